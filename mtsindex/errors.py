@@ -1,0 +1,27 @@
+"""The errors of the public API. The store raises them too, so they are defined there."""
+
+from mtsstore.errors import (
+    BusyError,
+    ClosedError,
+    CorruptionError,
+    Error,
+    InputError,
+    InputTypeError,
+    NotADatabaseError,
+    ReadOnlyError,
+    StorageError,
+    UnknownIdError,
+)
+
+__all__ = [
+    "BusyError",
+    "ClosedError",
+    "CorruptionError",
+    "Error",
+    "InputError",
+    "InputTypeError",
+    "NotADatabaseError",
+    "ReadOnlyError",
+    "StorageError",
+    "UnknownIdError",
+]

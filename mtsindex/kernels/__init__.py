@@ -1,0 +1,1 @@
+"""Numba code on plain arrays. Nothing here checks bounds: callers validate first."""

@@ -1,0 +1,61 @@
+"""Many series in flat arrays: the form in which they are stored and in which kernels read them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Numba compiles anew for writable arrays, and mapped ones are not."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def offsets_of(sizes: Array | Sequence[int]) -> Array:
+    """Where consecutive runs of these sizes start, followed by where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return frozen(offsets)
+
+
+class Packed(NamedTuple):
+    """Series i is `values[offsets[i]:offsets[i + 1]]` as (time, channel), in one of two pools.
+
+    Its run in the other pool is empty. All arrays are contiguous and read-only.
+    """
+
+    values32: Array
+    offsets32: Array
+    values64: Array
+    offsets64: Array
+    channels: int
+
+    @property
+    def items(self) -> int:
+        return len(self.offsets32) - 1
+
+    def lengths(self) -> Array:
+        return np.diff(self.offsets32 + self.offsets64) // self.channels
+
+    def series(self, row: int) -> Array:
+        """A view of one series."""
+        values = self.values32[self.offsets32[row] : self.offsets32[row + 1]]
+        if not len(values):
+            values = self.values64[self.offsets64[row] : self.offsets64[row + 1]]
+        return values.reshape(-1, self.channels)
+
+
+def pack(series: Sequence[Array], channels: int) -> Packed:
+    """Copy (time, channel) arrays of float32 or float64 into one `Packed`."""
+
+    def pool(dtype: type) -> tuple[Array, Array]:
+        members = [item.ravel() for item in series if item.dtype == dtype]
+        values = np.concatenate(members) if members else np.empty(0, dtype)
+        return frozen(values), offsets_of([item.size * (item.dtype == dtype) for item in series])
+
+    return Packed(*pool(np.float32), *pool(np.float64), channels)
