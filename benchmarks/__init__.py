@@ -1,0 +1,1 @@
+"""Benchmarks of mtsindex against its peers. Run them with `make bench`."""
