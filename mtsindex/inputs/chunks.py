@@ -1,0 +1,151 @@
+"""A collection of any size, checked and packed a few megabytes at a time."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.inputs.collection import unambiguous
+from mtsindex.inputs.companions import PerItem, per_item
+from mtsindex.inputs.gaps import check_missing_option, is_clean, unpadded_rows
+from mtsindex.inputs.layout import Layout, fit_shape
+from mtsindex.inputs.reals import REAL_KINDS, as_floats
+from mtsindex.inputs.series import as_timed_series
+from mtsindex.inputs.times import checked_times
+from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack
+
+CHUNK_BYTES = 8 << 20
+CHUNK_ITEMS = 4096
+
+
+class Chunk(NamedTuple):
+    """Consecutive series. `layout` is as known so far: a later frame may still add names."""
+
+    series: Packed
+    layout: Layout
+    times: list[Array | None] | None
+
+
+class _Reading(NamedTuple):
+    """What stays the same throughout one collection."""
+
+    what: str
+    missing: str
+    times: PerItem
+
+
+def iter_chunks(
+    collection: Any,
+    layout: Layout | None = None,
+    *,
+    what: str = "item",
+    missing: str = "error",
+    times: Any = None,
+) -> Iterator[Chunk]:
+    """Chunks of at most `CHUNK_ITEMS` series and `CHUNK_BYTES`; a larger series comes alone.
+
+    The chunks of a 3-D array may share its memory. `times` has an array or None for each series.
+    """
+    check_missing_option(missing)
+    collection = unambiguous(collection, layout)
+    reading = _Reading(what, missing, per_item(times, "times"))
+    if getattr(collection, "ndim", None) == 3:
+        yield from _array_chunks(collection, layout, reading)
+    else:
+        yield from _item_chunks(collection, 0, layout, reading)
+    reading.times.finish()
+
+
+def as_collection(
+    collection: Any, layout: Layout | None = None, *, what: str = "item"
+) -> tuple[Packed, Layout]:
+    """The whole collection at once. It may be empty only if a layout is given."""
+    chunks = list(iter_chunks(collection, layout, what=what))
+    if not chunks:
+        if layout is None:
+            raise InputError("The collection is empty. Pass at least one series.")
+        return pack([], layout.channels), layout
+    return _joined([chunk.series for chunk in chunks]), chunks[-1].layout
+
+
+def _item_chunks(
+    items: Iterable[Any], first: int, layout: Layout | None, reading: _Reading
+) -> Iterator[Chunk]:
+    may_reuse_buffer = not isinstance(items, list | tuple | np.ndarray)
+    series: list[Array] = []
+    times: list[Array | None] = []
+    size = 0
+    for number, item in enumerate(items, first):
+        what = f"{reading.what} {number}"
+        if isinstance(item, Number):
+            raise InputError(
+                f"{what} is the number {item}, not a series. "
+                "If one series was given in place of a collection, pass [series]."
+            )
+        (given,) = reading.times.take(1) or [None]
+        values, layout, item_times = as_timed_series(item, given, layout, what, reading.missing)
+        if series and (len(series) == CHUNK_ITEMS or size + values.nbytes > CHUNK_BYTES):
+            yield _chunk(pack(series, layout.channels), layout, times)
+            series, times, size = [], [], 0
+        series.append(values.copy() if may_reuse_buffer else values)
+        times.append(item_times)
+        size += values.nbytes
+    if series and layout:
+        yield _chunk(pack(series, layout.channels), layout, times)
+
+
+def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Iterator[Chunk]:
+    items, steps, channels = array.shape
+    if not items:
+        return
+    layout = fit_shape((steps, channels), layout, f"{reading.what} 0", "array.transpose(0, 2, 1)")
+    value_bytes = 4 if array.dtype == np.float32 else 8
+    block_items = max(1, min(CHUNK_ITEMS, CHUNK_BYTES // (steps * channels * value_bytes)))
+    for first in range(0, items, block_items):
+        block = np.asanyarray(array[first : first + block_items])
+        packed = _pack_block(block)
+        if packed is None:  # find the item to name, or the gaps to fill
+            yield from _item_chunks(block, first, layout, reading)
+            continue
+        times: list[Array | None] = reading.times.take(len(block)) or []
+        for row, (given, length) in enumerate(zip(times, packed.lengths(), strict=False)):
+            if given is not None:
+                times[row] = checked_times(given, steps, length, f"{reading.what} {first + row}")
+        yield _chunk(packed, layout, times)
+
+
+def _pack_block(block: Array) -> Packed | None:
+    """An (item, time, channel) array without its padding, or None if it has any other flaw."""
+    if block.dtype.kind not in REAL_KINDS:
+        return None
+    items, steps, channels = block.shape
+    values = as_floats(block, "the array")
+    lengths = np.full(items, steps)
+    if not is_clean(values):
+        kept = unpadded_rows(values)
+        values, lengths = values[kept], kept.sum(axis=1)
+        if not (lengths.all() and is_clean(values)):
+            return None
+    pool = frozen(values.reshape(-1)), offsets_of(lengths * channels)
+    no_runs = frozen(np.zeros(items + 1, np.int64))
+    if values.dtype == np.float32:
+        return Packed(*pool, frozen(np.empty(0, np.float64)), no_runs, channels)
+    return Packed(frozen(np.empty(0, np.float32)), no_runs, *pool, channels)
+
+
+def _chunk(series: Packed, layout: Layout, times: list[Array | None]) -> Chunk:
+    return Chunk(series, layout, times if any(each is not None for each in times) else None)
+
+
+def _joined(parts: list[Packed]) -> Packed:
+    if len(parts) == 1:
+        return parts[0]
+    return Packed(
+        frozen(np.concatenate([part.values32 for part in parts])),
+        offsets_of(np.concatenate([np.diff(part.offsets32) for part in parts])),
+        frozen(np.concatenate([part.values64 for part in parts])),
+        offsets_of(np.concatenate([np.diff(part.offsets64) for part in parts])),
+        parts[0].channels,
+    )
