@@ -1,0 +1,21 @@
+# `make bench` prints its tables and saves them under build/bench/. ARGS goes to pytest:
+#   make bench ARGS="-m speed -k 'eros and signs'"
+#   make bench ARGS="-m 'not million'"
+# The markers are listed in benchmarks/pytest.ini. Without MTSINDEX_DATA, only the generated
+# workloads run.
+PYTHON ?= python3
+BENCH_VENV := .venv-bench
+
+.PHONY: bench
+
+bench: $(BENCH_VENV)/.installed
+	$(BENCH_VENV)/bin/pytest benchmarks $(ARGS)
+
+$(BENCH_VENV)/bin/pip:
+	$(PYTHON) -m venv $(BENCH_VENV)
+
+$(BENCH_VENV)/.installed: benchmarks/requirements.txt pyproject.toml | $(BENCH_VENV)/bin/pip
+	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable .
+	CMAKE_BUILD_PARALLEL_LEVEL=1 nice $(BENCH_VENV)/bin/pip install --quiet daisy-exact-search \
+		|| echo "daisy-exact-search did not build, so the MESSI row will be skipped"
+	touch $@

@@ -1,0 +1,112 @@
+"""Costs that can be measured in this process: overhead, threads, disk, changes, filters, growth."""
+
+import os
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from benchmarks.answers import FLOAT32, IDENTICAL, assert_same_neighbours
+from benchmarks.growth import report_growth
+from benchmarks.peers.numpy_eros import ErosScan
+from benchmarks.peers.spectra import covariances
+from benchmarks.report import duration, megabytes, times
+from benchmarks.shelf import build, searching, searching_many, timed_on
+from benchmarks.timing import timed, timed_warm
+
+pytestmark = pytest.mark.costs
+
+SINGLE_ADDS = 10_000
+IDS_PER_DELETE = 100
+DTW_QUERIES = 32
+
+
+def bench_fixed_cost(shelf, report, benchmark):
+    workload = shelf.workload("signs", 64)
+    with shelf.copy(workload) as path:
+        with mts.open(path) as db:
+            db.compact()  # so few items might otherwise stay unsealed, which is another code path
+        search = timed_on(path, searching(), workload.queries, benchmark=benchmark)
+    eigh = timed_warm(np.linalg.eigh, covariances(workload.queries))
+    name = f"Fixed cost: a `search` of 64 signs, less `eigh` ({duration(eigh.seconds)})"
+    report.cost(name, search.seconds - eigh.seconds, duration, at_most=100e-6)
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
+@pytest.mark.parametrize(
+    ("name", "call"), [("signs", "search_many"), ("walks", "search_many"), ("walks", "search")]
+)
+def bench_two_threads(shelf, report, benchmark, name, call):
+    workload = shelf.workload(name)
+    measure = "DTW" if name == "walks" else "Eros"
+    queries = workload.queries[:DTW_QUERIES] if measure == "DTW" else workload.queries
+    work, inputs = (searching(), queries) if call == "search" else (searching_many, [queries] * 5)
+    path = shelf.database(workload)
+    one = timed_on(path, work, inputs)
+    two = timed_on(path, work, inputs, threads=2, benchmark=benchmark)
+    answers = [run.answers if call == "search" else run.answers[-1] for run in (one, two)]
+    assert_same_neighbours(*answers, IDENTICAL)
+    title = f"Two threads against one: {measure} `{call}` on {name}"
+    report.cost(title, one.seconds / two.seconds, times, at_least=1.7)
+
+
+def bench_disk(shelf, report):
+    workload = shelf.workload("signs")
+    with shelf.copy(workload) as path, mts.open(path) as db:
+        db.compact()
+        for measure in (mts.Eros(), mts.DTW()):
+            db.search(workload.queries[0], measure=measure)
+        info = db.info()
+    count, _, channels = workload.items.shape
+    payload = workload.items.nbytes + count * channels**2 * np.dtype(np.float32).itemsize
+    name = f"Disk on signs ({megabytes(info.disk_bytes)}) against raw values + float32 eigenvectors"
+    report.cost(name, info.disk_bytes / payload, times, at_most=1.25)
+    report.cost("Caches on signs, after an Eros and a DTW search", info.cache_bytes, megabytes)
+
+
+def bench_search_after_changes(shelf, report, benchmark):
+    workload = shelf.workload("signs")
+    items, count = workload.items, len(workload.items)
+    deleted, kept = np.split(np.random.default_rng(0).permutation(count), [count // 10])
+    kept.sort()
+    with shelf.scratch() as changed, shelf.scratch() as fresh:
+        build(changed, items[:-SINGLE_ADDS])
+        with mts.open(changed) as db:
+            adds = timed(db.add, items[-SINGLE_ADDS:, None])
+            for start in range(0, len(deleted), IDS_PER_DELETE):
+                db.delete(deleted[start : start + IDS_PER_DELETE])
+        build(fresh, items[kept], ids=kept)
+        after = timed_on(changed, searching(), workload.queries, benchmark=benchmark)
+        bulk = timed_on(fresh, searching(), workload.queries)
+    assert_same_neighbours(after.answers, bulk.answers, IDENTICAL)
+    name = (
+        f"Eros `search` on signs after {SINGLE_ADDS:,} single adds and 10% deletes, against a load"
+    )
+    report.cost(name, after.seconds / bulk.seconds, times, at_most=2)
+    report.cost("One of those adds", adds.seconds, duration)
+
+
+def bench_filters(shelf, report):
+    workload = shelf.workload("signs")
+    draws = np.random.default_rng(0).permutation(len(workload.items))
+    scan = ErosScan(shelf.spectra(workload))
+    with shelf.scratch() as path:
+        build(path, workload.items, metadata=[{"draw": draw} for draw in draws.tolist()])
+        unfiltered = timed_on(path, searching(), workload.queries)
+        for share in (0.5, 0.01, 0.0001):
+            limit = round(share * len(draws))
+            filtered = timed_on(path, searching(where={"draw": {"$lt": limit}}), workload.queries)
+            expected = [scan.search(query, draws >= limit) for query in workload.queries[:10]]
+            assert_same_neighbours(filtered.answers[: len(expected)], expected, FLOAT32)
+            name = f"A repeated filter that passes {share * 100:g}% of signs, against none"
+            report.cost(name, filtered.seconds / unfiltered.seconds, times, at_most=1.5)
+
+
+def bench_ten_times_the_items(shelf, report):
+    large = shelf.workload("signs")
+    small = shelf.workload("signs", len(large.items) // 10)
+    loads = [shelf.load_seconds(workload) for workload in (small, large)]
+    paths = [shelf.database(workload) for workload in (small, large)]
+    report_growth(
+        report, f"{len(small.items):,} to {len(large.items):,} signs", loads, paths, large.queries
+    )

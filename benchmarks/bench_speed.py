@@ -1,0 +1,187 @@
+"""Ours against the peers. A new row is one function: its inputs, its peers and a check."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from benchmarks.answers import FLOAT32, FLOAT64, assert_lower_bounds, assert_same_neighbours
+from benchmarks.peers import dtw_matrices, dtw_search, faiss_flat, messi, numpy_eros
+from benchmarks.report import Target
+from benchmarks.shelf import searching, searching_many, timed_on
+from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
+from benchmarks.workloads import AUSLAN_MEAN_LENGTH, SIZES, resample
+
+pytestmark = pytest.mark.speed
+
+DTW_QUERIES = 15  # where a peer takes about a second for each
+CHECKED_QUERIES = 10  # where the peer's answer is not ours, and a scan has to check it
+
+
+def rows(**targets):
+    """Run a benchmark once for each `workload=(must, aim)`."""
+    cases = [pytest.param(name, Target(*target), id=name) for name, target in targets.items()]
+    return pytest.mark.parametrize(("name", "target"), cases)
+
+
+@pytest.fixture
+def race(shelf, report, benchmark):
+    """Time `work(db, input)` and the fastest peer on the same inputs; check them; add a row."""
+
+    def run(title, workload, target, work, peers, check, inputs=None, label=None):
+        inputs = workload.queries if inputs is None else inputs
+        path = shelf.database(workload)
+        ours = timed_on(path, work, inputs, benchmark=benchmark)
+        all_cores = timed_on(path, work, inputs, threads=None)
+        peer, theirs = timed_fastest(peers, inputs)
+        check(ours.answers, theirs.answers)
+        check(all_cores.answers, theirs.answers)
+        report.speed(
+            title,
+            peer.name,
+            label or workload.name,
+            target,
+            ours=ours.seconds,
+            theirs=theirs.seconds,
+            all_cores=all_cores.seconds,
+        )
+
+    return run
+
+
+agree_in_float32 = partial(assert_same_neighbours, tolerance=FLOAT32)
+agree_in_float64 = partial(assert_same_neighbours, tolerance=FLOAT64)
+
+
+def check_eros(shelf, workload, answers) -> None:
+    scan = numpy_eros.ErosScan(shelf.spectra(workload))
+    expected = [scan.search(query) for query in workload.queries[:CHECKED_QUERIES]]
+    agree_in_float32(answers[:CHECKED_QUERIES], expected)
+
+
+@rows(signs=(120, 300), phone=(25, 50), mocap=(15, 30), noise=(2, 4))
+def bench_eros_search_numpy(shelf, race, name, target):
+    workload = shelf.workload(name)
+    peers = numpy_eros.scans(shelf.spectra(workload))
+    race("Eros `search`", workload, target, searching(), peers, agree_in_float32)
+
+
+@rows(signs=(4, 10), phone=(4, 10), mocap=(4, 10))
+def bench_eros_search_faiss(shelf, race, name, target):
+    workload = shelf.workload(name)
+
+    def check(answers, bounds):
+        assert_lower_bounds(bounds, answers, FLOAT32)
+        check_eros(shelf, workload, answers)
+
+    peers = [faiss_flat.d_min(shelf.spectra(workload))]
+    race("Eros `search`", workload, target, searching(), peers, check)
+
+
+@rows(signs=(40, 80), phone=(15, 30), mocap=(4, 8), noise=(1, 2))
+def bench_eros_search_many(shelf, race, name, target):
+    workload = shelf.workload(name)
+
+    def check(batches, expected):
+        agree_in_float32(batches[-1], expected[-1])
+
+    title = f"Eros `search_many`, {len(workload.queries)} queries"
+    peers = numpy_eros.blocked_scans(shelf.spectra(workload))
+    race(title, workload, target, searching_many, peers, check, [workload.queries] * ROUNDS)
+
+
+DTW_TARGETS = {
+    "walks": (100, 200),
+    "phone": (30, 100),
+    "mocap": (80, 200),
+    "auslan_57": (60, 120),
+    "auslan": (25, 60),
+    "noise": (5, 10),
+}
+
+
+def race_dtw(shelf, race, name, target, make_peers, check=agree_in_float64) -> None:
+    size = SIZES["phone"] // 2 if name == "phone" else None
+    workload = shelf.workload(name.removesuffix("_57"), size)
+    length = AUSLAN_MEAN_LENGTH if name == "auslan_57" else None
+    if length is None:
+        peers = make_peers(workload.items)
+    else:
+        resampled = np.array([resample(item, length) for item in workload.items])
+        peers = [
+            peer._replace(
+                call=lambda query, call=peer.call: call(resample(query, length)), trial=None
+            )
+            for peer in make_peers(resampled)
+        ]
+    labels = {"phone": "phone, half", "auslan_57": "auslan, length 57"}
+    queries = workload.queries if workload.name == "auslan" else workload.queries[:DTW_QUERIES]
+    work = searching(measure=mts.DTW(length=length))
+    race("DTW `search`", workload, target, work, peers, check, queries, labels.get(name))
+
+
+@rows(**DTW_TARGETS)
+def bench_dtw_search_libraries(shelf, race, name, target):
+    race_dtw(shelf, race, name, target, dtw_search.library_searches)
+
+
+@rows(**dict.fromkeys(DTW_TARGETS, ()))
+def bench_dtw_search_blocks(shelf, race, name, target):
+    """No target: those are set against what the libraries offer, and this goes further."""
+    race_dtw(shelf, race, name, target, lambda items: [dtw_search.abandoning_blocks(items)])
+
+
+@rows(walks=(10, 20))
+def bench_dtw_search_messi(shelf, race, name, target):
+    pytest.importorskip("daisy", reason=messi.MISSING)
+    race_dtw(shelf, race, name, target, messi.dtw_searches, agree_in_float32)
+
+
+@rows(walks=(20, 40), phone=(10, 20))
+def bench_dtw_pairwise(shelf, report, benchmark, name, target):
+    items = shelf.workload(name, 1_000).items
+    pairwise = partial(mts.pairwise, measure=mts.DTW())
+    ours = timed_warm(partial(pairwise, threads=1), [items] * ROUNDS, benchmark)
+    all_cores = timed_warm(pairwise, [items] * ROUNDS)
+    inputs = [items.astype(np.float64)] * ROUNDS
+    peer, theirs = timed_fastest(dtw_matrices.pairwise_peers(items), inputs)
+    corner = theirs.answers[-1]
+    for matrix in (ours.answers[-1], all_cores.answers[-1]):
+        np.testing.assert_allclose(matrix[: len(corner), : len(corner)], corner, rtol=1e-9)
+    report.speed(
+        "DTW `pairwise`",
+        peer.name,
+        f"{len(items):,} {name}",
+        target,
+        ours=ours.seconds,
+        theirs=theirs.seconds,
+        all_cores=all_cores.seconds,
+    )
+
+
+@rows(walks=(3, 10))
+def bench_euclidean_search(shelf, race, name, target):
+    workload = shelf.workload(name)
+    work, peers = searching(measure=mts.Euclidean()), [faiss_flat.euclidean(workload.items)]
+    race("Euclidean `search`", workload, target, work, peers, agree_in_float32)
+
+
+@rows(signs=(3, 10))
+def bench_logeuclidean_search(shelf, race, name, target):
+    workload = shelf.workload(name)
+    peers = [faiss_flat.log_euclidean(shelf.spectra(workload))]
+    work = searching(measure=mts.LogEuclidean())
+    race("LogEuclidean `search`", workload, target, work, peers, agree_in_float32)
+
+
+@rows(signs=(1.5, 3))
+def bench_add(shelf, report, name, target):
+    workload = shelf.workload(name)
+    ours = shelf.load_seconds(workload)
+    peers = numpy_eros.svd_loops(len(workload.items))
+    peer, theirs = timed_fastest(peers, [workload.items] * ROUNDS)
+    stored = timed_on(shelf.database(workload), searching(), workload.queries[:CHECKED_QUERIES])
+    check_eros(shelf, workload, stored.answers)
+    title = "`add`, durable and indexed, all cores"
+    report.speed(title, peer.name, name, target, ours=ours, theirs=theirs.seconds, all_cores=ours)

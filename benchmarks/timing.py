@@ -1,0 +1,73 @@
+"""Medians over distinct inputs, and the choice of a peer's fastest setting."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import median
+from time import perf_counter
+from typing import NamedTuple
+
+ROUNDS = 3  # for work that has only one input, such as a batch or a load
+TRIAL_INPUTS = 3
+
+
+class Timed(NamedTuple):
+    seconds: float
+    answers: list
+
+
+class Peer(NamedTuple):
+    """One setting of one rival, ready to be called on an input.
+
+    `scale` is how many times more work the whole job is than what `call` does. Where the work
+    for an item does not depend on the others, `trial` may be the same peer on a part.
+    """
+
+    name: str
+    call: Callable
+    scale: float = 1.0
+    trial: "Peer | None" = None
+
+
+def timed(call: Callable, inputs: Sequence, benchmark=None) -> Timed:
+    """Time one call for each input, as pytest-benchmark's rounds if `benchmark` is given."""
+    seconds, answers = [], []
+
+    def next_round() -> None:
+        argument = inputs[len(answers)]
+        start = perf_counter()
+        answer = call(argument)
+        seconds.append(perf_counter() - start)
+        answers.append(answer)
+
+    if benchmark is not None:
+        benchmark.pedantic(next_round, rounds=len(inputs))
+    while len(answers) < len(inputs):
+        next_round()
+    return Timed(median(seconds), answers)
+
+
+def timed_warm(call: Callable, inputs: Sequence, benchmark=None) -> Timed:
+    """Time the second pass: the first loads kernels, builds caches and faults mapped pages in."""
+    for argument in _distinct(inputs):
+        call(argument)
+    return timed(call, inputs, benchmark)
+
+
+def timed_fastest(peers: Iterable[Peer], inputs: Sequence) -> tuple[Peer, Timed]:
+    """Try every peer on a few inputs, then time the winner on all of them."""
+    peers = list(peers)
+    if len(peers) > 1:
+        few = _distinct(inputs[:TRIAL_INPUTS])
+        winner = min(peers, key=lambda peer: _timed_peer(peer.trial or peer, few).seconds)
+    else:
+        (winner,) = peers
+    return winner, _timed_peer(winner, inputs)
+
+
+def _timed_peer(peer: Peer, inputs: Sequence) -> Timed:
+    peer.call(inputs[-1])  # one call warms a peer, whose data is already in memory
+    seconds, answers = timed(peer.call, inputs)
+    return Timed(seconds * peer.scale, answers)
+
+
+def _distinct(inputs: Sequence) -> list:
+    return list({id(argument): argument for argument in list(inputs)}.values())
