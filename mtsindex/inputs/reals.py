@@ -26,7 +26,7 @@ _REFUSED_KINDS = {
 def as_array(series: Any, what: str) -> Array:
     """A 1-D or 2-D array of any type, not copied if it is one already. A mask is kept."""
     try:
-        array = np.asanyarray(series)
+        array: Array = np.asanyarray(series)
     except ValueError as error:
         raise InputError(
             f"{what} is not rectangular. Give each of its rows one number for every channel."
