@@ -1,0 +1,68 @@
+"""`mtsindex demo`: build a database, reopen it and search it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from statistics import mean, median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import click
+
+import mtsindex as mts
+
+_QUERIES = 20
+_NEIGHBOURS = 5
+
+
+@click.command()
+@click.option(
+    "--items",
+    type=click.IntRange(min=1),
+    default=10_000,
+    show_default=True,
+    help="How many gestures to store.",
+)
+def demo(items: int) -> None:
+    """Search generated gestures under Eros and DTW, in a temporary folder."""
+    from mtsindex.cli.gestures import generate_gestures  # NumPy would slow down --help
+
+    click.echo(f"Generating {items:,} hand gestures of 6 channels. They are not recordings.")
+    series, labels = generate_gestures(items, seed=0)
+    queries, query_labels = generate_gestures(_QUERIES, seed=1)
+    click.echo("The first run compiles the kernels, which takes a while. Later runs reuse them.")
+    measures: dict[str, mts.Eros | mts.DTW] = {"Eros": mts.Eros(), "DTW": mts.DTW(length=64)}
+
+    with TemporaryDirectory(prefix="mtsindex-demo-") as folder:
+        path = Path(folder) / "gestures.mts"
+        started = perf_counter()
+        with mts.open(path) as db:
+            db.add(series, labels=labels)
+        click.echo(f"\nStored and indexed in {perf_counter() - started:.2f} s, with any compiling.")
+
+        with mts.open(path, readonly=True) as db:
+            click.echo(f"Reopened: {len(db):,} items, {db.info().disk_bytes / 1e6:.1f} MB on disk.")
+            for title, measure in measures.items():
+                click.echo(f"\n{title}: the nearest to a new {query_labels[0]!r}")
+                _show_neighbours(db.search(queries[0], k=_NEIGHBOURS, measure=measure))
+                _show_costs(db, queries, measure)
+
+
+def _show_neighbours(hits: mts.Hits) -> None:
+    click.echo(f"  {'id':>7}  {'label':<8}  distance")
+    for hit in hits:
+        click.echo(f"  {hit.id:>7}  {hit.label:<8}  {hit.distance:.4f}")
+
+
+def _show_costs(db: mts.Database, queries: list[Any], measure: mts.Eros | mts.DTW) -> None:
+    seconds, pruned = [], []
+    for query in queries:
+        started = perf_counter()
+        hits = db.search(query, k=_NEIGHBOURS, measure=measure)
+        seconds.append(perf_counter() - started)
+        pruned.append(hits.stats.pruned)
+    click.echo(
+        f"  {len(queries)} exact searches: {median(seconds) * 1e3:.2f} ms each (median), "
+        f"{mean(pruned):.1%} of the items pruned"
+    )
