@@ -1,0 +1,17 @@
+import pytest
+
+import mtsindex as mts
+from tests.datasets import data_folder
+
+pytest.register_assert_rewrite("tests.compare")
+
+
+def pytest_configure():
+    data_folder()  # a wrong setting stops the run here
+
+
+@pytest.fixture
+def db(tmp_path):
+    """An empty database on disk."""
+    with mts.open(tmp_path / "test.mts") as database:
+        yield database
