@@ -99,6 +99,11 @@ DTW_TARGETS = {
     "auslan": (25, 60),
     "noise": (5, 10),
 }
+DTW_LABELS = {
+    "phone": "phone, half",
+    "auslan_57": "auslan, length 57",
+    "auslan": "auslan, own lengths",
+}
 
 
 def race_dtw(shelf, race, name, target, make_peers, check=agree_in_float64) -> None:
@@ -115,10 +120,9 @@ def race_dtw(shelf, race, name, target, make_peers, check=agree_in_float64) -> N
             )
             for peer in make_peers(resampled)
         ]
-    labels = {"phone": "phone, half", "auslan_57": "auslan, length 57"}
     queries = workload.queries if workload.name == "auslan" else workload.queries[:DTW_QUERIES]
     work = searching(measure=mts.DTW(length=length))
-    race("DTW `search`", workload, target, work, peers, check, queries, labels.get(name))
+    race("DTW `search`", workload, target, work, peers, check, queries, DTW_LABELS.get(name))
 
 
 @rows(**DTW_TARGETS)

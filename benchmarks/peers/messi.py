@@ -9,7 +9,7 @@ from benchmarks.peers.dtw_matrices import band_radius
 from benchmarks.timing import Peer
 
 MISSING = "MESSI is optional, and daisy-exact-search is not installed: it needs a C++ compiler"
-LEAF_SIZES = (100, 500, 2_000)
+LEAF_SIZES = (100, 500, 2_000, 10_000)
 
 
 def dtw_searches(items: np.ndarray) -> list[Peer]:
