@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 ROUNDS = 3  # for work that has only one input, such as a batch or a load
 TRIAL_INPUTS = 3
+NEAR_THE_LEAD = 1.4  # a few queries can misrank peers that prune
 
 
 class Timed(NamedTuple):
@@ -53,14 +54,15 @@ def timed_warm(call: Callable, inputs: Sequence, benchmark=None) -> Timed:
 
 
 def timed_fastest(peers: Iterable[Peer], inputs: Sequence) -> tuple[Peer, Timed]:
-    """Try every peer on a few inputs, then time the winner on all of them."""
+    """Try every peer on a few inputs, then time those near the lead on all of them."""
     peers = list(peers)
     if len(peers) > 1:
         few = _distinct(inputs[:TRIAL_INPUTS])
-        winner = min(peers, key=lambda peer: _timed_peer(peer.trial or peer, few).seconds)
-    else:
-        (winner,) = peers
-    return winner, _timed_peer(winner, inputs)
+        trials = [_timed_peer(peer.trial or peer, few).seconds for peer in peers]
+        cut_off = NEAR_THE_LEAD * min(trials)
+        peers = [peer for peer, seconds in zip(peers, trials, strict=True) if seconds <= cut_off]
+    finals = [(peer, _timed_peer(peer, inputs)) for peer in peers]
+    return min(finals, key=lambda final: final[1].seconds)
 
 
 def _timed_peer(peer: Peer, inputs: Sequence) -> Timed:

@@ -9,7 +9,7 @@ from benchmarks.peers.dtw_matrices import band_radius
 from benchmarks.timing import Peer
 
 MISSING = "MESSI is optional, and daisy-exact-search is not installed: it needs a C++ compiler"
-LEAF_SIZES = (100, 500, 2_000, 10_000)
+LEAF_SIZES = (100, 500, 2_000)  # a leaf larger than its buffers, 2,000, crashes it
 
 
 def dtw_searches(items: np.ndarray) -> list[Peer]:
@@ -28,7 +28,6 @@ def _index(rows: np.ndarray, leaf_size: int):
     index.setIndexWorkers(1)
     index.setSearchWorkers(1)
     index.setLeafSize(leaf_size)
-    index.setTightBound(1)
     index.setWarpingWindow(band_radius(rows.shape[1]))
     index.buildIndex(rows)
     return index
