@@ -50,6 +50,20 @@ class Packed(NamedTuple):
         return values.reshape(-1, self.channels)
 
 
+_NO_VALUES32, _NO_VALUES64 = frozen(np.empty(0, np.float32)), frozen(np.empty(0))
+_NO_RUN = offsets_of([0])
+
+
+def pack_one(series: Array) -> Packed:
+    """Wrap one contiguous (time, channel) array without copying it."""
+    values, offsets = series.ravel(), np.array((0, series.size), np.int64)
+    values.setflags(write=False)
+    offsets.setflags(write=False)
+    if values.itemsize == 4:
+        return Packed(values, offsets, _NO_VALUES64, _NO_RUN, series.shape[1])
+    return Packed(_NO_VALUES32, _NO_RUN, values, offsets, series.shape[1])
+
+
 def pack(series: Sequence[Array], channels: int) -> Packed:
     """Copy (time, channel) arrays of float32 or float64 into one `Packed`."""
 

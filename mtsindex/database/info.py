@@ -1,0 +1,48 @@
+"""A summary of a database."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mtsindex.search.plan import corpus_of
+from mtsindex.search.segments import layout_of
+from mtsstore import FORMAT_VERSION, Store
+
+
+@dataclass(frozen=True)
+class Info:
+    """What a database holds. Whatever is not yet known, as in an empty one, is None."""
+
+    path: Path | None
+    items: int
+    channels: int | None
+    channel_names: tuple[str, ...] | None
+    shortest: int | None
+    mean_length: int | None
+    longest: int | None
+    fields: tuple[str, ...]  # of the live items' metadata
+    segments: int
+    disk_bytes: int  # without the caches
+    cache_bytes: int
+    format_version: int
+
+
+def describe(store: Store) -> Info:
+    snapshot = store.snapshot()
+    layout = layout_of(snapshot.properties)
+    corpus = layout and corpus_of(snapshot, layout, 1)
+    lengths = [part.lengths() for part in corpus.parts] if corpus else []
+    disk_bytes, cache_bytes = store.sizes()
+    return Info(
+        path=store.path,
+        items=snapshot.count,
+        channels=layout.channels if layout else None,
+        channel_names=layout.names if layout else None,
+        shortest=min((each.shortest for each in lengths), default=None),
+        mean_length=corpus.mean_length() if corpus else None,
+        longest=max((each.longest for each in lengths), default=None),
+        fields=tuple(snapshot.fields()),
+        segments=len(snapshot.parts),
+        disk_bytes=disk_bytes,
+        cache_bytes=cache_bytes,
+        format_version=FORMAT_VERSION,
+    )

@@ -1,0 +1,68 @@
+"""Items on their way out of a segment, and the stored form of their times."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mtsindex.kernels.packed import Array, offsets_of
+from mtsindex.search.segments import source_of
+from mtsstore import Part, Ragged, Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One stored series, as (time, channel). The arrays are the caller's own copies."""
+
+    id: int | str
+    values: Array
+    label: Any
+    metadata: dict[str, Any]
+    times: Array | None
+
+
+def time_columns(times: list[Array | None] | None) -> dict[str, Ragged]:
+    """Every kind of time has 8 bytes, so one column holds the bits and another their NumPy type."""
+    if times is None:
+        return {}
+    bits = [np.empty(0, np.int64) if each is None else each.view(np.int64) for each in times]
+    types = [b"" if each is None else each.dtype.str.encode() for each in times]
+    return {
+        "times": Ragged(np.concatenate(bits), offsets_of([len(each) for each in bits])),
+        "time_type": Ragged(
+            np.frombuffer(b"".join(types), np.uint8), offsets_of([len(each) for each in types])
+        ),
+    }
+
+
+def _run(segment: Segment, name: str, row: int) -> Array:
+    data, offsets = segment.columns[name]
+    return data[offsets[row] : offsets[row + 1]]
+
+
+def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
+    rows, times = np.array([row]), None
+    if "times" in segment.columns and len(kind := _run(segment, "time_type", row)):
+        times = _run(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
+    values = source_of(segment).series.series(row)[steps].copy()
+    (label,), (metadata,) = segment.labels_at(rows), segment.metadata_at(rows)
+    return Item(segment.ids_at(rows).item(0), values, label, metadata, times)
+
+
+def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
+    """In order of id, so that the order does not depend on the database's history."""
+    if not parts:
+        return
+    rows = [
+        np.arange(segment.rows) if live is None else np.flatnonzero(live) for segment, live in parts
+    ]
+    ids = np.concatenate(
+        [part.segment.ids_at(each) for part, each in zip(parts, rows, strict=True)]
+    )
+    owners, all_rows = (
+        np.repeat(np.arange(len(parts)), [len(each) for each in rows]),
+        np.concatenate(rows),
+    )
+    for at in np.argsort(ids, kind="stable"):
+        yield item_at(parts[owners[at]].segment, all_rows[at])

@@ -1,0 +1,91 @@
+"""Items on their way in: checked, decomposed and handed to the store a batch at a time."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from mtsindex.database.items import time_columns
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs import Layout, iter_chunks, per_item
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Packed
+from mtsindex.kernels.spectra import Spectra, decompose, join
+from mtsindex.measures.base import UNPREPARED
+from mtsindex.measures.spectral import decomposition_tasks
+from mtsindex.search.segments import columns_of, layout_of, properties_of
+from mtsstore import Batch
+
+
+def named_layout(names: Any, layout: Layout | None) -> Layout | None:
+    """The layout that `channel_names` gives to arrays. It may not rename a database's channels."""
+    if names is None:
+        return layout
+    given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
+    if (
+        not given
+        or not all(isinstance(name, str) for name in given)
+        or len(set(given)) < len(given)
+    ):
+        raise InputTypeError(f"channel_names must be a list of distinct strings, not {names!r}.")
+    return _agreed(layout, Layout(len(given), tuple(map(str, given))))
+
+
+def _agreed(stored: Layout | None, new: Layout) -> Layout:
+    if stored is None:
+        return new
+    if stored.channels != new.channels or (
+        stored.names and new.names and stored.names != new.names
+    ):
+        raise InputError(
+            f"The database has the channels {stored.names or stored.channels}, but these series "
+            f"have {new.names or new.channels}. Give them the same channels, in the same order."
+        )
+    return stored if stored.names else new
+
+
+def _spectra(series: Packed, threads: int) -> Spectra:
+    tasks = decomposition_tasks(series)
+    return join(workers.run(lambda rows: decompose(series, rows, UNPREPARED), tasks, threads))
+
+
+def _count_on_stderr(items: int) -> None:
+    sys.stderr.write(f"\r{items:,} items")
+    sys.stderr.flush()
+
+
+class Load:
+    """One call of `add` or `upsert`."""
+
+    def __init__(
+        self, layout: Layout | None, threads: int, progress: bool | Callable[[int], object]
+    ) -> None:
+        self._layout, self._threads, self._progress = layout, threads, progress
+
+    def batches(
+        self, series: Any, ids: Any, labels: Any, metadata: Any, times: Any, missing: str
+    ) -> Iterator[Batch]:
+        companions = (
+            per_item(ids, "ids"),
+            per_item(labels, "labels"),
+            per_item(metadata, "metadata"),
+        )
+        report = self._progress if callable(self._progress) else self._progress and _count_on_stderr
+        done = 0
+        for chunk in iter_chunks(series, self._layout, missing=missing, times=times):
+            self._layout, count = chunk.layout, chunk.series.items
+            taken = [each.take(count) for each in companions]
+            columns = columns_of(chunk.series, _spectra(chunk.series, self._threads))
+            yield Batch(count, columns | time_columns(chunk.times), *taken)
+            done += count
+            if report:
+                report(done)
+        if report is _count_on_stderr and done:
+            sys.stderr.write("\n")
+        for each in companions:
+            each.finish()
+
+    def properties(self, current: Mapping[str, Any]) -> dict[str, Any]:
+        """Another writer may have set the channels since this load began."""
+        if self._layout is None:
+            return dict(current)
+        return {**current, **properties_of(_agreed(layout_of(current), self._layout))}

@@ -1,0 +1,1 @@
+"""Search structures on plain arrays: how they are built, stored and checked."""

@@ -1,0 +1,74 @@
+"""What a search keeps as it goes: the k smallest distances so far, and the items found.
+
+A query's `best` is one float64 array: a lock, then a max-heap of k distances. Threads that search
+different rows for the same query share it, so each prunes with what all have found.
+"""
+
+import numpy as np
+
+from mtsindex.kernels.instructions import exchange
+from mtsindex.kernels.jit import allocating, helper, inlined
+from mtsindex.kernels.packed import Array
+
+LOCK = 0
+THRESHOLD = 1  # the heap's root: no item farther than this is an answer
+
+# An item that may be an answer. `distance` is exact, or a lower bound where the measure says so.
+FOUND = np.dtype([("query", np.int64), ("row", np.int64), ("distance", np.float64)])
+
+
+def new_best(queries: int, k: int, limit: float) -> Array:
+    """One row a query. With k = 0 the threshold stays at `limit`."""
+    best = np.empty((queries, THRESHOLD + (k or 1)))
+    best.fill(limit)
+    best[:, LOCK] = 0
+    return best
+
+
+@helper
+def offer(best: Array, k: int, distance: float) -> None:
+    """Record one item's distance, or an upper bound on it."""
+    if k == 0 or not distance < best[THRESHOLD]:
+        return
+    while exchange(best, LOCK, 1):
+        pass
+    if distance < best[THRESHOLD]:
+        hole = THRESHOLD
+        while 2 * hole <= k:
+            child = 2 * hole
+            if child < k and best[child + 1] > best[child]:
+                child += 1
+            if best[child] <= distance:
+                break
+            best[hole] = best[child]
+            hole = child
+        best[hole] = distance
+    exchange(best, LOCK, 0)
+
+
+@inlined
+def note(found: Array, at: int, query: int, row: int, distance: float) -> None:
+    entry = found[at]
+    entry.query, entry.row, entry.distance = query, row, distance
+
+
+@allocating
+def with_room(found: Array, used: int, more: int) -> Array:
+    """`found`, or a longer copy if `more` entries would not fit."""
+    if used + more <= len(found):
+        return found
+    longer = np.empty(2 * (used + more), FOUND)
+    for at in range(used):
+        longer[at] = found[at]
+    return longer
+
+
+@helper
+def drop_beaten(found: Array, first: int, used: int, threshold: float) -> int:
+    """Remove the entries from `first` on that are past the threshold; return the new count."""
+    kept = first
+    for at in range(first, used):
+        if found[at].distance <= threshold:
+            found[kept] = found[at]
+            kept += 1
+    return kept

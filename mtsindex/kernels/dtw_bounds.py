@@ -1,0 +1,131 @@
+"""Lower bounds on squared DTW, in float32.
+
+A path pairs every step of one series with some step of the other inside the window, so a step
+costs at least its gap to the other's envelope. That gap is convex, so a piece of w steps costs
+at least w times the gap of its mean. Either series can play either part; the larger bound wins.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.kernels.dtw_view import HIGH, LOW, MEAN
+from mtsindex.kernels.jit import allocating, inlined
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import (
+    WIDTH,
+    absolute,
+    convert,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    peek,
+    total,
+    zeros,
+)
+
+_KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
+
+
+class Outline(NamedTuple):
+    """A query, reduced to the pieces of one group."""
+
+    corridor: Array  # (direction, item piece, middle | half width) of the envelope's means
+    means: Array  # (direction, query piece)
+    reach: Array  # (query piece, first item piece | last item piece | steps)
+    piece: int
+
+
+@allocating
+def outline(
+    query: Array, first: Array, last: Array, lower: Array, upper: Array, group: Any, directions: int
+) -> Outline:
+    columns, channels = query.shape
+    whole_pieces = group.shortest // group.piece  # every item of the group has these in full
+    corridor = np.empty((directions, whole_pieces, 2), np.float32)
+    for direction in range(directions):
+        for piece in range(whole_pieces):
+            low = high = 0.0
+            for step in range(piece * group.piece, (piece + 1) * group.piece):
+                low += peek(lower, step * channels + direction) / group.piece
+                high += peek(upper, step * channels + direction) / group.piece
+            corridor[direction, piece, 0] = (low + high) / 2
+            corridor[direction, piece, 1] = (high - low) / 2
+
+    size = -(-columns // group.pieces)
+    pieces = -(-columns // size)
+    means, reach = np.empty((directions, pieces), np.float32), np.empty((pieces, 3), np.int64)
+    top = bottom = 0
+    for piece in range(pieces):
+        start, stop = piece * size, min((piece + 1) * size, columns)
+        while last[top] < start:
+            top += 1
+        while bottom + 1 < len(first) and first[bottom + 1] < stop:
+            bottom += 1
+        reach[piece, 0], reach[piece, 1] = top // group.piece, bottom // group.piece
+        reach[piece, 2] = stop - start
+        for direction in range(directions):
+            whole = 0.0
+            for column in range(start, stop):
+                whole += peek(query, column * channels + direction)
+            means[direction, piece] = whole / (stop - start)
+    return Outline(corridor, means, reach, group.piece)
+
+
+@inlined
+def item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+    """For the block whose codes start `at`: its piece means against the query's envelope."""
+    squares, corridor = zeros(units, WIDTH), shape.corridor
+    for direction in range(len(units)):
+        middle = load(units, 2 * direction * WIDTH, WIDTH)
+        unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
+        start, rounding = at + (3 * direction + MEAN) * pieces * WIDTH, unit * 0.5
+        part = zeros(units, WIDTH)
+        for piece in range(corridor.shape[1]):
+            code = convert(load(codes, start + piece * WIDTH, WIDTH), np.float32)
+            place = 2 * (direction * corridor.shape[1] + piece)
+            offset = absolute(multiply_add(code, unit, middle) - peek(corridor, place))
+            gap = maximum(offset - rounding - peek(corridor, place + 1), 0)
+            part = multiply_add(gap, gap, part)
+        squares += part
+    return squares * shape.piece
+
+
+@inlined
+def query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+    """For the same block: the query's piece means against the ranges that they can meet."""
+    squares, reach = zeros(units, WIDTH), shape.reach
+    for direction in range(len(units)):
+        middle = load(units, 2 * direction * WIDTH, WIDTH)
+        unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
+        lows = at + (3 * direction + LOW) * pieces * WIDTH
+        highs = at + (3 * direction + HIGH) * pieces * WIDTH
+        for piece in range(len(reach)):
+            first, last = peek(reach, 3 * piece) * WIDTH, peek(reach, 3 * piece + 1) * WIDTH
+            low, high = load(codes, lows + last, WIDTH), load(codes, highs + last, WIDTH)
+            for other in range(first, last, WIDTH):
+                low = minimum(low, load(codes, lows + other, WIDTH))
+                high = maximum(high, load(codes, highs + other, WIDTH))
+            mean = middle - peek(shape.means, direction * len(reach) + piece)
+            under = multiply_add(convert(low, np.float32), unit, mean)
+            over = multiply_add(convert(high, np.float32), unit, mean)
+            gap = maximum(under, minimum(over, 0))
+            squares = multiply_add(gap * peek(reach, 3 * piece + 2), gap, squares)
+    return squares
+
+
+@inlined
+def lb_keogh(values: Array, start: int, size: int, lower: Array, upper: Array, limit: float) -> Any:
+    """One item against the query's envelope, stopping once past `limit`. NaN padding costs 0."""
+    even = odd = zeros(values, WIDTH)
+    for run in range(0, size, _KEOGH_RUN):
+        for at in range(run, min(run + _KEOGH_RUN, size), WIDTH):
+            value = load(values, start + at, WIDTH)
+            gap = maximum(
+                maximum(load(lower, at, WIDTH) - value, value - load(upper, at, WIDTH)), 0
+            )
+            even, odd = odd, multiply_add(gap, gap, even)
+        if total(even + odd) > limit:
+            break
+    return total(even + odd)

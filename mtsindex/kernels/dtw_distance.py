@@ -1,0 +1,66 @@
+"""DTW in float64: the source of every DTW and Euclidean distance that is returned."""
+
+import numpy as np
+
+from mtsindex.kernels.instructions import load_first
+from mtsindex.kernels.jit import inlined, kernel
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.simd import WIDTH, load, multiply_add, total, zeros
+from mtsindex.kernels.warp import new_lanes, warp
+from mtsindex.kernels.window import Window, diagonals
+
+
+@inlined
+def _steps(series: Prepared, at: int) -> int:
+    return (series.offsets[at + 1] - series.offsets[at]) // series.channels  # type: ignore[no-any-return]
+
+
+@kernel
+def euclidean_pairs(left: Prepared, i: Array, right: Prepared, j: Array) -> Array:
+    """The distance of each pair (i[n], j[n]), whose two series have one size."""
+    distances = np.empty(len(i))
+    for pair in range(len(i)):
+        a, b = left.offsets[i[pair]], right.offsets[j[pair]]
+        size, squares = left.offsets[i[pair] + 1] - a, zeros(distances, WIDTH)
+        rest = size % WIDTH
+        for at in range(0, size - rest, WIDTH):
+            gap = load(left.values, a + at, WIDTH) - load(right.values, b + at, WIDTH)
+            squares = multiply_add(gap, gap, squares)
+        gap = load_first(left.values, a + size - rest, rest, WIDTH)
+        gap -= load_first(right.values, b + size - rest, rest, WIDTH)
+        distances[pair] = np.sqrt(total(multiply_add(gap, gap, squares)))
+    return distances
+
+
+@kernel
+def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Window) -> Array:
+    """The distance of each pair (i[n], j[n]).
+
+    Consecutive pairs with one left series and right series of similar lengths share a batch.
+    """
+    distances, channels = np.empty(len(i)), left.channels
+    most_rows = widest = 0
+    for pair in range(len(i)):
+        rows, columns = _steps(right, j[pair]), _steps(left, i[pair])
+        below, above = diagonals(window, rows, columns)
+        most_rows, widest = (
+            max(most_rows, rows),
+            max(widest, min(2 * max(below, above) + 1, columns)),
+        )
+    lanes, pair = new_lanes(right.values, channels, most_rows, widest), 0
+    while pair < len(i):
+        columns, start = _steps(left, i[pair]), left.offsets[i[pair]]
+        query = left.values[start : start + columns * channels].reshape(columns, channels)
+        count, leader = 0, _steps(right, j[pair])
+        while count < len(lanes.starts) and pair + count < len(i) and i[pair + count] == i[pair]:
+            rows = _steps(right, j[pair + count])
+            if 2 * abs(rows - leader) > leader + 64:
+                break
+            lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows
+            count += 1
+        warp(right.values, lanes, count, query, window, distances, distances, np.inf, 0)
+        for lane in range(count):
+            distances[pair + lane] = np.sqrt(lanes.squares[lane])
+        pair += count
+    return distances

@@ -1,0 +1,124 @@
+"""The form in which DTW filters read a segment: float32 copies and 8-bit piecewise summaries.
+
+Items are grouped by length. A group's items have one stride, and fill whole blocks of WIDTH.
+Values are centred, turned onto the principal directions and rescaled before they are narrowed.
+That changes no distance but for the scale, and makes envelopes tighter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.kernels.jit import allocating, helper, kernel
+from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.prepare import Preparation, prepare_one
+from mtsindex.kernels.simd import WIDTH, load, multiply_add, peek, store, zeros
+
+CLAMP = 1e12  # squares and their sums stay finite; clamping both sides only shrinks a distance
+MEAN, LOW, HIGH = range(3)
+TURN_LANES = 8
+
+GROUP = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            "shortest",
+            "longest",
+            "first_block",
+            "blocks",
+            "stride",  # between items in `values`
+            "values",  # where the group starts in that array
+            "codes",  # likewise
+            "piece",  # steps in a piece
+            "pieces",
+        )
+    ]
+)
+
+
+class Frame(NamedTuple):
+    """Maps a step x to `(x − center) · turn · scale`. An empty `turn` leaves the channels be."""
+
+    center: Array
+    turn: Array  # (channel, direction), orthogonal, padded to a multiple of TURN_LANES
+    scale: float
+
+
+class DtwView(NamedTuple):
+    frame: Frame
+    groups: Array  # GROUP records, by rising length
+    order: Array  # int32: position -> row, or -1 in the spare lanes of a group's last block
+    lengths: Array  # int32, by position
+    values: Array  # float32: (item, step, direction), with NaN from an item's end to its stride
+    codes: Array  # int8: (block, direction, MEAN | LOW | HIGH, piece, item)
+    units: Array  # float32: (block, direction, middle | unit, item); value = middle + code · unit
+
+
+@allocating
+def narrow(values: Array, frame: Frame, out: Array) -> None:
+    """Write a float64 (time, channel) series to the flat float32 `out`."""
+    (steps, channels), stride = values.shape, frame.turn.shape[1]
+    centered, turned = np.empty(channels), np.empty(max(stride, channels))
+    for step in range(steps):
+        for channel in range(channels):
+            centered[channel] = peek(values, step * channels + channel) - frame.center[channel]
+        for at in range(0, stride, TURN_LANES):
+            run = zeros(turned, TURN_LANES)
+            for channel in range(channels):
+                weights = load(frame.turn, channel * stride + at, TURN_LANES)
+                run = multiply_add(weights, peek(centered, channel), run)
+            store(turned, at, run)
+        source, target = turned if stride else centered, out[step * channels :]
+        for channel in range(channels):
+            target[channel] = min(max(source[channel] * frame.scale, -CLAMP), CLAMP)
+
+
+@helper
+def _summarize(item: Array, steps: int, channels: int, piece: int, spans: Array) -> None:
+    """Write each piece's mean, low and high. Past its end, an item repeats its last step."""
+    for direction in range(len(spans)):
+        for at in range(spans.shape[2]):
+            first, stop = min(at * piece, steps - 1), min((at + 1) * piece, steps)
+            low, high, whole = np.inf, -np.inf, 0.0
+            for step in range(first, stop):
+                value = np.float64(peek(item, step * channels + direction))
+                low, high, whole = min(low, value), max(high, value), whole + value
+            spans[direction, MEAN, at] = whole / (stop - first)
+            spans[direction, LOW, at], spans[direction, HIGH, at] = low, high
+
+
+@helper
+def _encode(spans: Array, codes: Array, units: Array, lane: int) -> None:
+    """Round means to the nearest code, and ranges outwards."""
+    for direction in range(len(spans)):
+        low, high = np.inf, -np.inf
+        for at in range(spans.shape[2]):
+            low, high = min(low, spans[direction, LOW, at]), max(high, spans[direction, HIGH, at])
+        middle = np.float32((low + high) / 2)
+        unit = np.float32(max(high - middle, middle - low, 1e-30) / 126)
+        units[direction, 0, lane], units[direction, 1, lane] = middle, unit
+        for at in range(spans.shape[2]):
+            codes[direction, MEAN, at, lane] = np.rint((spans[direction, MEAN, at] - middle) / unit)
+            codes[direction, LOW, at, lane] = np.floor((spans[direction, LOW, at] - middle) / unit)
+            codes[direction, HIGH, at, lane] = np.ceil((spans[direction, HIGH, at] - middle) / unit)
+
+
+@kernel
+def fill_view(
+    series: Packed,
+    rows: Array,
+    preparation: Preparation,
+    frame: Frame,
+    piece: int,
+    values: Array,
+    codes: Array,
+    units: Array,
+) -> None:
+    """Fill `values` as (item, stride), and the blocks of `codes` and `units`, from `rows`."""
+    spans = np.empty(codes.shape[1:4])
+    for at in range(len(rows)):
+        one, item = prepare_one(series, rows[at], preparation), values[at]
+        narrow(one, frame, item)
+        item[one.size :] = np.nan
+        _summarize(item, len(one), one.shape[1], piece, spans)
+        _encode(spans, codes[at // WIDTH], units[at // WIDTH], at % WIDTH)

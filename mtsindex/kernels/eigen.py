@@ -1,0 +1,140 @@
+"""Eigenpairs of small symmetric matrices: Householder reduction, then shifted QR steps.
+
+At a few tens of channels LAPACK spends most of its time on set-up, and a query's decomposition
+would cost more than its search. Rows are padded with zeros to a multiple of LANES.
+"""
+
+import numpy as np
+
+from mtsindex.kernels.jit import helper, inlined
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
+
+LANES = 8
+_EPSILON = 2.0**-53
+_NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
+
+
+@helper
+def gram(values: Array, block: Array, matrix: Array) -> None:
+    """Add valuesᵀ·values to the square, padded `matrix`. `block` is zeroed scratch, as wide."""
+    steps, channels = values.shape
+    stride = matrix.shape[1]
+    for first in range(0, steps, len(block)):
+        count = min(len(block), steps - first)
+        for step in range(count):
+            for channel in range(channels):
+                block[step, channel] = peek(values, (first + step) * channels + channel)
+        for row in range(0, channels, 4):
+            for column in range(0, stride, LANES):
+                a = b = c = d = zeros(block, LANES)
+                for at in range(0, count * stride, stride):
+                    run = load(block, at + column, LANES)
+                    a = multiply_add(run, peek(block, at + row), a)
+                    b = multiply_add(run, peek(block, at + row + 1), b)
+                    c = multiply_add(run, peek(block, at + row + 2), c)
+                    d = multiply_add(run, peek(block, at + row + 3), d)
+                at = row * stride + column
+                for part in (a, b, c, d):
+                    store(matrix, at, load(matrix, at, LANES) + part)
+                    at += stride
+
+
+@inlined
+def _combine_rows(matrix: Array, mirror: Array, first: int, size: int, column: int) -> object:
+    """One vector of mirrorᵀ·matrix."""
+    result = zeros(matrix, LANES)
+    for row in range(first, size):
+        run = load(matrix, row * matrix.shape[1] + column, LANES)
+        result = multiply_add(run, peek(mirror, row), result)
+    return result
+
+
+@helper
+def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
+    """Leave the diagonal in work[0], the off-diagonal in work[1], and the basis in `axes`."""
+    stride = matrix.shape[1]
+    diagonal, beside, mirror, update = work[0], work[1], work[2], work[3]
+    for k in range(size):
+        diagonal[k] = matrix[k, k]
+        if k + 1 == size:
+            break
+        head, rest = matrix[k, k + 1], 0.0
+        mirror[k] = 0
+        for column in range(k + 2, size):
+            mirror[column] = matrix[k, column]
+            rest += mirror[column] * mirror[column]
+        beside[k] = head
+        if rest < _NEGLIGIBLE * _NEGLIGIBLE:
+            continue
+        beside[k] = -np.copysign(np.sqrt(head * head + rest), head)
+        mirror[k + 1] = head - beside[k]
+        gain = 2 / (mirror[k + 1] * mirror[k + 1] + rest)
+        start = (k + 1) // LANES * LANES
+        overlap = zeros(matrix, LANES)
+        for column in range(start, stride, LANES):
+            image = _combine_rows(matrix, mirror, k + 1, size, column) * gain
+            store(update, column, image)
+            overlap = multiply_add(image, load(mirror, column, LANES), overlap)
+        correction = total(overlap) * gain / 2
+        for column in range(start, stride, LANES):
+            run = load(update, column, LANES) - load(mirror, column, LANES) * correction
+            store(update, column, run)
+        for column in range(start, stride, LANES):
+            mirrored, updated = load(mirror, column, LANES), load(update, column, LANES)
+            for row in range(k + 1, size):
+                at = row * stride + column
+                run = multiply_add(updated, -peek(mirror, row), load(matrix, at, LANES))
+                store(matrix, at, multiply_add(mirrored, -peek(update, row), run))
+        for column in range(0, stride, LANES):
+            image = _combine_rows(axes, mirror, k + 1, size, column) * -gain
+            for row in range(k + 1, size):
+                at = row * stride + column
+                store(axes, at, multiply_add(image, peek(mirror, row), load(axes, at, LANES)))
+
+
+@inlined
+def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array) -> None:
+    """One implicit step with Wilkinson's shift on the unreduced rows first..last."""
+    stride = axes.shape[1]
+    half, corner = (diagonal[last - 1] - diagonal[last]) / 2, beside[last - 1]
+    shift = corner * corner / (half + np.copysign(np.sqrt(half * half + corner * corner), half))
+    x, bulge = diagonal[first] - diagonal[last] + shift, beside[first]
+    upper, link = diagonal[first], beside[first]
+    for k in range(first, last):
+        norm = np.sqrt(x * x + bulge * bulge)
+        cosine, sine = (x / norm, bulge / norm) if norm > 1e-150 else (1.0, 0.0)
+        if k > first:
+            beside[k - 1] = norm
+        mixed = (diagonal[k + 1] - upper) * sine + 2 * link * cosine
+        diagonal[k], upper = upper + sine * mixed, diagonal[k + 1] - sine * mixed
+        x, bulge, link = cosine * mixed - link, sine * beside[k + 1], cosine * beside[k + 1]
+        for at in range(k * stride, (k + 1) * stride, LANES):
+            above, below = load(axes, at, LANES), load(axes, at + stride, LANES)
+            store(axes, at, multiply_add(above, cosine, below * sine))
+            store(axes, at + stride, multiply_add(below, cosine, above * -sine))
+    diagonal[last], beside[last - 1] = upper, x
+
+
+@helper
+def eigenpairs(matrix: Array, size: int, axes: Array, work: Array) -> None:
+    """Put the eigenvalues in work[0], unsorted, and the eigenvectors in the rows of `axes`.
+
+    `matrix` has a largest entry of about 1 and is destroyed. `axes` and `work` start as zeros.
+    """
+    for k in range(size):
+        axes[k, k] = 1
+    _tridiagonalize(matrix, size, axes, work)
+    diagonal, beside = work[0], work[1]
+    last = size - 1
+    while last > 0:
+        first = last
+        while first > 0:
+            scale = abs(diagonal[first - 1]) + abs(diagonal[first])
+            if not abs(beside[first - 1]) > _EPSILON * scale + _NEGLIGIBLE:
+                break
+            first -= 1
+        if first == last:
+            last -= 1
+        else:
+            _qr_step(diagonal, beside, first, last, axes)

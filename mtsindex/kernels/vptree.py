@@ -1,0 +1,172 @@
+"""A vantage-point tree on points under the Euclidean metric, as flat arrays and a permutation.
+
+`order` lists the points so that every subtree is one run of it. Runs are cut at multiples of
+WIDTH, a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or
+a leaf's blocks. Splitting goes on below the leaves, which keeps each block's points alike.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.kernels.instructions import prefetch
+from mtsindex.kernels.jit import allocating, helper, inlined, kernel
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import WIDTH, load, multiply_add, total, zeros
+
+MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
+_CANDIDATES = 8
+_SAMPLE = 48
+_ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
+
+
+class Tree(NamedTuple):
+    vantages: Array  # (node, coordinate) float32, in multiples of WIDTH coordinates
+    children: Array  # (node, side) int32: a later node, or ~leaf; side 0 is the nearer
+    shells: Array  # (node, side, 2) float32: that side's least and greatest distance
+    leaves: Array  # int32: each leaf's first block, then the number of blocks
+    order: Array  # int32: position -> point
+
+
+@inlined
+def _distance(left: Array, i: int, right: Array, j: int) -> float:
+    size, squares = left.shape[-1], zeros(left, WIDTH)
+    for at in range(0, size, WIDTH):
+        gap = load(left, i * size + at, WIDTH) - load(right, j * size + at, WIDTH)
+        squares = multiply_add(gap, gap, squares)
+    return np.sqrt(total(squares))  # type: ignore[no-any-return]
+
+
+@helper
+def _choose_vantage(points: Array, members: Array) -> int:
+    """Of a few members, the one whose distances to the others spread most."""
+    count = min(_SAMPLE, len(members))
+    chosen, widest = members[0], -1.0
+    for attempt in range(_CANDIDATES):
+        start, farthest = members[(2 * attempt + 1) * len(members) // (2 * _CANDIDATES)], -1.0
+        candidate = start
+        for at in range(count):  # points on the rim see the most spread
+            other = members[at * len(members) // count]
+            distance = _distance(points, start, points, other)
+            if attempt % 2 and distance > farthest:
+                candidate, farthest = other, distance
+        plain = squared = 0.0
+        for at in range(count):
+            distance = _distance(points, candidate, points, members[at * len(members) // count])
+            plain, squared = plain + distance, squared + distance * distance
+        spread = squared - plain * plain / count
+        if spread > widest:
+            chosen, widest = candidate, spread
+    return chosen  # type: ignore[no-any-return]
+
+
+@allocating
+def _sort_by(distances: Array, members: Array) -> None:
+    """Sort both arrays by distance, to 16 bits of the range: a radix sort in two passes."""
+    low, high = np.inf, 0.0
+    for distance in distances:
+        low, high = min(low, distance), max(high, distance)
+    scale = 65535 / (high - low) if high > low else 0.0
+    keys, rows = np.empty(len(members), np.float32), np.empty(len(members), np.int32)
+    for shift in (0, 8):
+        starts = np.zeros(257, np.int64)
+        for distance in distances:
+            starts[1 + (int((distance - low) * scale) >> shift & 255)] += 1
+        for digit in range(256):
+            starts[digit + 1] += starts[digit]
+        for at in range(len(members)):
+            digit = int((distances[at] - low) * scale) >> shift & 255
+            keys[starts[digit]], rows[starts[digit]] = distances[at], members[at]
+            starts[digit] += 1
+        keys, rows, distances, members = distances, members, keys, rows
+
+
+@helper
+def _choose_cut(distances: Array) -> int:
+    """The block boundary that best separates the sorted distances, so clusters stay whole."""
+    count, whole = len(distances), 0.0
+    for distance in distances:
+        whole += distance
+    cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
+    for at in range(1, count):
+        near += distances[at - 1]
+        if at % WIDTH == 0 and count <= 8 * at <= 7 * count:
+            gap = near / at - (whole - near) / (count - at)
+            separation = gap * gap * at * (count - at)
+            if separation > clearest:
+                cut, clearest = at, separation
+    return cut
+
+
+@kernel
+def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The arrays of a `Tree`, but with each vantage as an index into `points`."""
+    blocks = -(-len(points) // WIDTH)
+    vantages, children = np.empty(blocks, np.int32), np.empty((blocks, 2), np.int32)
+    shells, leaves = np.empty((blocks, 2, 2), np.float32), np.empty(blocks + 1, np.int32)
+    order, distances = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
+    for at in range(len(points)):
+        order[at] = at
+    nodes = leaf_count = 0
+    root, below_leaf = -1, -2
+    pending = [(0, len(points), root)]
+    while pending:
+        first, stop, slot = pending.pop()
+        is_node = stop - first > WIDTH * WIDTH
+        if slot >= 0:
+            children[slot // 2, slot % 2] = nodes if is_node else ~leaf_count
+        if slot != below_leaf and not is_node:
+            leaves[leaf_count] = first // WIDTH
+            leaf_count += 1
+        if stop - first <= WIDTH:
+            continue
+        members, reach = order[first:stop], distances[first:stop]
+        vantage = _choose_vantage(points, members)
+        for at in range(len(members)):
+            for ahead in range(0, points.shape[1], WIDTH):
+                prefetch(points, members[min(at + 8, len(members) - 1)] * points.shape[1] + ahead)
+            reach[at] = _distance(points, vantage, points, members[at])
+        _sort_by(reach, members)
+        cut = _choose_cut(reach)
+        pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
+        pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
+        if is_node:
+            vantages[nodes] = vantage
+            for side in range(2):
+                shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
+            for at in range(len(members)):
+                shell = shells[nodes, int(at >= cut)]
+                shell[0], shell[1] = min(shell[0], reach[at]), max(shell[1], reach[at])
+            nodes += 1
+    leaves[leaf_count] = blocks
+    return vantages[:nodes], children[:nodes], shells[:nodes], leaves[: leaf_count + 1], order
+
+
+@inlined
+def start_walk(tree: Tree, stack: Array) -> int:
+    """Put the root on `stack`, a (MOST_DEPTH, 2) array of node and bound. Return its depth."""
+    stack[0, 0], stack[0, 1] = 0 if len(tree.children) else ~0, 0
+    return 1
+
+
+@inlined
+def next_leaf(tree: Tree, point: Array, stack: Array, depth: int, reach: float) -> tuple[int, int]:
+    """The next leaf that may hold a point within `reach`, nearer sides first, or -1.
+
+    By the triangle inequality, no point of a shell is nearer than the query is to the shell.
+    """
+    while depth:
+        depth -= 1
+        node, bound = int(stack[depth, 0]), stack[depth, 1]
+        if bound > reach:
+            continue
+        if node < 0:
+            return ~node, depth
+        distance, shells = _distance(tree.vantages, node, point, 0), tree.shells[node]
+        nearer = int(2 * distance > shells[0, 1] + shells[1, 0])
+        for side in (1 - nearer, nearer):
+            gap = max(shells[side, 0] - distance, distance - shells[side, 1])
+            stack[depth, 0] = tree.children[node, side]
+            stack[depth, 1] = max(bound, gap - _ROUNDING * (distance + shells[side, 1]))
+            depth += 1
+    return -1, 0

@@ -1,0 +1,1 @@
+"""What "similar" means. Each measure is one module: its features, its bounds, its exact distance."""

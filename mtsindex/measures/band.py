@@ -1,0 +1,112 @@
+"""Global constraints on a warping path."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.window import Window
+from mtsindex.measures.options import is_whole, whole_number
+
+MAX_CELLS = 10**9
+MAX_STEPS = 2**24  # float32 lanes count steps exactly up to here
+
+_PERCENT = re.compile(r"\s*([0-9]{1,9}\.?[0-9]*|\.[0-9]+)\s*%\s*")
+_NO_INTERVALS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, init=False)
+class Band:
+    """A Ratanamahatana-Keogh band: cell (i, j) is allowed when |i − j| ≤ radii[min(i, j)].
+
+    Series are resampled to the band's length before they are compared under it.
+    """
+
+    radii: tuple[int, ...]
+
+    def __init__(self, radii: Sequence[int] | Array) -> None:
+        if np.ndim(radii) != 1 or not len(radii):
+            raise InputTypeError(f"A band needs a list with a radius for each step, not {radii!r}.")
+        checked = (
+            whole_number(f"radius {at} of the band", each, 0) for at, each in enumerate(radii)
+        )
+        object.__setattr__(self, "radii", tuple(min(each, len(radii)) for each in checked))
+
+    @classmethod
+    def sakoe_chiba(cls, length: int, radius: int) -> Self:
+        """The same radius at every step."""
+        return cls([radius] * whole_number("length", length, 1))
+
+    @classmethod
+    def itakura(cls, length: int, slope: float = 2) -> Self:
+        """The parallelogram whose sides have the gradients `slope` and 1 / `slope`."""
+        if not isinstance(slope, Real) or not 1 <= slope < np.inf:
+            raise InputError(f"slope must be a number of at least 1, not {slope!r}.")
+        steps, end = np.arange(whole_number("length", length, 1)), length - 1
+        reach = np.minimum(slope * steps, end - (end - steps) / slope)
+        return cls(np.floor(reach + 1e-9).astype(np.int64) - steps)
+
+    def __len__(self) -> int:
+        return len(self.radii)
+
+    def intervals(self) -> tuple[Array, Array]:
+        """Each row's first and last column that a warping path can use."""
+        steps = np.arange(len(self))
+        reach = np.minimum(steps + self.radii, len(self) - 1)
+        last = np.minimum.accumulate(reach[::-1])[::-1].copy()
+        return np.searchsorted(last, steps).astype(np.int64), last
+
+
+BandOption: TypeAlias = str | int | Band | None
+
+
+def checked_band(band: Any) -> BandOption:
+    if band is None or isinstance(band, Band):
+        return band
+    if is_whole(band):
+        return whole_number("band", band, 0)
+    if isinstance(band, float | np.floating) and 0 <= band < np.inf:
+        raise InputTypeError(
+            f"band={band} could mean samples or a share of the length. Write "
+            f'band="{band * 100 if band <= 1 else band:g}%" for a share, or '
+            f"band={max(round(band), 1) if band else 0} for a radius in samples."
+        )
+    if not isinstance(band, str) or not _PERCENT.fullmatch(band):
+        raise InputError(
+            f'band must be a share such as "10%", a radius in samples, a Band or None, not {band!r}.'
+        )
+    return band
+
+
+def window_of(band: BandOption) -> Window:
+    """The kernels' form of a checked band."""
+    if isinstance(band, Band):
+        first, last = band.intervals()
+        return Window(int((last - np.arange(len(band))).max()), 0, 1, first, last)
+    if isinstance(band, str):
+        share = min(Fraction(band.strip(" %\t\n")) / 100, Fraction(1)).limit_denominator(2**31)
+        return Window(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
+    radius = 2**31 if band is None else min(band, 2**31)
+    return Window(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
+
+
+def cells(window: Window, one: int, other: int) -> int:
+    """About how many cells the window has for series of these lengths; never too few."""
+    longer, shorter = max(one, other), min(one, other)
+    radius = window.radius - (-longer * window.numerator // window.denominator)
+    return shorter * min(longer, 2 * radius + 1 + longer - shorter)
+
+
+def check_cells(window: Window, one: int, other: int) -> None:
+    if cells(window, one, other) > MAX_CELLS or max(one, other) > MAX_STEPS:
+        raise InputError(
+            f"DTW between series of {one:,} and {other:,} steps needs up to "
+            f"{cells(window, one, other):,} cells. The limits are {MAX_CELLS:,} cells a pair and "
+            f"{MAX_STEPS:,} steps. Use a narrower band, resample with length=, or use Eros."
+        )

@@ -1,0 +1,158 @@
+"""Eros, the extended Frobenius norm of Yang and Shahabi (2004)."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.index import eros as eros_index
+from mtsindex.index.tree import block_masks
+from mtsindex.inputs import Layout
+from mtsindex.kernels.eros_codes import ErosIndex
+from mtsindex.kernels.eros_distance import eros_pairs
+from mtsindex.kernels.eros_search import AUTO, SCAN, TREE, search_eros
+from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.spectra import Spectra, decompose
+from mtsindex.measures.base import Matcher, Measure, Progress, Scanner, cache_key, preparation_of
+from mtsindex.measures.eros_weights import corpus_weights, scaled_to_one
+from mtsindex.measures.options import finite_numbers, one_of
+from mtsindex.measures.recent import recall
+from mtsindex.measures.source import Append, Corpus, Members, Source
+from mtsindex.measures.spectral import spectra_of
+
+_KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
+_SELECTIVE_SHARE = 1 / 8
+_USES_BEFORE_OWN_INDEX = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Eros(Measure):
+    """Compares the principal axes of two series: D_Eros = √(2 − 2·Σ wᵢ·|⟨aᵢ, bᵢ⟩|).
+
+    It ignores time order, shift and overall scale, and needs two or more channels. `weights` is
+    "raw" (aggregate the items' eigenvalues), "ratio" (first divide each item's by their sum), or
+    one number for each component. `aggregate` is "mean", "min" or "max".
+    """
+
+    weights: str | Sequence[float] | Array = "ratio"
+    aggregate: str = "mean"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("aggregate", self.aggregate, ["mean", "min", "max"])
+        if isinstance(self.weights, str):
+            one_of("weights, unless they are numbers,", self.weights, ["ratio", "raw"])
+            return
+        weights = finite_numbers("weights", self.weights)
+        if min(weights) < 0 or not max(weights):
+            raise InputError(f"weights must be 0 or more, and not all 0, but are {weights}.")
+        self._set("weights", scaled_to_one(weights))
+
+    def bind(self, corpus: Corpus) -> "ErosMatcher":
+        measure = self.by_position(corpus.layout)
+        if self.normalize == "center":  # a covariance is centred anyway
+            measure = dataclasses.replace(measure, normalize=False)
+        preparation = preparation_of(measure, corpus.layout)
+        channels = len(preparation.channels) or corpus.layout.channels
+        if channels == 1:
+            raise InputError(
+                "Eros compares how channels vary together, so on one channel it is always 1. "
+                "Use mts.DTW() or mts.Euclidean()."
+            )
+        if isinstance(self.weights, str):
+            weights = corpus_weights(corpus, preparation, self.weights == "ratio", self.aggregate)
+            measure = dataclasses.replace(measure, weights=weights)
+        elif len(self.weights) != channels:
+            raise InputError(
+                f"There are {len(self.weights)} weights, but {channels} channels. "
+                "Give one weight for each component, largest component first."
+            )
+        return ErosMatcher(measure, corpus.layout)
+
+
+class ErosMatcher(Matcher[Spectra]):
+    stages = ("tree", "d_min")
+    scans_exactly = True
+
+    def __init__(self, measure: Eros, layout: Layout) -> None:
+        super().__init__(measure, layout)
+        self.weights = np.array(measure.weights, np.float64)
+
+    def route(self, method: str) -> str:
+        return method
+
+    def describe(self, series: Packed, rows: Array) -> Spectra:
+        return decompose(series, rows, self.preparation_for(series))
+
+    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
+        return spectra_of(source, self.preparation, 1), rows
+
+    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+        return eros_pairs(left, i, right, j, self.weights)
+
+    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
+        return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
+
+    def open(self, members: Members, threads: int) -> "ErosScanner":
+        source = members.source
+        spectra, index = spectra_of(source, self.preparation, threads), source.eros_index
+        key = cache_key("eros", self.preparation)
+
+        def build(append: Append) -> None:
+            whole = eros_index.build_eros_index(spectra, np.arange(source.series.items))
+            for name, array in eros_index.to_arrays(whole).items():
+                append(name, array)
+
+        if index is None or spectra is not source.spectra:
+            index = eros_index.from_arrays(source.derived(key, build))
+        return ErosScanner(self.weights, spectra, index, members, key)
+
+
+def _alive(index: ErosIndex, live: Array | None) -> Array:
+    order = index.tree.order
+    return block_masks(np.ones(len(order), bool) if live is None else live[order])
+
+
+class ErosScanner(Scanner[Spectra]):
+    """A tree prunes badly when a filter leaves its leaves nearly empty. So if such a filter is
+    used again and again, the items that pass it get an index of their own."""
+
+    def __init__(
+        self, weights: Array, spectra: Spectra, index: ErosIndex, members: Members, key: str
+    ) -> None:
+        self._weights, self._spectra, self._members = weights, spectra, members
+        source, live = members
+        self._searched = index, recall(source.memo, key, lambda: _alive(index, live), live)
+        items = members.lengths().items
+        self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[0].size / 16)
+        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * source.series.items
+        self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
+
+    def seconds(self, longest_query: int) -> float:
+        return self._seconds
+
+    def scan(self, queries: Spectra, progress: Progress, share: tuple[int, int]) -> Array:
+        best, k, counts, method = progress
+        if self._uses_left is not None:
+            self._count_uses(len(best))
+        index, alive = self._searched
+        return search_eros(
+            index,
+            self._spectra,
+            alive,
+            self._weights,
+            _KERNEL_METHODS[method],
+            queries,
+            best,
+            k,
+            counts,
+        )
+
+    def _count_uses(self, uses: int) -> None:
+        left = (self._uses_left or 0) - uses
+        self._uses_left = left if left > 0 else None
+        if left <= 0:
+            own = eros_index.build_eros_index(self._spectra, self._members.rows())
+            self._searched = own, _alive(own, None)

@@ -1,0 +1,52 @@
+"""Exact distances between every pair of two collections, tile by tile."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.measures.base import Matcher
+from mtsindex.measures.source import Members, Source
+
+_TILE_SECONDS = 0.02
+_TILE_VALUES = 2**17  # the columns' series should stay in the processor's cache
+_MOST_COLUMNS = 256
+
+
+def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, threads: int) -> Array:
+    """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
+    symmetric, ys = ys is None, ys or xs
+    matrix = np.empty((xs.series.items, ys.series.items))
+    if not matrix.size:
+        return matrix
+    left_lengths, right_lengths = Members(xs).lengths(), Members(ys).lengths()
+    matcher.check_lengths(left_lengths[2:], right_lengths[2:])
+    rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
+    left, left_places = matcher.describe_stored(xs, rows)
+    right, right_places = (left, left_places) if symmetric else matcher.describe_stored(ys, columns)
+
+    pairs = math.ceil(
+        _TILE_SECONDS / matcher.pair_seconds(left_lengths.longest, right_lengths.longest)
+    )
+    fitting = _TILE_VALUES // (right_lengths.longest * matcher.channels)
+    across = max(min(fitting, pairs, _MOST_COLUMNS, len(columns) // 16) // WIDTH, 1) * WIDTH
+    down = max(pairs // across, 1)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        i, j = left_places[tile[0]], right_places[tile[1]]
+        block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
+        block = block.reshape(len(i), len(j))
+        matrix[rows[tile[0], None], columns[tile[1]]] = block
+        if symmetric:
+            matrix[columns[tile[1], None], rows[tile[0]]] = block.T
+
+    tiles = [
+        (slice(top, top + down), slice(start, start + across))
+        for start in range(0, len(columns), across)
+        for top in range(start if symmetric else 0, len(rows), down)
+    ]
+    workers.run(fill, tiles, threads)
+    return matrix

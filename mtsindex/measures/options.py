@@ -1,0 +1,95 @@
+"""Checks on the options that measures share. Each returns the option in an immutable form."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.kernels.workers import available_cores
+
+SCALE_RANGE = (1e-50, 1e50)  # scaled values must still have finite squares
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not is_whole(value):
+        raise InputTypeError(f"{name} must be a whole number, not {value!r}.")
+    if value < least:
+        raise InputError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def checked_threads(threads: Any) -> int:
+    return available_cores() if threads is None else whole_number("threads", threads, 1)
+
+
+def one_of(name: str, value: Any, choices: Iterable[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def finite_numbers(name: str, values: Any) -> tuple[float, ...]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        array = np.empty(0)
+    if array.ndim != 1 or not len(array) or array.dtype.kind not in "fiu":
+        raise InputTypeError(f"{name} must be a list of numbers, not {values!r}.")
+    if not np.isfinite(array).all():
+        at = np.flatnonzero(~np.isfinite(array))[0]
+        raise InputError(f"{name} has {array[at]} at position {at}. Give finite numbers.")
+    return tuple(array.astype(np.float64).tolist())
+
+
+def checked_channels(channels: Any) -> tuple[int | str, ...] | None:
+    if channels is None:
+        return None
+    given = (
+        [channels]
+        if isinstance(channels, str) or not isinstance(channels, Iterable)
+        else list(channels)
+    )
+    if not given or not all(isinstance(each, str) or is_whole(each) for each in given):
+        raise InputTypeError(f"channels must be a list of names or positions, not {channels!r}.")
+    return tuple(str(each) if isinstance(each, str) else int(each) for each in given)
+
+
+def checked_scale(scale: Any) -> tuple[float, ...] | tuple[tuple[str, float], ...] | None:
+    """Divisors by position, or (name, divisor) pairs from a mapping or a labelled pandas Series."""
+    if scale is None:
+        return None
+    if isinstance(scale, tuple) and scale and all(isinstance(each, tuple) for each in scale):
+        scale = dict(scale)
+    names = list(scale.keys()) if hasattr(scale, "keys") else []
+    by_name = bool(names) and all(isinstance(name, str) for name in names)
+    if isinstance(scale, Mapping) and not by_name:
+        raise InputTypeError(f"The keys of scale must be channel names, not {names!r}.")
+    divisors = finite_numbers("scale", [scale[name] for name in names] if by_name else scale)
+    low, high = SCALE_RANGE
+    for at, divisor in enumerate(divisors):
+        if not low <= divisor <= high:
+            raise InputError(
+                f"scale has {divisor:g} for channel {names[at] if by_name else at!r}. "
+                f"Give each channel a divisor from {low:g} to {high:g}; 1 leaves it as it is."
+            )
+    return tuple(zip(names, divisors, strict=True)) if by_name else divisors
+
+
+def checked_normalize(normalize: Any) -> bool | str:
+    if isinstance(normalize, bool | np.bool_):
+        return bool(normalize)
+    if not isinstance(normalize, str) or normalize != "center":
+        raise InputError(f'normalize must be False, True or "center", not {normalize!r}.')
+    return normalize
+
+
+def checked_length(length: Any) -> int | str | None:
+    if isinstance(length, str):
+        one_of("length, unless it is a number of steps or None,", length, ["mean"])
+        return length
+    return None if length is None else whole_number("length", length, 1)

@@ -1,0 +1,23 @@
+"""A small cache of the values made last."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+_MOST_ENTRIES = 32
+
+
+def recall(
+    memo: dict[Any, Any], key: Hashable, make: Callable[[], Value], of: object = None
+) -> Value:
+    """`make()`, remembered in `memo` under `key` and the identity of `of`, such as a mask.
+
+    There is no lock, which a fork could inherit held: at worst two threads make the same value.
+    """
+    entries: dict[Hashable, tuple[Value, object]] = memo.setdefault(recall, {})
+    entry = entries.pop((key, id(of)), None) or (make(), of)  # holding `of` keeps its id unique
+    entries[key, id(of)] = entry
+    if len(entries) > _MOST_ENTRIES:
+        entries.pop(list(entries)[0], None)  # noqa: RUF015 - an iterator could see another thread
+    return entry[0]

@@ -1,0 +1,49 @@
+"""What the measures on eigenvectors share: the spectra of a source's items, once prepared."""
+
+import numpy as np
+
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array, Packed, offsets_of
+from mtsindex.kernels.prepare import STANDARDIZED, Preparation
+from mtsindex.kernels.spectra import Spectra, decompose
+from mtsindex.measures.base import cache_key
+from mtsindex.measures.source import Append, Source
+
+_TASK_SECONDS = 0.005
+
+
+def decomposition_tasks(series: Packed) -> list[Array]:
+    """Runs of rows that each take a few milliseconds, or one item's time."""
+    lengths, channels = series.lengths(), series.channels
+    seconds = 1e-6 + 2e-9 * channels * (lengths + channels * np.minimum(lengths, channels))
+    turns = np.cumsum(seconds) // _TASK_SECONDS
+    return np.split(np.arange(series.items), np.flatnonzero(np.diff(turns)) + 1)
+
+
+def changes_spectra(preparation: Preparation) -> bool:
+    return bool(
+        len(preparation.channels) or len(preparation.scale) or preparation.normalize == STANDARDIZED
+    )
+
+
+def spectra_of(
+    source: Source, preparation: Preparation, threads: int, centered: bool = True
+) -> Spectra:
+    """The stored spectra where they apply, and else cached ones."""
+    if source.spectra is not None and centered and not changes_spectra(preparation):
+        return source.spectra
+
+    def build(append: Append) -> None:
+        def task(rows: Array) -> Spectra:
+            return decompose(source.series, rows, preparation, centered)
+
+        ranks = []
+        for part in workers.stream(task, decomposition_tasks(source.series), threads):
+            append("values", part.values)
+            append("vectors", part.vectors)
+            ranks.append(np.diff(part.offsets))
+        append("offsets", offsets_of(np.concatenate(ranks)))
+
+    arrays = source.derived(cache_key("spectra" if centered else "moments", preparation), build)
+    channels = len(preparation.channels) or source.series.channels
+    return Spectra(arrays["values"], arrays["vectors"], arrays["offsets"], channels)

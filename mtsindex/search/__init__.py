@@ -1,0 +1,1 @@
+"""From a snapshot and a measure to hits: plan, search each segment, merge."""

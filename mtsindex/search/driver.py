@@ -1,0 +1,155 @@
+"""The one driver behind every measure and kind of query: scan, refine, merge.
+
+It owns the thresholds. They pass from segment to segment, and threads that share a query share
+its threshold. Work is cut into calls short enough for Ctrl-C to land between them.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.kernels import workers
+from mtsindex.kernels.best import THRESHOLD, new_best
+from mtsindex.kernels.packed import Array, Packed, frozen
+from mtsindex.measures.base import Progress, Scanner
+from mtsindex.search.plan import Plan
+
+_CALL_SECONDS = 0.25  # the most that one kernel call should take if nothing is pruned
+_WORTH_A_THREAD_SECONDS = 0.002
+_REFINED_VALUES = 2**20  # prepared at a time
+_MOST_ENTRIES = 2**20  # of the heaps of one batch of queries
+_NOTHING = frozen(np.empty(0, np.int64))
+
+
+class Request(NamedTuple):
+    k: int | None  # None for every item within `limit`
+    limit: float
+    method: str
+
+
+class Matches(NamedTuple):
+    """A batch's answers. Query q's are at `starts[q]:stops[q]`, ordered by (distance, id)."""
+
+    starts: list[int]
+    stops: list[int]
+    segments: Array  # positions in the plan
+    rows: Array
+    ids: Array
+    distances: Array
+    counts: Array  # (query, stage): the items that passed each of the matcher's stages
+
+
+def search(plan: Plan, queries: Packed, request: Request) -> list[Matches]:
+    """Answer all queries, in batches of consecutive ones."""
+    count, threads = queries.items, plan.threads
+    if not plan.members or not count:
+        return [_search_batch(plan, queries, np.arange(count), request, [], 1)]
+    if count == 1:
+        shortest = longest = (len(queries.values32) + len(queries.values64)) // queries.channels
+    else:
+        shortest, longest = int(queries.lengths().min()), int(queries.lengths().max())
+    plan.matcher.check_lengths((shortest, longest), plan.length_range)
+    costs = [scanner.seconds(longest) for scanner in plan.scanners]
+    if count == 1:
+        return [_search_batch(plan, queries, np.arange(1), request, costs, threads)]
+
+    seconds = sum(costs)
+    size = min(int(_CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items))
+    if threads > 1:  # small batches even out the threads' loads
+        size = min(size, max(count // (8 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
+    batches = np.split(np.arange(count), range(max(size, 1), count, max(size, 1)))
+    spare = max(threads // len(batches), 1)
+    return workers.run(
+        lambda rows: _search_batch(plan, queries, rows, request, costs, spare), batches, threads
+    )
+
+
+def _search_batch(
+    plan: Plan, queries: Packed, rows: Array, request: Request, costs: list[float], threads: int
+) -> Matches:
+    matcher, count = plan.matcher, len(rows)
+    k = request.k if request.k is not None and request.k < plan.items else 0
+    counts = np.zeros((count, len(matcher.stages)), np.int64)
+    if not costs:
+        return Matches([0] * count, [0] * count, _NOTHING, _NOTHING, _NOTHING, np.empty(0), counts)
+    progress = Progress(new_best(count, k, request.limit), k, counts, request.method)
+    features = matcher.describe(queries, rows)
+    candidates = [
+        _scan(scanner, features, progress, seconds * count, threads)
+        for scanner, seconds in zip(plan.scanners, costs, strict=True)
+    ]
+    if not matcher.scans_exactly:
+        candidates = [
+            _refine(plan, at, features, found, progress, request.limit, threads)
+            for at, found in enumerate(candidates)
+        ]
+    return _merge(plan, candidates, k, counts)
+
+
+def _scan(
+    scanner: Scanner[Any], features: Any, progress: Progress, seconds: float, threads: int
+) -> Array:
+    if not scanner.divisible or seconds < (
+        _WORTH_A_THREAD_SECONDS if threads > 1 else _CALL_SECONDS
+    ):
+        return scanner.scan(features, progress, (0, 1))
+    threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
+    shares = threads * math.ceil(seconds / _CALL_SECONDS / threads)
+    counts = np.zeros((shares, *progress.counts.shape), np.int64)
+
+    def scan_share(share: int) -> Array:
+        return scanner.scan(features, progress._replace(counts=counts[share]), (share, shares))
+
+    found = np.concatenate(workers.run(scan_share, range(shares), threads))
+    progress.counts[:] += counts.sum(axis=0)
+    return found[np.argsort(found["query"], kind="stable")]
+
+
+def _refine(
+    plan: Plan, at: int, features: Any, found: Array, progress: Progress, limit: float, threads: int
+) -> Array:
+    """Replace lower bounds by exact distances, for the candidates that can still be answers."""
+    found = found[found["distance"] <= progress.best[found["query"], THRESHOLD]]
+    if not len(found):
+        return found
+    matcher, members = plan.matcher, plan.members[at]
+    shortest, longest = members.lengths()[2:]
+    if shortest < longest:  # similar lengths can share a batch of lanes
+        found = found[np.lexsort((members.source.lengths()[found["row"]], found["query"]))]
+    size = max(_REFINED_VALUES // (max(longest, matcher.preparation.length) * matcher.channels), 1)
+
+    def refine(first: int) -> None:
+        chunk = found[first : first + size]
+        items, places = matcher.describe_stored(members.source, chunk["row"].copy())
+        chunk["distance"] = matcher.distances(features, chunk["query"].copy(), items, places)
+
+    workers.run(refine, range(0, len(found), size), threads)
+    return found if limit == math.inf else found[found["distance"] <= limit]
+
+
+def _merge(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
+    """Order each query's candidates by (distance, id), and keep the first k, or all if k is 0."""
+    columns = []
+    for at, found in enumerate(candidates):
+        if len(found) or not at:
+            rows, segments = found["row"], np.empty(len(found), np.int64)
+            segments.fill(at)
+            columns.append(
+                (found["query"], segments, rows, plan.segments[at].ids_at(rows), found["distance"])
+            )
+    joined = columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
+    queries, segments, rows, ids, distances = joined
+    if len(counts) == 1:
+        order = np.lexsort((ids, distances))[: k or None]
+        starts, stops = [0], [len(order)]
+    else:
+        order = np.lexsort((ids, distances, queries))
+        edges = np.searchsorted(queries[order], np.arange(len(counts) + 1))
+        starts, stops = (
+            edges[:-1].tolist(),
+            np.minimum(edges[1:], edges[:-1] + (k or len(order))).tolist(),
+        )
+    return Matches(
+        starts, stops, segments[order], rows[order], ids[order], distances[order], counts
+    )

@@ -1,0 +1,146 @@
+"""The answer to a query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from mtsindex.extras import optional
+from mtsindex.kernels.packed import Array
+from mtsindex.measures.base import Measure
+from mtsindex.search.driver import Matches
+from mtsindex.search.plan import Plan
+
+_SHOWN = 10
+
+
+class Hit(NamedTuple):
+    id: int | str
+    distance: float
+    label: Any
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stats:
+    """How much work a search did. `bounds` has the items that each bound discarded, in order."""
+
+    items: int  # live items that pass the filter
+    visited: int  # those for which anything was computed
+    refined: int  # those whose distance was started, in any precision
+    method: str
+    bounds: dict[str, int]
+
+    @property
+    def pruned(self) -> float:
+        return 1 - self.refined / self.items if self.items else 0.0
+
+
+class _Work(NamedTuple):
+    items: int
+    method: str
+    stages: tuple[str, ...]
+    passed: list[int]
+
+
+class Hits(Sequence[Hit]):
+    """Items ordered by (distance, id). It is a plain value, which outlives its database.
+
+    `measure` is the one that was used, with its weights and length fixed.
+    """
+
+    __slots__ = ("_fields", "_work", "distances", "ids", "measure")
+
+    def __init__(
+        self,
+        ids: Array,
+        distances: Array,
+        fields: list[tuple[Any, dict[str, Any]]] | None,
+        measure: Measure,
+        work: _Work,
+    ) -> None:
+        self.ids, self.distances, self.measure = ids, distances, measure
+        self._fields, self._work = fields, work
+
+    @property
+    def labels(self) -> Array:
+        """An array of objects, unless all labels are of one plain type. None means no label."""
+        if self._fields is None:
+            return np.full(len(self), None)
+        labels = [label for label, _ in self._fields]
+        typed, as_given = np.array(labels), np.array(labels, object)
+        return typed if len(set(map(type, labels))) == 1 and typed.tolist() == labels else as_given
+
+    @property
+    def metadata(self) -> list[dict[str, Any]]:
+        return [hit.metadata for hit in self]
+
+    @property
+    def stats(self) -> Stats:
+        items, method, stages, passed = self._work
+        entered = [items, *passed]
+        bounds = {stage: entered[at] - passed[at] for at, stage in enumerate(stages)}
+        return Stats(items, items - bounds.get("tree", 0), entered[-1], method, bounds)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @overload
+    def __getitem__(self, at: int) -> Hit: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Hits": ...
+    def __getitem__(self, at: int | slice) -> "Hit | Hits":
+        if isinstance(at, slice):
+            fields = self._fields and self._fields[at]
+            return Hits(self.ids[at], self.distances[at], fields, self.measure, self._work)
+        label, metadata = self._fields[at] if self._fields else (None, {})
+        return Hit(self.ids.item(at), self.distances.item(at), label, dict(metadata))
+
+    def __iter__(self) -> Iterator[Hit]:
+        return map(self.__getitem__, range(len(self)))
+
+    def to_pandas(self) -> Any:
+        """A frame of id, distance and label, then the metadata. Clashing names get a prefix."""
+        pandas = optional("pandas", "io")
+        frame = pandas.DataFrame({"id": self.ids, "distance": self.distances, "label": self.labels})
+        metadata = pandas.DataFrame(self.metadata, index=frame.index)
+        return frame.join(metadata.rename(columns={"distance": "metadata.distance"}))
+
+    def __repr__(self) -> str:
+        lines = [f"{len(self)} hits under {type(self.measure).__name__}"]
+        lines += [
+            f"  {hit.distance:<12.6g} id={hit.id!r}"
+            + ("" if hit.label is None else f"  label={hit.label!r}")
+            for hit in self[:_SHOWN]
+        ]
+        return "\n".join(lines + ["  ..."] * (len(self) > _SHOWN))
+
+
+def _fields(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[str, Any]]]:
+    fields: list[Any] = [None] * len(rows)
+    for at in set(segments.tolist()):
+        places, segment = (segments == at).nonzero()[0], plan.segments[at]
+        wanted = rows[places]
+        pairs = zip(segment.labels_at(wanted), segment.metadata_at(wanted), strict=True)
+        for place, pair in zip(places.tolist(), pairs, strict=True):
+            fields[place] = pair
+    return fields
+
+
+def hits_of(plan: Plan, matches: Matches, method: str) -> list[Hits]:
+    """One `Hits` for each query of a batch."""
+    matcher, results = plan.matcher, []
+    route = matcher.route(method)
+    for start, stop, passed in zip(
+        matches.starts, matches.stops, matches.counts.tolist(), strict=True
+    ):
+        span = slice(start, stop)
+        fields = (
+            _fields(plan, matches.segments[span], matches.rows[span]) if plan.has_fields else None
+        )
+        work = _Work(plan.items, route, matcher.stages, passed)
+        results.append(
+            Hits(matches.ids[span], matches.distances[span], fields, matcher.measure, work)
+        )
+    return results

@@ -1,0 +1,65 @@
+"""Check what a query is asked with."""
+
+import math
+from collections.abc import Callable, Iterator
+from numbers import Real
+from typing import Any, TypeVar
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs import Layout
+from mtsindex.measures.base import METHODS, Measure
+from mtsindex.measures.options import one_of, whole_number
+from mtsindex.search.driver import Request
+
+Checked = TypeVar("Checked")
+
+
+def checked_distance(name: str, distance: Any) -> float:
+    if not isinstance(distance, Real) or isinstance(distance, bool):
+        raise InputTypeError(f"{name} must be a number, not {distance!r}.")
+    if not float(distance) >= 0:
+        raise InputError(f"{name} must be 0 or more, not {distance}.")
+    return float(distance)
+
+
+def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:
+    if type(k) is not int or k < 1:
+        k = whole_number("k", k, 1)
+    limit = math.inf if max_distance is None else checked_distance("max_distance", max_distance)
+    return Request(k, limit, checked_method(method))
+
+
+def checked_method(method: Any) -> str:
+    one_of("method", method, METHODS)
+    return str(method)
+
+
+def in_either_layout(
+    check: Callable[[Any, Layout | None], tuple[Checked, Layout]],
+    given: Any,
+    layout: Layout | None,
+    measure: Any,
+) -> tuple[Checked, Layout]:
+    """Check queries that hold all the channels, or only those that the measure chooses.
+
+    Returns them with the database's layout, or with their own if the database has none yet.
+    """
+    if layout is None:
+        return check(given, None)
+    if not isinstance(measure, Measure) or measure.channels is None:
+        return check(given, layout)[0], layout
+    chosen: Any = measure.by_position(layout).channels
+    if isinstance(given, Iterator):  # it may have to be read twice
+        given = list(given)
+    try:
+        return check(given, layout)[0], layout
+    except InputError as as_whole:
+        names = layout.names and tuple(layout.names[channel] for channel in chosen)
+        if len(chosen) == layout.channels:
+            raise
+        try:
+            return check(given, Layout(len(chosen), names))[0], layout
+        except InputError as as_chosen:
+            raise InputError(
+                f"With all channels: {as_whole}\nWith only the chosen channels: {as_chosen}"
+            ) from None
