@@ -1,0 +1,202 @@
+"""Arrays derived from a segment: built once, bounded in total, and always safe to lose."""
+
+import hashlib
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+
+import numpy as np
+
+from mtsstore.arrayfile import ArrayFile, ArrayWriter
+from mtsstore.arrays import Array, frozen
+from mtsstore.files import FileInfo, Files
+from mtsstore.limits import Limits
+from mtsstore.locks import ThreadLock
+from mtsstore.memory import MemoryFiles
+
+Append = Callable[[str, Array], None]
+Build = Callable[[Append], None]
+
+_RESULTS_A_SEGMENT = 64  # each mapped one holds a file descriptor
+_ABANDONED_AFTER = 3600  # seconds without a write to an unfinished file
+
+
+@dataclass
+class _Result:
+    arrays: Mapping[str, Array]
+    nbytes: int
+    path: Path | None  # None: in memory
+    used: float
+
+
+class Shelf:
+    """The results of one segment. They leave memory with it."""
+
+    def __init__(self, cache: "Cache", segment: Path, segment_bytes: int) -> None:
+        self.segment, self.segment_bytes = segment, segment_bytes
+        self.results: dict[str, _Result] = {}
+        self._cache = cache
+        self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
+
+    def get(self, key: str, build: Build) -> Mapping[str, Array]:
+        result = self.results.get(key)
+        if result is None:
+            with self._cache.lock():
+                building = self._building.setdefault(key, ThreadLock())
+            with building():
+                result = self.results.get(key)
+                if result is None:
+                    result = self.results[key] = self._cache.fetch(self.segment, key, build)
+                    self._cache.trim(keep=result)
+        result.used = time.time()
+        return result.arrays
+
+
+class Cache:
+    """Reads from any of `folders`, and writes to `writable` if there is one."""
+
+    def __init__(
+        self, files: Files, folders: Sequence[Path], writable: Path | None, limits: Limits
+    ) -> None:
+        self.lock = ThreadLock()
+        self._files, self._folders, self._writable, self._limits = files, folders, writable, limits
+        self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
+
+    def shelf(self, segment: Path, segment_bytes: int) -> Shelf:
+        shelf = Shelf(self, segment, segment_bytes)
+        with self.lock():
+            self._shelves.add(shelf)
+        return shelf
+
+    def fetch(self, segment: Path, key: str, build: Build) -> _Result:
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+        name = f"{segment.stem}.{digest}.cache"
+        for folder in self._folders:
+            with suppress(OSError):  # absent or damaged
+                result = _mapped(self._files, folder / name)
+                if folder == self._writable:
+                    with suppress(OSError):
+                        self._files.touch(folder / name)
+                return result
+        if self._writable is not None:
+            with suppress(OSError):  # not writable after all, or full
+                if self._files.exists(segment):
+                    result = self._build(self._files, self._writable / name, build)
+                    if result.path is not None and not self._files.exists(segment):
+                        self._remove(result.path)  # compacted meanwhile: leave no trace of it
+                    return result
+        result = self._build(MemoryFiles(), Path(name), build)
+        result.path = None
+        return result
+
+    def trim(self, keep: _Result) -> None:
+        """Drop the least recently used results until all totals are within their limits."""
+        limits = self._limits
+        with self.lock():
+            shelves = list(self._shelves)
+            data_bytes = sum(shelf.segment_bytes for shelf in shelves)
+            large_total = max(limits.large_cache_total, limits.large_cache_ratio * data_bytes)
+            held = [(shelf, *item) for shelf in shelves for item in shelf.results.copy().items()]
+            held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
+            room = {False: limits.small_cache_total, True: large_total}
+            slots = dict.fromkeys(shelves, _RESULTS_A_SEGMENT)
+            for shelf, key, result in held:
+                large = result.nbytes > limits.small_cache_bytes
+                room[large] -= result.nbytes
+                slots[shelf] -= 1
+                if (room[large] < 0 or slots[shelf] < 0) and result is not keep:
+                    del shelf.results[key]
+        if keep.path is not None and self._writable is not None:
+            used = {result.path: result.used for _, _, result in held}
+            found = self._listing(self._writable)
+            newest_first = sorted(found, key=lambda path: -used.get(path, found[path].modified))
+            for path in newest_first:
+                large_total -= found[path].size
+                if large_total < 0 and path != keep.path and path.suffix == ".cache":
+                    self._remove(path)
+
+    def sweep(self, segments: Callable[[], Container[str]]) -> None:
+        """Remove the files of segments that are gone, and those of builders that were killed."""
+        if self._writable is None:
+            return
+        # List first: a segment published in between must not look like one that is gone.
+        found = {path: info for at in self._folders for path, info in self._listing(at).items()}
+        current = segments() if found else ()
+        for path, info in found.items():
+            abandoned = path.suffix == ".part" and info.modified < time.time() - _ABANDONED_AFTER
+            if abandoned or path.name.partition(".")[0] not in current:
+                self._remove(path)
+
+    def discard_damaged(self) -> None:
+        for path in self._listing(self._writable) if self._writable else ():
+            if path.suffix == ".cache":
+                try:
+                    ArrayFile(self._files, path).verify()
+                except OSError:
+                    self._remove(path)
+
+    def nbytes(self) -> int:
+        with self.lock():
+            held = [result for shelf in self._shelves for result in shelf.results.copy().values()]
+        on_disk = sum(info.size for at in self._folders for info in self._listing(at).values())
+        return on_disk + sum(result.nbytes for result in held if result.path is None)
+
+    def _listing(self, folder: Path) -> dict[Path, FileInfo]:
+        try:
+            found = self._files.listing(folder).items()
+        except OSError:
+            return {}
+        return {folder / name: info for name, info in found if name.endswith((".cache", ".part"))}
+
+    def _remove(self, path: Path) -> None:
+        with suppress(OSError):  # Windows, while it is mapped; a later sweep tries again
+            self._files.remove(path)
+
+    def _build(self, files: Files, path: Path, build: Build) -> _Result:
+        unfinished = path.with_suffix(f".{secrets.token_hex(6)}.part")
+        waiting: dict[str, list[Array]] = {}
+        nbytes = 0
+        writer: ArrayWriter | None = None
+
+        def append(name: str, chunk: Array) -> None:
+            nonlocal nbytes, writer
+            nbytes += chunk.nbytes
+            if nbytes <= self._limits.small_cache_bytes:
+                waiting.setdefault(name, []).append(chunk.copy())  # the caller may reuse it
+                return
+            if writer is None:
+                files.make_folder(path.parent)
+                writer = opened.enter_context(ArrayWriter(files, unfinished))
+                # The array that crossed the limit is most likely the biggest, so it goes first.
+                for early in sorted(waiting.keys() | {name}, key=name.__ne__):
+                    for piece in waiting.get(early, []) + [chunk] * (early == name):
+                        writer.append(early, piece)
+                waiting.clear()
+            else:
+                writer.append(name, chunk)
+
+        with ExitStack() as opened:
+            build(append)
+            if writer is None:
+                arrays = {name: _joined(chunks) for name, chunks in waiting.items()}
+                return _Result(MappingProxyType(arrays), nbytes, None, time.time())
+            writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
+        try:
+            files.rename(unfinished, path)
+        finally:
+            files.remove(unfinished)
+        return _mapped(files, path)
+
+
+def _joined(chunks: list[Array]) -> Array:
+    return frozen(chunks[0] if len(chunks) == 1 else np.concatenate(chunks, casting="no"))
+
+
+def _mapped(files: Files, path: Path) -> _Result:
+    file = ArrayFile(files, path)
+    return _Result(MappingProxyType(file.arrays), len(file.buffer), path, time.time())

@@ -1,0 +1,57 @@
+"""Choosing the items that a `delete` names."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mtsstore.contents import Contents
+from mtsstore.errors import InputError, InputTypeError
+from mtsstore.filters import Filter, parse
+from mtsstore.ids import as_id, possible_ids
+from mtsstore.view import Selection, View, Viewer
+
+
+class Deletion:
+    """Arguments are checked at once, and items are chosen inside the commit."""
+
+    def __init__(self, ids: object, where: object, viewer: Viewer) -> None:
+        if ids is None and where is None:
+            raise InputError("Say what to delete: give `ids`, `where` or both.")
+        self.count = 0
+        self._ids = None if ids is None else _listed(ids)
+        self._matches = None if where is None else parse(where)
+        self._viewer = viewer
+
+    def apply(self, view: View) -> Contents:
+        if self._ids is None:
+            rows = {name: np.flatnonzero(view.live_mask(name)) for name in view.parts}
+            chosen = Selection(rows, list(view.contents.unsealed))
+        else:
+            chosen, _ = view.find(np.unique(possible_ids(self._ids, bool(view.ids_are_text()))))
+        if self._matches is not None:
+            chosen = self._narrowed(view, chosen, self._matches)
+        self.count = chosen.size
+        return view.without(chosen) if self.count else view.contents
+
+    def _narrowed(self, view: View, chosen: Selection, matches: Filter) -> Selection:
+        rows = {name: at[matches(view.parts[name].segment)[at]] for name, at in chosen.rows.items()}
+        serials = chosen.serials
+        if serials:
+            mask = matches(self._viewer.unsealed_segment(view.contents, lambda *_: {}))
+            matching = dict(zip(view.contents.unsealed, mask, strict=True))
+            serials = [serial for serial in serials if matching[serial]]
+        return Selection({name: at for name, at in rows.items() if len(at)}, serials)
+
+
+def _listed(ids: object) -> list[object]:
+    if isinstance(ids, np.ndarray):
+        ids = ids.tolist()
+    many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    listed = list(ids) if many and isinstance(ids, Iterable) else [ids]
+    for value in listed:
+        if as_id(value) is None:
+            raise InputTypeError(
+                f"Cannot delete the id {value!r:.60}, of type {type(value).__name__}. "
+                "Ids are integers or strings; give a filter as `where`."
+            )
+    return listed

@@ -1,0 +1,106 @@
+"""The file layer in memory, so that a database without a folder runs the same code."""
+
+import io
+import sqlite3
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+
+from mtsstore.arrays import Array, aligned_bytes
+from mtsstore.files import FileInfo, Files, open_sqlite
+from mtsstore.locks import Held
+
+
+class _File:
+    """A growing, aligned buffer. Mapping it copies nothing."""
+
+    def __init__(self) -> None:
+        self._buffer = aligned_bytes(1 << 14)
+        self._position = 0
+        self.size = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        stop = self._position + len(data)
+        if stop > len(self._buffer):
+            grown = aligned_bytes(2 * stop)  # pages cost nothing until they are written
+            grown[: self.size] = self._buffer[: self.size]
+            self._buffer = grown
+        self._buffer[self._position : stop] = np.frombuffer(data, np.uint8)
+        self._position, self.size = stop, max(stop, self.size)
+
+    def seek(self, position: int) -> None:
+        self._position = position
+
+    def close(self) -> None:
+        pass
+
+    def view(self) -> Array:
+        return np.frombuffer(self._buffer[: self.size].data.toreadonly(), np.uint8)
+
+
+class _Lock:
+    def __init__(self, table: dict[Path, Any], path: Path) -> None:
+        self._table, self._path = table, path
+
+    def release(self) -> None:
+        self._table.pop(self._path, None)
+
+
+class MemoryFiles(Files):
+    def __init__(self) -> None:
+        self._files: dict[Path, _File] = {}
+        self._locks: dict[Path, _Lock] = {}
+
+    def create(self, path: Path) -> IO[bytes]:
+        file = self._files[path] = _File()
+        return cast(IO[bytes], file)
+
+    def spool(self, folder: Path) -> IO[bytes]:
+        return io.BytesIO()
+
+    def write(self, file: IO[bytes], data: bytes | memoryview) -> None:
+        file.write(data)
+
+    def sync(self, file: IO[bytes]) -> None:
+        pass
+
+    def sync_folder(self, folder: Path) -> None:
+        pass
+
+    def overwrite(self, path: Path, data: bytes) -> None:
+        file = self._files.setdefault(path, _File())
+        file.seek(0)
+        file.write(data)
+
+    def map(self, path: Path) -> Array:
+        try:
+            return self._files[path].view()
+        except KeyError:
+            raise FileNotFoundError(path) from None
+
+    def exists(self, path: Path) -> bool:
+        return path in self._files
+
+    def listing(self, folder: Path) -> dict[str, FileInfo]:
+        files = self._files.copy().items()
+        return {path.name: FileInfo(file.size, 0) for path, file in files if path.parent == folder}
+
+    def make_folder(self, folder: Path) -> None:
+        pass
+
+    def rename(self, source: Path, target: Path) -> None:
+        self._files[target] = self._files.pop(source)
+
+    def remove(self, path: Path) -> None:
+        self._files.pop(path, None)
+
+    def touch(self, path: Path) -> None:
+        pass
+
+    def try_lock(self, path: Path) -> Held | None:
+        lock = _Lock(self._locks, path)
+        return lock if self._locks.setdefault(path, lock) is lock else None
+
+    def connect(self, path: Path, *, create: bool) -> sqlite3.Connection:
+        return open_sqlite(":memory:")

@@ -1,0 +1,102 @@
+"""Sealing, merging and sweeping: the work that changes no answer."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from mtsstore.build import Builder
+from mtsstore.cache import Cache
+from mtsstore.catalog import Catalog
+from mtsstore.connection import Patience
+from mtsstore.errors import Error
+from mtsstore.files import explained
+from mtsstore.leases import lease, sweep
+from mtsstore.limits import Limits
+from mtsstore.locks import Held
+from mtsstore.merging import Merge, compaction, due_merge, due_seal
+from mtsstore.view import View, Viewer
+
+_log = logging.getLogger("mtsindex")
+_REST = 20  # after a failure, wait this many times as long as the attempt took
+
+Planner = Callable[[View, Limits], Merge | None]
+
+
+class Upkeep:
+    """One thread of one process merges at a time. Writers and readers never wait for it."""
+
+    def __init__(self, builder: Builder, catalog: Catalog, viewer: Viewer, cache: Cache) -> None:
+        self._builder, self._catalog, self._viewer, self._cache = builder, catalog, viewer, cache
+        self._files, self._folder, self._limits = builder.files, builder.folder, builder.limits
+        self._resume_at: dict[Planner, float] = {}
+        self._swept: set[str] | None = None  # the segments at the last sweep
+
+    @contextmanager
+    def load(self) -> Iterator[Builder]:
+        """A builder whose files are safe until the block ends, and removed then if it fails."""
+        try:
+            with lease(self._files, self._folder) as name:
+                yield self._builder._replace(load=name)
+        except BaseException:
+            # Not a plain removal: a commit that raised may still have happened.
+            with suppress(Error):
+                self.sweep()
+            raise
+
+    def after_write(self) -> None:
+        """The write has committed, so nothing here may make it look failed."""
+        for planner in (due_seal, due_merge):
+            started = time.monotonic()
+            if started >= self._resume_at.get(planner, 0):
+                try:
+                    self._merge_if_due(planner)
+                except Exception:
+                    _log.info("Merging failed; a later write will try again.", exc_info=True)
+                    now = time.monotonic()
+                    self._resume_at[planner] = now + _REST * (now - started)
+        with suppress(Error):
+            if self._catalog.read().segments.keys() != self._swept:
+                self.sweep()
+
+    def compact(self, timeout: float) -> None:
+        patience = Patience(self._folder.parent, timeout)
+        while (turn := self._try_turn()) is None:
+            patience.wait()
+        try:
+            self.sweep()  # first, since the disk may be nearly full
+            for merge in compaction(self._viewer.current(), self._limits):
+                self._run(merge)
+                self.sweep()
+        finally:
+            turn.release()
+        self._catalog.vacuum()
+
+    def sweep(self) -> None:
+        def published() -> set[str]:
+            return set(self._catalog.read().segments)
+
+        swept = published()
+        sweep(self._files, self._folder, published)
+        self._cache.sweep(published)
+        self._swept = swept
+
+    def _try_turn(self) -> Held | None:
+        with explained("write", self._folder):
+            self._files.make_folder(self._folder)
+            return self._files.try_lock(self._folder / "merge.lock")
+
+    def _merge_if_due(self, planner: Planner) -> None:
+        if planner(self._viewer.current(), self._limits) and (turn := self._try_turn()):
+            try:
+                # Plan again: the last holder may have done it.
+                if merge := planner(self._viewer.current(), self._limits):
+                    self._run(merge)
+            finally:
+                turn.release()
+
+    def _run(self, merge: Merge) -> None:
+        with self.load() as builder:
+            built = builder.write(merge.rows(), merge.view.contents.properties)
+            self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))
+        self._viewer.current()  # lets go of the old files

@@ -1,0 +1,102 @@
+"""Label and metadata values: which are allowed, how they are written, and how they are ordered.
+
+A field and its value are written as one *entry*: the name, NUL, a type letter, the value as text.
+"""
+
+import numbers
+from collections.abc import Callable
+from datetime import date, datetime, time
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from mtsstore.errors import InputError, InputTypeError
+from mtsstore.limits import MAX_INTEGER_BITS
+
+Value = str | int | float | bool | date | None
+SortKey = tuple[Any, ...]
+
+
+class Kind(IntEnum):
+    """Values compare only within a kind."""
+
+    MISSING = 0
+    BOOLEAN = 1
+    NUMBER = 2
+    STRING = 3
+    NAIVE_TIME = 4
+    AWARE_TIME = 5
+
+
+_LETTERS = {str: "s", int: "i", float: "f", bool: "b", datetime: "t", date: "d", type(None): "n"}
+_PARSERS: dict[str, Callable[[str], Value]] = {
+    "s": str,
+    "i": int,
+    "f": float,
+    "b": "True".__eq__,
+    "t": datetime.fromisoformat,
+    "d": date.fromisoformat,
+    "n": lambda _: None,
+}
+
+
+def plain(value: Any) -> Value:
+    """The built-in equal of a NumPy, pandas or Python scalar.
+
+    An error's message is the end of a sentence; the caller says whose value it was.
+    """
+    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+        raise InputError(f"is an integer of over {MAX_INTEGER_BITS} bits. Use a string.")
+    if type(value) in _LETTERS:
+        return value  # type: ignore[no-any-return]
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas, which we do not import
+        return None
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, np.bool_):
+        return bool(value)
+    if isinstance(value, np.datetime64):
+        moment = (value if value.dtype == "M8[D]" else value.astype("M8[us]")).item()
+        if isinstance(moment, int):
+            raise InputError(f"is {value}, outside the years 1 to 9999. Use a number.")
+        return plain(moment)
+    if isinstance(value, datetime):
+        return datetime.combine(value.date(), value.timetz())
+    if isinstance(value, date):
+        return date.fromordinal(value.toordinal())
+    if isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64):
+        return plain(int(value)) if isinstance(value, numbers.Integral) else float(value)
+    raise InputTypeError(
+        f"has type {type(value).__name__}. Use a string, number, boolean or datetime."
+    )
+
+
+def encode(field: str, value: Value) -> str:
+    return f"{field}\0{_LETTERS[type(value)]}{value}"
+
+
+def decode(entry: str) -> tuple[str, Value]:
+    field, _, text = entry.partition("\0")
+    return field, _PARSERS[text[0]](text[1:])
+
+
+def is_missing(value: Value) -> bool:
+    return value is None or value != value
+
+
+def sort_key(field: str, value: Value) -> SortKey:
+    """(field, kind, value). Python compares integers with floats exactly, so filters do too."""
+    if isinstance(value, str):
+        return field, Kind.STRING, value
+    if is_missing(value):
+        return field, Kind.MISSING, 0
+    if isinstance(value, datetime):
+        offset = value.utcoffset()
+        since = value.replace(tzinfo=None) - datetime.min
+        if offset is None:
+            return field, Kind.NAIVE_TIME, since
+        return field, Kind.AWARE_TIME, since - offset
+    if isinstance(value, date):
+        return sort_key(field, datetime.combine(value, time()))
+    return field, Kind.BOOLEAN if isinstance(value, bool) else Kind.NUMBER, value
