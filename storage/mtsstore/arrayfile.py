@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from mtsstore.files import Files, explained
 from mtsstore.limits import CHUNK_BYTES
 
 _TRAILER = struct.Struct("<QQQ")
-_HEADER_BYTES = 192  # at least; room for any shape, since it is not known until the end
+_HEADER_BYTES = 192  # at least; room for any shape, since that is not known until the end
+_MAX_AXES = 32
 _CHECKED_ON_OPEN = 4 << 20  # covers every array with one number a row, such as a permutation
 
 
@@ -73,9 +74,9 @@ def pieces(array: Array) -> Iterator[memoryview]:
     return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
 
 
-def check_dtype(name: str, array: Array) -> None:
-    if array.dtype.kind not in "biufcmMSU":
-        raise InputTypeError(f"Array {name!r} has dtype {array.dtype}, which cannot be stored.")
+def check_storable(name: str, array: Array) -> None:
+    if array.dtype.kind not in "biufcmMSU" or array.ndim > _MAX_AXES:
+        raise InputTypeError(f"Array {name!r}, {array.dtype} {array.shape}, cannot be stored.")
 
 
 @dataclass
@@ -87,7 +88,7 @@ class _Growing:
 
 
 class ArrayWriter:
-    """Writes a new file in bounded memory. Unless `finish` is called, leaving removes the file.
+    """Writes a new file in bounded memory.
 
     The first array appended goes straight to the file and the others wait in spools, so append
     the biggest first.
@@ -98,25 +99,18 @@ class ArrayWriter:
         self._records: dict[str, _Record] = {}
         self._growing: dict[str, _Growing] = {}
         self._end = 0
-        self._finished = False
         self._opened = ExitStack()
         with explained("write", path):
             self._file = files.create(path)
         self._opened.callback(self._file.close)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         with suppress(OSError):  # all that matters was synced, or is being thrown away
             self._opened.close()
-        if not self._finished:
-            with suppress(OSError):
-                self._files.remove(self._path)
 
     def append(self, name: str, chunk: Array) -> None:
         """Extend an array along axis 0."""
-        check_dtype(name, chunk)
+        check_storable(name, chunk)
         with explained("write", self._path):
             array = self._growing.get(name)
             if array is None:
@@ -152,7 +146,6 @@ class ArrayWriter:
         with explained("write", self._path):
             self._files.write(self._file, ending)
             self._files.sync(self._file)
-        self._finished = True
         return self._end + len(ending)
 
     def _sink(self) -> IO[bytes]:

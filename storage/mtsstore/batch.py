@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsstore.arrayfile import check_dtype
+from mtsstore.arrayfile import check_storable
 from mtsstore.arrays import Array, Ragged, is_well_formed, offsets_of
 from mtsstore.errors import InputError, InputTypeError
 from mtsstore.fields import Coded
@@ -51,7 +51,7 @@ def _check(batch: Batch, position: int) -> Rows | None:
     if batch.rows == 0:
         return None
     for name, column in batch.columns.items():
-        check_dtype(name, column.data)
+        check_storable(name, column.data)
         if not is_well_formed(column, batch.rows):
             raise InputError(
                 f"Column {name!r} needs 1-D data and {batch.rows + 1} int64 offsets "

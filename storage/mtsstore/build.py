@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ class Builder(NamedTuple):
         piece = next(pieces, None)
         while piece is not None:
             name = f"{self.load}-{secrets.token_hex(6)}"
-            with ArrayWriter(self.files, segment_path(self.folder, name)) as file:
+            with closing(ArrayWriter(self.files, segment_path(self.folder, name))) as file:
                 draft = _Draft(file)
                 while piece is not None and draft.fill(self.limits) < 1:
                     room = self.limits.segment_rows - draft.rows

@@ -4,8 +4,8 @@ import hashlib
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Container, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -61,10 +61,16 @@ class Cache:
     """Reads from any of `folders`, and writes to `writable` if there is one."""
 
     def __init__(
-        self, files: Files, folders: Sequence[Path], writable: Path | None, limits: Limits
+        self,
+        files: Files,
+        segments: Path,
+        folders: Sequence[Path],
+        writable: Path | None,
+        limits: Limits,
     ) -> None:
         self.lock = ThreadLock()
-        self._files, self._folders, self._writable, self._limits = files, folders, writable, limits
+        self._files, self._segments, self._limits = files, segments, limits
+        self._folders, self._writable = folders, writable
         self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
 
     def shelf(self, segment: Path, segment_bytes: int) -> Shelf:
@@ -87,8 +93,8 @@ class Cache:
             with suppress(OSError):  # not writable after all, or full
                 if self._files.exists(segment):
                     result = self._build(self._files, self._writable / name, build)
-                    if result.path is not None and not self._files.exists(segment):
-                        self._remove(result.path)  # compacted meanwhile: leave no trace of it
+                    if result.path is not None:
+                        self.sweep([self._writable])  # a compaction may have passed meanwhile
                     return result
         result = self._build(MemoryFiles(), Path(name), build)
         result.path = None
@@ -120,14 +126,12 @@ class Cache:
                 if large_total < 0 and path != keep.path and path.suffix == ".cache":
                     self._remove(path)
 
-    def sweep(self, segments: Callable[[], Container[str]]) -> None:
+    def sweep(self, folders: Sequence[Path] | None = None) -> None:
         """Remove the files of segments that are gone, and those of builders that were killed."""
-        if self._writable is None:
-            return
-        # List first: a segment published in between must not look like one that is gone.
-        found = {path: info for at in self._folders for path, info in self._listing(at).items()}
-        current = segments() if found else ()
-        for path, info in found.items():
+        # List first: a segment made in between must not look like one that is gone.
+        found = [item for at in folders or self._folders for item in self._listing(at).items()]
+        current = {Path(name).stem for name in self._files.listing(self._segments)}
+        for path, info in found:
             abandoned = path.suffix == ".part" and info.modified < time.time() - _ABANDONED_AFTER
             if abandoned or path.name.partition(".")[0] not in current:
                 self._remove(path)
@@ -158,39 +162,50 @@ class Cache:
             self._files.remove(path)
 
     def _build(self, files: Files, path: Path, build: Build) -> _Result:
-        unfinished = path.with_suffix(f".{secrets.token_hex(6)}.part")
-        waiting: dict[str, list[Array]] = {}
-        nbytes = 0
-        writer: ArrayWriter | None = None
+        with closing(_Collector(files, path, self._limits.small_cache_bytes)) as collector:
+            build(collector.append)
+            return collector.finish()
 
-        def append(name: str, chunk: Array) -> None:
-            nonlocal nbytes, writer
-            nbytes += chunk.nbytes
-            if nbytes <= self._limits.small_cache_bytes:
-                waiting.setdefault(name, []).append(chunk.copy())  # the caller may reuse it
-                return
-            if writer is None:
-                files.make_folder(path.parent)
-                writer = opened.enter_context(ArrayWriter(files, unfinished))
-                # The array that crossed the limit is most likely the biggest, so it goes first.
-                for early in sorted(waiting.keys() | {name}, key=name.__ne__):
-                    for piece in waiting.get(early, []) + [chunk] * (early == name):
-                        writer.append(early, piece)
-                waiting.clear()
-            else:
-                writer.append(name, chunk)
 
-        with ExitStack() as opened:
-            build(append)
-            if writer is None:
-                arrays = {name: _joined(chunks) for name, chunks in waiting.items()}
-                return _Result(MappingProxyType(arrays), nbytes, None, time.time())
-            writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
-        try:
-            files.rename(unfinished, path)
-        finally:
-            files.remove(unfinished)
-        return _mapped(files, path)
+class _Collector:
+    """Keeps chunks in memory while they are few, and streams them to a file from then on."""
+
+    def __init__(self, files: Files, path: Path, small_bytes: int) -> None:
+        self._files, self._path, self._small_bytes = files, path, small_bytes
+        self._unfinished = path.with_suffix(f".{secrets.token_hex(6)}.part")
+        self._waiting: dict[str, list[Array]] = {}
+        self._nbytes = 0
+        self._writer: ArrayWriter | None = None
+
+    def append(self, name: str, chunk: Array) -> None:
+        if self._writer is not None:
+            self._writer.append(name, chunk)
+            return
+        self._nbytes += chunk.nbytes
+        small = self._nbytes <= self._small_bytes
+        self._waiting.setdefault(name, []).append(chunk.copy() if small else chunk)
+        if not small:
+            self._files.make_folder(self._path.parent)
+            self._writer = ArrayWriter(self._files, self._unfinished)
+            # The array that crossed the limit is most likely the biggest, so it goes first.
+            for early in sorted(self._waiting, key=lambda other: other != name):
+                for piece in self._waiting.pop(early):
+                    self._writer.append(early, piece)
+
+    def finish(self) -> _Result:
+        if self._writer is None:
+            arrays = {name: _joined(chunks) for name, chunks in self._waiting.items()}
+            return _Result(MappingProxyType(arrays), self._nbytes, None, time.time())
+        self._writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
+        self._writer.close()
+        self._files.rename(self._unfinished, self._path)
+        return _mapped(self._files, self._path)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+            with suppress(OSError):
+                self._files.remove(self._unfinished)
 
 
 def _joined(chunks: list[Array]) -> Array:

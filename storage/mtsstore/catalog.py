@@ -4,14 +4,12 @@ import secrets
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from mtsstore.connection import Connection, damaged_catalog
-from mtsstore.contents import SCHEMA, Contents, load, save
+from mtsstore.connection import Connection, damaged_catalog, replaced_catalog
+from mtsstore.contents import SCHEMA, AnotherDatabaseError, Contents, load, save
 from mtsstore.errors import NotADatabaseError, StorageError
 from mtsstore.files import Files, explained
-from mtsstore.memory import MemoryFiles
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"MTSI", "big")
@@ -36,9 +34,7 @@ class Catalog:
         self._files, self._folder = files, folder
         self._known: Contents | None = None
         self._check_folder(readonly)
-        on_disk = not isinstance(files, MemoryFiles)
-        connect = partial(_connect, files, self.path, readonly)
-        self._connection = Connection(self.path, connect, timeout, on_disk)
+        self._connection = Connection(files, self.path, readonly, timeout)
         try:
             if self._connection.run("BEGIN", self._is_blank):
                 if readonly:
@@ -53,9 +49,9 @@ class Catalog:
             self.close()
             raise
 
-    def read(self) -> Contents:
+    def read(self, *, trust_stamp: bool = True) -> Contents:
         known = self._known
-        if known is not None and self.stamp == stamp_of(known):
+        if trust_stamp and known is not None and self.stamp == stamp_of(known):
             return known
         return self._connection.run("BEGIN", self._load)
 
@@ -102,6 +98,8 @@ class Catalog:
     def _parse(self, sqlite: sqlite3.Connection, known: Contents | None) -> Contents:
         try:
             return load(sqlite, known)
+        except AnotherDatabaseError:
+            raise replaced_catalog(self.path) from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise damaged_catalog(self.path, error) from error
 
@@ -179,16 +177,3 @@ class Catalog:
         empty = Contents.empty(secrets.token_hex(8))
         save(sqlite, empty, empty)
         self._connection.commit(sqlite)
-
-
-def _connect(files: Files, path: Path, readonly: bool) -> sqlite3.Connection:
-    sqlite = files.connect(path, create=not readonly)
-    try:
-        # The default rollback journal; EXTRA also syncs its removal, which is the commit.
-        for setting in ("synchronous = EXTRA", "fullfsync = ON", "temp_store = MEMORY"):
-            sqlite.execute(f"PRAGMA {setting}")
-        sqlite.execute(f"PRAGMA query_only = {int(readonly)}")
-    except BaseException:
-        sqlite.close()
-        raise
-    return sqlite

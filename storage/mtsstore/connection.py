@@ -18,10 +18,13 @@ from mtsstore.errors import (
     ReadOnlyError,
     StorageError,
 )
+from mtsstore.files import Files, explained
 from mtsstore.locks import on_fork
 
 T = TypeVar("T")
 
+# With the default rollback journal, whose removal is the commit. EXTRA syncs that removal too.
+_SETTINGS = ("synchronous = EXTRA", "fullfsync = ON", "temp_store = MEMORY")
 _jitter = random.SystemRandom()  # leaves the host's random state alone
 
 
@@ -42,10 +45,9 @@ class Patience:
 
 
 class Connection:
-    def __init__(
-        self, path: Path, connect: Callable[[], sqlite3.Connection], timeout: float, on_disk: bool
-    ) -> None:
-        self._path, self._connect, self._timeout, self._on_disk = path, connect, timeout, on_disk
+    def __init__(self, files: Files, path: Path, readonly: bool, timeout: float) -> None:
+        self._files, self._path, self._readonly, self._timeout = files, path, readonly, timeout
+        self._file_number: int | None = None
         self._sqlite: sqlite3.Connection | None = None
         self._closed = False
         self._mutex = threading.RLock()
@@ -63,14 +65,13 @@ class Connection:
                 if self._closed:
                     raise ClosedError("The database is closed. Open it again to use it.")
                 try:
-                    if self._sqlite is None:
-                        self._sqlite = self._connect()
+                    sqlite = self._connected()
                     try:
                         if begin:
-                            self._sqlite.execute(begin)
-                        return work(self._sqlite)
+                            sqlite.execute(begin)
+                        return work(sqlite)
                     finally:
-                        self._sqlite.rollback()
+                        sqlite.rollback()
                 except sqlite3.Error as error:
                     if _code(error) != sqlite3.SQLITE_BUSY:
                         raise _explain(error, self._path) from error
@@ -91,6 +92,25 @@ class Connection:
             self._closed = True
             self._disconnect()
 
+    def _connected(self) -> sqlite3.Connection:
+        with explained("read", self._path):
+            # Acting on an old catalog would sweep away the files of the database now there.
+            if self._file_number not in (None, self._files.identify(self._path)):
+                raise replaced_catalog(self._path)
+            if self._sqlite is not None:
+                return self._sqlite
+            create = not self._readonly and self._file_number is None
+            sqlite = self._files.connect(self._path, create=create)
+            try:
+                for setting in (*_SETTINGS, f"query_only = {int(self._readonly)}"):
+                    sqlite.execute(f"PRAGMA {setting}")
+                self._file_number = self._files.identify(self._path)
+            except BaseException:
+                sqlite.close()
+                raise
+        self._sqlite = sqlite
+        return sqlite
+
     def _disconnect(self) -> None:
         sqlite, self._sqlite = self._sqlite, None
         if sqlite is not None:
@@ -105,6 +125,10 @@ def damaged_catalog(path: Path, cause: object) -> CorruptionError:
     return CorruptionError(f"{path} is damaged: {cause}. Restore the database from a backup.")
 
 
+def replaced_catalog(path: Path) -> StorageError:
+    return StorageError(f"{path.parent} was moved, removed or replaced while open. Open it again.")
+
+
 def _explain(error: sqlite3.Error, path: Path) -> Error:
     match _code(error):
         case sqlite3.SQLITE_NOTADB:
@@ -114,9 +138,7 @@ def _explain(error: sqlite3.Error, path: Path) -> Error:
         case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
             return damaged_catalog(path, error)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-            return ReadOnlyError(
-                f"Cannot write {path}: {error}. Check its permissions, and that it has not moved."
-            )
+            return ReadOnlyError(f"Cannot write {path}: {error}. Check its permissions.")
         case sqlite3.SQLITE_FULL:
             return StorageError(f"Cannot write {path}: {error}. Free some space and try again.")
     return StorageError(f"Cannot use {path}: {error}. Check the disk and the folder's permissions.")
@@ -128,7 +150,7 @@ def _before_fork() -> None:
     for connection in list(_connections):
         connection._mutex.acquire()
         _paused.append(connection)
-        if connection._on_disk:
+        if connection._files.on_disk:
             connection._disconnect()
 
 

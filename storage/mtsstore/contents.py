@@ -18,6 +18,10 @@ SCHEMA = (
 )
 
 
+class AnotherDatabaseError(Exception):
+    """The catalog is not the one that was read before."""
+
+
 class Entry(NamedTuple):
     """A segment in the catalog."""
 
@@ -66,6 +70,8 @@ def _checksum(header: str, contents: Contents) -> int:
 def load(connection: sqlite3.Connection, known: Contents | None) -> Contents:
     """Read what has changed since `known`. Damage raises ValueError, TypeError or LookupError."""
     generation, header, crc = connection.execute("SELECT * FROM state").fetchall()[0]
+    if known is not None and known.identity not in header:
+        raise AnotherDatabaseError
     if known is not None and known.generation == generation:
         return known
     fields = json.loads(header)

@@ -1,6 +1,6 @@
 """Choosing the items that a `delete` names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Deletion:
 def _listed(ids: object) -> list[object]:
     if isinstance(ids, np.ndarray):
         ids = ids.tolist()
-    many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes | Mapping)
     listed = list(ids) if many and isinstance(ids, Iterable) else [ids]
     for value in listed:
         if as_id(value) is None:

@@ -28,6 +28,8 @@ class FileInfo(NamedTuple):
 class Files:
     """The real file system. Methods raise plain `OSError`."""
 
+    on_disk = True
+
     def create(self, path: Path) -> IO[bytes]:
         return path.open("xb")
 
@@ -70,7 +72,14 @@ class Files:
             return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
     def exists(self, path: Path) -> bool:
-        return path.exists()
+        return self.identify(path) is not None
+
+    def identify(self, path: Path) -> int | None:
+        """A number that changes when the file is replaced; None if it is absent."""
+        try:
+            return path.stat().st_ino
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def listing(self, folder: Path) -> dict[str, FileInfo]:
         """What a folder holds; nothing if it is absent."""

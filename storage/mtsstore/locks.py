@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -88,7 +89,7 @@ def _drop_inherited_locks() -> None:
         lock._close()
 
 
-_open_locks: set[FileLock] = set()
+_open_locks: weakref.WeakSet[FileLock] = weakref.WeakSet()
 _no_fork = threading.Lock()
 on_fork(
     before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_drop_inherited_locks

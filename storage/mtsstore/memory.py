@@ -1,9 +1,10 @@
 """The file layer in memory, so that a database without a folder runs the same code."""
 
 import io
+import os
 import sqlite3
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class _File:
 
 
 class _Lock:
-    def __init__(self, table: dict[Path, Any], path: Path) -> None:
+    def __init__(self, table: dict[Path, "_Lock"], path: Path) -> None:
         self._table, self._path = table, path
 
     def release(self) -> None:
@@ -48,9 +49,16 @@ class _Lock:
 
 
 class MemoryFiles(Files):
+    on_disk = False
+
     def __init__(self) -> None:
         self._files: dict[Path, _File] = {}
-        self._locks: dict[Path, _Lock] = {}
+        self._locks_by_process: dict[int, dict[Path, _Lock]] = {}
+
+    @property
+    def _locks(self) -> dict[Path, _Lock]:
+        """A forked child has its own copy of the files, and none of its parent's locks."""
+        return self._locks_by_process.setdefault(os.getpid(), {})
 
     def create(self, path: Path) -> IO[bytes]:
         file = self._files[path] = _File()
@@ -79,8 +87,8 @@ class MemoryFiles(Files):
         except KeyError:
             raise FileNotFoundError(path) from None
 
-    def exists(self, path: Path) -> bool:
-        return path in self._files
+    def identify(self, path: Path) -> int | None:
+        return 0 if path in self._files or path in self._locks else None
 
     def listing(self, folder: Path) -> dict[str, FileInfo]:
         files = self._files.copy().items()

@@ -1,7 +1,6 @@
 """Which segments to rewrite, and rewriting them while other writers carry on."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
@@ -18,12 +17,13 @@ _GROWTH = 2  # a segment stays apart only if it is this many times all smaller o
 _MOST_DELETED = 1 / 3
 
 
-class Merge(NamedTuple):
+class Merge:
     """The live rows of these segments, and perhaps the unsealed rows, become new segments."""
 
-    view: View
-    names: Sequence[str]
-    seal: bool
+    def __init__(self, view: View, names: Container[str], seal: bool) -> None:
+        self.view = view
+        self.names = [name for name in view.parts if name in names]  # oldest first
+        self.seal = seal and bool(view.contents.unsealed)
 
     def rows(self) -> Iterator[Rows]:
         for name in self.names:
@@ -83,11 +83,11 @@ def due_merge(view: View, limits: Limits) -> Merge | None:
         for name, part in view.parts.items()
         if live_rows(part) < (1 - _MOST_DELETED) * part.segment.rows
     }
-    return Merge(view, [name for name in view.parts if name in names], False) if names else None
+    return Merge(view, names, seal=False) if names else None
 
 
-def compaction(view: View, limits: Limits) -> Iterator[Merge]:
-    """Merges that leave few segments and no deleted row. Each needs disk for about one segment."""
+def compaction(view: View, limits: Limits) -> list[tuple[list[str], bool]]:
+    """The `names` and `seal` of merges that leave few segments and no deleted row."""
     groups: list[list[str]] = []
     room: list[float] = []
     for fill, name in reversed(_fills(view, limits)):
@@ -98,7 +98,12 @@ def compaction(view: View, limits: Limits) -> Iterator[Merge]:
         groups[place].append(name)
         room[place] -= fill
     roomiest = max(zip(room, groups, strict=True), default=(1.0, []))[1]
-    for group in groups or [roomiest]:
-        seal = group is roomiest and bool(view.contents.unsealed)
-        if seal or len(group) > 1 or any(view.parts[name].live is not None for name in group):
-            yield Merge(view, [name for name in view.parts if name in group], seal)
+    plan = [
+        (group, group is roomiest and bool(view.contents.unsealed))
+        for group in groups or [roomiest]
+    ]
+    return [
+        (group, seal)
+        for group, seal in plan
+        if seal or len(group) > 1 or any(view.parts[name].live is not None for name in group)
+    ]

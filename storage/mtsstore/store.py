@@ -1,7 +1,7 @@
 """The store: items with ids, labels, metadata and named arrays, in a folder or in memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -26,7 +26,7 @@ from mtsstore.changes import (
 from mtsstore.contents import Contents
 from mtsstore.copies import SEGMENTS, Image, back_up
 from mtsstore.deletion import Deletion
-from mtsstore.errors import InputError, ReadOnlyError
+from mtsstore.errors import InputError, InputTypeError, ReadOnlyError
 from mtsstore.files import Files, explained
 from mtsstore.ids import joined_ids
 from mtsstore.limits import Limits
@@ -111,12 +111,17 @@ class Store:
                     return self.publish(built, replace=replace, properties=properties)
         given = [each.ids for each in head]
         place = partial(with_unsealed, head)
-        return self._commit_items(given, _count(head), replace, properties, place)
+        ids = self._commit_items(given, _count(head), replace, properties, place)
+        self._upkeep.after_write()
+        return ids
 
-    def load(self) -> AbstractContextManager[Builder]:
+    @contextmanager
+    def load(self) -> Iterator[Builder]:
         """`add` in two steps: inside this block, `build` anywhere, then `publish` here."""
         self._check_writable()
-        return self._upkeep.load()
+        with self._upkeep.load() as builder:
+            yield builder
+        self._upkeep.after_write()
 
     def publish(
         self, built: Sequence[Built], *, replace: bool = False, properties: UpdateProperties
@@ -131,6 +136,7 @@ class Store:
         self._check_writable()
         deletion = Deletion(ids, where, self._viewer)
         self._commit(deletion.apply)
+        self._upkeep.after_write()
         return deletion.count
 
     def compact(self) -> None:
@@ -183,16 +189,17 @@ class Store:
         image.restore(self._files, self._catalog)
 
     def _open_cache(self) -> Cache:
+        segments = self._folder / SEGMENTS
         if self.path is None:
-            return Cache(self._files, [], None, self._limits)
+            return Cache(self._files, segments, [], None, self._limits)
         folders = [self.path / "cache"]
         if self._cache_dir is not None:
             folders.insert(0, self._cache_dir / self._catalog.identity)
         writable = None if self.readonly and self._cache_dir is None else folders[0]
-        return Cache(self._files, folders, writable, self._limits)
+        return Cache(self._files, segments, folders, writable, self._limits)
 
     def _check_writable(self) -> None:
-        self._catalog.read()  # raises if closed
+        self._catalog.read(trust_stamp=False)  # raises if closed, moved or removed
         if self.readonly:
             raise ReadOnlyError(
                 f"{self.path or 'The database'} was opened with readonly=True. "
@@ -235,12 +242,14 @@ class Store:
         latest = self._latest
         if latest is not None and latest[0] != self._catalog.stamp:
             self._latest = None  # it may map files that are about to be removed
-        self._upkeep.after_write()
 
 
 def _absolute(path: str | PathLike[str]) -> Path:
     """So that a later change of working folder changes nothing."""
-    return Path(path).expanduser().resolve()
+    try:
+        return Path(path).expanduser().resolve()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputTypeError(f"{path!r:.60} is not a usable path: {error}.") from None
 
 
 def _count(batches: Iterable[Rows]) -> int:

@@ -9,7 +9,6 @@ from mtsstore.build import Builder
 from mtsstore.cache import Cache
 from mtsstore.catalog import Catalog
 from mtsstore.connection import Patience
-from mtsstore.errors import Error
 from mtsstore.files import explained
 from mtsstore.leases import lease, sweep
 from mtsstore.limits import Limits
@@ -34,15 +33,16 @@ class Upkeep:
 
     @contextmanager
     def load(self) -> Iterator[Builder]:
-        """A builder whose files are safe until the block ends, and removed then if it fails."""
+        """A builder whose files are safe until the block ends. Unpublished ones go then."""
         try:
             with lease(self._files, self._folder) as name:
                 yield self._builder._replace(load=name)
         except BaseException:
             # Not a plain removal: a commit that raised may still have happened.
-            with suppress(Error):
+            with suppress(Exception):
                 self.sweep()
             raise
+        self._swept = None
 
     def after_write(self) -> None:
         """The write has committed, so nothing here may make it look failed."""
@@ -55,7 +55,7 @@ class Upkeep:
                     _log.info("Merging failed; a later write will try again.", exc_info=True)
                     now = time.monotonic()
                     self._resume_at[planner] = now + _REST * (now - started)
-        with suppress(Error):
+        with suppress(Exception):
             if self._catalog.read().segments.keys() != self._swept:
                 self.sweep()
 
@@ -65,8 +65,9 @@ class Upkeep:
             patience.wait()
         try:
             self.sweep()  # first, since the disk may be nearly full
-            for merge in compaction(self._viewer.current(), self._limits):
-                self._run(merge)
+            # One at a time, so that the spare disk needed is about that of one segment.
+            for names, seal in compaction(self._viewer.current(), self._limits):
+                self._run(Merge(self._viewer.current(), names, seal))
                 self.sweep()
         finally:
             turn.release()
@@ -74,11 +75,12 @@ class Upkeep:
 
     def sweep(self) -> None:
         def published() -> set[str]:
-            return set(self._catalog.read().segments)
+            return set(self._catalog.read(trust_stamp=False).segments)
 
         swept = published()
         sweep(self._files, self._folder, published)
-        self._cache.sweep(published)
+        with explained("clean", self._folder):
+            self._cache.sweep()
         self._swept = swept
 
     def _try_turn(self) -> Held | None:
@@ -96,6 +98,8 @@ class Upkeep:
                 turn.release()
 
     def _run(self, merge: Merge) -> None:
+        if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
+            return
         with self.load() as builder:
             built = builder.write(merge.rows(), merge.view.contents.properties)
             self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))

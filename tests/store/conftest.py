@@ -1,0 +1,15 @@
+import pytest
+
+from tests.store.support import open_store
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path.resolve() / "db"
+
+
+@pytest.fixture(params=["disk", "memory"])
+def store(request, folder):
+    opened = open_store(folder if request.param == "disk" else None)
+    yield opened
+    opened.close()

@@ -1,0 +1,92 @@
+"""A file layer that fails at a chosen step, and can show what a power cut would leave."""
+
+import errno
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+from mtsstore import Files
+
+STEPS = (
+    *("create", "spool", "write", "sync", "sync_folder", "overwrite", "map", "listing"),
+    *("make_folder", "rename", "remove", "try_lock"),
+)
+SQLITE_CODES = {errno.EIO: sqlite3.SQLITE_IOERR, errno.ENOSPC: sqlite3.SQLITE_FULL}
+
+
+class FaultyFiles(Files):
+    """Calls `before_step` ahead of each file call and catalog change, and after each commit.
+
+    It does not really sync, and only records what would have been synced. SQLite's own commit is
+    taken to be atomic and durable.
+    """
+
+    def __init__(self):
+        self.before_step = lambda name: None
+        self.synced_sizes = {}  # of the segment files made through this layer
+        self.synced_names = set()
+        for name in STEPS:
+            setattr(self, name, self._stepping(name, getattr(self, name)))
+
+    def _stepping(self, name, call):
+        def step(*arguments):
+            self.before_step(name)
+            return call(*arguments)
+
+        return step
+
+    def create(self, path):
+        self.synced_sizes[path] = 0
+        return super().create(path)
+
+    def sync(self, file):
+        self.synced_sizes[Path(file.name)] = os.fstat(file.fileno()).st_size
+
+    def sync_folder(self, folder):
+        self.synced_names.update(folder.iterdir())
+
+    def rename(self, source, target):
+        super().rename(source, target)
+
+        def moved(path):
+            inside = source in path.parents
+            return target / path.relative_to(source) if inside else path
+
+        self.synced_sizes = {moved(path): size for path, size in self.synced_sizes.items()}
+        self.synced_names = set(map(moved, self.synced_names))
+
+    def connect(self, path, *, create):
+        files = self
+
+        class Connection(sqlite3.Connection):
+            def execute(self, statement, *parameters):
+                if statement.startswith(("BEGIN I", "INSERT", "UPDATE", "DELETE", "COMMIT", "VAC")):
+                    files._sqlite_step(statement)
+                cursor = super().execute(statement.replace("= EXTRA", "= OFF"), *parameters)
+                if statement == "COMMIT":
+                    files._sqlite_step("committed")
+                return cursor
+
+        return sqlite3.connect(path, timeout=0, isolation_level=None, factory=Connection)
+
+    def _sqlite_step(self, name):
+        try:
+            self.before_step(name)
+        except OSError as cause:
+            error = sqlite3.OperationalError(cause.strerror)
+            error.sqlite_errorcode = SQLITE_CODES[cause.errno]
+            raise error from None
+
+    def after_power_cut(self, folder, target):
+        """Copy `folder` without the bytes and names that were never synced."""
+        shutil.copytree(folder, target)
+        for path, size in self.synced_sizes.items():
+            if path.is_relative_to(folder) and path.exists():
+                copy = target / path.relative_to(folder)
+                os.truncate(copy, size)
+                if not {path, path.parent} <= self.synced_names:
+                    copy.unlink()
+        if (target / "stamp").exists():
+            (target / "stamp").write_bytes(bytes(8))  # it is never synced
+        return target
