@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+import mtsindex as mts
 from mtsindex.cli.demo import demo
-from mtsindex.errors import Error
 
 
 class _Commands(click.Group):
@@ -14,7 +14,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except Error as error:
+        except mts.Error as error:
             raise click.ClickException(str(error)) from error
 
 

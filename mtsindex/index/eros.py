@@ -6,21 +6,22 @@ from collections.abc import Mapping
 import numpy as np
 
 from mtsindex.index.tree import blocks_for, build_tree, is_walkable
-from mtsindex.kernels.eros_codes import ErosIndex, fill_codes, fill_points
+from mtsindex.kernels.eros_codes import ErosIndex, fill_boxes, fill_codes, fill_points
 from mtsindex.kernels.packed import Array, frozen
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.vptree import Tree
 
-_TREE_WEIGHT = 0.97  # the tree uses the leading components that hold this much of the weight
+_LEADING_WEIGHT = 0.95  # the tree and boxes use the leading components that hold this much of the weight
 _MOST_COORDINATES = 128
-_BOXED_COMPONENTS = 6
+_MOST_BOXED_COMPONENTS = 6
+_NAMES = (*Tree._fields, *ErosIndex._fields[1:])
 _WEIGHT_SAMPLE = 512
 _CODE_BYTES_A_CALL = 2**25  # short calls let Ctrl-C through
 
 
-def _tree_roots(spectra: Spectra, rows: Array) -> Array:
-    """Roots of typical weights for the leading components. Any would do; close ones prune best."""
+def _leading_weights(spectra: Spectra, rows: Array) -> Array:
+    """Typical weights of the leading components. Any would do; close ones prune best."""
     sample = rows[:: -(-len(rows) // _WEIGHT_SAMPLE)]
     components = np.arange(spectra.channels)
     places = spectra.offsets[sample, None] + components
@@ -29,10 +30,9 @@ def _tree_roots(spectra: Spectra, rows: Array) -> Array:
     shares[present] = spectra.values[places[present]]
     weights = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     if not weights[0]:
-        return frozen(np.ones(1))
+        return np.ones(1)
     weights /= weights.sum()
-    leading = np.searchsorted(np.cumsum(weights), _TREE_WEIGHT) + 1
-    return frozen(np.sqrt(weights[: min(leading, max(_MOST_COORDINATES // spectra.channels, 1))]))
+    return np.asarray(weights[: np.searchsorted(np.cumsum(weights), _LEADING_WEIGHT) + 1])
 
 
 def _tree(spectra: Spectra, rows: Array, roots: Array) -> Tree:
@@ -45,61 +45,56 @@ def _tree(spectra: Spectra, rows: Array, roots: Array) -> Tree:
 
 def _codes(spectra: Spectra, order: Array, components: int) -> Array:
     pairs = -(-spectra.channels // 2)
-    codes = np.zeros((blocks_for(len(order)), components, pairs, WIDTH, 2), np.int8)
-    step = max(_CODE_BYTES_A_CALL // codes[0].size, 1)
-    for first in range(0, len(codes), step):
-        fill_codes(spectra, order[first * WIDTH :], codes[first : first + step])
+    blocks = blocks_for(len(order))
+    codes = np.zeros((components, blocks, pairs, WIDTH, 2), np.int8)
+    step = max(_CODE_BYTES_A_CALL // codes[:, 0].size, 1)
+    for first in range(0, blocks, step):
+        fill_codes(spectra, order, first, min(first + step, blocks), codes)
     return frozen(codes)
 
 
-def _boxes(codes: Array, leaves: Array) -> Array:
-    low, high = (
-        np.abs(codes[:, :_BOXED_COMPONENTS, :, 0]),
-        np.abs(codes[:, :_BOXED_COMPONENTS, :, 0]),
-    )
-    for lane in range(1, WIDTH):
-        entries = np.abs(codes[:, :_BOXED_COMPONENTS, :, lane])
-        np.minimum(low, entries, out=low)
-        np.maximum(high, entries, out=high)
-    blocks = np.minimum(leaves[:-1, None] + np.arange(WIDTH), leaves[1:, None] - 1)
-    by_leaf = np.stack([low, high], axis=3)[blocks]
-    return frozen(np.ascontiguousarray(by_leaf.transpose(0, 2, 3, 4, 1, 5)))
+def _box_shapes(codes: Array, leaves: Array, components: int) -> list[tuple[int, ...]]:
+    vector = (components, codes.shape[2], 2, WIDTH, 2)
+    return [(len(leaves) - 1, *vector), (blocks_for(len(leaves) - 1), *vector)]
+
+
+def _boxes(codes: Array, leaves: Array, components: int) -> tuple[Array, Array]:
+    boxes, leaf_boxes = (np.zeros(each, np.int8) for each in _box_shapes(codes, leaves, components))
+    fill_boxes(codes, leaves, boxes, leaf_boxes)
+    return frozen(boxes), frozen(leaf_boxes)
 
 
 def build_eros_index(spectra: Spectra, rows: Array) -> ErosIndex:
     """Index the items at `rows`, of which there is at least one."""
-    roots = _tree_roots(spectra, rows)
+    weights = _leading_weights(spectra, rows)
+    roots = frozen(np.sqrt(weights[: max(_MOST_COORDINATES // spectra.channels, 1)]))
     tree = _tree(spectra, rows, roots)
     ranks = spectra.offsets[rows + 1] - spectra.offsets[rows]
     # Uncoded components only loosen a bound, so a few high ranks need not enlarge every block.
     components = max(min(int(ranks.max()), math.ceil(1.25 * ranks.mean())), 1)
     codes = _codes(spectra, tree.order, components)
-    return ErosIndex(tree, roots, codes, _boxes(codes, tree.leaves))
+    boxed = min(max(len(weights), 2), _MOST_BOXED_COMPONENTS, components)
+    return ErosIndex(tree, roots, codes, *_boxes(codes, tree.leaves, boxed))
 
 
 def to_arrays(index: ErosIndex) -> dict[str, Array]:
-    return {
-        **index.tree._asdict(),
-        "roots": index.roots,
-        "codes": index.codes,
-        "boxes": index.boxes,
-    }
+    return dict(zip(_NAMES, (*index.tree, *index[1:]), strict=True))
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> ErosIndex:
     tree = Tree(*(arrays[name] for name in Tree._fields))
-    return ErosIndex(tree, arrays["roots"], arrays["codes"], arrays["boxes"])
+    return ErosIndex(tree, *(arrays[name] for name in ErosIndex._fields[1:]))
 
 
 def is_searchable(index: ErosIndex, spectra: Spectra) -> bool:
     """Whether a kernel can search the index without leaving its arrays."""
-    pairs, components = -(-spectra.channels // 2), index.codes.shape[1]
-    boxed = min(components, _BOXED_COMPONENTS)
+    pairs, components = -(-spectra.channels // 2), len(index.codes)
     return (
         is_walkable(index.tree, len(spectra.offsets) - 1)
         and max(components, len(index.roots)) <= spectra.channels
-        and index.codes.shape == (blocks_for(len(index.tree.order)), components, pairs, WIDTH, 2)
-        and index.boxes.shape == (len(index.tree.leaves) - 1, boxed, pairs, 2, WIDTH, 2)
+        and index.codes.shape == (components, blocks_for(len(index.tree.order)), pairs, WIDTH, 2)
+        and index.boxes.shape[1] <= components
+        and [index.boxes.shape, index.leaf_boxes.shape] == _box_shapes(index.codes, index.tree.leaves, index.boxes.shape[1])
     )
 
 
@@ -109,10 +104,11 @@ def broken_invariants(index: ErosIndex, spectra: Spectra) -> list[str]:
     if not np.array_equal(np.sort(tree.order), np.arange(len(spectra.offsets) - 1)):
         return ["the tree does not hold each item once"]
     problems = []
-    if not np.array_equal(index.codes, _codes(spectra, tree.order, index.codes.shape[1])):
+    if not np.array_equal(index.codes, _codes(spectra, tree.order, len(index.codes))):
         problems.append("the 8-bit codes differ from the eigenvectors")
-    if not np.array_equal(index.boxes, _boxes(index.codes, tree.leaves)):
-        problems.append("the block boxes differ from the codes")
+    boxes = _boxes(index.codes, tree.leaves, index.boxes.shape[1])
+    if not all(map(np.array_equal, (index.boxes, index.leaf_boxes), boxes)):
+        problems.append("the boxes differ from the codes")
     points = np.empty((len(tree.order), tree.vantages.shape[1]), np.float32)
     fill_points(spectra, tree.order.astype(np.int64), index.roots, points)
     runs = {~leaf: tree.leaves[leaf : leaf + 2] * WIDTH for leaf in range(len(tree.leaves) - 1)}

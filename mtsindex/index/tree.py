@@ -14,8 +14,7 @@ def blocks_for(items: int) -> int:
 
 def build_tree(points: Array) -> Tree:
     """Index float32 points that have a multiple of WIDTH coordinates."""
-    vantages, *rest = vptree.build(points)
-    return Tree(frozen(points[vantages]), *map(frozen, rest))
+    return Tree(*(frozen(array.copy()) for array in vptree.build(points)))
 
 
 def block_masks(wanted: Array) -> Array:

@@ -21,8 +21,9 @@ CODE_UNIT = 127
 class ErosIndex(NamedTuple):
     tree: Tree  # on D_min over the leading components, under the weights `roots ** 2`
     roots: Array  # float64
-    codes: Array  # (block, component, pair, item, 2) int8
+    codes: Array  # (component, block, pair, item, 2) int8
     boxes: Array  # (leaf, component, pair, low | high, block, 2) int8: the range of |codes|
+    leaf_boxes: Array  # likewise for WIDTH leaves at a time
 
 
 @inlined
@@ -44,15 +45,34 @@ def fill_points(spectra: Spectra, rows: Array, roots: Array, points: Array) -> N
 
 
 @kernel
-def fill_codes(spectra: Spectra, order: Array, codes: Array) -> None:
-    """Encode the items in `order` into zeroed `codes`. Spare lanes repeat the last item."""
+def fill_codes(spectra: Spectra, order: Array, first_block: int, stop: int, codes: Array) -> None:
+    """Encode some blocks of `order` into zeroed `codes`. Spare lanes repeat the last item."""
     channels, last = spectra.channels, len(order) - 1
-    for position in range(len(codes) * WIDTH):
+    for position in range(first_block * WIDTH, stop * WIDTH):
         row, later = order[min(position, last)], order[min(position + 2, last)]
-        first, block, lane = spectra.offsets[row], codes[position // WIDTH], position % WIDTH
-        for component in range(min(len(block), spectra.offsets[row + 1] - first)):
+        first, lane = spectra.offsets[row], position % WIDTH
+        for component in range(min(len(codes), spectra.offsets[row + 1] - first)):
             for ahead in range(0, channels, WIDTH):
                 prefetch(spectra.vectors, (spectra.offsets[later] + component) * channels + ahead)
+            block = codes[component, position // WIDTH]
             for channel in range(channels):
                 entry = peek(spectra.vectors, (first + component) * channels + channel)
-                block[component, channel >> 1, lane, channel & 1] = np.rint(entry * CODE_UNIT)
+                block[channel >> 1, lane, channel & 1] = np.rint(entry * CODE_UNIT)
+
+
+@kernel
+def fill_boxes(codes: Array, leaves: Array, boxes: Array, leaf_boxes: Array) -> None:
+    for leaf in range(len(boxes)):
+        for component in range(boxes.shape[1]):
+            for channel in range(2 * codes.shape[2]):
+                pair, half, leaf_low, leaf_high = channel >> 1, channel & 1, CODE_UNIT, 0
+                box = boxes[leaf, component, pair]
+                for slot in range(leaves[leaf + 1] - leaves[leaf]):
+                    entries, low, high = codes[component, leaves[leaf] + slot, pair], CODE_UNIT, 0
+                    for lane in range(WIDTH):
+                        size = abs(entries[lane, half])
+                        low, high = min(low, size), max(high, size)
+                    box[0, slot, half], box[1, slot, half] = low, high
+                    leaf_low, leaf_high = min(leaf_low, low), max(leaf_high, high)
+                box = leaf_boxes[leaf // WIDTH, component, pair]
+                box[0, leaf % WIDTH, half], box[1, leaf % WIDTH, half] = leaf_low, leaf_high

@@ -3,131 +3,197 @@
 Ever tighter bounds, all at most D_Eros: the tree's shells and each block's box (both bound D_min),
 an item's D_min, and its D_Eros on the 8-bit codes. What is left gets the float64 distance.
 
-Rounding moves a coded eigenvector by at most √channels / 254. Both distances obey the triangle
-inequality and the weights sum to 1, so that is also the most by which a coded distance errs.
+A search waits mostly for memory. So leaves are taken in growing waves, and each step runs over a
+whole wave while the data of the next step is fetched. TREE walks the tree to its end. AUTO leaves
+it once it has given a good threshold, and tests the boxes of the other leaves 16 at a time.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, note, offer, with_room
-from mtsindex.kernels.eros_codes import CODE_UNIT, ErosIndex, fill_point
-from mtsindex.kernels.eros_distance import d_eros
-from mtsindex.kernels.instructions import (
-    count_bits,
-    load_pair,
-    lowest_bit,
-    pair_products,
-    prefetch,
+from mtsindex.kernels.eros_bounds import (
+    PAIRS,
+    Blocks,
+    CodedQuery,
+    box_bounds,
+    coded_limit,
+    encode,
+    new_query,
+    sift,
 )
+from mtsindex.kernels.eros_codes import ErosIndex, fill_point
+from mtsindex.kernels.eros_distance import d_eros
+from mtsindex.kernels.instructions import count_bits, float_bits, lowest_bit, prefetch
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import (
-    WIDTH,
-    absolute,
-    bits,
-    convert,
-    load,
-    maximum,
-    multiply_add,
-    select,
-    splat,
-    store,
-    zeros,
-)
+from mtsindex.kernels.simd import WIDTH, bits, convert, load, peek, store, zeros
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.vptree import MOST_DEPTH, next_leaf, start_walk
 
 AUTO, TREE, SCAN = range(3)
 
-_PAIRS = 2 * WIDTH
-_FINER = 128  # the query has this many steps to each of a code's
-_QUERY_UNIT = CODE_UNIT * _FINER
-_NEGLIGIBLE_REST = 0.01  # of the threshold's square: later components will hardly discard more
+_MOST_LEAVES = 2 * WIDTH  # in a wave
+_WALKED = 4  # the largest wave that AUTO takes from the tree
+_MOST_ITEMS = _MOST_LEAVES * WIDTH * WIDTH
+_FETCHED_TOGETHER = 6  # candidates
 
 
-@inlined
-def _box_bounds(boxes: Array, query: Array, rank: int, weights: Array, limit: float) -> Any:
-    """For each block of a leaf, a bound on the squared D_min of its coded items."""
-    pairs, squares = boxes.shape[1], zeros(weights, WIDTH)
-    for component in range(min(rank, len(boxes))):
-        gaps = convert(zeros(query, WIDTH), np.int32)
-        for at in range(component * pairs, (component + 1) * pairs):
-            entry = absolute(load_pair(query, 2 * at))
-            low = convert(load(boxes, 2 * at * _PAIRS, _PAIRS), np.int16) * _FINER
-            high = convert(load(boxes, (2 * at + 1) * _PAIRS, _PAIRS), np.int16) * _FINER
-            gap = maximum(maximum(low - entry, entry - high), 0)
-            gaps += pair_products(gap, gap)
-        share = weights[component] * (1 / _QUERY_UNIT**2)
-        squares = multiply_add(convert(gaps, np.float32), share, squares)
-        if not bits(squares <= limit):
-            break
-    return squares
-
-
-@inlined
-def _coded_bounds(
-    block: Array, query: Array, rank: int, weights: Array, limit: float, lanes: int, d_min: bool
-) -> Any:
-    """Sum squared D_min or D_Eros a component at a time, until none of `lanes` is within `limit`.
-
-    `weights` has three rows: the weights, the sum of those that follow, and the query's ‖aₖ‖².
-    """
-    pairs, squares = block.shape[1], zeros(weights, WIDTH)
-    for component in range(len(block)):
-        products = norms = convert(zeros(query, WIDTH), np.int32)
-        for at in range(component * pairs, (component + 1) * pairs):
-            entry = load_pair(query, 2 * at)
-            code = convert(load(block, at * _PAIRS, _PAIRS), np.int16)
-            if d_min:
-                entry, code = absolute(entry), absolute(code)
-            products += pair_products(entry, code)
-            norms += pair_products(code, code)
-        if component < rank:
-            cross = convert(absolute(products), np.float32) * (-2 / (CODE_UNIT * _QUERY_UNIT))
-            own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, weights[2, component])
-            apart = select(norms < 1, 2, own + cross)
-        else:
-            apart = select(norms < 1, 0, splat(2, squares))
-        squares = multiply_add(apart, weights[0, component], squares)
-        if not bits(squares <= limit) & lanes:
-            break
-        if 2 * weights[1, component] < _NEGLIGIBLE_REST * min(limit, 2):
-            break
-    return squares
+class Wave(NamedTuple):
+    waiting: Array  # for WIDTH leaves at a time, a mask of those not yet listed
+    leaves: Array
+    blocks: Blocks
+    candidates: Array  # a min-heap of the coded bound's bits above the position
 
 
 @helper
-def _encode(queries: Spectra, at: int, query: Array, norms: Array) -> int:
-    """Write a query's leading eigenvectors in 16 bits, with their squared norms; return its rank."""
-    first, channels = queries.offsets[at], queries.channels
-    rank = queries.offsets[at + 1] - first
-    for component in range(min(rank, len(query))):
-        vector, squares = queries.vectors[(first + component) * channels :], 0
-        for channel in range(channels):
-            entry = np.int32(np.rint(vector[channel] * _QUERY_UNIT))
-            query[component, channel] = entry
-            squares += entry * entry
-        norms[component] = squares / _QUERY_UNIT**2
-    return rank  # type: ignore[no-any-return]
+def _list_blocks(
+    index: ErosIndex, alive: Array, query: CodedQuery, limit: float, wave: Wave, leaves: int, boxed: bool
+) -> int:
+    """List the leaves' live blocks whose boxes are within `limit`. The nearest box comes first."""
+    (numbers, lanes, squares), size = wave.blocks, index.codes.shape[2] * PAIRS
+    count = nearest = 0
+    box_size = index.boxes.size // len(index.boxes)
+    for place in range(-2, leaves):
+        if boxed and place + 2 < leaves:
+            for line in range(0, min(box_size, 1536), 64):
+                prefetch(index.boxes, wave.leaves[place + 2] * box_size + line)
+        if place < 0:
+            continue
+        leaf = wave.leaves[place]
+        first = np.int64(index.tree.leaves[leaf])
+        wanted = bits(convert(load(alive, first, WIDTH), np.int32) > 0)
+        wanted &= (1 << (index.tree.leaves[leaf + 1] - first)) - 1
+        bounds = box_bounds(index.boxes[leaf], query, limit) if boxed else zeros(squares, WIDTH)
+        wanted &= bits(bounds <= limit)
+        if limit == np.inf and wanted:
+            store(squares, 0, bounds)
+            nearest = lowest_bit(wanted)
+            for slot in range(WIDTH):
+                nearest = slot if wanted >> slot & 1 and squares[0, slot] < squares[0, nearest] else nearest
+            nearest = count + count_bits(wanted & (1 << nearest) - 1)
+        while wanted:
+            number, wanted = first + lowest_bit(wanted), wanted & (wanted - 1)
+            numbers[np.uint64(count)], lanes[np.uint64(count)] = number, peek(alive, number)
+            count += 1
+    numbers[0], numbers[nearest] = numbers[nearest], numbers[0]
+    lanes[0], lanes[nearest] = lanes[nearest], lanes[0]
+    for place in range(min(count, 6)):
+        for line in range(0, size, 64):
+            prefetch(index.codes, numbers[place] * size + line)
+    return count
 
 
 @inlined
-def _coded_limit(best: Array, channels: int) -> float:
-    """The square of the largest coded distance that may belong to an answer."""
-    reach = best[THRESHOLD] + np.sqrt(channels) * (0.5 / CODE_UNIT + 0.5 / _QUERY_UNIT)
-    return np.float32(reach * reach * (1 + 1e-3) + 1e-5)  # type: ignore[return-value]
+def _items_in(blocks: Blocks, count: int) -> int:
+    items = 0
+    for place in range(count):
+        items += count_bits(peek(blocks.lanes, place))
+    return items
+
+
+@helper
+def _list_candidates(
+    index: ErosIndex, query: CodedQuery, limit: float, wave: Wave, count: int, method: int, counts: Array
+) -> int:
+    """Turn the first `count` listed blocks into a heap of their items that the codes let pass."""
+    blocks, candidates, size = wave.blocks, wave.candidates, 0
+    counts[0] += _items_in(blocks, count)
+    if method != AUTO:
+        count = sift(index.codes, query, limit, blocks, count, True)
+    counts[1] += _items_in(blocks, count)
+    for place in range(sift(index.codes, query, limit, blocks, count, False)):
+        lanes, first = blocks.lanes[place], blocks.numbers[place] * WIDTH
+        prefetch(index.tree.order, first)
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            bound = max(blocks.squares[place, lane], np.float32(1e-30))
+            candidates[size] = float_bits(bound) << 32 | first + lane
+            size += 1
+    for place in range(size // 2 - 1, -1, -1):
+        _sink(candidates, size, place, candidates[place])
+    return size
 
 
 @inlined
-def _take_least(values: Array, lanes: int) -> tuple[int, int]:
-    """The lane of `lanes` with the least value, and the other lanes."""
-    least, others = lowest_bit(lanes), lanes & (lanes - 1)
-    while others:
-        lane, others = lowest_bit(others), others & (others - 1)
-        least = lane if values[lane] < values[least] else least
-    return least, lanes & ~(1 << least)
+def _sink(heap: Array, size: int, hole: int, key: int) -> None:
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        child += (child + 1 < size) & (peek(heap, child + 1) < peek(heap, child))
+        if key <= peek(heap, child):
+            break
+        heap[hole] = peek(heap, child)
+        hole = child
+    heap[hole] = key
+
+
+@helper
+def _refine(
+    order: Array,
+    items: Spectra,
+    weights: Array,
+    queries: Spectra,
+    at: int,
+    heap: Array,
+    k: int,
+    candidates: Array,
+    size: int,
+    found: Array,
+    used: int,
+) -> int:
+    """Give exact distances to the candidates in rising order, while they can still be answers."""
+    channels = items.channels
+    while True:
+        ceiling, stop = float_bits(coded_limit(heap[THRESHOLD], channels)), size
+        while size and stop - size < _FETCHED_TOGETHER and candidates[0] >> 32 <= ceiling:
+            least, size = candidates[0], size - 1
+            _sink(candidates, size, 0, candidates[size])
+            candidates[size] = order[least & 0xFFFFFFFF]  # the freed slot holds the row
+            prefetch(items.offsets, candidates[size])
+        if size == stop:
+            return used
+        for row in candidates[size:stop]:
+            start = items.offsets[row] * channels
+            for ahead in range(0, min(channels * channels, 16 * WIDTH), WIDTH):
+                prefetch(items.vectors, start + ahead)
+        for place in range(stop - 1, size - 1, -1):
+            distance = d_eros(queries, at, items, candidates[place], weights, heap[THRESHOLD])
+            if distance <= heap[THRESHOLD]:
+                note(found, used, at, candidates[place], distance)
+                offer(heap, k, distance)
+                used += 1
+
+
+@helper
+def _walk(
+    index: ErosIndex, point: Array, stack: Array, depth: int, reach: float, wave: Wave, size: int
+) -> tuple[int, int]:
+    """List up to `size` more leaves by the tree; return how many, and the stack's depth."""
+    for count in range(size):
+        leaf, depth = next_leaf(index.tree, point, stack, depth, reach)
+        if leaf < 0:
+            return count, depth
+        wave.leaves[count] = leaf
+        wave.waiting[leaf // WIDTH] &= ~(1 << leaf % WIDTH)
+    return size, depth
+
+
+@helper
+def _sweep(
+    index: ErosIndex, query: CodedQuery, limit: float, wave: Wave, group: int, boxed: bool
+) -> tuple[int, int]:
+    """List waiting leaves in stored order from `group` on; return how many, and the next group."""
+    count = 0
+    while group < len(wave.waiting) and count <= _MOST_LEAVES - WIDTH:
+        leaves = wave.waiting[group]
+        if boxed:
+            leaves &= bits(box_bounds(index.leaf_boxes[group], query, limit) <= limit)
+        while leaves:
+            wave.leaves[count], leaves = group * WIDTH + lowest_bit(leaves), leaves & (leaves - 1)
+            count += 1
+        group += 1
+    return count, group
 
 
 @kernel
@@ -146,79 +212,48 @@ def search_eros(
 
     Adds to each query's `counts` the items visited, and those refined.
     """
-    tree, channels = index.tree, items.channels
-    _, components, pairs, _, _ = index.codes.shape
-    query = np.zeros((components, 2 * pairs), np.int16)
+    tree, channels, listed = index.tree, items.channels, (_MOST_LEAVES + 1) * WIDTH
+    query = new_query(weights, len(index.codes), index.codes.shape[2])
     point, stack = np.empty(tree.vantages.shape[1], np.float32), np.empty((MOST_DEPTH, 2))
-    block_bounds, item_bounds = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
-    narrow, rest = np.zeros((3, channels), np.float32), 0.0
-    for component in range(channels - 1, -1, -1):
-        narrow[0, component], narrow[1, component] = weights[component], rest
-        rest += weights[component]
+    lists = np.zeros((3, listed), np.int64)
+    blocks = Blocks(lists[0], lists[1], np.empty((listed, WIDTH), np.float32))
+    waiting = np.empty(len(index.leaf_boxes), np.int64)
+    wave = Wave(waiting, lists[2], blocks, np.empty(_MOST_ITEMS + 1, np.int64))
     # Distances under other weights are at least the tree's own times this, so it needs no rebuild.
     shrink = np.inf
     for component in range(len(index.roots)):
         shrink = min(shrink, np.sqrt(weights[component]) / index.roots[component])
 
-    found, used = np.empty(2 * WIDTH * WIDTH, FOUND), 0
+    found, used = np.empty(WIDTH * WIDTH, FOUND), 0
     for at in range(len(best)):
-        heap, rank = best[at], _encode(queries, at, query, narrow[2])
+        heap, tally, first_found = best[at], counts[at], used
+        encode(queries, at, query)
         fill_point(queries, at, index.roots, point)
-        first_found, depth, leaf, visited, refined = used, start_walk(tree, stack), -1, 0, 0
+        for group in range(len(wave.waiting)):
+            wave.waiting[group] = (1 << min(len(index.boxes) - group * WIDTH, WIDTH)) - 1
+        depth, group, size = start_walk(tree, stack), 0, 1
         while True:
-            if method == SCAN:
-                leaf = leaf + 1 if leaf + 2 < len(tree.leaves) else -1
+            limit = coded_limit(heap[THRESHOLD], channels)
+            if method == TREE or (method == AUTO and (size <= _WALKED or limit == np.inf and k)):
+                reach = heap[THRESHOLD] / shrink + 1e-6
+                leaves, depth = _walk(index, point, stack, depth, reach, wave, size)
             else:
-                leaf, depth = next_leaf(tree, point, stack, depth, heap[THRESHOLD] / shrink + 1e-6)
-            if leaf < 0:
+                leaves, group = _sweep(index, query, limit, wave, group, method == AUTO)
+            if not leaves:
                 break
-            first_block, limit = tree.leaves[leaf], _coded_limit(heap, channels)
-            blocks = bits(convert(load(alive, first_block, WIDTH), np.int32) > 0)
-            blocks &= (1 << (tree.leaves[leaf + 1] - first_block)) - 1
-            if not blocks:
-                continue
-            bounds = _box_bounds(
-                index.boxes[leaf], query, rank * (method != SCAN), narrow[0], limit
-            )
-            store(block_bounds, 0, bounds)
-            blocks &= bits(bounds <= limit)
-            ahead = blocks
-            while ahead:
-                start, ahead = (first_block + lowest_bit(ahead)) * components, ahead & (ahead - 1)
-                for line in range(0, min(2 * pairs * _PAIRS, 768), 64):
-                    prefetch(index.codes, start * pairs * _PAIRS + line)
-            if used + WIDTH * WIDTH > len(found):
-                used = drop_beaten(found, first_found, used, heap[THRESHOLD])
-                found = with_room(found, used, used - first_found + WIDTH * WIDTH)
-            while blocks:
-                slot, blocks = _take_least(block_bounds, blocks)
-                if block_bounds[slot] > limit:
-                    break
-                block = first_block + slot
-                codes, lanes = index.codes[block], np.int64(alive[block])
-                visited += count_bits(lanes)
-                if method != AUTO:
-                    lanes &= bits(
-                        _coded_bounds(codes, query, rank, narrow, limit, lanes, True) <= limit
-                    )
-                    if not lanes:
-                        continue
-                refined += count_bits(lanes)
-                bounds = _coded_bounds(codes, query, rank, narrow, limit, lanes, False)
-                store(item_bounds, 0, bounds)
-                lanes &= bits(bounds <= limit)
-                while lanes:
-                    lane, lanes = _take_least(item_bounds, lanes)
-                    if item_bounds[lane] > limit:
-                        break
-                    row = np.int64(tree.order[block * WIDTH + lane])
-                    distance = d_eros(queries, at, items, row, weights, heap[THRESHOLD])
-                    if distance <= heap[THRESHOLD]:
-                        note(found, used, at, row, distance)
-                        used += 1
-                        offer(heap, k, distance)
-                        limit = _coded_limit(heap, channels)
+            count = _list_blocks(index, alive, query, limit, wave, leaves, method != SCAN)
+            while count:
+                # Without a threshold, the nearest block goes first, and gives the others one.
+                taken = 1 if limit == np.inf and 0 < k <= WIDTH else count
+                candidates = _list_candidates(index, query, limit, wave, taken, method, tally)
+                if used + candidates > len(found):
+                    used = drop_beaten(found, first_found, used, heap[THRESHOLD])
+                    found = with_room(found, used, used - first_found + candidates)
+                used = _refine(
+                    tree.order, items, weights, queries, at, heap, k, wave.candidates, candidates, found, used
+                )
+                count, limit = count - taken, coded_limit(heap[THRESHOLD], channels)
+                blocks.numbers[0], blocks.lanes[0] = blocks.numbers[count], blocks.lanes[count]
+            size = min(2 * size, WIDTH)
         used = drop_beaten(found, first_found, used, heap[THRESHOLD])
-        counts[at, 0] += visited
-        counts[at, 1] += refined
     return found[:used]

@@ -12,11 +12,12 @@ import numpy as np
 from mtsindex.kernels.instructions import prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import WIDTH, load, multiply_add, total, zeros
+from mtsindex.kernels.simd import WIDTH, load, multiply_add, store, total, zeros
 
 MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
-_CANDIDATES = 8
-_SAMPLE = 48
+_SAMPLE = 128
+_POWER_STEPS = 5
+_STANDOFF = 8  # in radii of the sample
 _ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
 
 
@@ -37,27 +38,49 @@ def _distance(left: Array, i: int, right: Array, j: int) -> float:
     return np.sqrt(total(squares))  # type: ignore[no-any-return]
 
 
-@helper
-def _choose_vantage(points: Array, members: Array) -> int:
-    """Of a few members, the one whose distances to the others spread most."""
-    count = min(_SAMPLE, len(members))
-    chosen, widest = members[0], -1.0
-    for attempt in range(_CANDIDATES):
-        start, farthest = members[(2 * attempt + 1) * len(members) // (2 * _CANDIDATES)], -1.0
-        candidate = start
-        for at in range(count):  # points on the rim see the most spread
-            other = members[at * len(members) // count]
-            distance = _distance(points, start, points, other)
-            if attempt % 2 and distance > farthest:
-                candidate, farthest = other, distance
-        plain = squared = 0.0
+@inlined
+def _dot(rows: Array, row: int, other: Array) -> float:
+    products = zeros(rows, WIDTH)
+    for at in range(0, len(other), WIDTH):
+        run = load(rows, row * len(other) + at, WIDTH)
+        products = multiply_add(run, load(other, at, WIDTH), products)
+    return total(products)  # type: ignore[no-any-return]
+
+
+@allocating
+def _place_vantage(points: Array, members: Array, vantage: Array) -> None:
+    """Stand far out along the members' main axis, where their distances spread the most.
+
+    The shells are then nearly flat, which gives tighter blocks than any member as vantage would.
+    """
+    count, size = min(_SAMPLE, len(members)), points.shape[1]
+    sample, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
+    for at in range(count):
+        row = members[at * len(members) // count]
+        for place in range(0, size, WIDTH):
+            run = load(points, row * size + place, WIDTH)
+            store(sample, at * size + place, run)
+            store(mean, place, multiply_add(run, 1 / count, load(mean, place, WIDTH)))
+    farthest, radius = 0, 0.0
+    for at in range(count):
+        distance = _distance(sample, at, mean, 0)
+        if distance > radius:
+            farthest, radius = at, distance
+        for place in range(size):
+            sample[at, place] -= mean[place]
+    axis, shares = np.empty(size, np.float32), np.zeros(count, np.float32)
+    shares[farthest] = 1
+    for _ in range(_POWER_STEPS):
+        for place in range(0, size, WIDTH):
+            run = zeros(axis, WIDTH)
+            for at in range(count):
+                run = multiply_add(load(sample, at * size + place, WIDTH), shares[at], run)
+            store(axis, place, run)
+        norm = np.sqrt(_dot(axis, 0, axis)) + 1e-18
         for at in range(count):
-            distance = _distance(points, candidate, points, members[at * len(members) // count])
-            plain, squared = plain + distance, squared + distance * distance
-        spread = squared - plain * plain / count
-        if spread > widest:
-            chosen, widest = candidate, spread
-    return chosen  # type: ignore[no-any-return]
+            shares[at] = _dot(sample, at, axis) / norm
+    for place in range(size):
+        vantage[place] = mean[place] + axis[place] / norm * radius * _STANDOFF
 
 
 @allocating
@@ -100,9 +123,10 @@ def _choose_cut(distances: Array) -> int:
 
 @kernel
 def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """The arrays of a `Tree`, but with each vantage as an index into `points`."""
+    """The arrays of a `Tree`."""
     blocks = -(-len(points) // WIDTH)
-    vantages, children = np.empty(blocks, np.int32), np.empty((blocks, 2), np.int32)
+    vantages = np.empty((blocks, points.shape[1]), np.float32)
+    children = np.empty((blocks, 2), np.int32)
     shells, leaves = np.empty((blocks, 2, 2), np.float32), np.empty(blocks + 1, np.int32)
     order, distances = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
     for at in range(len(points)):
@@ -121,17 +145,16 @@ def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
         if stop - first <= WIDTH:
             continue
         members, reach = order[first:stop], distances[first:stop]
-        vantage = _choose_vantage(points, members)
+        _place_vantage(points, members, vantages[nodes])
         for at in range(len(members)):
             for ahead in range(0, points.shape[1], WIDTH):
                 prefetch(points, members[min(at + 8, len(members) - 1)] * points.shape[1] + ahead)
-            reach[at] = _distance(points, vantage, points, members[at])
+            reach[at] = _distance(vantages, nodes, points, members[at])
         _sort_by(reach, members)
         cut = _choose_cut(reach)
         pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
         pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
         if is_node:
-            vantages[nodes] = vantage
             for side in range(2):
                 shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
             for at in range(len(members)):

@@ -126,7 +126,7 @@ class ErosScanner(Scanner[Spectra]):
         source, live = members
         self._searched = index, recall(source.memo, key, lambda: _alive(index, live), live)
         items = members.lengths().items
-        self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[0].size / 16)
+        self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
         selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * source.series.items
         self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
 

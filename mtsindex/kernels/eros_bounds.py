@@ -1,0 +1,152 @@
+"""Lower bounds on D_Eros from the 8-bit codes, for 16 items or 16 blocks at a time.
+
+Rounding moves a coded eigenvector by at most √channels / 254. D_min and D_Eros obey the triangle
+inequality and the weights sum to 1, so that is also the most by which a coded distance errs.
+
+The loops run over a list of blocks and avoid branches, so that many loads are in flight at once.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.kernels.eros_codes import CODE_UNIT
+from mtsindex.kernels.instructions import load_pair, pair_products, prefetch
+from mtsindex.kernels.jit import allocating, helper, inlined
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import (
+    WIDTH,
+    absolute,
+    bits,
+    convert,
+    load,
+    maximum,
+    multiply_add,
+    peek,
+    select,
+    splat,
+    store,
+    zeros,
+)
+from mtsindex.kernels.spectra import Spectra
+
+PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
+_FINER = 128  # the query has this many steps to each of a code's
+_QUERY_UNIT = CODE_UNIT * _FINER
+_NEGLIGIBLE_REST = 0.01  # of the limit: later components will hardly discard more
+_AHEAD = 6  # blocks
+
+
+class CodedQuery(NamedTuple):
+    entries: Array  # (component, channel) int16, for the components that items have codes for
+    norms: Array  # each component's squared norm; 0 if it is null
+    weights: Array  # float32
+    rest: Array  # the sum of the weights after each component
+
+
+class Blocks(NamedTuple):
+    """A list of blocks still in the running."""
+
+    numbers: Array
+    lanes: Array  # a mask of each one's items that are
+    squares: Array  # (place, item): the squared bound so far
+
+
+@allocating
+def new_query(weights: Array, components: int, pairs: int) -> CodedQuery:
+    narrow, rest = np.empty((3, len(weights)), np.float32), 0.0
+    for component in range(len(weights) - 1, -1, -1):
+        narrow[1, component], narrow[2, component] = weights[component], rest
+        rest += weights[component]
+    return CodedQuery(np.zeros((components, 2 * pairs), np.int16), narrow[0], narrow[1], narrow[2])
+
+
+@helper
+def encode(queries: Spectra, at: int, query: CodedQuery) -> None:
+    first, channels = queries.offsets[at], queries.channels
+    query.norms[:] = 0
+    for component in range(min(queries.offsets[at + 1] - first, len(query.entries))):
+        vector, entries = queries.vectors[(first + component) * channels :], query.entries[component]
+        squares = 0
+        for channel in range(channels):
+            entries[channel] = np.rint(vector[channel] * _QUERY_UNIT)
+            squares += entries[channel] * entries[channel]
+        query.norms[component] = squares / _QUERY_UNIT**2
+
+
+@inlined
+def coded_limit(threshold: float, channels: int) -> Any:
+    """The square of the largest coded distance that may belong to an answer."""
+    reach = threshold + np.sqrt(channels) * (0.5 / CODE_UNIT + 0.5 / _QUERY_UNIT)
+    return np.float32(reach * reach * (1 + 1e-3) + 1e-5)
+
+
+@inlined
+def box_bounds(boxes: Array, query: CodedQuery, limit: float) -> Any:
+    """For each block of a leaf, a bound on the squared D_min of its coded items."""
+    pairs, squares = boxes.shape[1], zeros(query.weights, WIDTH)
+    for component in range(len(boxes)):
+        if query.norms[component] == 0:
+            break
+        gaps = convert(zeros(query.entries, WIDTH), np.int32)
+        for at in range(component * pairs, (component + 1) * pairs):
+            entry = absolute(load_pair(query.entries, 2 * at))
+            low = convert(load(boxes, 2 * at * PAIRS, PAIRS), np.int16) * _FINER
+            high = convert(load(boxes, (2 * at + 1) * PAIRS, PAIRS), np.int16) * _FINER
+            gap = maximum(maximum(low - entry, entry - high), 0)
+            gaps += pair_products(gap, gap)
+        share = query.weights[component] * (1 / _QUERY_UNIT**2)
+        squares = multiply_add(convert(gaps, np.float32), share, squares)
+        if pairs > 4 and not bits(squares <= limit):  # a wrong guess costs more than a few pairs
+            break
+    return squares
+
+
+@inlined
+def _component_gaps(codes: Array, start: int, query: CodedQuery, component: int, d_min: bool) -> Any:
+    """One component's squared distance, for the block whose codes begin at `start`."""
+    pairs, norm = codes.shape[2], peek(query.norms, component)
+    products = norms = convert(zeros(query.entries, WIDTH), np.int32)
+    for pair in range(pairs):
+        entry = load_pair(query.entries, 2 * (component * pairs + pair))
+        code = convert(load(codes, start + pair * PAIRS, PAIRS), np.int16)
+        if d_min:
+            entry, code = absolute(entry), absolute(code)
+        products += pair_products(entry, code)
+        norms += pair_products(code, code)
+    own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, norm)
+    if norm == 0:
+        return select(norms < 1, 0, splat(2, own))
+    cross = convert(absolute(products), np.float32)
+    return select(norms < 1, 2, multiply_add(cross, -2 / (CODE_UNIT * _QUERY_UNIT), own))
+
+
+@inlined
+def sift(codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int, d_min: bool) -> int:
+    """Sum squared D_min or D_Eros a component at a time, dropping blocks with no item in `limit`.
+
+    Returns how many blocks are left at the front of the list.
+    """
+    (components, all_blocks, pairs), (numbers, lanes, squares) = codes.shape[:3], blocks
+    size = pairs * PAIRS
+    for place in range(count):
+        store(squares, place * WIDTH, zeros(squares, WIDTH))
+    for component in range(components):
+        weight, base, kept = peek(query.weights, component), component * all_blocks, 0
+        for place in range(count):
+            number = peek(numbers, place)
+            later = base + peek(numbers, place + _AHEAD)
+            if place + _AHEAD >= count:  # the next component begins with the blocks kept so far
+                later = base + all_blocks + peek(numbers, min(place + _AHEAD - count, kept))
+            for line in range(0, size, 64):
+                prefetch(codes, later * size + line)
+            gaps = _component_gaps(codes, (base + number) * size, query, component, d_min)
+            summed = multiply_add(gaps, weight, load(squares, place * WIDTH, WIDTH))
+            running = peek(lanes, place) & bits(summed <= limit)
+            store(squares, kept * WIDTH, summed)
+            numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, running
+            kept += running != 0
+        count = kept
+        if not count or 2 * peek(query.rest, component) < _NEGLIGIBLE_REST * min(limit, 2):
+            break
+    return count
