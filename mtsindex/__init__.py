@@ -7,25 +7,10 @@
 'bump'
 """
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
 __version__ = "0.1.0"
 
-if TYPE_CHECKING:
-    from mtsindex.api import *  # noqa: F403
-else:
-    # NumPy and Numba take a while to import, and `mtsindex --help` needs neither.
-    def __getattr__(name: str) -> Any:
-        if name == "__all__" or (name.isidentifier() and not name.startswith("_")):
-            if find_spec(f"{__name__}.{name}"):
-                return import_module(f"{__name__}.{name}")
-            api = import_module("mtsindex.api")
-            globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})
-        if name not in globals():
-            raise AttributeError(f"module 'mtsindex' has no attribute {name!r}")
-        return globals()[name]
-
-    def __dir__() -> list[str]:
-        return __getattr__("__all__")
+# __init__.pyi lists the public names. Each is imported on first use, since NumPy and Numba take
+# a while to load and `mtsindex --help` needs neither.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -17,6 +17,7 @@ LAYOUT_VERSION = 1  # part of a cached view's name
 
 _LENGTH_SPREAD = 1.125  # a group's longest item over its shortest
 _MOST_TURNED_CHANNELS = 128
+_LEADING_VARIANCE = 0.92
 _MOST_DIRECTIONS = 12
 _SAMPLE_ITEMS = 256
 _SAMPLE_STEPS = 4096
@@ -41,14 +42,20 @@ def _frame(series: Packed, preparation: Preparation) -> Frame:
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
     scale = math.ldexp(1, -max(math.frexp(typical)[1], -500))
     if not 1 < channels <= _MOST_TURNED_CHANNELS:
-        return Frame(center, np.empty((0, 0)), scale)
+        return Frame(center, np.empty((0, 0)), scale, 0)
     tamed = np.clip(steps - center, -16 / scale, 16 / scale) * scale
     tamed -= tamed.mean(axis=0)
-    directions = np.linalg.eigh(tamed.T @ tamed)[1][:, ::-1]
-    return Frame(center, np.pad(directions, ((0, 0), (0, -channels % TURN_LANES))), scale)
+    variances, directions = (each[..., ::-1] for each in np.linalg.eigh(tamed.T @ tamed))
+    leading = int(np.count_nonzero(np.cumsum(variances) < _LEADING_VARIANCE * variances.sum())) + 1
+    return Frame(
+        center,
+        np.pad(directions, ((0, 0), (0, -channels % TURN_LANES))),
+        scale,
+        leading if 2.5 * leading <= channels else 0,
+    )
 
 
-def _group(lengths: Array, channels: int, directions: int) -> tuple[Array, Array]:
+def _group(lengths: Array, channels: int, leading: int, directions: int) -> tuple[Array, Array]:
     """Return the GROUP records, and each position's row, with -1 in spare lanes."""
     by_length = np.argsort(lengths, kind="stable")
     ascending = lengths[by_length]
@@ -57,10 +64,11 @@ def _group(lengths: Array, channels: int, directions: int) -> tuple[Array, Array
         stop = int(np.searchsorted(ascending, ascending[first] * _LENGTH_SPREAD, "right"))
         longest, blocks = int(ascending[stop - 1]), blocks_for(stop - first)
         pieces = int(np.clip(longest // 8, 1, 16 if directions <= 2 else 8))
-        piece, stride = -(-longest // pieces), blocks_for(longest * channels) * WIDTH
+        piece, whole = -(-longest // pieces), blocks_for(longest * leading) * WIDTH
+        stride = whole + blocks_for(longest * channels) * WIDTH
         pieces = -(-longest // piece)
         records.append(
-            (ascending[first], longest, block, blocks, stride, values, codes, piece, pieces)
+            (ascending[first], longest, block, blocks, stride, whole, values, codes, piece, pieces)
         )
         orders.append(
             np.pad(by_length[first:stop], (0, (first - stop) % WIDTH), constant_values=-1)
@@ -79,7 +87,7 @@ def write_view(
     channels = len(frame.center)
     directions = min(channels, _MOST_DIRECTIONS)
     lengths = np.full(series.items, preparation.length) if preparation.length else series.lengths()
-    groups, order = _group(lengths, channels, directions)
+    groups, order = _group(lengths, channels, frame.leading, directions)
 
     def fill(task: tuple[Any, Array]) -> dict[str, Array]:
         group, rows = task
@@ -87,7 +95,17 @@ def write_view(
         values = np.empty((len(rows), group["stride"]), np.float32)
         codes = np.zeros((blocks, directions, 3, group["pieces"], WIDTH), np.int8)
         units = np.zeros((blocks, directions, 2, WIDTH), np.float32)
-        fill_view(series, rows, preparation, frame, int(group["piece"]), values, codes, units)
+        fill_view(
+            series,
+            rows,
+            preparation,
+            frame,
+            int(group["piece"]),
+            int(group["whole"]),
+            values,
+            codes,
+            units,
+        )
         return {"values": values.ravel(), "codes": codes.ravel(), "units": units}
 
     tasks = []
@@ -101,12 +119,18 @@ def write_view(
     append("center", frame.center)
     append("turn", frame.turn)
     append("scale", np.array([frame.scale]))
+    append("leading", np.array([frame.leading]))
     append("groups", groups.view(np.int64))
     append("order", order.astype(np.int32))
     append("lengths", lengths[order].astype(np.int32))
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> DtwView:
-    frame = Frame(frozen(arrays["center"]), frozen(arrays["turn"]), float(arrays["scale"][0]))
+    frame = Frame(
+        frozen(arrays["center"]),
+        frozen(arrays["turn"]),
+        arrays["scale"].item(),
+        arrays["leading"].item(),
+    )
     rest = (frozen(arrays[name]) for name in DtwView._fields[2:])
     return DtwView(frame, frozen(arrays["groups"].view(GROUP)), *rest)

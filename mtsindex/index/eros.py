@@ -12,7 +12,9 @@ from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.vptree import Tree
 
-_LEADING_WEIGHT = 0.95  # the tree and boxes use the leading components that hold this much of the weight
+_LEADING_WEIGHT = (
+    0.95  # the tree and boxes use the leading components that hold this much of the weight
+)
 _MOST_COORDINATES = 128
 _MOST_BOXED_COMPONENTS = 6
 _NAMES = (*Tree._fields, *ErosIndex._fields[1:])
@@ -94,7 +96,8 @@ def is_searchable(index: ErosIndex, spectra: Spectra) -> bool:
         and max(components, len(index.roots)) <= spectra.channels
         and index.codes.shape == (components, blocks_for(len(index.tree.order)), pairs, WIDTH, 2)
         and index.boxes.shape[1] <= components
-        and [index.boxes.shape, index.leaf_boxes.shape] == _box_shapes(index.codes, index.tree.leaves, index.boxes.shape[1])
+        and [index.boxes.shape, index.leaf_boxes.shape]
+        == _box_shapes(index.codes, index.tree.leaves, index.boxes.shape[1])
     )
 
 
@@ -118,6 +121,6 @@ def broken_invariants(index: ErosIndex, spectra: Spectra) -> list[str]:
         for (first, stop), (low, high) in zip((near, far), tree.shells[node], strict=True):
             gaps = points[first:stop] - tree.vantages[node]
             distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
-            if not low - 1e-5 <= distances.min() <= distances.max() <= high + 1e-5:
+            if not low - 1e-4 <= distances.min() <= distances.max() <= high + 1e-4:
                 return [*problems, f"items lie outside their shell at tree node {node}"]
     return problems

@@ -9,22 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.dtw_view import HIGH, LOW, MEAN
-from mtsindex.kernels.jit import allocating, inlined
+from mtsindex.kernels.dtw_view import HIGH, LOW, MEAN, DtwView
+from mtsindex.kernels.instructions import float_bits, lowest_bit
+from mtsindex.kernels.jit import allocating, helper, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.simd import (
     WIDTH,
     absolute,
+    bits,
     convert,
     load,
     maximum,
     minimum,
     multiply_add,
     peek,
+    store,
     total,
     zeros,
 )
 
+BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
+_BUCKETS = 2**31 >> BUCKET_SHIFT
+_STRIPE = 4  # blocks; shares interleave, so each gets its part of the promising ones
 _KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
 
 
@@ -74,7 +80,7 @@ def outline(
 
 
 @inlined
-def item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
     """For the block whose codes start `at`: its piece means against the query's envelope."""
     squares, corridor = zeros(units, WIDTH), shape.corridor
     for direction in range(len(units)):
@@ -93,7 +99,7 @@ def item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Ou
 
 
 @inlined
-def query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
     """For the same block: the query's piece means against the ranges that they can meet."""
     squares, reach = zeros(units, WIDTH), shape.reach
     for direction in range(len(units)):
@@ -113,6 +119,63 @@ def query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: O
             gap = maximum(under, minimum(over, 0))
             squares = multiply_add(gap * peek(reach, 3 * piece + 2), gap, squares)
     return squares
+
+
+@helper
+def _keep_within(
+    view: DtwView,
+    group: Any,
+    alive: Array,
+    shape: Outline,
+    both_ways: bool,
+    share: tuple[int, int],
+    limit: float,
+    bounds: Array,
+    kept: Array,
+) -> int:
+    block_size, count = 3 * view.units.shape[1] * group.pieces * WIDTH, 0
+    for block in range(group.first_block, group.first_block + group.blocks):
+        lanes = np.int64(alive[block])
+        if not lanes or (share[1] > 1 and block // _STRIPE % share[1] != share[0]):
+            continue
+        at, units = group.codes + (block - group.first_block) * block_size, view.units[block]
+        squares = _item_means_bound(view.codes, at, group.pieces, units, shape)
+        if both_ways and bits(squares <= limit) & lanes:
+            squares = maximum(
+                squares, _query_means_bound(view.codes, at, group.pieces, units, shape)
+            )
+        store(bounds, 0, squares)
+        lanes &= bits(squares <= limit)
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            kept[np.uint64(count)] = float_bits(peek(bounds, lane)) << 32 | (block * WIDTH + lane)
+            count += 1
+    return count
+
+
+@allocating
+def by_piecewise_bound(
+    view: DtwView,
+    group: Any,
+    alive: Array,
+    shape: Outline,
+    both_ways: bool,
+    share: tuple[int, int],
+    limit: float,
+) -> Array:
+    """The group's items within `limit`, roughly rising, as the bound's bits above the position."""
+    bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
+    kept = kept[: _keep_within(view, group, alive, shape, both_ways, share, limit, bounds, kept)]
+    starts, rising = np.zeros(_BUCKETS + 1, np.uint32), np.empty(len(kept), np.int64)
+    for entry in kept:
+        starts[np.uint64(1 + (entry >> 32 + BUCKET_SHIFT))] += 1
+    for bucket in range(_BUCKETS):
+        starts[bucket + 1] += starts[bucket]
+    for entry in kept:
+        place = np.uint64(entry >> 32 + BUCKET_SHIFT)
+        rising[starts[place]] = entry
+        starts[place] += 1
+    return rising
 
 
 @inlined

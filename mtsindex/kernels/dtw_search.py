@@ -1,8 +1,12 @@
 """Candidates for the nearest neighbours under DTW in one segment.
 
-Piecewise bounds on every item; then, in rising order of those, LB_Keogh; then float32 DTW on a
-batch of lanes, abandoned early. A float32 distance brackets the true one: its upper end tightens
-the threshold, and items whose lower end is within it are returned for the float64 kernel.
+Piecewise bounds on every item; then, in rising order of those, LB_Keogh and float32 DTW on
+batches of lanes, abandoned early. DTW runs in two passes. The first reads only the leading
+directions where the view has them, which can only shrink each cell's cost, and it gives up on a
+batch's last few lanes. The second finishes whatever the first did not settle.
+
+A float32 distance brackets the true one: its upper end tightens the threshold, and items whose
+lower end is within the threshold are returned for the float64 kernel.
 """
 
 from typing import Any, NamedTuple
@@ -11,195 +15,191 @@ import numpy as np
 
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, note, offer, with_room
 from mtsindex.kernels.dtw_bounds import (
-    Outline,
-    item_means_bound,
+    BUCKET_SHIFT,
+    by_piecewise_bound,
     lb_keogh,
     outline,
-    query_means_bound,
 )
-from mtsindex.kernels.dtw_view import CLAMP, DtwView, narrow
-from mtsindex.kernels.instructions import float_bits, lowest_bit, prefetch
+from mtsindex.kernels.dtw_view import CLAMP, DtwView, copy_leading, narrow
+from mtsindex.kernels.instructions import float_bits, prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.simd import WIDTH, bits, maximum, store
-from mtsindex.kernels.warp import new_lanes, warp
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.warp import Lanes, new_lanes, warp
 from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 
 _LANES = 2 * WIDTH
 _STRAGGLERS = _LANES // 4
-_STRIPE = 4  # blocks; shares interleave, so each gets its part of the promising ones
-_BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
-_BUCKETS = 2**31 >> _BUCKET_SHIFT
+_MOST_A_ROUND = 4 * _LANES  # entries that one round can add to those found
+_POSITION = 0xFFFFFFFF
 
 
-class Slack(NamedTuple):
-    """A float32 distance d stands for a true one within `(d ± margin) · factor**±1 / scale`.
+class Tally(NamedTuple):
+    """One query's state in one group.
 
-    Narrowing moves a step by 2**-24 of its norm. Along a path an item's steps are no larger than
-    the query's plus the distance, so the query's size gives the margin, and the factor covers the
+    A float32 distance d stands for a true one within `(d ± margin) · factor**±1 / scale`. Narrowing
+    moves a step by 2**-24 of its norm. Along a path, an item's steps are no larger than the
+    query's plus the distance. So the query's size gives the margin, and the factor covers the
     rest along with the rounding of sums.
     """
 
+    query: int
+    heap: Array
+    k: int
+    counts: Array
     margin: float
     factor: float
     scale: float
     unclamped: bool
 
 
+class Pass(NamedTuple):
+    """The query as one pass sees it, and the items queued for that pass."""
+
+    query: Array
+    lower: Array
+    upper: Array
+    origin: int  # an item's values start at origin + position · stride
+    stride: int
+    queued: Array  # one count
+    positions: Array
+    bounds: Array
+
+
+@inlined
+def _limit(tally: Tally) -> Any:
+    """The largest float32 square that may belong to an answer."""
+    reach = tally.heap[THRESHOLD] * tally.scale * tally.factor + tally.margin
+    return np.float32(reach * reach)
+
+
 @helper
-def _slack(query: Array, longest: int, scale: float) -> Slack:
+def _record(found: Array, used: int, row: int, square: float, tally: Tally) -> int:
+    distance = np.sqrt(np.float64(square))
+    note(
+        found, used, tally.query, row, max(distance - tally.margin, 0) / tally.factor / tally.scale
+    )
+    if tally.unclamped and distance < CLAMP / 10:
+        offer(tally.heap, tally.k, (distance + tally.margin) * tally.factor / tally.scale)
+    return used + 1
+
+
+@helper
+def _admit(view: DtwView, stage: Pass, position: int, limit: float) -> bool:
+    """Queue the item if its LB_Keogh is within `limit`."""
+    start, size = (
+        stage.origin + position * stage.stride,
+        view.lengths[position] * stage.query.shape[1],
+    )
+    bound = lb_keogh(view.values, start, size, stage.lower, stage.upper, limit)
+    stage.positions[stage.queued[0]], stage.bounds[stage.queued[0]] = position, bound
+    stage.queued[0] += bound <= limit
+    return bound <= limit  # type: ignore[no-any-return]
+
+
+@helper
+def _run(
+    view: DtwView, stage: Pass, lanes: Lanes, window: Window, limit: float, stragglers: int
+) -> tuple[int, int]:
+    """Take a batch off the end of the queue. Returns its size, and the lanes given up on."""
+    count = min(stage.queued[0], _LANES)
+    stage.queued[0] -= count
+    for lane in range(count):
+        position = stage.positions[stage.queued[0] + lane]
+        lanes.starts[lane], lanes.lengths[lane] = (
+            stage.origin + position * stage.stride,
+            view.lengths[position],
+        )
+        lanes.bounds[lane] = stage.bounds[stage.queued[0] + lane]
+    return count, warp(
+        view.values, lanes, count, stage.query, window, stage.lower, stage.upper, limit, stragglers
+    )
+
+
+@helper
+def _round(
+    view: DtwView,
+    passes: tuple[Pass, Pass],
+    lanes: Lanes,
+    window: Window,
+    lockstep: bool,
+    rising: Array,
+    taken: int,
+    tally: Tally,
+    found: Array,
+    used: int,
+) -> tuple[int, int]:
+    """Fill a batch from `rising[taken:]` and run what is due. Returns `taken` and `used`."""
+    (first, second), limit = passes, _limit(tally)
+    ceiling, whole = float_bits(limit), first.query.shape[1] == second.query.shape[1]
+    while taken < len(rising) and first.queued[0] < (WIDTH // 4 if lockstep else _LANES):
+        entry, taken = rising[taken], taken + 1
+        if entry >> 32 + BUCKET_SHIFT > ceiling >> BUCKET_SHIFT:
+            taken = len(rising)
+        elif entry >> 32 <= ceiling:
+            ahead = (
+                first.origin + (rising[min(taken + 1, len(rising) - 1)] & _POSITION) * first.stride
+            )
+            for line in range(0, min(len(first.lower), 16 * WIDTH), WIDTH):
+                prefetch(view.values, ahead + line)
+            tally.counts[0] += 1
+            tally.counts[1] += _admit(view, first, entry & _POSITION, limit) or lockstep
+    for number in range(2):
+        stage, opening, finished = passes[number], number == 0, taken == len(rising)
+        while stage.queued[0] >= (1 if finished or lockstep else _LANES):
+            limit = _limit(tally)
+            if lockstep:  # the envelope is the query itself, so LB_Keogh is the distance
+                stage.queued[0] -= 1
+                count, again, lanes.squares[0] = 1, 0, stage.bounds[stage.queued[0]]
+            else:
+                stragglers = _STRAGGLERS if opening and whole and not finished else 0
+                count, again = _run(view, stage, lanes, window, limit, stragglers)
+            for lane in range(count):
+                position, within = (
+                    stage.positions[stage.queued[0] + lane],
+                    lanes.squares[lane] <= limit,
+                )
+                if again >> lane & 1 or (within and opening and not whole):
+                    _admit(view, second, position, limit)
+                elif within:
+                    used = _record(found, used, view.order[position], lanes.squares[lane], tally)
+    return taken, used
+
+
+@allocating
+def _new_pass(query: Array, first: Array, last: Array, group: Any, offset: int) -> Pass:
+    envelope = np.zeros((2, len(first) * query.shape[1] + WIDTH), np.float32)
+    fill_envelope(query, first, last, envelope[0], envelope[1])
+    origin = group.values + offset - group.first_block * WIDTH * group.stride
+    queue, bounds = np.zeros(2 * _LANES + 2, np.int64), np.empty(2 * _LANES + 1, np.float32)
+    return Pass(query, envelope[0], envelope[1], origin, group.stride, queue[:1], queue[1:], bounds)
+
+
+@allocating
+def _new_tally(
+    at: int, heap: Array, k: int, counts: Array, query: Array, longest: int, scale: float
+) -> Tally:
     (steps, channels), peak = query.shape, np.float32(0)
     for value in query.flat:
         peak = max(peak, abs(value))
     terms = (steps + longest) * channels
     spread = np.sqrt(terms) * 2.0**-20
     rounding = (steps + longest + terms / WIDTH + channels + 64) * 2.0**-23
-    return Slack(spread * (peak + 1e-12), np.exp(spread + rounding), scale, peak < CLAMP / 10)
+    margin, factor = spread * (peak + 1e-12), np.exp(spread + rounding)
+    return Tally(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
 
 
 @inlined
-def _limit(heap: Array, slack: Slack) -> Any:
-    """The largest float32 square that may belong to an answer."""
-    reach = heap[THRESHOLD] * slack.scale * slack.factor + slack.margin
-    return np.float32(reach * reach)
-
-
-@inlined
-def _record(
-    found: Array, used: int, query: int, row: int, square: float, slack: Slack, heap: Array, k: int
-) -> int:
-    distance = np.sqrt(np.float64(square))
-    note(found, used, query, row, max(distance - slack.margin, 0) / slack.factor / slack.scale)
-    if slack.unclamped and distance < CLAMP / 10:
-        offer(heap, k, (distance + slack.margin) * slack.factor / slack.scale)
-    return used + 1
-
-
-@allocating
-def _by_piecewise_bound(
-    view: DtwView,
-    group: Any,
-    alive: Array,
-    shape: Outline,
-    both_ways: bool,
-    share: tuple[int, int],
-    limit: float,
-) -> Array:
-    """The group's items within `limit`, roughly rising, as the bound's bits above the position."""
-    bounds, count = np.empty(WIDTH, np.float32), 0
-    kept, starts = np.empty(group.blocks * WIDTH, np.int64), np.zeros(_BUCKETS + 1, np.int32)
-    block_size = 3 * view.units.shape[1] * group.pieces * WIDTH
-    for block in range(group.first_block, group.first_block + group.blocks):
-        lanes = np.int64(alive[block])
-        if not lanes or (share[1] > 1 and block // _STRIPE % share[1] != share[0]):
-            continue
-        at, units = group.codes + (block - group.first_block) * block_size, view.units[block]
-        squares = item_means_bound(view.codes, at, group.pieces, units, shape)
-        if both_ways and bits(squares <= limit) & lanes:
-            squares = maximum(
-                squares, query_means_bound(view.codes, at, group.pieces, units, shape)
-            )
-        store(bounds, 0, squares)
-        lanes &= bits(squares <= limit)
-        while lanes:
-            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-            pattern = float_bits(bounds[lane])
-            kept[count] = pattern << 32 | (block * WIDTH + lane)
-            starts[1 + (pattern >> _BUCKET_SHIFT)] += 1
-            count += 1
-    for bucket in range(_BUCKETS):
-        starts[bucket + 1] += starts[bucket]
-    rising = np.empty(count, np.int64)
-    for entry in kept[:count]:
-        bucket = entry >> 32 + _BUCKET_SHIFT
-        rising[starts[bucket]] = entry
-        starts[bucket] += 1
-    return rising
-
-
-@inlined
-def _start_of(group: Any, position: int) -> int:
-    return group.values + (position - group.first_block * WIDTH) * group.stride  # type: ignore[no-any-return]
-
-
-@allocating
-def _search_group(
-    view: DtwView,
-    group: Any,
-    alive: Array,
-    window: Window,
-    lockstep: bool,
-    share: tuple[int, int],
-    query: Array,
-    at: int,
-    heap: Array,
-    k: int,
-    counts: Array,
-    found: Array,
-    used: int,
-) -> tuple[Array, int]:
-    (columns, channels), slack = query.shape, _slack(query, group.longest, view.frame.scale)
-    first, last = np.empty(group.longest, np.int64), np.empty(group.longest, np.int64)
-    widest = fill_intervals(window, group.shortest, group.longest, columns, first, last)
-    lower, upper = np.zeros(group.stride, np.float32), np.zeros(group.stride, np.float32)
-    fill_envelope(query, first, last, lower, upper)
-    shape = outline(query, first, last, lower, upper, group, view.units.shape[1])
-    rising = _by_piecewise_bound(
-        view, group, alive, shape, not lockstep, share, _limit(heap, slack)
-    )
-    lanes = new_lanes(view.values, channels, group.longest, widest)
-
-    # Row 0 queues items for DTW. Row 1 queues those that outlasted their batch, for a second go.
-    positions, keogh = np.empty((2, 2 * _LANES), np.int64), np.empty((2, 2 * _LANES), np.float32)
-    queued, taken = np.zeros(2, np.int64), 0
-    while taken < len(rising) or queued[1]:
-        found, limit = with_room(found, used, 2 * _LANES), _limit(heap, slack)
-        while taken < len(rising) and queued[0] < _LANES and used < len(found) - _LANES:
-            entry, ceiling = rising[taken], float_bits(limit)
-            taken = (
-                len(rising) if entry >> 32 + _BUCKET_SHIFT > ceiling >> _BUCKET_SHIFT else taken + 1
-            )
-            if entry >> 32 > ceiling:
-                continue
-            ahead = _start_of(group, rising[min(taken + 2, len(rising) - 1)] & 0xFFFFFFFF)
-            for line in range(0, min(group.stride, 16 * WIDTH), WIDTH):
-                prefetch(view.values, ahead + line)
-            position = entry & 0xFFFFFFFF
-            size = view.lengths[position] * channels
-            bound = lb_keogh(view.values, _start_of(group, position), size, lower, upper, limit)
-            counts[0] += 1
-            counts[1] += lockstep or bound <= limit
-            if bound <= limit and lockstep:  # the envelope is the query, so this is the distance
-                used = _record(
-                    found, used, at, np.int64(view.order[position]), bound, slack, heap, k
-                )
-                limit = _limit(heap, slack)
-            elif bound <= limit:
-                positions[0, queued[0]], keogh[0, queued[0]] = position, bound
-                queued[0] += 1
-        for queue in range(2):
-            count = min(queued[queue], _LANES)
-            if not count or (count < _LANES and taken < len(rising)):
-                continue
-            queued[queue] -= count
-            batch, limit = positions[queue, queued[queue] :], _limit(heap, slack)
-            for lane in range(count):
-                lanes.starts[lane], lanes.lengths[lane] = (
-                    _start_of(group, batch[lane]),
-                    view.lengths[batch[lane]],
-                )
-                lanes.bounds[lane] = keogh[queue, queued[queue] + lane]
-            stragglers = _STRAGGLERS if queue == 0 and taken < len(rising) else 0
-            again = warp(view.values, lanes, count, query, window, lower, upper, limit, stragglers)
-            for lane in range(count):
-                if again >> lane & 1:
-                    positions[1, queued[1]], keogh[1, queued[1]] = batch[lane], lanes.bounds[lane]
-                    queued[1] += 1
-                elif lanes.squares[lane] <= limit:
-                    row = np.int64(view.order[batch[lane]])
-                    used = _record(found, used, at, row, lanes.squares[lane], slack, heap, k)
-    return found, used
+def _nearest_first(groups: Array, steps: int, turn: int) -> int:
+    """Groups near the query's length tend to hold its neighbours, so go outwards from there."""
+    home = 0
+    while home + 1 < len(groups) and groups[home].longest < steps:
+        home += 1
+    both_sides = min(home, len(groups) - 1 - home)
+    if turn <= 2 * both_sides:
+        return home + (turn + 1) // 2 * (1 if turn % 2 else -1)
+    return turn if home == both_sides else len(groups) - 1 - turn
 
 
 @kernel
@@ -219,39 +219,43 @@ def search_dtw(
     `alive` has a 16-bit mask for each block. `lockstep` says that the window is the diagonal.
     Adds to each query's `counts` the items that pass the piecewise bounds, and those refined.
     """
-    found, used, channels = np.empty(8 * _LANES, FOUND), 0, queries.channels
-    groups = view.groups
+    found, used, channels = np.empty(2 * _MOST_A_ROUND, FOUND), 0, queries.channels
     for at in range(len(best)):
         values = queries.values[queries.offsets[at] : queries.offsets[at + 1]]
-        columns, first_found = len(values) // channels, used
-        narrowed = np.empty(len(values), np.float32)
-        narrow(values.reshape(columns, channels), view.frame, narrowed)
-        query = narrowed.reshape(columns, channels)
-        shorter = 0  # groups near the query's length tend to hold its neighbours, so go outwards
-        while shorter + 1 < len(groups) and groups[shorter].longest < columns:
-            shorter += 1
-        longer = shorter + 1
-        for turn in range(len(groups)):
-            if longer == len(groups) or (shorter >= 0 and turn % 2 == 0):
-                group, shorter = groups[shorter], shorter - 1
-            else:
-                group, longer = groups[longer], longer + 1
-            wanted = 0
+        steps, first_found = len(values) // channels, used
+        query = np.empty((steps, channels), np.float32)
+        leading = np.empty((steps, view.frame.leading), np.float32)
+        narrow(values.reshape(steps, channels), view.frame, query.reshape(-1))
+        copy_leading(query.reshape(-1), steps, channels, view.frame.leading, leading.reshape(-1))
+        for turn in range(len(view.groups)):
+            group, wanted = view.groups[_nearest_first(view.groups, steps, turn)], 0
             for block in range(group.first_block, group.first_block + group.blocks):
                 wanted |= alive[block]
-            if wanted:
-                found, used = _search_group(
+            if not wanted:
+                continue
+            tally = _new_tally(at, best[at], k, counts[at], query, group.longest, view.frame.scale)
+            first, last = np.empty(group.longest, np.int64), np.empty(group.longest, np.int64)
+            widest = fill_intervals(window, group.shortest, group.longest, steps, first, last)
+            whole = _new_pass(query, first, last, group, group.whole)
+            opening = _new_pass(leading if view.frame.leading else query, first, last, group, 0)
+            shape = outline(
+                query, first, last, whole.lower, whole.upper, group, view.units.shape[1]
+            )
+            rising = by_piecewise_bound(
+                view, group, alive, shape, not lockstep, share, _limit(tally)
+            )
+            lanes, taken = new_lanes(view.values, channels, group.longest, widest), 0
+            while taken < len(rising):
+                found = with_room(found, used, _MOST_A_ROUND)
+                taken, used = _round(
                     view,
-                    group,
-                    alive,
+                    (opening, whole),
+                    lanes,
                     window,
                     lockstep,
-                    share,
-                    query,
-                    at,
-                    best[at],
-                    k,
-                    counts[at],
+                    rising,
+                    taken,
+                    tally,
                     found,
                     used,
                 )

@@ -27,6 +27,7 @@ GROUP = np.dtype(
             "first_block",
             "blocks",
             "stride",  # between items in `values`
+            "whole",  # where an item's copy with all directions starts, after the leading ones
             "values",  # where the group starts in that array
             "codes",  # likewise
             "piece",  # steps in a piece
@@ -42,6 +43,7 @@ class Frame(NamedTuple):
     center: Array
     turn: Array  # (channel, direction), orthogonal, padded to a multiple of TURN_LANES
     scale: float
+    leading: int  # if not 0, this many directions hold nearly all variance, and are copied apart
 
 
 class DtwView(NamedTuple):
@@ -49,7 +51,7 @@ class DtwView(NamedTuple):
     groups: Array  # GROUP records, by rising length
     order: Array  # int32: position -> row, or -1 in the spare lanes of a group's last block
     lengths: Array  # int32, by position
-    values: Array  # float32: (item, step, direction), with NaN from an item's end to its stride
+    values: Array  # float32: (item, copy, step, direction), each copy padded with NaN
     codes: Array  # int8: (block, direction, MEAN | LOW | HIGH, piece, item)
     units: Array  # float32: (block, direction, middle | unit, item); value = middle + code · unit
 
@@ -74,6 +76,14 @@ def narrow(values: Array, frame: Frame, out: Array) -> None:
 
 
 @helper
+def copy_leading(item: Array, steps: int, channels: int, leading: int, out: Array) -> None:
+    for step in range(steps):
+        target = out[step * leading :]
+        for direction in range(leading):
+            target[direction] = peek(item, step * channels + direction)
+
+
+@helper
 def _summarize(item: Array, steps: int, channels: int, piece: int, spans: Array) -> None:
     """Write each piece's mean, low and high. Past its end, an item repeats its last step."""
     for direction in range(len(spans)):
@@ -95,7 +105,7 @@ def _encode(spans: Array, codes: Array, units: Array, lane: int) -> None:
         for at in range(spans.shape[2]):
             low, high = min(low, spans[direction, LOW, at]), max(high, spans[direction, HIGH, at])
         middle = np.float32((low + high) / 2)
-        unit = np.float32(max(high - middle, middle - low, 1e-30) / 126)
+        unit = np.float32(max(high - float(middle), float(middle) - low, 1e-30) / 126)
         units[direction, 0, lane], units[direction, 1, lane] = middle, unit
         for at in range(spans.shape[2]):
             codes[direction, MEAN, at, lane] = np.rint((spans[direction, MEAN, at] - middle) / unit)
@@ -110,6 +120,7 @@ def fill_view(
     preparation: Preparation,
     frame: Frame,
     piece: int,
+    whole: int,
     values: Array,
     codes: Array,
     units: Array,
@@ -117,8 +128,9 @@ def fill_view(
     """Fill `values` as (item, stride), and the blocks of `codes` and `units`, from `rows`."""
     spans = np.empty(codes.shape[1:4])
     for at in range(len(rows)):
-        one, item = prepare_one(series, rows[at], preparation), values[at]
+        one, item = prepare_one(series, rows[at], preparation), values[at, whole:]
         narrow(one, frame, item)
-        item[one.size :] = np.nan
+        copy_leading(item, len(one), one.shape[1], frame.leading, values[at])
+        item[one.size :] = values[at, len(one) * frame.leading : whole] = np.nan
         _summarize(item, len(one), one.shape[1], piece, spans)
         _encode(spans, codes[at // WIDTH], units[at // WIDTH], at % WIDTH)

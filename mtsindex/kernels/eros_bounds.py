@@ -66,7 +66,10 @@ def encode(queries: Spectra, at: int, query: CodedQuery) -> None:
     first, channels = queries.offsets[at], queries.channels
     query.norms[:] = 0
     for component in range(min(queries.offsets[at + 1] - first, len(query.entries))):
-        vector, entries = queries.vectors[(first + component) * channels :], query.entries[component]
+        vector, entries = (
+            queries.vectors[(first + component) * channels :],
+            query.entries[component],
+        )
         squares = 0
         for channel in range(channels):
             entries[channel] = np.rint(vector[channel] * _QUERY_UNIT)
@@ -103,7 +106,9 @@ def box_bounds(boxes: Array, query: CodedQuery, limit: float) -> Any:
 
 
 @inlined
-def _component_gaps(codes: Array, start: int, query: CodedQuery, component: int, d_min: bool) -> Any:
+def _component_gaps(
+    codes: Array, start: int, query: CodedQuery, component: int, d_min: bool
+) -> Any:
     """One component's squared distance, for the block whose codes begin at `start`."""
     pairs, norm = codes.shape[2], peek(query.norms, component)
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
@@ -122,7 +127,9 @@ def _component_gaps(codes: Array, start: int, query: CodedQuery, component: int,
 
 
 @inlined
-def sift(codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int, d_min: bool) -> int:
+def sift(
+    codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int, d_min: bool
+) -> int:
     """Sum squared D_min or D_Eros a component at a time, dropping blocks with no item in `limit`.
 
     Returns how many blocks are left at the front of the list.

@@ -49,7 +49,13 @@ class Wave(NamedTuple):
 
 @helper
 def _list_blocks(
-    index: ErosIndex, alive: Array, query: CodedQuery, limit: float, wave: Wave, leaves: int, boxed: bool
+    index: ErosIndex,
+    alive: Array,
+    query: CodedQuery,
+    limit: float,
+    wave: Wave,
+    leaves: int,
+    boxed: bool,
 ) -> int:
     """List the leaves' live blocks whose boxes are within `limit`. The nearest box comes first."""
     (numbers, lanes, squares), size = wave.blocks, index.codes.shape[2] * PAIRS
@@ -71,7 +77,11 @@ def _list_blocks(
             store(squares, 0, bounds)
             nearest = lowest_bit(wanted)
             for slot in range(WIDTH):
-                nearest = slot if wanted >> slot & 1 and squares[0, slot] < squares[0, nearest] else nearest
+                nearest = (
+                    slot
+                    if wanted >> slot & 1 and squares[0, slot] < squares[0, nearest]
+                    else nearest
+                )
             nearest = count + count_bits(wanted & (1 << nearest) - 1)
         while wanted:
             number, wanted = first + lowest_bit(wanted), wanted & (wanted - 1)
@@ -95,7 +105,13 @@ def _items_in(blocks: Blocks, count: int) -> int:
 
 @helper
 def _list_candidates(
-    index: ErosIndex, query: CodedQuery, limit: float, wave: Wave, count: int, method: int, counts: Array
+    index: ErosIndex,
+    query: CodedQuery,
+    limit: float,
+    wave: Wave,
+    count: int,
+    method: int,
+    counts: Array,
 ) -> int:
     """Turn the first `count` listed blocks into a heap of their items that the codes let pass."""
     blocks, candidates, size = wave.blocks, wave.candidates, 0
@@ -181,18 +197,25 @@ def _walk(
 
 @helper
 def _sweep(
-    index: ErosIndex, query: CodedQuery, limit: float, wave: Wave, group: int, boxed: bool
+    index: ErosIndex,
+    query: CodedQuery,
+    limit: float,
+    wave: Wave,
+    size: int,
+    group: int,
+    boxed: bool,
 ) -> tuple[int, int]:
-    """List waiting leaves in stored order from `group` on; return how many, and the next group."""
+    """List up to `size` waiting leaves from `group` on; return how many, and where to go on."""
     count = 0
-    while group < len(wave.waiting) and count <= _MOST_LEAVES - WIDTH:
+    while group < len(wave.waiting) and count < size:
         leaves = wave.waiting[group]
         if boxed:
             leaves &= bits(box_bounds(index.leaf_boxes[group], query, limit) <= limit)
-        while leaves:
+        while leaves and count < size:
             wave.leaves[count], leaves = group * WIDTH + lowest_bit(leaves), leaves & (leaves - 1)
             count += 1
-        group += 1
+        wave.waiting[group] = leaves
+        group += leaves == 0
     return count, group
 
 
@@ -234,11 +257,11 @@ def search_eros(
         depth, group, size = start_walk(tree, stack), 0, 1
         while True:
             limit = coded_limit(heap[THRESHOLD], channels)
-            if method == TREE or (method == AUTO and (size <= _WALKED or limit == np.inf and k)):
+            if method == TREE or (method == AUTO and (size <= _WALKED or (limit == np.inf and k))):
                 reach = heap[THRESHOLD] / shrink + 1e-6
                 leaves, depth = _walk(index, point, stack, depth, reach, wave, size)
             else:
-                leaves, group = _sweep(index, query, limit, wave, group, method == AUTO)
+                leaves, group = _sweep(index, query, limit, wave, size, group, method == AUTO)
             if not leaves:
                 break
             count = _list_blocks(index, alive, query, limit, wave, leaves, method != SCAN)
@@ -250,10 +273,20 @@ def search_eros(
                     used = drop_beaten(found, first_found, used, heap[THRESHOLD])
                     found = with_room(found, used, used - first_found + candidates)
                 used = _refine(
-                    tree.order, items, weights, queries, at, heap, k, wave.candidates, candidates, found, used
+                    tree.order,
+                    items,
+                    weights,
+                    queries,
+                    at,
+                    heap,
+                    k,
+                    wave.candidates,
+                    candidates,
+                    found,
+                    used,
                 )
                 count, limit = count - taken, coded_limit(heap[THRESHOLD], channels)
                 blocks.numbers[0], blocks.lanes[0] = blocks.numbers[count], blocks.lanes[count]
-            size = min(2 * size, WIDTH)
+            size = min(2 * size, _MOST_LEAVES)
         used = drop_beaten(found, first_found, used, heap[THRESHOLD])
     return found[:used]

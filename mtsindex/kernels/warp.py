@@ -195,5 +195,5 @@ def warp(
                     least = minimum(load(row, cell * width, width), least)
                 running &= bits(least + unspent <= limit) & bits(lengths > step + 1)
                 if not running or (count_bits(running) <= stragglers and 2 * step < shortest):
-                    return running
+                    return int(running)
     return 0

@@ -1,1 +1,1 @@
-"""What "similar" means. Each measure is one module: its features, its bounds, its exact distance."""
+"""What "similar" means. Each measure is one module: features, bounds and exact distance."""

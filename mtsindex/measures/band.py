@@ -79,7 +79,8 @@ def checked_band(band: Any) -> BandOption:
         )
     if not isinstance(band, str) or not _PERCENT.fullmatch(band):
         raise InputError(
-            f'band must be a share such as "10%", a radius in samples, a Band or None, not {band!r}.'
+            'band must be a share such as "10%", a radius in samples, a Band or None, '
+            f"not {band!r}."
         )
     return band
 

@@ -101,7 +101,7 @@ def preparation_of(measure: Measure, layout: Layout, length: int = 0) -> Prepara
     """The kernels' form of a measure that is already `by_position`."""
     chosen, scale = measure.channels or (), np.array(measure.scale or (), np.float64)
     if len(chosen) == layout.channels and len(scale):  # a full list of divisors is by position
-        scale = scale[list(chosen)]
+        scale = scale[np.array(chosen)]
     if list(chosen) == list(range(layout.channels)):
         chosen = ()
     normalize = {False: AS_GIVEN, "center": CENTERED, True: STANDARDIZED}[measure.normalize]

@@ -101,16 +101,22 @@ def _scan(
     def scan_share(share: int) -> Array:
         return scanner.scan(features, progress._replace(counts=counts[share]), (share, shares))
 
-    found = np.concatenate(workers.run(scan_share, range(shares), threads))
+    found: Array = np.concatenate(workers.run(scan_share, range(shares), threads))
     progress.counts[:] += counts.sum(axis=0)
     return found[np.argsort(found["query"], kind="stable")]
 
 
 def _refine(
-    plan: Plan, at: int, features: Any, found: Array, progress: Progress, limit: float, threads: int
+    plan: Plan,
+    at: int,
+    features: Any,
+    bounded: Array,
+    progress: Progress,
+    limit: float,
+    threads: int,
 ) -> Array:
     """Replace lower bounds by exact distances, for the candidates that can still be answers."""
-    found = found[found["distance"] <= progress.best[found["query"], THRESHOLD]]
+    found: Array = bounded[bounded["distance"] <= progress.best[bounded["query"], THRESHOLD]]
     if not len(found):
         return found
     matcher, members = plan.matcher, plan.members[at]

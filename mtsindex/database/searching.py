@@ -1,0 +1,121 @@
+"""The queries on whole items."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from mtsindex.inputs import Layout, as_collection, as_series
+from mtsindex.kernels.packed import Packed, pack_one
+from mtsindex.measures.base import Measure
+from mtsindex.measures.default import measure_or_default
+from mtsindex.search import driver
+from mtsindex.search.driver import Request
+from mtsindex.search.hits import Hit, Hits, hits_of
+from mtsindex.search.plan import Plan, plan
+from mtsindex.search.queries import (
+    checked_distance,
+    checked_method,
+    in_either_layout,
+    nearest_request,
+)
+from mtsindex.search.segments import snapshot_layout
+from mtsstore import Store
+
+Where: TypeAlias = Mapping[str, Any] | None
+
+_FIRST_PAGE = 16
+
+
+class Searches:
+    """The part of `Database` that finds neighbours."""
+
+    _store: Store
+    _threads: int
+
+    def search(
+        self,
+        query: Any,
+        k: int = 10,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        max_distance: float | None = None,
+        method: str = "auto",
+    ) -> Hits:
+        """The `k` nearest items that match `where`, ordered by (distance, id).
+
+        `measure` defaults to Eros, or to DTW for one channel. `method` ("auto", "tree" or "scan")
+        changes the cost, never the answer.
+        """
+        request = nearest_request(k, max_distance, method)
+        return _answer(*self._plan_one(query, measure, where), request)[0]
+
+    def search_many(
+        self,
+        queries: Any,
+        k: int = 10,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        max_distance: float | None = None,
+        method: str = "auto",
+    ) -> list[Hits]:
+        """`search` for each of a collection of queries, on one snapshot and all threads."""
+        request, snapshot = nearest_request(k, max_distance, method), self._store.snapshot()
+        if isinstance(queries, list | tuple) and not queries:
+            return []
+        packed, layout = in_either_layout(_as_queries, queries, snapshot_layout(snapshot), measure)
+        measure = measure_or_default(measure, layout.channels)
+        return _answer(plan(snapshot, layout, measure, where, self._threads), packed, request)
+
+    def search_within(
+        self,
+        query: Any,
+        distance: float,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        method: str = "auto",
+    ) -> Hits:
+        """Every matching item at or under `distance`."""
+        request = Request(None, checked_distance("distance", distance), checked_method(method))
+        return _answer(*self._plan_one(query, measure, where), request)[0]
+
+    def nearest(
+        self,
+        query: Any,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        max_distance: float | None = None,
+        method: str = "auto",
+    ) -> Iterator[Hit]:
+        """The matching items, nearest first, found lazily among those live when this was called."""
+        request = nearest_request(_FIRST_PAGE, max_distance, method)
+        planned, packed = self._plan_one(query, measure, where)
+        return _pages(planned, pack_one(packed.series(0).copy()), request)
+
+    def _plan_one(self, query: Any, measure: Measure | None, where: Where) -> tuple[Plan, Packed]:
+        snapshot = self._store.snapshot()
+        values, layout = in_either_layout(as_series, query, snapshot_layout(snapshot), measure)
+        measure = measure_or_default(measure, layout.channels)
+        return plan(snapshot, layout, measure, where, self._threads), pack_one(values)
+
+
+def _as_queries(queries: Any, layout: Layout | None) -> tuple[Packed, Layout]:
+    return as_collection(queries, layout, what="query")
+
+
+def _answer(planned: Plan, queries: Packed, request: Request) -> list[Hits]:
+    batches = driver.search(planned, queries, request)
+    return [hits for matches in batches for hits in hits_of(planned, matches, request.method)]
+
+
+def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:
+    """Each page repeats the search with four times the k, so the last one dominates the cost."""
+    done, k = 0, _FIRST_PAGE
+    while True:
+        (hits,) = _answer(planned, query, request._replace(k=k))
+        yield from hits[done:]
+        if len(hits) < k or k >= planned.items:
+            return
+        done, k = k, 4 * k

@@ -1,0 +1,1 @@
+"""What is learned from data: bands, averages, feedback, and how well a measure does."""
