@@ -25,6 +25,7 @@ from mtsstore.limits import CHUNK_BYTES
 _TRAILER = struct.Struct("<QQQ")
 _HEADER_BYTES = 192  # at least; room for any shape, since that is not known until the end
 _MAX_AXES = 32
+_SYNC_EVERY = 256 << 20  # a sync cannot be interrupted, so none may have much to do
 _CHECKED_ON_OPEN = 4 << 20  # covers every array with one number a row, such as a permutation
 
 
@@ -98,7 +99,7 @@ class ArrayWriter:
         self._files, self._path = files, path
         self._records: dict[str, _Record] = {}
         self._growing: dict[str, _Growing] = {}
-        self._end = 0
+        self._end = self._unsynced = 0
         self._opened = ExitStack()
         with explained("write", path):
             self._file = files.create(path)
@@ -124,7 +125,7 @@ class ArrayWriter:
                 )
             for piece in pieces(chunk):
                 array.crc = zlib.crc32(piece, array.crc)
-                self._files.write(array.sink, piece)
+                self._write(array.sink, piece)
 
     def put(self, name: str, array: Array) -> None:
         """Write a whole array, ending all that were being appended to."""
@@ -148,6 +149,14 @@ class ArrayWriter:
             self._files.sync(self._file)
         return self._end + len(ending)
 
+    def _write(self, sink: IO[bytes], piece: bytes | memoryview) -> None:
+        self._files.write(sink, piece)
+        if sink is self._file:
+            self._unsynced += len(piece)
+            if self._unsynced >= _SYNC_EVERY:
+                self._files.sync(sink)
+                self._unsynced = 0
+
     def _sink(self) -> IO[bytes]:
         if self._growing:
             return self._opened.enter_context(self._files.spool(self._path.parent))
@@ -163,7 +172,7 @@ class ArrayWriter:
                 if array.sink is not self._file:
                     array.sink.seek(0)
                     while piece := array.sink.read(CHUNK_BYTES):
-                        self._files.write(self._file, piece)
+                        self._write(self._file, piece)
                     array.sink.close()
                 self._records[name], self._end = record, record.stop
                 self._file.seek(self._end)

@@ -94,7 +94,8 @@ def _check_distinct(ids: Array) -> None:
     if (ids[1:] > ids[:-1]).all():
         return
     order = np.argsort(ids, kind="stable")
-    repeats = np.flatnonzero(ids[order[1:]] == ids[order[:-1]])
+    ordered = ids[order]
+    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
     if len(repeats):
         first, second = order[repeats[0] : repeats[0] + 2]
         raise InputError(
