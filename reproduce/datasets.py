@@ -1,0 +1,32 @@
+"""Read a labelled data set from a folder of .npz files.
+
+A file has `values` (rows × channels), `offsets` (item i is rows `offsets[i]:offsets[i + 1]`),
+`labels`, and `is_test` (the official split, if any). Some also have `subjects`.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Dataset(NamedTuple):
+    series: list[np.ndarray]
+    labels: np.ndarray
+    is_test: np.ndarray
+
+
+def path_of(folder: str | Path, name: str) -> Path:
+    return Path(folder) / f"{name}.npz"
+
+
+def load(folder: str | Path, name: str) -> Dataset:
+    with np.load(path_of(folder, name)) as arrays:
+        series = np.split(arrays["values"], arrays["offsets"][1:-1])
+        return Dataset(series, arrays["labels"], arrays["is_test"])
+
+
+def subjects(folder: str | Path, name: str) -> np.ndarray:
+    """Who each item was recorded from."""
+    with np.load(path_of(folder, name)) as arrays:
+        return arrays["subjects"]
