@@ -1,6 +1,8 @@
 """Global constraints on a warping path."""
 
+import json
 import re
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,6 +15,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.window import Window
 from mtsindex.measures.options import is_whole, whole_number
+from mtsindex.measures.saved import FilePath, read_bytes, saved_fields, write_text
 
 MAX_CELLS = 10**9
 MAX_STEPS = 2**24  # float32 lanes count steps exactly up to here
@@ -31,10 +34,13 @@ class Band:
     radii: tuple[int, ...]
 
     def __init__(self, radii: Sequence[int] | Array) -> None:
-        if np.ndim(radii) != 1 or not len(radii):
-            raise InputTypeError(f"A band needs a list with a radius for each step, not {radii!r}.")
+        entries = np.array(radii, object)
+        if entries.ndim != 1 or not len(entries):
+            raise InputTypeError(
+                f"A band needs a list with a radius for each step, not {reprlib.repr(radii)}."
+            )
         checked = (
-            whole_number(f"radius {at} of the band", each, 0) for at, each in enumerate(radii)
+            whole_number(f"radius {at} of the band", each, 0) for at, each in enumerate(entries)
         )
         object.__setattr__(self, "radii", tuple(min(each, len(radii)) for each in checked))
 
@@ -57,10 +63,49 @@ class Band:
 
     def intervals(self) -> tuple[Array, Array]:
         """Each row's first and last column that a warping path can use."""
-        steps = np.arange(len(self))
-        reach = np.minimum(steps + self.radii, len(self) - 1)
-        last = np.minimum.accumulate(reach[::-1])[::-1].copy()
-        return np.searchsorted(last, steps).astype(np.int64), last
+        window = window_of_radii(np.array(self.radii))
+        return window.first, window.last
+
+    def usable(self) -> Self:
+        """The same band with each radius cut to what a warping path can reach."""
+        return type(self)(usable_radii(np.array(self.radii)))
+
+    @property
+    def cells(self) -> int:
+        """How many cells a path can use, which is what one distance costs."""
+        return len(self) + 2 * int(usable_radii(np.array(self.radii)).sum())
+
+    def mask(self) -> Array:
+        """A (length, length) array that is True at the cells which a path can use."""
+        (first, last), steps = self.intervals(), np.arange(len(self))
+        return np.asarray((first[:, None] <= steps) & (steps <= last[:, None]))
+
+    def to_json(self) -> str:
+        return json.dumps({"radii": self.radii})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        return cls(*saved_fields(text, "band", "radii"))
+
+    def save(self, path: FilePath) -> None:
+        """Write the band as JSON."""
+        write_text(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        return cls.from_json(read_bytes(path))
+
+
+def usable_radii(radii: Array) -> Array:
+    """Cut radii, along the last axis, to the cells from which a path can still reach the end."""
+    steps = np.arange(radii.shape[-1])
+    reach = np.minimum(steps + radii, steps[-1])
+    return np.asarray(np.minimum.accumulate(reach[..., ::-1], axis=-1)[..., ::-1] - steps)
+
+
+def window_of_radii(radii: Array) -> Window:
+    radii, steps = usable_radii(radii), np.arange(len(radii))
+    return Window(int(radii.max()), 0, 1, np.searchsorted(steps + radii, steps), steps + radii)
 
 
 BandOption: TypeAlias = str | int | Band | None
@@ -88,8 +133,7 @@ def checked_band(band: Any) -> BandOption:
 def window_of(band: BandOption) -> Window:
     """The kernels' form of a checked band."""
     if isinstance(band, Band):
-        first, last = band.intervals()
-        return Window(int((last - np.arange(len(band))).max()), 0, 1, first, last)
+        return window_of_radii(np.array(band.radii))
     if isinstance(band, str):
         share = min(Fraction(band.strip(" %\t\n")) / 100, Fraction(1)).limit_denominator(2**31)
         return Window(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)

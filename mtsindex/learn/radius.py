@@ -1,0 +1,104 @@
+"""The uniform radius with the fewest leave-one-out errors.
+
+An item's distances to its own class and to the others can only fall as the radius grows. So if the
+first, at a small radius, is under the second at a large one, the item is right at every radius
+between, and likewise for wrong. Each item bisects the radii only where its verdict is still open.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.rivals import OTHER, SAME, Labelled, lower_to_nearest
+from mtsindex.learn.effort import Effort, ProgressOption, reported
+from mtsindex.learn.training import Training
+from mtsindex.measures.band import window_of
+from mtsindex.measures.dtw import DTW
+from mtsindex.measures.options import checked_threads, whole_number
+
+_TASK_CELLS = 10**9  # with nothing pruned; it keeps Ctrl-C prompt
+_TASK_FLOORS = 2**18
+
+
+def learn_radius(
+    series: Any,
+    labels: Any,
+    *,
+    measure: DTW | None = None,
+    groups: Any = None,
+    max_radius: str | int | None = "20%",
+    sample: int | None = None,
+    seed: int = 0,
+    progress: ProgressOption = False,
+    threads: int | None = None,
+) -> int:
+    """The smallest radius with the fewest 1-NN leave-one-out errors, for `DTW(band=...)`.
+
+    Every radius up to `max_radius` is judged exactly. `measure` gives the channels, scale,
+    normalisation and length; its band is ignored. With `groups`, a series' whole group is left out.
+    `sample` limits the work: only that many series, drawn by `seed`, are classified.
+    `progress` is True for a count of series on stderr, or a function to take the count.
+    """
+    threads, seed = checked_threads(threads), whole_number("seed", seed, 0)
+    training = Training.of(series, labels, groups, measure, resample=False)
+    queries = sampled_queries(training, sample, seed)
+    with reported(progress, "series") as effort:
+        errors = errors_by_radius(training, queries, training.widest(max_radius), threads, effort)
+    return int(errors.argmin())
+
+
+def sampled_queries(training: Training, sample: int | None, seed: int) -> Array:
+    queries = training.queries(np.arange(training.items))
+    if sample is None:
+        return queries
+    size = whole_number("sample", sample, 1)
+    return np.sort(np.random.default_rng(seed).permutation(queries)[:size])
+
+
+def queries_a_task(training: Training, members: int, radius: int) -> int:
+    cells = members * training.length * (2 * radius + 1) * training.data.series.channels
+    return max(min(_TASK_CELLS // cells, _TASK_FLOORS // training.items), 1)
+
+
+def errors_by_radius(
+    training: Training, queries: Array, widest: int, threads: int, effort: Effort
+) -> Array:
+    """How many of `queries` are wrong at each radius from 0 to `widest`. A tie is wrong."""
+    size = min(queries_a_task(training, training.items, widest), -(-len(queries) // threads))
+    tasks = [queries[at : at + size] for at in range(0, len(queries), size)]
+    errors = np.zeros(widest + 1, np.int64)
+    counts = workers.stream(lambda task: _errors(training.data, task, widest), tasks, threads)
+    for task, count in zip(tasks, counts, strict=True):
+        errors += count
+        effort.spend(len(task))
+    return errors
+
+
+def _errors(data: Labelled, queries: Array, widest: int) -> Array:
+    everything, errors = np.arange(len(data.classes)), np.zeros(widest + 1, np.int64)
+
+    def judge(radius: int, queries: Array, floors: Array, squares: Array) -> Array:
+        lower_to_nearest(data, queries, everything, window_of(radius), floors, squares)
+        errors[radius] += (squares[:, OTHER] <= squares[:, SAME]).sum()
+        return squares
+
+    def between(low: int, high: int, queries: Array, floors: Array, ends: list[Array]) -> None:
+        """`floors` hold at `high`, and `ends` are the nearest squares at `low` and at `high`."""
+        wrong = ends[0][:, OTHER] <= ends[1][:, SAME]
+        errors[low + 1 : high] += wrong.sum()
+        undecided = ~wrong & (ends[0][:, SAME] >= ends[1][:, OTHER])
+        if high - low > 1 and undecided.any():
+            queries, floors, middle = queries[undecided], floors[undecided], (low + high) // 2
+            narrow, wide, raised = ends[0][undecided], ends[1][undecided], floors.copy()
+            squares = judge(middle, queries, raised, narrow.copy())
+            between(low, middle, queries, raised, [narrow, squares])
+            between(middle, high, queries, floors, [squares, wide])
+
+    floors = np.zeros((len(queries), len(everything)))
+    wide = judge(widest, queries, floors, np.full((len(queries), 2), np.inf))
+    if widest:
+        narrow = judge(0, queries, floors.copy(), np.full((len(queries), 2), np.inf))
+        between(0, widest, queries, floors, [narrow, wide])
+    return errors
