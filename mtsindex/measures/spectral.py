@@ -1,13 +1,16 @@
 """What the measures on eigenvectors share: the spectra of a source's items, once prepared."""
 
+import dataclasses
+
 import numpy as np
 
+from mtsindex.errors import InputError
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, Packed, offsets_of
 from mtsindex.kernels.prepare import STANDARDIZED, Preparation
 from mtsindex.kernels.spectra import Spectra, decompose
-from mtsindex.measures.base import cache_key
-from mtsindex.measures.source import Append, Source
+from mtsindex.measures.base import Features, Matcher, Measure, cache_key
+from mtsindex.measures.source import Append, Corpus, Source
 
 _TASK_SECONDS = 0.005
 
@@ -47,3 +50,29 @@ def spectra_of(
     arrays = source.derived(cache_key("spectra" if centered else "moments", preparation), build)
     channels = len(preparation.channels) or source.series.channels
     return Spectra(arrays["values"], arrays["vectors"], arrays["offsets"], channels)
+
+
+class SpectralMatcher(Matcher[Features]):
+    """A measure on the eigenpairs of each series' covariance, or of AᵀA unless `centered`."""
+
+    scans_exactly = True
+
+    def __init__(self, measure: Measure, corpus: Corpus, centered: bool = True) -> None:
+        measure = measure.by_position(corpus.layout)
+        if centered and measure.normalize == "center":  # a covariance is centred anyway
+            measure = dataclasses.replace(measure, normalize=False)
+        super().__init__(measure, corpus.layout)
+        self._centered, self._threads = centered, corpus.threads
+
+    def refuse_one_channel(self) -> None:
+        if self.channels == 1:
+            raise InputError(
+                f"{type(self.measure).__name__} compares how channels vary together, so it cannot "
+                "tell series of one channel apart. Use mts.DTW() or mts.Euclidean()."
+            )
+
+    def decompose(self, series: Packed, rows: Array) -> Spectra:
+        return decompose(series, rows, self.preparation_for(series), self._centered)
+
+    def spectra(self, source: Source, threads: int | None = None) -> Spectra:
+        return spectra_of(source, self.preparation, threads or self._threads, self._centered)

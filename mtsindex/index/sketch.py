@@ -1,0 +1,89 @@
+"""Build the index of kernels/sketch.py on any vectors, a few at a time.
+
+A sketch is a vector's leading principal components. Any orthonormal basis only shrinks distances,
+so the sample that it is fitted on affects speed alone.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from mtsindex.index.tree import blocks_for, build_tree
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array, frozen
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.sketch import SketchIndex
+from mtsindex.kernels.vptree import Tree
+
+LAYOUT_VERSION = 1  # part of a cached index's name
+
+Vectors: TypeAlias = Callable[[Array], Array]  # from rows to their float64 (row, entry) vectors
+
+_MOST_COORDINATES = 256
+_TREE_COORDINATES = 32
+_SAMPLE_ITEMS = 1024
+_SAMPLE_VALUES = 2**20
+_VALUES_A_CALL = 2**18
+
+
+class Basis(NamedTuple):
+    center: Array
+    directions: Array  # (entry, coordinate): orthonormal columns, then zeros
+
+    def sketches(self, vectors: Array) -> Array:
+        points: Array = (vectors - self.center) @ self.directions
+        return points.astype(np.float32)
+
+
+def sample_rows(items: int, most: int) -> Array:
+    return np.arange(0, items, -(-items // most))
+
+
+def _fit(vectors: Vectors, items: int) -> Basis:
+    size = vectors(np.arange(1)).shape[1]
+    most = int(np.clip(_SAMPLE_VALUES // size, _MOST_COORDINATES, _SAMPLE_ITEMS))
+    sample = vectors(sample_rows(items, most))
+    center = np.median(sample, axis=0)
+    directions = np.linalg.svd(sample - center, full_matrices=False)[2][:_MOST_COORDINATES]
+    padded = np.pad(directions, ((0, -len(directions) % WIDTH), (0, 0)))
+    return Basis(center, np.ascontiguousarray(padded.T))
+
+
+def _boxes(blocks: Array, leaves: Array) -> Array:
+    extremes = np.stack([blocks.min(axis=1), blocks.max(axis=1)], axis=2)
+    members = np.minimum(leaves[:-1, None] + np.arange(WIDTH), len(blocks) - 1)
+    return np.ascontiguousarray(extremes[members].transpose(0, 2, 3, 1))
+
+
+def write_index(
+    vectors: Vectors, items: int, threads: int, append: Callable[[str, Array], None]
+) -> None:
+    """Hand the index's arrays to `append`. Only the tree's coordinates are held all at once."""
+    basis = _fit(vectors, items)
+    leading = Basis(basis.center, basis.directions[:, :_TREE_COORDINATES].copy())
+    step = blocks_for(_VALUES_A_CALL // len(basis.center) + 1) * WIDTH
+
+    def runs(rows: Array) -> list[Array]:
+        return np.split(rows, range(step, len(rows), step))
+
+    def lanes(rows: Array) -> Array:
+        blocks = basis.sketches(vectors(rows)).reshape(len(rows) // WIDTH, WIDTH, -1)
+        return np.ascontiguousarray(blocks.transpose(0, 2, 1))
+
+    points = np.concatenate(
+        workers.run(lambda rows: leading.sketches(vectors(rows)), runs(np.arange(items)), threads)
+    )
+    tree = build_tree(points)
+    order = np.pad(tree.order.astype(np.int64), (0, -items % WIDTH), "edge")
+    append("boxes", _boxes(points[order].reshape(-1, WIDTH, points.shape[1]), tree.leaves))
+    for piece in workers.stream(lanes, runs(order), threads):
+        append("lanes", piece)
+    for name, array in (basis._asdict() | tree._asdict()).items():
+        append(name, array)
+
+
+def from_arrays(arrays: Mapping[str, Array]) -> tuple[Basis, SketchIndex]:
+    tree = Tree(*(frozen(arrays[name]) for name in Tree._fields))
+    basis = Basis(*(arrays[name] for name in Basis._fields))
+    return basis, SketchIndex(tree, frozen(arrays["boxes"]), frozen(arrays["lanes"]))

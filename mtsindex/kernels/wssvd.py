@@ -1,0 +1,74 @@
+"""The WSSVD distance in float64, and its search."""
+
+import numpy as np
+
+from mtsindex.kernels.answers import record
+from mtsindex.kernels.axes import LANES, entries, rank_of, trace_of
+from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, with_room
+from mtsindex.kernels.jit import helper, kernel
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import multiply_add, total, zeros
+from mtsindex.kernels.sketch import Probe, new_walk, next_candidate, start
+from mtsindex.kernels.spectra import Spectra
+
+
+@helper
+def _wssvd(left: Spectra, i: int, right: Spectra, j: int, limit: float) -> float:
+    """1 − min(θ_A, θ_B), or infinity once that is sure to pass `limit`.
+
+    1 − ⟨a, b⟩ is taken as ‖a − b‖² / 2, which is exactly 0 for equal axes and never negative.
+    """
+    left_rank, right_rank = rank_of(left, i), rank_of(right, j)
+    shared = min(left_rank, right_rank)
+    if not shared:
+        return 0.0 if left_rank == right_rank else 1.0
+    a, b = left.offsets[i], right.offsets[j]
+    left_share, right_share = 0.5 / trace_of(left, i), 0.5 / trace_of(right, j)
+    left_sums = right_sums = zeros(left.values, LANES)
+    for component in range(shared):
+        squares = zeros(left.values, LANES)
+        for channel in range(0, left.channels, LANES):
+            gap = entries(left, a + component, channel) - entries(right, b + component, channel)
+            squares = multiply_add(gap, gap, squares)
+        left_sums = multiply_add(squares, left.values[a + component] * left_share, left_sums)
+        right_sums = multiply_add(squares, right.values[b + component] * right_share, right_sums)
+        if limit < np.inf and max(total(left_sums), total(right_sums)) > limit:
+            return np.inf
+    left_loss, right_loss = total(left_sums), total(right_sums)
+    for component in range(shared, left_rank):  # null in the other series
+        left_loss += 2 * left.values[a + component] * left_share
+    for component in range(shared, right_rank):
+        right_loss += 2 * right.values[b + component] * right_share
+    return max(left_loss, right_loss)  # type: ignore[no-any-return]
+
+
+@kernel
+def wssvd_pairs(left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+    distances = np.empty(len(i))
+    for at in range(len(i)):
+        distances[at] = _wssvd(left, i[at], right, j[at], np.inf)
+    return distances
+
+
+@kernel
+def search_wssvd(
+    probe: Probe, items: Spectra, queries: Spectra, best: Array, k: int, counts: Array
+) -> Array:
+    """Sketches are first axes: the distance is at least the query's λ₀ / Σλ · ‖a₀ − b₀‖² / 2."""
+    found, used, walk = np.empty(256, FOUND), 0, new_walk()
+    for query in range(len(best)):
+        first, slack, stretch = used, start(probe, query, walk), 2.0
+        if rank_of(queries, query):
+            stretch *= trace_of(queries, query) / queries.values[queries.offsets[query]]
+        while True:
+            limit = best[query, THRESHOLD]
+            reach = np.sqrt(stretch * limit) + slack
+            row = next_candidate(probe, query, walk, reach, counts[query])
+            if row < 0:
+                break
+            if used == len(found):
+                found = with_room(found, used, 1)
+            distance = _wssvd(queries, query, items, row, limit)
+            used = record(found, used, best, k, query, row, distance)
+        used = drop_beaten(found, first, used, best[query, THRESHOLD])
+    return found[:used]
