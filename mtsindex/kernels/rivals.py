@@ -100,11 +100,17 @@ def _nearest(
 
 @kernel
 def lower_to_nearest(
-    data: Labelled, queries: Array, members: Array, window: Window, floors: Array, squares: Array
+    data: Labelled,
+    queries: Array,
+    members: Array,
+    window: Window,
+    floors: Array,
+    squares: Array,
+    keep: bool,
 ) -> None:
     """Lower `squares[query, SAME | OTHER]` to the squared distance of the nearest of `members`.
 
-    `floors` is (query, item). It must hold under `window`, and is raised where work is done.
+    `floors` is (query, item). It must hold under `window`; with `keep`, the work done raises it.
     """
     series, channels = data.series, data.series.channels
     shortest, longest = 2**62, 0
@@ -113,22 +119,25 @@ def lower_to_nearest(
         shortest, longest = min(shortest, steps), max(longest, steps)
     first, last = np.empty(longest, np.int64), np.empty(longest, np.int64)
     lower, upper = np.empty(longest * channels), np.empty(longest * channels)
-    items = np.empty(len(members), np.int64)
+    items, scratch = np.empty(len(members), np.int64), np.empty(len(data.classes))
     for at, own in enumerate(queries):
         values = series.values[series.offsets[own] : series.offsets[own + 1]]
         matrix = values.reshape(len(values) // channels, channels)
+        own_floors = floors[at] if keep else scratch
+        for item in members:
+            own_floors[item] = floors[at, item]
         for side in range(2):
             count = 0
             for item in members:
                 on_side = (data.classes[item] == data.classes[own]) == (side == SAME)
                 apart = data.groups[item] != data.groups[own]
                 items[count] = item
-                count += on_side & apart & (floors[at, item] < squares[at, side])
+                count += on_side & apart & (own_floors[item] < squares[at, side])
             if count:
                 widest = fill_intervals(window, shortest, longest, len(matrix), first, last)
                 fill_envelope(matrix, first, last, lower, upper)
                 lanes = new_lanes(series.values, channels, longest, widest)
                 query = _Query(matrix, window, lower, upper)
                 squares[at, side] = _nearest(
-                    series, query, items[:count], floors[at], lanes, squares[at, side]
+                    series, query, items[:count], own_floors, lanes, squares[at, side]
                 )

@@ -1,4 +1,4 @@
-"""Hill climbing over R-K bands, for any objective (Ratanamahatana and Keogh, section 3).
+"""Hill climbing over R-K bands, for any objective (Ratanamahatana and Keogh, 2005).
 
 Bands are a (class, step) array of radii; one band for all has a single row. Radii are kept at the
 part that paths can use, so equal bands have equal arrays and none is scored twice.

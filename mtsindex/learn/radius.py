@@ -80,7 +80,7 @@ def _errors(data: Labelled, queries: Array, widest: int) -> Array:
     everything, errors = np.arange(len(data.classes)), np.zeros(widest + 1, np.int64)
 
     def judge(radius: int, queries: Array, floors: Array, squares: Array) -> Array:
-        lower_to_nearest(data, queries, everything, window_of(radius), floors, squares)
+        lower_to_nearest(data, queries, everything, window_of(radius), floors, squares, True)
         errors[radius] += (squares[:, OTHER] <= squares[:, SAME]).sum()
         return squares
 

@@ -1,0 +1,153 @@
+"""Nearest-neighbour classification in which each item is compared under its own class's band."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mtsindex import database
+from mtsindex.database.loading import named_layout
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs import as_collection
+from mtsindex.kernels.packed import Array
+from mtsindex.learn.training import checked_dtw, numbered
+from mtsindex.measures.band import Band
+from mtsindex.measures.dtw import DTW
+from mtsindex.measures.saved import FilePath, read_bytes, saved_fields, write_text
+from mtsindex.search.queries import in_either_layout
+
+_PREPARATION = ("channels", "scale", "normalize")
+
+
+class Neighbours(NamedTuple):
+    """Each series' nearest training series."""
+
+    positions: Array
+    distances: Array
+    labels: Array
+    pruned: float  # the share of all pairs for which DTW was never started
+
+
+class ClassBands:
+    """A `Band` for each label, and a copy of the labelled series that `predict` searches.
+
+    `measure` gives the channels, scale and normalisation. `training_error` is the leave-one-out
+    error that `learn_bands` reached; having been minimised, it is optimistic.
+    """
+
+    def __init__(
+        self,
+        bands: Mapping[Any, Band],
+        series: Any,
+        labels: Any,
+        *,
+        measure: DTW | None = None,
+        channel_names: Sequence[str] | None = None,
+        training_error: float | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._bands, self._measure = _checked_bands(bands), checked_dtw(measure)
+        self.training_error = training_error
+        given, self._layout = as_collection(
+            series, named_layout(channel_names, None), what="series"
+        )
+        self._measure.by_position(self._layout)
+        classes, names = numbered(labels, "labels", given.items)
+        if missing := [name for name in names if name not in bands]:
+            raise InputError(f"The label {missing[0]!r} has no band. These do: {list(bands)}.")
+        mixed = len({type(name) for name in names}) > 1
+        self._labels = np.array(names, object if mixed else None)[classes]
+        # Classes that share a band are searched together.
+        self._searches = []
+        for band in dict.fromkeys(bands[name] for name in names):
+            rows = np.flatnonzero(np.array([bands[name] == band for name in names])[classes])
+            db = database.open(None, threads=threads)
+            db.add(map(given.series, rows), ids=rows, channel_names=self._layout.names)
+            self._searches.append((db, dataclasses.replace(self._measure, band=band, length=None)))
+
+    @property
+    def bands(self) -> Mapping[Any, Band]:
+        return MappingProxyType(self._bands)
+
+    def __repr__(self) -> str:
+        return f"<ClassBands: {len(self._bands)} labels, {len(self._labels):,} series>"
+
+    def measure(self, label: Any) -> DTW:
+        """The measure under which series with this label are compared."""
+        if label not in self._bands:
+            raise InputError(f"The label {label!r} has no band. These do: {list(self._bands)}.")
+        return dataclasses.replace(self._measure, band=self._bands[label], length=None)
+
+    def predict(self, series: Any) -> Array:
+        """The label of each series' nearest training series."""
+        return self.neighbours(series).labels
+
+    def neighbours(self, series: Any) -> Neighbours:
+        """The nearest training series of each of a collection; a tie goes to the earlier one."""
+        given, _ = in_either_layout(as_collection, series, self._layout, self._measure)
+        queries = [given.series(row) for row in range(given.items)]
+        nearest, refined = [(np.inf, 0)] * len(queries), 0
+        for db, measure in self._searches:
+            for at, hits in enumerate(db.search_many(queries, 1, measure=measure)):
+                nearest[at] = min(nearest[at], (hits.distances[0], hits.ids[0]))
+                refined += hits.stats.refined
+        positions = np.array([position for _, position in nearest], np.int64)
+        distances = np.array([distance for distance, _ in nearest])
+        pruned = 1 - refined / max(len(queries) * len(self._labels), 1)
+        return Neighbours(positions, distances, self._labels[positions], pruned)
+
+    def to_json(self) -> str:
+        """The bands and the measure's options, without the series."""
+        return json.dumps(
+            {
+                "labels": list(self._bands),
+                "bands": [band.radii for band in self._bands.values()],
+                **{name: getattr(self._measure, name) for name in _PREPARATION},
+                "channel_names": self._layout.names,
+                "training_error": self.training_error,
+            }
+        )
+
+    @classmethod
+    def from_json(
+        cls, text: str | bytes, series: Any, labels: Any, *, threads: int | None = None
+    ) -> Self:
+        """Saved bands, with the labelled series to search: the training series, or others."""
+        fields = ("labels", "bands", *_PREPARATION, "channel_names", "training_error")
+        saved = saved_fields(text, "set of class bands", *fields)
+        names, radii, channels, scale, normalize, channel_names, error = saved
+        if not isinstance(names, list) or not isinstance(radii, list):
+            raise InputError("The saved labels and bands must be lists. Pass what save() wrote.")
+        numbered(names, "The saved list of labels", len(radii))
+        if isinstance(scale, list):  # JSON has no tuples, which is how named divisors are held
+            scale = tuple(tuple(each) if isinstance(each, list) else each for each in scale)
+        return cls(
+            dict(zip(names, map(Band, radii), strict=True)),
+            series,
+            labels,
+            measure=DTW(channels=channels, scale=scale, normalize=normalize),
+            channel_names=channel_names,
+            training_error=error,
+            threads=threads,
+        )
+
+    def save(self, path: FilePath) -> None:
+        write_text(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: FilePath, series: Any, labels: Any, *, threads: int | None = None) -> Self:
+        return cls.from_json(read_bytes(path), series, labels, threads=threads)
+
+
+def _checked_bands(bands: Any) -> dict[Any, Band]:
+    if not isinstance(bands, Mapping) or not all(isinstance(each, Band) for each in bands.values()):
+        raise InputTypeError("bands must be a dict that maps each label to a Band.")
+    if len(lengths := {len(band) for band in bands.values()}) > 1:
+        raise InputError(
+            f"The bands have the lengths {sorted(lengths)}, so their distances cannot be compared. "
+            "Give them one length."
+        )
+    return dict(zip(numbered(list(bands), "bands", len(bands))[1], bands.values(), strict=True))
