@@ -1,0 +1,5 @@
+"""Files and frames in, files out.
+
+`sources` finds the files, a reader for each format turns one into `Record`s, and `stream` gives
+those their ids, labels and channel order. `read` collects that stream and `load` stores it.
+"""

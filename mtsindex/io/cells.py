@@ -1,0 +1,100 @@
+"""Text cells as numbers, however a spreadsheet spelled them. Arrow does the parsing."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from mtsindex.errors import InputError
+from mtsindex.extras import optional
+from mtsindex.io.collection import Array
+
+pa = optional("pyarrow", "io")
+pc = optional("pyarrow.compute", "io")
+
+Refusal = Callable[[int, str], InputError]  # from a cell's position and what is wrong with it
+
+GAPS = ("", "?", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+_SPACES = "'’ \u00a0\u202f"
+_NUMBER = re.compile(
+    rf"[-+−]?([.,]?\d([\d.,]|[{_SPACES}](?=\d{{3}}))*(e[-+−]?\d+)?|inf|infinity)|true|false", re.I
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_TIME = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}($|[ T,])|\d{4}-\d\d$|(\d+ days? )?\d+:\d\d"
+    rf"|([a-z]+,? )?(\d\d?[- ]{_MONTH}[-, ]+\d\d|{_MONTH}\.? \d\d?,? \d\d)",
+    re.I,
+)
+_QUANTITY = re.compile(r"[-+−(]?[$€£¥]? ?[-+]?\d[\d.,]*( ?[%$€£)-]| [^\d\s]{1,5})?|=.*\d.*")
+
+
+def kind_of(cell: str) -> str:
+    """One of "gap", "time", "number" and "text"."""
+    if cell.lstrip("-").replace(".", "", 1).isdecimal():
+        return "number"
+    cell = cell.strip()
+    if cell.lower() in GAPS:
+        return "gap"
+    if _TIME.match(cell):
+        return "time"
+    return "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def column_kind(cells: list[str]) -> str:
+    """A column with a slip or a unit in it is still one of numbers, and must not pass as text."""
+    kinds = [kind_of(cell) for cell in cells]
+    filled = len(kinds) - kinds.count("gap")
+    if not filled:
+        return "gap"
+    if 2 * kinds.count("time") >= filled:
+        return "time"
+    quantities = sum(
+        kind == "number" or (kind == "text" and bool(_QUANTITY.fullmatch(cell.strip())))
+        for cell, kind in zip(cells, kinds, strict=True)
+    )
+    return "number" if 2 * quantities >= filled else "text"
+
+
+def strings(cells: list[str]) -> Any:
+    return pa.array(cells, pa.large_string())
+
+
+def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
+    """An Arrow array of text as float64, correctly rounded, with NaN for gaps."""
+    if decimal == ".":
+        try:
+            return _floats(cells)
+        except pa.ArrowInvalid:
+            pass
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    text = pc.if_else(pc.is_in(text, strings(list(GAPS))), None, text)
+    groups = _SPACES + ("," if decimal == "." else ".")
+    if pc.any(pc.match_substring_regex(text, f"[{groups}−tf]")).as_py():
+        for old, new in (("−", "-"), ("true", "1"), ("false", "0")):
+            text = pc.replace_substring(text, old, new)
+        grouped = rf"^[-+]?[1-9]\d{{0,2}}([{groups}]\d{{3}})+([{decimal}]\d*)?$"
+        ungrouped = pc.replace_substring_regex(text, f"[{groups}]", "")
+        text = pc.if_else(pc.match_substring_regex(text, grouped), ungrouped, text)
+    if decimal == ",":  # a point that is left is no decimal mark, so it must fail
+        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    try:
+        return _floats(text)
+    except pa.ArrowInvalid:
+        at = pc.index(pc.match_substring_regex(text, _PLAIN), False).as_py()
+        cell = cells[at].as_py()
+        mark = f" with decimal={decimal!r}" if kind_of(cell) == "number" else ""
+        raise refuse(at, f"{cell!r:.60} is not a number{mark}") from None
+
+
+def _floats(text: Any) -> Array:
+    values: Array = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    return values
+
+
+def exact_number(text: str) -> str | int | float:
+    """The number that prints as exactly this text, or else the text: 007 stays as it is."""
+    if re.fullmatch(r"0|-?[1-9]\d{0,17}", text, re.A):
+        return int(text)
+    if re.fullmatch(r"-?\d+\.\d+", text, re.A) and repr(float(text)) == text:
+        return float(text)
+    return text

@@ -1,0 +1,43 @@
+"""Series with all that belongs to them, outside a database."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(eq=False)
+class Collection:
+    """Series as (time, channel) arrays. `ids`, `labels`, `metadata` and `times` have an entry each.
+
+    `account` says in words what was read, and which columns became what. To build a collection
+    for `write`, give `series` and whichever of the others you have.
+    """
+
+    series: list[Array]
+    ids: list[Any] = field(default_factory=list)
+    labels: list[Any] = field(default_factory=list)
+    metadata: list[dict[str, Any]] = field(default_factory=list)
+    times: list[Array | None] = field(default_factory=list)
+    channel_names: tuple[str, ...] | None = None
+    account: str = ""
+
+    def __post_init__(self) -> None:
+        self.series = list(self.series)
+        count = len(self.series)
+        self.ids = _listed(self.ids) or list(range(count))
+        self.labels = _listed(self.labels) or [None] * count
+        self.metadata = _listed(self.metadata) or [{} for _ in range(count)]
+        self.times = _listed(self.times) or [None] * count
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __repr__(self) -> str:
+        return f"<mtsindex.Collection of {len(self):,} series>"
+
+
+def _listed(entries: Any) -> list[Any]:
+    return [] if entries is None else list(entries)

@@ -1,0 +1,110 @@
+"""CSV, TSV and other delimited text, as blocks of cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+
+from mtsindex.io import tables
+from mtsindex.io.blocks import TextBlock
+from mtsindex.io.cells import pc, strings
+from mtsindex.io.dialect import HEAD_LINES, Dialect, find_dialect, split
+from mtsindex.io.records import BLOCK_BYTES, Context, Record
+
+_EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t| ])"(?:[^"]|"")*+$')
+_MAX_CELL_LINES = 1000
+
+
+def read(text: IO[str], context: Context) -> Iterator[Record]:
+    try:
+        yield from tables.read(_blocks(text, context), context)
+    except csv.Error as error:
+        raise context.error(f"it is not a table: {error}.") from error
+
+
+def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
+    pieces = _rows_of_text(text, context)
+    lines, numbers = next(pieces, ([], []))
+    if not lines:
+        raise context.error("it is empty. Leave it out.")
+    dialect = find_dialect(lines, list(numbers), context)
+    names = dialect.names
+    if names and len(names) < dialect.width:  # rows end in a delimiter, or R left out a name
+        ends_empty = not split(lines[dialect.first], dialect.delimiter)[-1].strip()
+        names = [*names, ""] if ends_empty else ["", *names]
+    width = dialect.width
+    if names is None and tables.may_hold_rows(context):
+        width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
+    head = lines[dialect.first :], numbers[dialect.first :]
+    for lines, numbers in chain([head], pieces):
+        if any(line.startswith("# ") for line in lines):
+            kept = [at for at, line in enumerate(lines) if not line.startswith("# ")]
+            lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
+            context.note('Lines that begin with "# " were left out as comments.')
+        if lines:
+            cells = _cells(lines, numbers, dialect._replace(width=width), context)
+            yield TextBlock(cells, width, numbers, names, dialect.decimal, context)
+
+
+def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], Sequence[int]]]:
+    """The lines that are not empty, and their numbers, a block at a time."""
+    done = sum(1 for _ in islice(text, context.options.skip_lines))
+    while block := text.read(BLOCK_BYTES):
+        block += text.readline()
+        if not done:
+            block += "".join(islice(text, HEAD_LINES))
+        lines = block.removesuffix("\n").split("\n")
+        numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
+        if '"' in block:
+            lines, numbers, done = _whole_rows(lines, text, done, context)
+        else:
+            done += len(lines)
+        kept = [at for at, line in enumerate(lines) if line.strip(_EMPTY)]
+        if len(kept) < len(lines):
+            lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
+        if lines:
+            yield lines, numbers
+
+
+def _whole_rows(
+    lines: list[str], rest: IO[str], done: int, context: Context
+) -> tuple[list[str], list[int], int]:
+    """Join the lines of a quoted cell that has line breaks, reading on if the block ends in one."""
+    rows, numbers, pending = [], [], iter(lines)
+    for row in pending:
+        done += 1
+        numbers.append(done)
+        while row.count('"') % 2 and _OPEN_QUOTE.search(row):
+            more = next(chain(pending, rest), None)
+            if more is None or done - numbers[-1] > _MAX_CELL_LINES:
+                raise context.error("a quote is never closed. Close it.", f"line {numbers[-1]}")
+            row, done = row + "\n" + more.removesuffix("\n"), done + 1
+        rows.append(row)
+    return rows, numbers, done
+
+
+def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: Context) -> Any:
+    delimiter, width = dialect.delimiter, dialect.width
+    if '"' not in "".join(lines):
+        if delimiter == " ":
+            rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(strings(lines)))
+        else:
+            rows = pc.split_pattern(strings(lines), delimiter)
+        if (np.diff(rows.offsets.to_numpy()) == width).all():
+            return rows.values
+    may_be_short = dialect.names is None and tables.may_hold_rows(context)
+    cells: list[str] = []
+    for line, number in zip(lines, numbers, strict=True):
+        row = split(line, delimiter)
+        if "".join(row[width:]).strip() or (len(row) < width and not may_be_short):
+            raise context.error(
+                f"this line has {len(row)} cells, but the others have {width}. "
+                "Correct or remove it, or pass delimiter=.",
+                f"line {number}",
+            )
+        cells += row[:width] + [""] * (width - len(row))
+    return strings(cells)

@@ -1,0 +1,87 @@
+"""The options of `read` and `load`. docs/files.md says what each settles."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, Self
+
+from mtsindex.errors import InputError, InputTypeError
+
+NO_COLUMN = "none"
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "layout": (None, "columns", "rows"),
+    "channels_first": (None, True, False),
+    "header": (None, True, False),
+    "decimal": (None, ".", ","),
+    "label_from": (None, "folder", "name", "none"),
+    "ids": (None, "names", "numbers"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """None always means: work it out from the file. Columns are named, or counted from 1."""
+
+    id_column: str | int | None = None
+    time_column: str | int | None = None
+    label_column: str | int | None = None
+    channels: Sequence[str | int] | None = None
+    layout: str | None = None
+    channels_first: bool | None = None
+    label_from: str | None = None
+    ids: str | None = None
+    window: int | None = None
+    step: int | None = None
+    header: bool | None = None
+    skip_lines: int = 0
+    delimiter: str | None = None
+    decimal: str | None = None
+    time_format: str | None = None
+    encoding: str = "utf-8-sig"
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        known = [each.name for each in fields(cls)]
+        if unknown := sorted(given.keys() - set(known)):
+            raise InputTypeError(
+                f"There is no option {unknown[0]!r}. The options are {', '.join(known)}."
+            )
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            self._require(name, getattr(self, name) in choices, f"one of {choices}")
+        for name, least in (("window", 1), ("step", 1), ("skip_lines", 0)):
+            value = getattr(self, name)
+            valid = value is None or (_is_whole(value) and value >= least)
+            self._require(name, valid, f"a whole number of at least {least}")
+        for name in ("id_column", "time_column", "label_column"):
+            value = getattr(self, name)
+            self._require(name, value is None or _is_column(value), "a column's name or number")
+        if (channels := self.channels) is not None:
+            valid = isinstance(channels, list | tuple) and all(map(_is_column, channels))
+            valid = valid and 0 < len(channels) == len(set(channels))
+            self._require("channels", valid, "a list of distinct column names or numbers")
+        if (mark := self.delimiter) is not None:
+            valid = isinstance(mark, str) and len(mark) == 1 and mark not in '"\r\n'
+            self._require("delimiter", valid, 'one character, such as ";" or " "')
+        self._require("time_format", isinstance(self.time_format, str | None), "a strptime format")
+        if self.step and not self.window:
+            raise InputError("step is the distance between windows. Pass window= too.")
+        try:
+            "".encode(codecs.lookup(self.encoding).name)
+        except (LookupError, TypeError):
+            self._require("encoding", False, 'the name of an encoding, such as "cp1252"')
+
+    def _require(self, name: str, valid: bool, wanted: str) -> None:
+        if not valid:
+            raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, str) or _is_whole(value)

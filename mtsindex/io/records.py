@@ -1,0 +1,103 @@
+"""What every reader is given, and what it yields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.io.collection import Array
+from mtsindex.io.options import Options
+
+MAX_NOTES = 12
+BLOCK_BYTES = 4 << 20  # files are parsed in pieces of about this size
+
+
+@dataclass(slots=True)
+class Record:
+    """One series, or a piece of a long one."""
+
+    values: Array
+    key: int | str | None = None  # which of its file's series it is; None if the file is one
+    key_is_id: bool = False
+    label: Any = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    times: Array | None = None
+    names: tuple[str, ...] | None = None
+    start: int = 0  # the number of its first step in the whole series
+    continues: bool = False  # it carries on where the record before it stopped
+    exported: bool = False  # `write` wrote it, so nothing is added to it
+
+
+@dataclass(slots=True)
+class Context:
+    """The file being read, the options, and the remarks for the account."""
+
+    where: str
+    options: Options
+    notes: dict[str, None]
+    alone: bool = True  # no other file is read with it
+    refuse_gaps: bool = False
+    is_table: bool = False  # a table's reader picks the channels itself, from all its columns
+
+    def note(self, remark: str) -> None:
+        if len(self.notes) < MAX_NOTES:
+            self.notes[remark] = None
+
+    def error(self, problem: str, place: str = "") -> InputError:
+        return InputError(f"{self.where}{', ' if place else ''}{place}: {problem}")
+
+
+def unpadded(values: Array) -> Array:
+    """A (time, channel) array without its trailing rows of NaN."""
+    if not values.size or values[-1, 0] == values[-1, 0]:
+        return values
+    filled = np.flatnonzero(~np.isnan(values).all(axis=1))
+    return values[: filled[-1] + 1] if len(filled) else values
+
+
+def listing(names: Sequence[object], most: int = 24) -> str:
+    """Names for a message. Those with control characters are escaped, for a terminal's sake."""
+    texts = [str(name)[:80] for name in names[:most]]
+    shown = ", ".join(text if text.isprintable() else repr(text) for text in texts)
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def folded(name: str) -> str:
+    """Column names match whatever their letter case and spacing."""
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def find_column(
+    wanted: str | int, names: Sequence[str] | None, width: int, option: str, context: Context
+) -> int:
+    """The index of the column that an option names, or counts from 1."""
+    if names and isinstance(wanted, str):
+        for key in (str, folded):
+            if key(wanted) in (keys := [key(name) for name in names]):
+                return keys.index(key(wanted))
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    raise context.error(
+        f"{option} asks for {wanted!r}, but the columns are "
+        f"{listing(names or [f'unnamed, and numbered 1 to {width}'])}."
+    )
+
+
+def given_names(count: int, context: Context) -> tuple[str, ...] | None:
+    """Where a file has no names for its `count` channels, `channels` may supply them."""
+    names = tuple(map(str, context.options.channels or ()))
+    if all(name.isdecimal() for name in names):
+        return None
+    if len(names) != count:
+        raise context.error(
+            f"it has {count} unnamed channels, but channels= has {len(names)} names. "
+            "Give a name for each, or pick channels by number."
+        )
+    return names
+
+
+def field_name(column: str) -> str:
+    """A column's name as a metadata field. Filters reserve id, label and a leading $."""
+    return f"_{column}" if column in ("id", "label") or column.startswith("$") else column

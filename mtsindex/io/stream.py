@@ -1,0 +1,152 @@
+"""The items of a source, one at a time, with their ids, labels and channels made uniform."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.io.formats import records_of
+from mtsindex.io.options import Options
+from mtsindex.io.records import Context, Record, find_column, folded, given_names, listing
+from mtsindex.io.sources import Source, find_sources
+
+
+class Stream:
+    """Iterating gives records whose `key` is their id, or None if they are to be numbered.
+
+    `names`, `channels` and `id_type` start as those of the database being added to, if any.
+    Otherwise the first item sets them.
+    """
+
+    def __init__(self, source: Any, options: Options, *, refuse_gaps: bool = False) -> None:
+        self._options, self._refuse_gaps = options, refuse_gaps
+        self._notes: dict[str, None] = {}
+        self._sources = find_sources(source, options.label_from, self._notes.setdefault)
+        self._count, self._path_labels = 0, dict[str, None]()
+        self._ids, self._reference = options.ids, "the database"
+        self.names: tuple[str, ...] | None = None
+        self.channels: int | None = None
+        self.id_type: type | None = None
+        self.origin = ""  # of the latest item, for messages
+
+    def __iter__(self) -> Iterator[Record]:
+        alone, window = len(self._sources) == 1, self._options.window
+        for source in self._sources:
+            where = source.content if isinstance(source.content, str) else source.name
+            context = Context(where, self._options, self._notes, alone, self._refuse_gaps)
+            records = records_of(source.content, context)
+            if window:
+                records = _windows(records, window, self._options.step or window, context)
+            for record in records:
+                self.origin = where if record.key is None else f"{where}, series {record.key!r}"
+                if self._options.channels and not context.is_table:
+                    _pick_channels(record, context)
+                self._match_channels(record, context)
+                self._identify(record, source, alone)
+                self._count += 1
+                yield record
+        if window and not self._count:
+            raise InputError(f"No series is as long as window={window}. Pass a shorter window.")
+
+    def account(self) -> str:
+        files = len(self._sources)
+        origin = listing([self._sources[0].name]) if files == 1 else f"{files:,} files"
+        lines = [f"Read {self._count:,} series from {origin}."]
+        if self._count:
+            lines.append(f"Channels: {listing(self.names or [f'{self.channels}, unnamed'])}.")
+        if self._path_labels:
+            labels = listing(list(self._path_labels), 6)
+            lines.append(f"Labels from the paths (label_from= changes this): {labels}.")
+        return "\n".join([*lines, *self._notes])
+
+    def _match_channels(self, record: Record, context: Context) -> None:
+        names, count = record.names, record.values.shape[1]
+        if self.channels is None:
+            self.channels, self._reference = count, context.where
+        if names and self.names and names != self.names:
+            key = str if set(names) == set(self.names) else folded
+            places = {key(name): at for at, name in enumerate(names)}
+            if len(places) == count and sorted(places) == sorted(map(key, self.names)):
+                record.values = record.values[:, [places[key(name)] for name in self.names]]
+                names = self.names
+        if count != self.channels or (names and self.names and names != self.names):
+            raise context.error(
+                f"its channels are {listing(names or [count])}, but those of {self._reference} "
+                f"are {listing(self.names or [self.channels])}. Leave the file out, or pick the "
+                "same columns from each with channels=."
+            )
+        self.names = self.names or names
+
+    def _identify(self, record: Record, source: Source, alone: bool) -> None:
+        window, key = self._options.window, record.key
+        if self._ids is None:
+            self._ids = self._id_style(record, alone)
+        takes_label = record.label is None and (key is None or self._options.label_from)
+        if takes_label and source.label is not None:
+            record.label = source.label
+            self._path_labels[source.label] = None
+        if window or not (record.exported or self._ids == "own"):
+            record.metadata.setdefault("source", source.name)
+        if window:
+            record.metadata["start"] = record.start
+        if key is not None and self._ids != "own" and (window or record.key_is_id):
+            record.metadata["series"] = key
+        if self._ids == "numbers":
+            record.key = None
+        elif self._ids == "names" or not record.key_is_id:
+            parts = [source.name, key, record.start if window else None]
+            record.key = ":".join(str(part) for part in parts if part is not None)
+
+    def _id_style(self, first: Record, alone: bool) -> str:
+        """Ids that the source states are kept. Otherwise they follow those of the database."""
+        whole = not self._options.window
+        # Files that each count their own series from 1 would clash.
+        if whole and first.key_is_id and (alone or first.exported or self._options.id_column):
+            return "own"
+        if self.id_type is not None:
+            return "names" if self.id_type is str else "numbers"
+        return "names" if whole and (first.key is None or first.key_is_id) else "numbers"
+
+
+def _pick_channels(record: Record, context: Context) -> None:
+    count = record.values.shape[1]
+    if record.names is None and (names := given_names(count, context)):
+        record.names = names
+        return
+    wanted = context.options.channels or ()
+    picks = [find_column(each, record.names, count, "channels", context) for each in wanted]
+    record.values = record.values[:, picks]
+    record.names = record.names and tuple(record.names[at] for at in picks)
+
+
+def _windows(records: Iterator[Record], size: int, step: int, context: Context) -> Iterator[Record]:
+    """Whole windows only. Of a recording that comes in pieces, only the unused end is held."""
+    held, start = None, 0
+    for record in records:
+        if record.continues and held is not None:
+            record.start = held.start
+            record.values = np.concatenate([held.values, record.values])
+            if record.times is not None and held.times is not None:
+                record.times = np.concatenate([held.times, record.times])
+        else:
+            start = record.start
+        length = len(record.values)
+        if length < size and not record.continues:
+            context.note("Series shorter than the window gave no items.")
+        while start - record.start + size <= length:
+            yield _part(record, start - record.start, size)
+            start += step
+        held = _part(record, min(start - record.start, length), size)
+
+
+def _part(record: Record, first: int, size: int) -> Record:
+    rows = slice(first, first + size)
+    return replace(
+        record,
+        values=record.values[rows].copy(),
+        times=None if record.times is None else record.times[rows].copy(),
+        metadata=dict(record.metadata),
+        start=record.start + first,
+    )

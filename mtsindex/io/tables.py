@@ -1,0 +1,247 @@
+"""A table as series: one recording, a long table with ids, or a series in each row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from mtsindex.io.blocks import Block, TextBlock
+from mtsindex.io.cells import exact_number, pa, pc
+from mtsindex.io.clock import Clock
+from mtsindex.io.collection import Array
+from mtsindex.io.grouping import Steps, grouped, joined
+from mtsindex.io.records import Context, Record, field_name, listing, unpadded
+from mtsindex.io.roles import Roles, find_roles
+from mtsindex.io.sources import stem_and_suffix
+
+_WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
+_VERY_WIDE = 100
+_LAYOUTS = 'Pass layout="rows" if each row is a series, or layout="columns" if each row is a step'
+
+
+def may_hold_rows(context: Context) -> bool:
+    """By the option, or by the way the UCR archive names its files."""
+    if context.options.layout:
+        return context.options.layout == "rows"
+    return stem_and_suffix(context.where)[0].endswith(("_TRAIN", "_TEST"))
+
+
+def read(blocks: Iterator[Block], context: Context) -> Iterator[Record]:
+    first = next(blocks, None)
+    if first is None:
+        raise context.error("it has no rows. Leave it out.")
+    by_rows, context.is_table = _holds_rows(first), True
+    table = _Table(first, find_roles(first, by_rows))
+    blocks = chain([first], blocks)
+    if by_rows:
+        yield from table.rows(blocks)
+    elif table.roles.id is None:
+        yield from table.recording(blocks)
+    else:
+        yield from table.long(blocks)
+    table.account(by_rows)
+
+
+def _holds_rows(block: Block) -> bool:
+    context = block.context
+    if context.options.layout or block.names:
+        return context.options.layout == "rows"
+    if may_hold_rows(context) and block.kind(0) != "time":
+        labels = map(_class_label, block.distinct(0)[1])
+        if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
+            return True
+    if block.rows == 1 and block.width > 3 and context.alone:
+        raise context.error(
+            f'it has one row. {_LAYOUTS}; with "rows", label_column="none" keeps the first number.'
+        )
+    if block.width >= _WIDE and context.alone and _looks_like_classes(block):
+        raise context.error(f"the first column looks like class labels. {_LAYOUTS}.")
+    return False
+
+
+def _looks_like_classes(block: Block) -> bool:
+    if any(block.kind(at) != "number" for at in (0, 1)):
+        return False
+    first, second = block.numbers([0, 1]).T
+    if (first % 1).any() or not 1 < len(np.unique(first)) <= block.rows / 2:
+        return False
+    return block.width >= _VERY_WIDE or bool((second % 1 > 0).any())
+
+
+def _class_label(text: Any) -> Any:
+    """The archive writes class 2 as 2 or as 2.0000000e+00, by format."""
+    if isinstance(text, str) and re.fullmatch(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return text
+
+
+class _Table:
+    def __init__(self, first: Block, roles: Roles) -> None:
+        self.roles, self._context = roles, first.context
+        self._name, self._is_text = first.name, isinstance(first, TextBlock)
+        self._clock = Clock(self._context.options.time_format, first.decimal)
+        # Ids, labels and metadata are carried as codes, which hold across blocks.
+        self._coded = [at for at in (roles.id, roles.label) if at is not None] + roles.others
+        self._codes: dict[int, dict[Any, int]] = {at: {} for at in self._coded}
+        self._values: dict[int, list[Any]] = {at: [] for at in self._coded}
+        self._varying: set[int] = set()
+
+    def rows(self, blocks: Iterator[Block]) -> Iterator[Record]:
+        done = 0
+        for block in blocks:
+            values, coded = block.numbers(self.roles.channels), self._encode(block)
+            if self.roles.id is not None:
+                ids = self._values[self.roles.id]
+                ids[done:] = self._typed(ids[done:])
+            for row, codes in zip(values, coded, strict=True):
+                record = self._record(Steps(unpadded(row[:, None]), None, codes[None]))
+                record.label = _class_label(record.label) if block.names is None else record.label
+                record.key = done if record.key is None else record.key
+                done += 1
+                yield record
+
+    def recording(self, blocks: Iterator[Block]) -> Iterator[Record]:
+        block = next(blocks)
+        first = self._steps(block)
+        pieces = chain([first], map(self._steps, blocks))
+        if first.times is not None and self._is_newest_first(block, first.times):
+            self._context.note("Rows that ran from newest to oldest were reversed.")
+            pieces = chain([joined(list(pieces)).at(slice(None, None, -1))])
+        if not self._context.options.window:
+            pieces = chain([joined(list(pieces))])
+        start, label = 0, None
+        for piece in pieces:
+            for record in self._runs(piece, start):
+                record.continues = record.start > 0 and record.label == label
+                label = record.label
+                yield record
+            start += len(piece.values)
+
+    def long(self, blocks: Iterator[Block]) -> Iterator[Record]:
+        assert self.roles.id is not None
+        ids, typed = self._values[self.roles.id], False
+        for steps in grouped(map(self._steps, blocks)):
+            if not typed:  # by now every id is known
+                ids[:], typed = self._typed(ids), True
+            if steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
+                self._context.note("The rows of each series were sorted by time.")
+                steps = steps.at(np.argsort(steps.times, kind="stable"))
+            if steps.times is not None and 2 * len(np.unique(steps.times)) <= len(steps.times):
+                self._context.note("Times repeat within a series: check id_column.")
+            yield from self._runs(steps, 0)
+
+    def account(self, by_rows: bool) -> None:
+        roles = self.roles
+        parts: dict[str, Sequence[int | None]] = {
+            "Id": [roles.id],
+            "Times": roles.time,
+            "Label": [roles.label],
+            "Metadata": [at for at in roles.others if at not in self._varying],
+            "Left out": sorted([*roles.counters, *roles.empty, *self._varying]),
+        }
+        if by_rows:
+            self._context.note("Each row is a series.")
+        for title, columns in parts.items():
+            if names := [self._name(at) for at in columns if at is not None]:
+                self._context.note(f"{title}: {listing(names)}.")
+
+    def _typed(self, ids: list[Any]) -> list[Any]:
+        if self._is_text:
+            numbers = [exact_number(id) for id in ids]
+            return numbers if all(type(each) is int for each in numbers) else ids
+        if all(type(id) is float and id.is_integer() for id in ids):
+            return [int(id) for id in ids]
+        return [id if type(id) is int else str(id) for id in ids]
+
+    def _is_newest_first(self, block: Block, times: Array) -> bool:
+        falls = times[1:] < times[:-1]
+        if falls.any() and not (times[1:] > times[:-1]).any():
+            return True
+        again = falls & (times[1:] == times[0])
+        if not again.any() and self.roles.others:  # series that take turns share their times
+            codes, same = self._encode(block), times[1:] == times[:-1]
+            if 3 * same.sum() >= len(same):
+                again = same & (codes[1:] != codes[:-1]).any(axis=1)
+        if again.any():
+            raise block.error(
+                int(again.argmax()) + 1,
+                self.roles.time[0],
+                "the time starts again, so this may be several series. Name the column that "
+                'tells them apart with id_column=, or pass time_column="none"',
+            )
+        if falls.any():
+            self._context.note("Some times go backwards. The rows were kept in the file's order.")
+        return False
+
+    def _steps(self, block: Block) -> Steps:
+        roles, times = self.roles, None
+        values = block.numbers(roles.channels)
+        if self._context.refuse_gaps and (gaps := np.isnan(values)).any():
+            gaps &= ~gaps.all(axis=1, keepdims=True)  # such rows may be padding
+            for row, channel in np.argwhere(gaps)[:1].tolist():
+                problem = 'a value is missing. Fill it in, or pass missing="interpolate"'
+                raise block.error(row, roles.channels[channel], problem)
+        for at in roles.empty:
+            if block.kind(at) == "number":
+                raise block.error(0, at, "its numbers begin only here. List it in channels=")
+        if roles.time:
+            column, *more = map(block.column, roles.time)
+            if more:
+                parts = [each.cast(pa.string()) for each in (column, *more)]
+                column = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), " ")
+            times = self._clock.times(column, block.refusal(roles.time[0]))
+        return Steps(values, times, self._encode(block))
+
+    def _encode(self, block: Block) -> Array:
+        codes = np.zeros((block.rows, len(self._coded)), np.int32)
+        for slot, at in enumerate(self._coded):
+            if at in self._varying and self.roles.id is None:
+                continue
+            local, distinct = block.distinct(at)
+            if at == self.roles.id and None in distinct:
+                row = int((local == distinct.index(None)).argmax())
+                raise block.error(row, at, "the id is missing. Give every row its id")
+            known, values = self._codes[at], self._values[at]
+            for value in distinct:
+                if value not in known:
+                    known[value] = len(values)
+                    values.append(value)
+            codes[:, slot] = np.array([known[value] for value in distinct])[local]
+        return codes
+
+    def _runs(self, steps: Steps, start: int) -> Iterator[Record]:
+        """One record for each stretch with the same label, so that no window has two."""
+        edges = [0, len(steps.values)]
+        if self.roles.label is not None:
+            labels = steps.codes[:, self._coded.index(self.roles.label)]
+            edges[1:1] = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
+            if len(edges) > 2 and not self._context.options.window:
+                both = [self._values[self.roles.label][labels[at]] for at in edges[:2]]
+                raise self._context.error(
+                    f"the label changes from {both[0]!r} to {both[1]!r} within one series, at its "
+                    f"step {edges[1]}. Pass id_column= to tell the series apart, window= to cut "
+                    'them, layout="rows" if each row is a series, or channels= with '
+                    'label_column="none".'
+                )
+        for first, stop in pairwise(edges):
+            record = self._record(steps.at(slice(first, stop)))
+            record.start = start + first
+            yield record
+
+    def _record(self, steps: Steps) -> Record:
+        record = Record(steps.values, times=steps.times, names=self.roles.names)
+        for at, codes in zip(self._coded, steps.codes.T, strict=True):
+            value = self._values[at][codes[0]]
+            if at == self.roles.id:
+                record.key, record.key_is_id = value, True
+            elif at == self.roles.label:
+                record.label = value
+            elif (codes != codes[0]).any():
+                self._varying.add(at)
+            elif value is not None and (self.roles.id is not None or at not in self._varying):
+                name = field_name(self._name(at))
+                record.metadata[name] = exact_number(value) if self._is_text else value
+        return record

@@ -1,0 +1,72 @@
+"""Items into a file that `read` gives back unchanged."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from mtsindex.errors import Error, InputError, InputTypeError, StorageError
+from mtsindex.io.collection import Collection
+from mtsindex.io.exports import Staged
+from mtsindex.io.formats import format_module, spool
+
+FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}
+
+
+def write(
+    source: Any, path: str | os.PathLike[str], *, where: Mapping[str, Any] | None = None
+) -> int:
+    """Write a Collection, or a database's items that match `where`, and return how many.
+
+    The path's ending picks the format: .parquet, .ts or .npz. Each keeps values bit for bit with
+    their type, ids, labels, metadata, times and channel names. The file appears whole or not at
+    all, and replaces any that was there.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"Call write(source, path). The path is a {type(path).__name__}.")
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in FORMATS:
+        raise InputError(f"{target} has no ending that can be written. Use .parquet, .ts or .npz.")
+    module = format_module(FORMATS[target.suffix.lower()])
+    items, names = _contents(source, where)
+    partial = target.with_name(f".{uuid4().hex}.partial")
+    try:
+        file = partial.open("xb")
+        try:
+            with file, spool() as notes, spool() as values, spool() as times:
+                staged = Staged(notes, values, times)
+                staged.names = None if names is None else tuple(map(str, names))
+                staged.add(items)
+                module.write(staged, file)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except Error:
+        raise
+    except OSError as error:
+        raise StorageError(f"{target} cannot be written: {error.strerror or error}.") from error
+    return len(staged.ids)
+
+
+def _contents(source: Any, where: Any) -> tuple[Iterable[Any], Iterable[str] | None]:
+    if isinstance(source, Collection):
+        if where is not None:
+            raise InputError("where filters a database. Leave it out for a Collection.")
+        for name in ("ids", "labels", "metadata", "times"):
+            if (count := len(getattr(source, name))) != len(source):
+                raise InputError(
+                    f"{name} has {count} entries for {len(source)} series. Give one for each."
+                )
+        parts = source.ids, source.series, source.labels, source.metadata, source.times
+        return zip(*parts, strict=True), source.channel_names
+    if not hasattr(source, "upsert"):  # not isinstance, which would import the engine
+        raise InputTypeError(
+            f"A database or a Collection is expected, not a {type(source).__name__}. "
+            "For arrays, pass mts.Collection(series)."
+        )
+    items = source.items(where)
+    rows = ((item.id, item.values, item.label, item.metadata, item.times) for item in items)
+    return rows, source.info().channel_names
