@@ -61,7 +61,7 @@ class Searches:
     ) -> list[Hits]:
         """`search` for each of a collection of queries, on one snapshot and all threads."""
         request, snapshot = nearest_request(k, max_distance, method), self._store.snapshot()
-        if isinstance(queries, list | tuple) and not queries:
+        if isinstance(queries, list | tuple) and not queries and snapshot_layout(snapshot) is None:
             return []
         packed, layout = in_either_layout(_as_queries, queries, snapshot_layout(snapshot), measure)
         measure = measure_or_default(measure, layout.channels)

@@ -30,7 +30,7 @@ from mtsindex.kernels.simd import (
 
 BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
 _BUCKETS = 2**31 >> BUCKET_SHIFT
-_STRIPE = 4  # blocks; shares interleave, so each gets its part of the promising ones
+_STRIPE = 2  # blocks, one batch of lanes; shares interleave, so each gets some promising ones
 _KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
 
 
@@ -168,11 +168,11 @@ def by_piecewise_bound(
     kept = kept[: _keep_within(view, group, alive, shape, both_ways, share, limit, bounds, kept)]
     starts, rising = np.zeros(_BUCKETS + 1, np.uint32), np.empty(len(kept), np.int64)
     for entry in kept:
-        starts[np.uint64(1 + (entry >> 32 + BUCKET_SHIFT))] += 1
+        starts[np.uint64(1 + (entry >> (32 + BUCKET_SHIFT)))] += 1
     for bucket in range(_BUCKETS):
         starts[bucket + 1] += starts[bucket]
     for entry in kept:
-        place = np.uint64(entry >> 32 + BUCKET_SHIFT)
+        place = np.uint64(entry >> (32 + BUCKET_SHIFT))
         rising[starts[place]] = entry
         starts[place] += 1
     return rising

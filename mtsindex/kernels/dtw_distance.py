@@ -59,7 +59,8 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Windo
                 break
             lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows
             count += 1
-        warp(right.values, lanes, count, query, window, distances, distances, np.inf, 0)
+        no_envelope = distances  # any array will do, since nothing is abandoned
+        warp(right.values, lanes, count, query, window, no_envelope, no_envelope, np.inf, 0)
         for lane in range(count):
             distances[pair + lane] = np.sqrt(lanes.squares[lane])
         pair += count

@@ -32,6 +32,7 @@ from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 _LANES = 2 * WIDTH
 _STRAGGLERS = _LANES // 4
 _MOST_A_ROUND = 4 * _LANES  # entries that one round can add to those found
+_UNDERFLOW = 2.0**-500  # gaps much smaller than this vanish when squared, even in float64
 _POSITION = 0xFFFFFFFF
 
 
@@ -135,7 +136,7 @@ def _round(
     ceiling, whole = float_bits(limit), first.query.shape[1] == second.query.shape[1]
     while taken < len(rising) and first.queued[0] < (WIDTH // 4 if lockstep else _LANES):
         entry, taken = rising[taken], taken + 1
-        if entry >> 32 + BUCKET_SHIFT > ceiling >> BUCKET_SHIFT:
+        if entry >> (32 + BUCKET_SHIFT) > ceiling >> BUCKET_SHIFT:
             taken = len(rising)
         elif entry >> 32 <= ceiling:
             ahead = (
@@ -144,7 +145,8 @@ def _round(
             for line in range(0, min(len(first.lower), 16 * WIDTH), WIDTH):
                 prefetch(view.values, ahead + line)
             tally.counts[0] += 1
-            tally.counts[1] += _admit(view, first, entry & _POSITION, limit) or lockstep
+            admitted = _admit(view, first, entry & _POSITION, limit)
+            tally.counts[1] += admitted or lockstep  # in lockstep, LB_Keogh starts the distance
     for number in range(2):
         stage, opening, finished = passes[number], number == 0, taken == len(rising)
         while stage.queued[0] >= (1 if finished or lockstep else _LANES):
@@ -186,7 +188,7 @@ def _new_tally(
     terms = (steps + longest) * channels
     spread = np.sqrt(terms) * 2.0**-20
     rounding = (steps + longest + terms / WIDTH + channels + 64) * 2.0**-23
-    margin, factor = spread * (peak + 1e-12), np.exp(spread + rounding)
+    margin, factor = spread * (peak + 1e-12 + _UNDERFLOW * scale), np.exp(spread + rounding)
     return Tally(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
 
 

@@ -1,7 +1,8 @@
 """Eigenpairs of small symmetric matrices: Householder reduction, then shifted QR steps.
 
 At a few tens of channels LAPACK spends most of its time on set-up, and a query's decomposition
-would cost more than its search. Rows are padded with zeros to a multiple of LANES.
+would cost more than its search. And its result depends on the host's BLAS threads, which could put
+an item at a distance from itself. Rows are padded with zeros to a multiple of LANES.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ _NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
 
 @helper
 def gram(values: Array, block: Array, matrix: Array) -> None:
-    """Add valuesᵀ·values to the square, padded `matrix`. `block` is zeroed scratch, as wide."""
+    """Put valuesᵀ·values in the zeroed, padded `matrix`. `block` is zeroed scratch, as wide."""
     steps, channels = values.shape
     stride = matrix.shape[1]
     for first in range(0, steps, len(block)):
@@ -26,7 +27,7 @@ def gram(values: Array, block: Array, matrix: Array) -> None:
             for channel in range(channels):
                 block[step, channel] = peek(values, (first + step) * channels + channel)
         for row in range(0, channels, 4):
-            for column in range(0, stride, LANES):
+            for column in range(row // LANES * LANES, stride, LANES):
                 a = b = c = d = zeros(block, LANES)
                 for at in range(0, count * stride, stride):
                     run = load(block, at + column, LANES)
@@ -38,6 +39,9 @@ def gram(values: Array, block: Array, matrix: Array) -> None:
                 for part in (a, b, c, d):
                     store(matrix, at, load(matrix, at, LANES) + part)
                     at += stride
+    for row in range(LANES, channels):
+        for column in range(row // LANES * LANES):
+            matrix[row, column] = peek(matrix, column * stride + row)
 
 
 @inlined

@@ -7,14 +7,15 @@ import numpy as np
 
 from mtsindex.kernels.eigen import LANES, eigenpairs, gram
 from mtsindex.kernels.instructions import read_only
-from mtsindex.kernels.jit import helper, kernel
+from mtsindex.kernels.jit import allocating, helper, kernel
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of
-from mtsindex.kernels.prepare import Preparation, center, prepare, prepare_one
+from mtsindex.kernels.prepare import Preparation, center, prepare_one, steps_of
 
 RANK_TOLERANCE = 1e-12
 _NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
 _SIGN_TOLERANCE = 1e-6
-_LAPACK_CHANNELS = 128  # from here on, LAPACK's blocked routines are the faster
+_GRAM_STEPS = 64  # copied to scratch at a time
+_NARROW = 24  # up to this many channels, the covariance itself is always cheap
 
 
 class Spectra(NamedTuple):
@@ -60,80 +61,79 @@ def _keep(
     return most
 
 
+@allocating
+def _gram_eigenpairs(values: Array) -> tuple[Array, Array]:
+    """The unsorted eigenvalues of valuesᵀ·values, and its eigenvectors as padded rows."""
+    size = values.shape[1]
+    stride = -(-size // LANES) * LANES
+    memory = np.zeros((2 * stride + 4 + min(len(values), _GRAM_STEPS), stride))
+    matrix, axes, work = memory[:stride], memory[stride : 2 * stride], memory[2 * stride :]
+    gram(values, work[4:], matrix)
+    peak = _NO_VARIANCE
+    for at in range(size):
+        peak = max(peak, matrix[at, at])
+    for place in range(matrix.size):
+        matrix.flat[place] *= 1 / peak
+    eigenpairs(matrix, size, axes, work)
+    for at in range(size):
+        work[0, at] *= peak
+    return work[0, :size], axes
+
+
+@allocating
+def _wide_eigenpairs(values: Array) -> tuple[Array, Array]:
+    """The same for fewer steps than channels: if u is an eigenvector of A·Aᵀ, Aᵀ·u is one here."""
+    steps, channels = values.shape
+    transposed, axes = np.empty((channels, steps)), np.zeros((steps, channels))
+    for step in range(steps):
+        for channel in range(channels):
+            transposed[channel, step] = values[step, channel]
+    squares, mixtures = _gram_eigenpairs(transposed)
+    for component in range(steps):
+        axis, norm = axes[component], 0.0
+        for step in range(steps):
+            share, row = mixtures[component, step], values[step]
+            for channel in range(channels):
+                axis[channel] += share * row[channel]
+        for entry in axis:
+            norm += entry * entry
+        norm = np.sqrt(norm)
+        for channel in range(channels):
+            axis[channel] /= norm
+    return squares, axes
+
+
 @kernel
 def _decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool
 ) -> tuple[Array, Array, Array, int]:
-    channels = len(preparation.channels) or series.channels
-    stride = -(-channels // LANES) * LANES
+    channels, room = len(preparation.channels) or series.channels, 0
+    for row in rows:
+        room += min(channels, preparation.length or steps_of(series, row))
     offsets = np.zeros(len(rows) + 1, np.int64)
-    values = np.empty(len(rows) * channels)
-    vectors = np.empty(len(rows) * channels * channels, np.float32)
-    block = np.zeros((64, stride))
+    values, vectors = np.empty(room), np.empty(room * channels, np.float32)
     for at in range(len(rows)):
         one = prepare_one(series, rows[at], preparation)
         if centered:
             center(one)
-        square = np.zeros((2 * stride + 4, stride))
-        matrix, axes, work = square[:stride], square[stride : 2 * stride], square[2 * stride :]
-        gram(one, block, matrix)
-        peak = _NO_VARIANCE
-        for channel in range(channels):
-            peak = max(peak, matrix[channel, channel])
-        for place in range(matrix.size):
-            matrix.flat[place] *= 1 / peak
-        eigenpairs(matrix, channels, axes, work)
-        for channel in range(channels):
-            work[0, channel] *= peak / max(len(one) - 1, 1) if centered else peak
+        if channels > max(len(one), _NARROW):
+            squares, axes = _wide_eigenpairs(one)
+        else:
+            squares, axes = _gram_eigenpairs(one)
+        for component in range(len(squares) if centered else 0):
+            squares[component] /= max(len(one) - 1, 1)
         most, first = min(channels, len(one) - centered), offsets[at]
-        rank = _keep(work[0], axes, channels, most, values[first:], vectors[first * channels :])
+        rank = _keep(squares, axes, channels, most, values[first:], vectors[first * channels :])
         offsets[at + 1] = first + rank
-    used = offsets[-1]
-    return (
-        read_only(values[:used]),
-        read_only(vectors[: used * channels]),
-        read_only(offsets),
-        channels,
-    )
-
-
-@kernel
-def _center(values: Array) -> None:
-    center(values)
-
-
-@kernel
-def _kept(variances: Array, axes: Array, most: int) -> tuple[Array, Array]:
-    channels = axes.shape[1]
-    values, vectors = np.empty(most), np.empty(most * channels, np.float32)
-    rank = _keep(variances, axes, channels, most, values, vectors)
-    return values[:rank], vectors[: rank * channels]
-
-
-def _decompose_wide(series: Packed, row: int, preparation: Preparation, centered: bool) -> Spectra:
-    pool, offsets, channels = prepare(series, np.array([row], np.int64), preparation)
-    one = pool[: offsets[1]].reshape(-1, channels).copy()
-    if centered:
-        _center(one)
-    if len(one) < channels:
-        _, roots, axes = np.linalg.svd(one, full_matrices=False)
-        squares = roots * roots
-    else:
-        squares, columns = np.linalg.eigh(one.T @ one)
-        axes = columns.T
-    variances = squares / max(len(one) - 1, 1) if centered else squares
-    most = min(channels, len(one) - centered)
-    values, vectors = _kept(variances, np.ascontiguousarray(axes), most)
-    return Spectra(values, vectors, offsets_of([len(values)]), channels)
+    values, vectors = values[: offsets[-1]], vectors[: offsets[-1] * channels]
+    return read_only(values), read_only(vectors), read_only(offsets), channels
 
 
 def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Spectra:
     """The spectra of the prepared series at `rows`; of AᵀA itself unless `centered`."""
-    if (len(preparation.channels) or series.channels) < _LAPACK_CHANNELS or not len(rows):
-        return Spectra(*_decompose(series, rows, preparation, centered))
-    return join([_decompose_wide(series, row, preparation, centered) for row in rows])
+    return Spectra(*_decompose(series, rows, preparation, centered))
 
 
 def join(parts: Sequence[Spectra]) -> Spectra:

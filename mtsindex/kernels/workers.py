@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
+from mtsindex.kernels.packed import Array
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -48,6 +52,12 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     for started in [future for future in helpers if not future.cancel()]:
         started.result()
     return results
+
+
+def split_by_cost(items: Array, costs: Array, budget: float) -> list[Array]:
+    """Consecutive views of `items` that each cost about `budget`, or one item's cost."""
+    turns = (np.cumsum(costs) - costs) // budget
+    return np.split(items, np.flatnonzero(np.diff(turns)) + 1)
 
 
 def stream(

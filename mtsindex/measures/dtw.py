@@ -1,14 +1,13 @@
 """Dynamic time warping inside a band, and Euclidean distance, which is DTW with no warping."""
 
 import dataclasses
-import itertools
 from dataclasses import dataclass
 
 from mtsindex.errors import InputError
 from mtsindex.index import dtw as dtw_index
 from mtsindex.index.tree import block_masks
 from mtsindex.inputs import Layout
-from mtsindex.inputs.limits import check_size
+from mtsindex.inputs.limits import MAX_VALUES
 from mtsindex.kernels.dtw_distance import dtw_pairs, euclidean_pairs
 from mtsindex.kernels.dtw_search import search_dtw
 from mtsindex.kernels.dtw_view import DtwView
@@ -44,9 +43,8 @@ class DTW(Measure):
             )
 
     def bind(self, corpus: Corpus) -> "WarpMatcher":
-        length = len(self.band) if isinstance(self.band, Band) else _steps(self.length, corpus)
-        measure = dataclasses.replace(self.by_position(corpus.layout), length=length or self.length)
-        return WarpMatcher(measure, corpus.layout, length, self.band)
+        length = len(self.band) if isinstance(self.band, Band) else self.length
+        return _bind(self, corpus, length, self.band)
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,13 +58,15 @@ class Euclidean(Measure):
         self._set("length", checked_length(self.length))
 
     def bind(self, corpus: Corpus) -> "WarpMatcher":
-        length = _steps(self.length or "mean", corpus)
-        measure = dataclasses.replace(self.by_position(corpus.layout), length=length or self.length)
-        return WarpMatcher(measure, corpus.layout, length, 0)
+        return _bind(self, corpus, self.length or "mean", 0)
 
 
-def _steps(length: int | str | None, corpus: Corpus) -> int:
-    return (corpus.mean_length() if isinstance(length, str) else length) or 0
+def _bind(
+    measure: DTW | Euclidean, corpus: Corpus, length: int | str | None, band: BandOption
+) -> "WarpMatcher":
+    steps = (corpus.mean_length() if isinstance(length, str) else length) or 0
+    fixed = dataclasses.replace(measure.by_position(corpus.layout), length=steps or measure.length)
+    return WarpMatcher(fixed, corpus.layout, steps, band)
 
 
 class WarpMatcher(Matcher[Prepared]):
@@ -75,14 +75,23 @@ class WarpMatcher(Matcher[Prepared]):
 
     def __init__(self, measure: Measure, layout: Layout, length: int, band: BandOption) -> None:
         super().__init__(measure, layout, length)
-        check_size(length or 1, self.channels, "A series at this length")
+        if length * self.channels > MAX_VALUES:
+            raise InputError(
+                f"length={length:,} gives series of more than {MAX_VALUES:,} values, which is the "
+                "limit. Use a smaller length."
+            )
         self.window, self.length = window_of(band), length
         self.lockstep = bool(length) and not (self.window.radius or self.window.numerator)
 
     def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
-        if not self.lockstep:
-            for one, other in itertools.product({*left}, {*right}):
-                check_cells(self.window, self.length or one, self.length or other)
+        if self.lockstep:
+            return
+        if self.length:
+            left = right = self.length, self.length
+        for longer, (shortest, longest) in ((left[1], right), (right[1], left)):
+            # A shorter partner has fewer rows but a wider band; the cells peak in between.
+            peak = (longer + cells(self.window, longer, longer) // longer + 1) // 2
+            check_cells(self.window, longer, min(max(peak, shortest), longest))
 
     def describe(self, series: Packed, rows: Array) -> Prepared:
         return prepare(series, rows, self.preparation_for(series))

@@ -123,14 +123,17 @@ def _refine(
     shortest, longest = members.lengths()[2:]
     if shortest < longest:  # similar lengths can share a batch of lanes
         found = found[np.lexsort((members.source.lengths()[found["row"]], found["query"]))]
-    size = max(_REFINED_VALUES // (max(longest, matcher.preparation.length) * matcher.channels), 1)
 
-    def refine(first: int) -> None:
-        chunk = found[first : first + size]
+    def refine(chunk: Array) -> None:
         items, places = matcher.describe_stored(members.source, chunk["row"].copy())
         chunk["distance"] = matcher.distances(features, chunk["query"].copy(), items, places)
 
-    workers.run(refine, range(0, len(found), size), threads)
+    resampled, most_steps = matcher.preparation.length, _REFINED_VALUES // matcher.channels + 1
+    if len(found) * max(longest, resampled) <= most_steps:
+        refine(found)
+    else:
+        steps = np.maximum(members.source.lengths()[found["row"]], resampled)
+        workers.run(refine, workers.split_by_cost(found, steps, most_steps), threads)
     return found if limit == math.inf else found[found["distance"] <= limit]
 
 

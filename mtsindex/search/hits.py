@@ -83,6 +83,9 @@ class Hits(Sequence[Hit]):
         bounds = {stage: entered[at] - passed[at] for at, stage in enumerate(stages)}
         return Stats(items, items - bounds.get("tree", 0), entered[-1], method, bounds)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hits) and (self.measure, [*self]) == (other.measure, [*other])
+
     def __len__(self) -> int:
         return len(self.ids)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from numbers import Real
+from sys import float_info
 from typing import Any, TypeVar
 
 from mtsindex.errors import InputError, InputTypeError
@@ -17,9 +18,9 @@ Checked = TypeVar("Checked")
 def checked_distance(name: str, distance: Any) -> float:
     if not isinstance(distance, Real) or isinstance(distance, bool):
         raise InputTypeError(f"{name} must be a number, not {distance!r}.")
-    if not float(distance) >= 0:
+    if distance < 0 or distance != distance:
         raise InputError(f"{name} must be 0 or more, not {distance}.")
-    return float(distance)
+    return math.inf if float_info.max < distance else float(distance)
 
 
 def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:
