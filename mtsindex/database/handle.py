@@ -13,15 +13,14 @@ from mtsindex.database.loading import Load, named_layout
 from mtsindex.database.searching import Searches, Where
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
 from mtsindex.inputs import Layout
+from mtsindex.kernels.forks import guard_forks
 from mtsindex.kernels.jit import also_cache_in
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
 from mtsindex.measures.options import checked_threads, is_whole
 from mtsindex.search.plan import plan
-from mtsindex.search.queries import (
-    checked_distance,
-)
+from mtsindex.search.queries import checked_distance
 from mtsindex.search.segments import broken_invariants, index_segment, snapshot_layout
 from mtsstore import Store
 
@@ -68,6 +67,7 @@ class Database(Searches):
     ) -> None:
         self._store, self._options = store, (threads, cache_dir)
         self._threads = checked_threads(threads)
+        guard_forks()
         if cache_dir is not None:
             also_cache_in(cache_dir / "kernels")
 
@@ -173,9 +173,12 @@ class Database(Searches):
         if problems:
             raise CorruptionError("\n".join(problems))
 
-    def backup(self, path: PathLike) -> None:
-        """Copy the database as it is now to a new folder. Writers may carry on meanwhile."""
-        self._store.backup(path)
+    def backup(self, path: PathLike, *, salvage: bool = False) -> None:
+        """Copy the database as it is now to a new folder. Writers may carry on meanwhile.
+
+        Damage is an error, unless `salvage`: then the copy lacks the items of damaged segments.
+        """
+        self._store.backup(path, salvage=salvage)
 
     def close(self) -> None:
         """Release the files. Writes are durable without this, and closing twice is harmless."""

@@ -42,6 +42,7 @@ def _run(segment: Segment, name: str, row: int) -> Array:
 
 
 def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
+    segment.file.check_size()  # an iterator may outlive the check that its snapshot had
     rows, times = np.array([row]), None
     if "times" in segment.columns and len(kind := _run(segment, "time_type", row)):
         times = _run(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
@@ -54,6 +55,8 @@ def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
     """In order of id, so that the order does not depend on the database's history."""
     if not parts:
         return
+    for part in parts:
+        part.segment.file.check_size()
     rows = [
         np.arange(segment.rows) if live is None else np.flatnonzero(live) for segment, live in parts
     ]

@@ -1,12 +1,15 @@
 """Items on their way in: checked, decomposed and handed to the store a batch at a time."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from mtsindex.database.items import time_columns
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import Layout, iter_chunks, per_item
+from mtsindex.inputs.chunks import Chunk
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Packed
 from mtsindex.kernels.spectra import Spectra, decompose, join
@@ -14,6 +17,8 @@ from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.spectral import decomposition_tasks
 from mtsindex.search.segments import columns_of, layout_of, properties_of
 from mtsstore import Batch
+
+_CHUNKS_AHEAD = 3
 
 
 def named_layout(names: Any, layout: Layout | None) -> Layout | None:
@@ -48,6 +53,25 @@ def _spectra(series: Packed, threads: int) -> Spectra:
     return join(workers.run(lambda rows: decompose(series, rows, UNPREPARED), tasks, threads))
 
 
+def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, Spectra]]:
+    """Other threads decompose a few chunks ahead, while this one reads the input and writes."""
+    waiting: deque[tuple[Chunk, Future[Spectra]]] = deque()
+    ahead = ThreadPoolExecutor(1, "mtsindex-load")
+    try:
+        for number, chunk in enumerate(chunks):
+            if threads == 1 or number == 0:  # so a small write starts no thread
+                yield chunk, _spectra(chunk.series, threads)
+                continue
+            waiting.append((chunk, ahead.submit(_spectra, chunk.series, threads)))
+            if len(waiting) > _CHUNKS_AHEAD:
+                oldest, spectra = waiting.popleft()
+                yield oldest, spectra.result()
+        for chunk, spectra in waiting:
+            yield chunk, spectra.result()
+    finally:
+        ahead.shutdown(wait=False, cancel_futures=True)
+
+
 def _count_on_stderr(items: int) -> None:
     sys.stderr.write(f"\r{items:,} items")
     sys.stderr.flush()
@@ -71,10 +95,11 @@ class Load:
         )
         report = self._progress if callable(self._progress) else self._progress and _count_on_stderr
         done = 0
-        for chunk in iter_chunks(series, self._layout, missing=missing, times=times):
+        chunks = iter_chunks(series, self._layout, missing=missing, times=times)
+        for chunk, spectra in _decomposed(chunks, self._threads):
             self._layout, count = chunk.layout, chunk.series.items
             taken = [each.take(count) for each in companions]
-            columns = columns_of(chunk.series, _spectra(chunk.series, self._threads))
+            columns = columns_of(chunk.series, spectra)
             yield Batch(count, columns | time_columns(chunk.times), *taken)
             done += count
             if report:

@@ -110,6 +110,7 @@ def _is_sound(source: Source) -> bool:
         and np.array_equal(source.lengths() * series.channels, sizes32 + sizes64)
         and np.diff(spectra.offsets).max() <= series.channels
         and len(spectra.vectors) == len(spectra.values) * series.channels
+        and 0 < spectra.values.min(initial=1) <= spectra.values.max(initial=1) < np.inf
         and (index is None or eros_index.is_searchable(index, spectra))
     )
 

@@ -19,14 +19,16 @@ import numpy as np
 
 from mtsstore.arrays import ALIGNMENT, Array
 from mtsstore.errors import CorruptionError, InputTypeError
-from mtsstore.files import Files, explained
+from mtsstore.files import Files, explained, is_cut_short
 from mtsstore.limits import CHUNK_BYTES
 
 _TRAILER = struct.Struct("<QQQ")
 _HEADER_BYTES = 192  # at least; room for any shape, since that is not known until the end
 _MAX_AXES = 32
 _SYNC_EVERY = 256 << 20  # a sync cannot be interrupted, so none may have much to do
+_WORTH_WRITING_BACK = 1 << 20
 _CHECKED_ON_OPEN = 4 << 20  # covers every array with one number a row, such as a permutation
+_ALWAYS_CHECKED = ("ids", "id_order", "offsets/", "fields/", "entries/")
 
 
 class _Record(NamedTuple):
@@ -153,6 +155,8 @@ class ArrayWriter:
         self._files.write(sink, piece)
         if sink is self._file:
             self._unsynced += len(piece)
+            if len(piece) >= _WORTH_WRITING_BACK:
+                self._files.write_back(sink, len(piece))
             if self._unsynced >= _SYNC_EVERY:
                 self._files.sync(sink)
                 self._unsynced = 0
@@ -180,7 +184,7 @@ class ArrayWriter:
 
 
 class ArrayFile:
-    """A mapped file. Opening checks its size, its directory and all its small arrays."""
+    """A mapped file. Opening checks its size, its directory and all but its bulk arrays."""
 
     def __init__(self, files: Files, path: Path, size: int | None = None) -> None:
         self.path = path
@@ -197,11 +201,19 @@ class ArrayFile:
 
     def verify(self, up_to: float = math.inf) -> None:
         for name, record in self._records.items():
-            if self.arrays[name].nbytes <= up_to and not record.is_intact(self.buffer):
+            wanted = self.arrays[name].nbytes <= up_to or name.startswith(_ALWAYS_CHECKED)
+            if wanted and not record.is_intact(self.buffer):
                 raise self.damage(f"array {name!r} fails its checksum")
 
+    def check_size(self) -> None:
+        if is_cut_short(self.buffer):
+            raise self.damage("it was cut short while open")
+
     def damage(self, cause: str) -> CorruptionError:
-        return CorruptionError(f"{self.path} is damaged: {cause}. Restore it from a backup.")
+        return CorruptionError(
+            f"{self.path} is damaged: {cause}. Restore it from a backup, "
+            "or copy out the other segments with backup(path, salvage=True)."
+        )
 
     def _read_directory(self) -> dict[str, _Record]:
         buffer = self.buffer

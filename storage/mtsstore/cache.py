@@ -14,7 +14,7 @@ import numpy as np
 
 from mtsstore.arrayfile import ArrayFile, ArrayWriter
 from mtsstore.arrays import Array, frozen
-from mtsstore.files import FileInfo, Files
+from mtsstore.files import FileInfo, Files, is_cut_short
 from mtsstore.limits import Limits
 from mtsstore.locks import ThreadLock
 from mtsstore.memory import MemoryFiles
@@ -32,6 +32,7 @@ class _Result:
     nbytes: int
     path: Path | None  # None: in memory
     used: float
+    mapped: Array | None = None
 
 
 class Shelf:
@@ -43,7 +44,16 @@ class Shelf:
         self._cache = cache
         self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
 
+    def is_cut_short(self) -> bool:
+        mappings = [result.mapped for result in self.results.copy().values()]
+        return any(mapped is not None and is_cut_short(mapped) for mapped in mappings)
+
     def get(self, key: str, build: Build) -> Mapping[str, Array]:
+        """Cached arrays, which `build(append)` makes if need be.
+
+        Chunks appended under one name are joined along axis 0. The key must say all that the
+        result depends on besides the segment, since later processes reuse it.
+        """
         result = self.results.get(key)
         if result is None:
             with self._cache.lock():
@@ -136,13 +146,19 @@ class Cache:
             if abandoned or path.name.partition(".")[0] not in current:
                 self._remove(path)
 
-    def discard_damaged(self) -> None:
-        for path in self._listing(self._writable) if self._writable else ():
-            if path.suffix == ".cache":
-                try:
+    def discard_damaged(self) -> list[str]:
+        """Remove the files that fail their checksums, and name those that cannot be removed."""
+        problems = []
+        for path in [path for folder in self._folders for path in self._listing(folder)]:
+            try:
+                if path.suffix == ".cache":
                     ArrayFile(self._files, path).verify()
-                except OSError:
+            except OSError:
+                if path.parent == self._writable:
                     self._remove(path)
+                if self._files.exists(path):
+                    problems.append(f"{path} is damaged. It is only a cache: delete it.")
+        return problems
 
     def nbytes(self) -> int:
         with self.lock():
@@ -214,4 +230,4 @@ def _joined(chunks: list[Array]) -> Array:
 
 def _mapped(files: Files, path: Path) -> _Result:
     file = ArrayFile(files, path)
-    return _Result(MappingProxyType(file.arrays), len(file.buffer), path, time.time())
+    return _Result(MappingProxyType(file.arrays), len(file.buffer), path, time.time(), file.buffer)

@@ -1,6 +1,6 @@
 """Whole copies of a database: backups, and pickles of one in memory."""
 
-import secrets
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -12,11 +12,13 @@ from mtsstore.arrays import Array
 from mtsstore.build import segment_path
 from mtsstore.catalog import Catalog
 from mtsstore.contents import Contents
-from mtsstore.errors import InputError
+from mtsstore.errors import CorruptionError, InputError
 from mtsstore.files import Files, explained
-from mtsstore.view import View
+from mtsstore.leases import lease
+from mtsstore.view import View, Viewer
 
 SEGMENTS = "segments"
+_UNFINISHED = re.compile(r"([0-9a-f]{16})\.mtsindex\.part")
 
 
 class Image(NamedTuple):
@@ -27,6 +29,25 @@ class Image(NamedTuple):
     def of(cls, view: View) -> "Image":
         files = {name: part.segment.file.buffer for name, part in view.parts.items()}
         return cls(view.contents, files)
+
+    @classmethod
+    def verified(cls, catalog: Catalog, viewer: Viewer, salvage: bool) -> "Image":
+        """The present state, with every byte checked. `salvage` leaves out damaged segments."""
+        if not salvage:
+            view = viewer.current()
+            for part in view.parts.values():
+                part.segment.file.verify()
+            return cls.of(view)
+        contents, sound = catalog.read(), {}
+        for name, entry in contents.segments.items():
+            with suppress(CorruptionError):
+                file = viewer.open(name, entry).file
+                file.verify()
+                sound[name] = file.buffer
+        if contents.segments.keys() - sound.keys() - catalog.read().segments.keys():
+            return cls.verified(catalog, viewer, salvage)  # not lost, but merged meanwhile
+        kept = {name: contents.segments[name] for name in sound}
+        return cls(contents._replace(segments=kept), sound)
 
     def restore(self, files: Files, catalog: Catalog) -> None:
         """Fill a new, empty database."""
@@ -42,20 +63,32 @@ class Image(NamedTuple):
         catalog.update(lambda empty: self.contents._replace(identity=empty.identity))
 
 
-def back_up(view: View, files: Files, target: Path, timeout: float) -> None:
-    """The copy is made beside the target and then renamed, so it appears whole or not at all."""
+def check_vacant(files: Files, target: Path) -> None:
     with explained("write", target):
         if target.exists() and (not target.is_dir() or files.listing(target)):
             raise InputError(f"{target} already exists. Back up to a new or empty folder.")
-        for part in view.parts.values():
-            part.segment.file.verify()
-        unfinished = target.with_name(f"{target.name}.{secrets.token_hex(4)}.part")
+
+
+def back_up(image: Image, files: Files, target: Path) -> None:
+    """The copy is made beside the target and then renamed, so it appears whole or not at all."""
+    with explained("write", target), lease(files, target.parent) as name:
+        _remove_abandoned(files, target.parent)
+        unfinished = target.with_name(f"{name}.mtsindex.part")
         try:
-            with closing(Catalog(files, unfinished, readonly=False, timeout=timeout)) as catalog:
-                Image.of(view).restore(files, catalog)
+            with closing(Catalog(files, unfinished, readonly=False, timeout=0)) as catalog:
+                image.restore(files, catalog)
             with suppress(FileNotFoundError):
                 target.rmdir()  # Windows cannot rename onto a folder, even an empty one
             files.rename(unfinished, target)
             files.sync_folder(target.parent)
         finally:
             shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _remove_abandoned(files: Files, folder: Path) -> None:
+    """A killed backup leaves its unfinished copy, and a lease that nobody holds."""
+    for ours in filter(None, map(_UNFINISHED.fullmatch, files.listing(folder))):
+        with suppress(PermissionError):  # another user's
+            if held := files.try_lock(folder / f"{ours[1]}.lease"):
+                shutil.rmtree(folder / ours[0], ignore_errors=True)
+                held.release()

@@ -6,8 +6,9 @@ import numpy as np
 
 from mtsstore.contents import Contents
 from mtsstore.errors import InputError, InputTypeError
-from mtsstore.filters import Filter, parse
+from mtsstore.filters import parse
 from mtsstore.ids import as_id, possible_ids
+from mtsstore.segment import Part
 from mtsstore.view import Selection, View, Viewer
 
 
@@ -19,8 +20,9 @@ class Deletion:
             raise InputError("Say what to delete: give `ids`, `where` or both.")
         self.count = 0
         self._ids = None if ids is None else _listed(ids)
-        self._matches = None if where is None else parse(where)
-        self._viewer = viewer
+        self._where, self._viewer = where, viewer
+        if where is not None:
+            parse(where, ())
 
     def apply(self, view: View) -> Contents:
         if self._ids is None:
@@ -28,16 +30,20 @@ class Deletion:
             chosen = Selection(rows, list(view.contents.unsealed))
         else:
             chosen, _ = view.find(np.unique(possible_ids(self._ids, bool(view.ids_are_text()))))
-        if self._matches is not None:
-            chosen = self._narrowed(view, chosen, self._matches)
+        if self._where is not None:
+            chosen = self._narrowed(view, chosen)
         self.count = chosen.size
         return view.without(chosen) if self.count else view.contents
 
-    def _narrowed(self, view: View, chosen: Selection, matches: Filter) -> Selection:
+    def _narrowed(self, view: View, chosen: Selection) -> Selection:
+        parts = list(view.parts.values())
+        if view.contents.unsealed:
+            parts.append(Part(self._viewer.unsealed_segment(view.contents, lambda *_: {}), None))
+        matches = parse(self._where, parts)
         rows = {name: at[matches(view.parts[name].segment)[at]] for name, at in chosen.rows.items()}
         serials = chosen.serials
         if serials:
-            mask = matches(self._viewer.unsealed_segment(view.contents, lambda *_: {}))
+            mask = matches(parts[-1].segment)
             matching = dict(zip(view.contents.unsealed, mask, strict=True))
             serials = [serial for serial in serials if matching[serial]]
         return Selection({name: at for name, at in rows.items() if len(at)}, serials)

@@ -41,6 +41,11 @@ class Files:
         file.write(data)
         file.flush()  # a forked child would write buffered bytes a second time
 
+    def write_back(self, file: IO[bytes], size: int) -> None:
+        """Start the last `size` bytes on their way to the disk, so that a sync has less to do."""
+        if sys.platform == "linux":  # where this advice queues dirty pages, and keeps them cached
+            os.posix_fadvise(file.fileno(), file.tell() - size, size, os.POSIX_FADV_DONTNEED)
+
     def sync(self, file: IO[bytes]) -> None:
         _sync(file.fileno())
 
@@ -69,7 +74,8 @@ class Files:
         with path.open("rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size == 0:
                 return np.frombuffer(b"", np.uint8)
-            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return np.ndarray(len(mapping), np.uint8, mapping)
 
     def exists(self, path: Path) -> bool:
         return self.identify(path) is not None
@@ -115,6 +121,11 @@ class Files:
         # SQLite falls back to reading when the file is write-protected.
         address = path.as_uri().replace("file://", "file:////", str(path).startswith("\\\\"))
         return open_sqlite(f"{address}?mode={'rwc' if create else 'rw'}")
+
+
+def is_cut_short(mapped: Array) -> bool:
+    """Whether a result of `Files.map` now reaches past its file's end, where a read is fatal."""
+    return isinstance(mapped.base, mmap.mmap) and mapped.base.size() < len(mapped)
 
 
 def open_sqlite(address: str) -> sqlite3.Connection:

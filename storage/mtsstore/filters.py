@@ -1,11 +1,12 @@
 """`where` filters: parsed once, then run on each segment as array operations.
 
-An item without a value in a field (absent, None or NaN) matches no condition on that field, not
-even `$ne`. So a misspelt field matches nothing, and cannot make `delete` take everything.
+An item without a value in a field (absent, None or NaN) matches only `$ne` and `$nin`, as in
+MongoDB. But a field in which no live item has a value matches nothing at all, so a misspelt one
+cannot make `delete` take everything.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -14,8 +15,8 @@ from mtsstore.arrays import Array
 from mtsstore.errors import InputError, InputTypeError
 from mtsstore.ids import possible_ids
 from mtsstore.limits import MAX_FILTER_DEPTH
-from mtsstore.segment import Segment
-from mtsstore.values import Kind, SortKey, is_missing, plain, sort_key
+from mtsstore.segment import Part, Segment
+from mtsstore.values import SortKey, is_missing, plain, sort_key
 
 Filter = Callable[[Segment], Array]
 
@@ -24,28 +25,28 @@ _OPERATORS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin")
 _EXAMPLE = '{"label": "dog", "subject": {"$gte": 3}}'
 
 
-def parse(where: object, depth: int = 1) -> Filter:
-    """Check a filter, and return a function that marks a segment's matching rows."""
+def parse(where: object, parts: Sequence[Part], depth: int = 1) -> Filter:
+    """Check a filter, and return a function that marks the matching rows of any of `parts`."""
     if not isinstance(where, Mapping):
         raise InputTypeError(f"A filter is a dict such as {_EXAMPLE}, not {type(where).__name__}.")
     if not where:
         raise InputError(f"The filter has an empty dict. Give a condition, such as {_EXAMPLE}.")
     if depth > MAX_FILTER_DEPTH:
         raise InputError(f"The filter is nested over {MAX_FILTER_DEPTH} levels deep. Flatten it.")
-    return _join("$and", [_clause(key, value, depth) for key, value in where.items()])
+    return _join("$and", [_clause(key, value, parts, depth) for key, value in where.items()])
 
 
 def _join(name: str, filters: list[Filter]) -> Filter:
     return lambda segment: reduce(_JOINS[name], (matches(segment) for matches in filters))
 
 
-def _clause(key: object, value: object, depth: int) -> Filter:
+def _clause(key: object, value: object, parts: Sequence[Part], depth: int) -> Filter:
     if not isinstance(key, str):
         raise InputTypeError(f"The filter has the key {key!r:.60}. Field names are strings.")
     if key in _JOINS:
         if not isinstance(value, list | tuple) or not value:
             raise InputError(f"{key} needs a list of one or more filters.")
-        return _join(key, [parse(inner, depth + 1) for inner in value])
+        return _join(key, [parse(inner, parts, depth + 1) for inner in value])
     if key.startswith("$"):
         raise InputError(
             f"The filter has {key!r} where a field, $and or $or belongs. Write it like {_EXAMPLE}."
@@ -53,10 +54,12 @@ def _clause(key: object, value: object, depth: int) -> Filter:
     conditions = value if isinstance(value, Mapping) else {"$eq": value}
     if not conditions:
         raise InputError(f"The filter on {key!r} is empty. Give a value, or an operator.")
-    return _join("$and", [_condition(key, *condition) for condition in conditions.items()])
+    return _join(
+        "$and", [_condition(key, name, operand, parts) for name, operand in conditions.items()]
+    )
 
 
-def _condition(field: str, operator: object, operand: object) -> Filter:
+def _condition(field: str, operator: object, operand: object, parts: Sequence[Part]) -> Filter:
     if not isinstance(operator, str) or operator not in _OPERATORS:
         raise InputError(
             f"The filter on {field!r} has the unknown operator {operator!r:.60}. "
@@ -76,8 +79,18 @@ def _condition(field: str, operator: object, operand: object) -> Filter:
     else:
         keys = [_key(field, operand)]
     if field == "id" and operator in ("$in", "$nin"):
-        return _among_ids(keys, wanted=operator == "$in")
-    return partial(_compare, field, operator, keys)
+        among = _among_ids(keys)
+    else:
+        among = partial(_compare, field, operator, keys)
+    if operator not in ("$ne", "$nin"):
+        return among
+    if field == "id" or any(_has_values(field, part) for part in parts):
+        return lambda segment: ~among(segment)
+    return lambda segment: np.zeros(segment.rows, bool)
+
+
+def _has_values(field: str, part: Part) -> bool:
+    return field in part.segment.field_table.names(part.live)
 
 
 def _key(field: str, operand: object) -> SortKey:
@@ -87,31 +100,29 @@ def _key(field: str, operand: object) -> SortKey:
         raise type(error)(f"The filter's value for {field!r} {error}") from None
     if is_missing(value):
         raise InputError(
-            f"The filter compares {field!r} with {operand!r}. Give a value: "
-            "an item without one matches no condition."
+            f"The filter compares {field!r} with {operand!r}. Give a value. "
+            "Items without one match only $ne and $nin."
         )
     return sort_key(field, value)
 
 
 def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -> Array:
+    """The rows that are in order with the key, or else equal to one of the keys."""
     table = segment.id_table if field == "id" else segment.field_table
     before = partial(bisect_left, range(len(table)), key=table.sort_key)
     after = partial(bisect_right, range(len(table)), key=table.sort_key)
     chosen = np.zeros(len(table), bool)
-    excluding = operator in ("$ne", "$nin")
-    if excluding:
-        chosen[before((field, Kind.MISSING + 1)) : before((field, len(Kind)))] = True
     for key in keys:
         start, stop, kind = before(key), after(key), key[1]
         if operator in ("$gt", "$gte"):
             start, stop = stop if operator == "$gt" else start, before((field, kind + 1))
         elif operator in ("$lt", "$lte"):
             start, stop = before((field, kind)), start if operator == "$lt" else stop
-        chosen[start:stop] = not excluding
+        chosen[start:stop] = True
     return table.rows_with(chosen)
 
 
-def _among_ids(keys: list[SortKey], wanted: bool) -> Filter:
+def _among_ids(keys: list[SortKey]) -> Filter:
     """Lists of ids can be very long, so they are looked up all at once."""
     values = [
         int(value) if isinstance(value, float) and value.is_integer() else value
@@ -121,8 +132,8 @@ def _among_ids(keys: list[SortKey], wanted: bool) -> Filter:
 
     def matches(segment: Segment) -> Array:
         rows = segment.id_table.find(ids[segment.id_table.are_text])
-        mask = np.full(segment.rows, not wanted)
-        mask[rows[rows >= 0]] = wanted
+        mask = np.zeros(segment.rows, bool)
+        mask[rows[rows >= 0]] = True
         return mask
 
     return matches

@@ -1,7 +1,6 @@
 """Ids: checking those a user gives, and finding them in a segment."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -155,7 +154,7 @@ class CountedIds:
     def __len__(self) -> int:
         return self._rows
 
-    @cached_property
+    @property
     def array(self) -> Array:
         return frozen(self.at(np.arange(self._rows)))
 

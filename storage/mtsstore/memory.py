@@ -70,6 +70,9 @@ class MemoryFiles(Files):
     def write(self, file: IO[bytes], data: bytes | memoryview) -> None:
         file.write(data)
 
+    def write_back(self, file: IO[bytes], size: int) -> None:
+        pass
+
     def sync(self, file: IO[bytes]) -> None:
         pass
 

@@ -1,13 +1,14 @@
 """A segment: immutable rows and their index, mapped from one file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from mtsstore.arrayfile import ArrayFile
 from mtsstore.arrays import Array, Ragged, is_well_formed
-from mtsstore.cache import Append, Cache
+from mtsstore.cache import Cache
 from mtsstore.fields import Fields
+from mtsstore.files import is_cut_short
 from mtsstore.ids import CountedIds, StoredIds
 from mtsstore.limits import Limits
 from mtsstore.rows import Rows
@@ -54,6 +55,8 @@ class Segment:
         self.index: Mapping[str, Array] = MappingProxyType(_under("index/", arrays))
         self.field_table = Fields(codes, entries, file.damage)
         self._shelf = cache.shelf(file.path, len(file.buffer))
+        # Not a method: `memo` holds it, and a cycle would keep a removed file mapped.
+        self.derived = self._shelf.get
 
     def __repr__(self) -> str:
         return f"<Segment {self.name} of {self.rows} rows>"
@@ -72,13 +75,10 @@ class Segment:
     def metadata_at(self, rows: Array) -> list[dict[str, Any]]:
         return self.field_table.metadata_at(rows)
 
-    def derived(self, key: str, build: Callable[[Append], None]) -> Mapping[str, Array]:
-        """Cached arrays, which `build(append)` makes if need be.
-
-        Chunks appended under one name are joined along axis 0. The key must say all that the
-        result depends on besides this segment, since later processes reuse it.
-        """
-        return self._shelf.get(key, build)
+    def is_cut_short(self) -> bool:
+        """Whether its file, or a cache that it has mapped, was truncated since it was opened."""
+        shelf = self._shelf
+        return is_cut_short(self.file.buffer) or (bool(shelf.results) and shelf.is_cut_short())
 
     def as_rows(self) -> Rows:
         return Rows(self.ids, self.field_table.coded, self.columns)

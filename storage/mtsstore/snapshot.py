@@ -20,7 +20,7 @@ def live_rows(part: Part) -> int:
 def _narrow(parts: tuple[Part, ...], where: object) -> tuple[Part, ...]:
     if isinstance(where, Mapping) and not where:
         return parts
-    matches = parse(where)
+    matches = parse(where, parts)
     narrowed = []
     for part in parts:
         mask = matches(part.segment) if part.live is None else matches(part.segment) & part.live
@@ -39,6 +39,9 @@ class Snapshot:
         self.memo: dict[Any, Any] = {}
         # A filter's pickle is a quick, exact key: it tells True from 1, and cannot be mutated.
         self._recent = lru_cache(maxsize=16)(lambda key: _narrow(ordered, pickle.loads(key)))
+
+    def is_cut_short(self) -> bool:
+        return any(part.segment.is_cut_short() for part in self.parts)
 
     def select(self, where: Mapping[str, Any] | None) -> tuple[Part, ...]:
         """`parts`, narrowed to the rows that match. A repeated filter gives the same tuple."""

@@ -24,7 +24,7 @@ from mtsstore.changes import (
     with_unsealed,
 )
 from mtsstore.contents import Contents
-from mtsstore.copies import SEGMENTS, Image, back_up
+from mtsstore.copies import SEGMENTS, Image, back_up, check_vacant
 from mtsstore.deletion import Deletion
 from mtsstore.errors import InputError, InputTypeError, ReadOnlyError
 from mtsstore.files import Files, explained
@@ -81,12 +81,12 @@ class Store:
     def snapshot(self) -> Snapshot:
         """Holds every write that returned before this call, in any process."""
         latest = self._latest
-        if latest is not None and latest[0] == self._catalog.stamp:
+        if latest is not None and latest[0] == self._catalog.stamp and not latest[1].is_cut_short():
             return latest[1]
         with self._refreshing():
             view = self._viewer.current()
             latest, stamp = self._latest, stamp_of(view.contents)
-            if latest is None or latest[0] != stamp:
+            if latest is None or latest[0] != stamp or latest[1].is_cut_short():
                 latest = self._latest = stamp, self._viewer.snapshot(view, self._indexer)
             return latest[1]
 
@@ -148,15 +148,17 @@ class Store:
     def verify(self, check: Callable[[Segment], Iterable[str]]) -> list[str]:
         """Read everything and list the problems. `check` sees segments whose checksums hold."""
         found = problems(self._catalog, self._viewer, self._indexer, check)
-        self._cache.discard_damaged()
+        found += self._cache.discard_damaged()
+        self._forget()  # or a damaged cache would stay in use
         return found
 
-    def backup(self, path: str | PathLike[str]) -> None:
-        """Copy the present state to a new folder, while writers carry on."""
+    def backup(self, path: str | PathLike[str], *, salvage: bool = False) -> None:
+        """Copy the present state to a new folder. `salvage` leaves out damaged segments."""
         target = _absolute(path)
         if self.path is not None and target.is_relative_to(self.path):
             raise InputError(f"{target} is within the database. Back up to another folder.")
-        back_up(self._viewer.current(), self._disk, target, self._timeout)
+        check_vacant(self._disk, target)
+        back_up(Image.verified(self._catalog, self._viewer, salvage), self._disk, target)
 
     def sizes(self) -> tuple[int, int]:
         """Bytes of data, and of caches."""
@@ -169,8 +171,7 @@ class Store:
     def close(self) -> None:
         """Snapshots already taken stay usable. Closing twice is harmless."""
         self._catalog.close()
-        self._viewer.close()
-        self._latest = None
+        self._forget()
 
     def __reduce__(self) -> tuple[Any, ...]:
         reopen = partial(
@@ -188,6 +189,10 @@ class Store:
     def __setstate__(self, image: Image) -> None:
         image.restore(self._files, self._catalog)
 
+    def _forget(self) -> None:
+        self._viewer.forget()
+        self._latest = None
+
     def _open_cache(self) -> Cache:
         segments = self._folder / SEGMENTS
         if self.path is None:
@@ -196,7 +201,11 @@ class Store:
         if self._cache_dir is not None:
             folders.insert(0, self._cache_dir / self._catalog.identity)
         writable = None if self.readonly and self._cache_dir is None else folders[0]
-        return Cache(self._files, segments, folders, writable, self._limits)
+        cache = Cache(self._files, segments, folders, writable, self._limits)
+        if self._cache_dir is not None:  # a compaction through another handle cannot reach it
+            with explained("read", segments):
+                cache.sweep(folders[:1])
+        return cache
 
     def _check_writable(self) -> None:
         self._catalog.read(trust_stamp=False)  # raises if closed, moved or removed

@@ -60,8 +60,12 @@ def plain(value: Any) -> Value:
         moment = (value if value.dtype == "M8[D]" else value.astype("M8[us]")).item()
         if isinstance(moment, int):
             raise InputError(f"is {value}, outside the years 1 to 9999. Use a number.")
+        if moment is not None and np.datetime64(moment) != value:
+            raise _too_fine(value)
         return plain(moment)
     if isinstance(value, datetime):
+        if getattr(value, "nanosecond", 0):  # pandas
+            raise _too_fine(value)
         return datetime.combine(value.date(), value.timetz())
     if isinstance(value, date):
         return date.fromordinal(value.toordinal())
@@ -69,6 +73,13 @@ def plain(value: Any) -> Value:
         return plain(int(value)) if isinstance(value, numbers.Integral) else float(value)
     raise InputTypeError(
         f"has type {type(value).__name__}. Use a string, number, boolean or datetime."
+    )
+
+
+def _too_fine(moment: object) -> InputError:
+    return InputError(
+        f"is {moment}, but datetimes here hold whole microseconds. Round it, with "
+        '.floor("us") or .astype("datetime64[us]"), or give the nanoseconds as an integer.'
     )
 
 

@@ -108,6 +108,8 @@ class Viewer:
 
     def of(self, contents: Contents, opened: list[Segment] | None = None) -> View:
         with self._lock():
+            if any(part.segment.is_cut_short() for part in self._last.parts.values()):
+                self.forget()  # opening afresh names a damaged segment, and rebuilds a cache
             last = self._last
             if last.contents is contents:
                 return last
@@ -152,5 +154,8 @@ class Viewer:
             self._unsealed = None
         return Snapshot(parts, MappingProxyType(contents.properties))
 
-    def close(self) -> None:
-        self._last, self._unsealed = View(Contents.empty(""), {}), None
+    def forget(self) -> None:
+        """Let go of every open segment."""
+        with self._lock():
+            self._last, self._unsealed = View(Contents.empty(""), {}), None
+            self._segments.clear()

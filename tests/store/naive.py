@@ -32,7 +32,7 @@ def comparable(value):
 
 def holds(value, name, operand):
     if value is None:
-        return False
+        return name in ("$ne", "$nin")
     if name in ORDERINGS:
         (kind, value), (operand_kind, operand) = comparable(value), comparable(operand)
         return kind == operand_kind and ORDERINGS[name](value, operand)
@@ -40,22 +40,26 @@ def holds(value, name, operand):
     return among == (name in ("$eq", "$in"))
 
 
-def matches(where, fields):
+def matches(where, fields, in_use):
     def clause(key, value):
         if key in ("$and", "$or"):
-            return (all if key == "$and" else any)(matches(inner, fields) for inner in value)
+            return (all if key == "$and" else any)(
+                matches(inner, fields, in_use) for inner in value
+            )
         conditions = value if isinstance(value, dict) else {"$eq": value}
-        return all(holds(fields.get(key), *condition) for condition in conditions.items())
+        return key in in_use and all(
+            holds(fields.get(key), *condition) for condition in conditions.items()
+        )
 
     return all(clause(key, value) for key, value in where.items())
 
 
 def matching_ids(where, items):
-    return sorted(
-        id
-        for id, (_, label, metadata) in items.items()
-        if matches(where, {**metadata, "id": id, "label": label})
-    )
+    rows = {
+        id: {**metadata, "id": id, "label": label} for id, (_, label, metadata) in items.items()
+    }
+    in_use = {key for fields in rows.values() for key, value in fields.items() if value is not None}
+    return sorted(id for id, fields in rows.items() if matches(where, fields, in_use))
 
 
 def random_metadata(rng):

@@ -2,6 +2,7 @@ import random
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mtsstore import Limits
@@ -50,10 +51,25 @@ def test_operands_may_be_numpy_values_and_any_collection(store):
     assert ids_in(select({"at": moment.replace(tzinfo=UTC)})) == []
 
 
-def test_an_item_without_a_value_matches_no_condition(store):
-    add(store, [[0.0]] * 4, metadata=[{"x": 1}, {"x": None}, {"x": np.nan}, {}])
-    assert ids_in(store.snapshot().select({"x": {"$ne": 5}})) == [0]
+def test_an_item_without_a_value_is_unequal_while_some_live_item_has_one(store):
+    add(store, [[0.0]] * 5, metadata=[{"x": 1}, {"x": None}, {"x": np.nan}, {}, {}])
+    add(store, [[0.0]])
+    assert ids_in(store.snapshot().select({"x": {"$ne": 1}})) == [1, 2, 3, 4, 5]
+    assert ids_in(store.snapshot().select({"x": {"$lt": 5}})) == [0]
     assert store.delete(where={"misspelt": {"$ne": 5}}) == 0
+    store.delete(0)
+    assert store.delete(where={"x": {"$nin": [1]}}) == 0
+
+
+@pytest.mark.parametrize(
+    "moment", [np.datetime64(1, "ns"), pd.Timestamp(1), pd.Timestamp(1, tz="UTC")], ids=repr
+)
+def test_nanoseconds_are_refused_not_dropped(moment):
+    store = open_store(None)
+    with pytest.raises(InputError, match="whole microseconds"):
+        add(store, [[0.0]], metadata=[{"at": moment}])
+    with pytest.raises(InputError, match="whole microseconds"):
+        store.snapshot().select({"at": {"$gt": moment}})
 
 
 def nested(depth):
