@@ -1,7 +1,7 @@
 """Read a labelled data set from a folder of .npz files.
 
 A file has `values` (rows × channels), `offsets` (item i is rows `offsets[i]:offsets[i + 1]`),
-`labels`, and `is_test` (the official split, if any). Some also have `subjects`.
+`labels`, and `is_test` (the official split, if any). Some also have `subjects` or `names`.
 """
 
 from pathlib import Path
@@ -26,7 +26,7 @@ def load(folder: str | Path, name: str) -> Dataset:
         return Dataset(series, arrays["labels"], arrays["is_test"])
 
 
-def subjects(folder: str | Path, name: str) -> np.ndarray:
-    """Who each item was recorded from."""
+def column(folder: str | Path, name: str, key: str) -> np.ndarray:
+    """A further array with an entry for each item, such as "subjects" or "names"."""
     with np.load(path_of(folder, name)) as arrays:
-        return arrays["subjects"]
+        return arrays[key]

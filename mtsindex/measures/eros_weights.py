@@ -2,61 +2,56 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Preparation
-from mtsindex.kernels.weights import aggregate
+from mtsindex.kernels.weights import Totals, aggregate
 from mtsindex.measures.base import cache_key
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Corpus, Members
 from mtsindex.measures.spectral import spectra_of
 
-
-class Totals(NamedTuple):
-    """Each component's exact sum, minimum and maximum over some items."""
-
-    sums: list[int]
-    lowest: Array
-    highest: Array
+_EXTREMES = {"min": 0, "max": 1}
 
 
-def _totals(
+def _aggregate(
     members: Members, preparation: Preparation, ratio: bool, how: str, threads: int
-) -> Totals:
+) -> list[Any]:
+    """Exact sums or extremes. Leaving a few rows out seldom costs more than reading those rows."""
     source, live = members
 
     def over(rows: Array) -> Totals:
-        return Totals(*aggregate(spectra_of(source, preparation, threads), rows, ratio))
+        return aggregate(spectra_of(source, preparation, threads), rows, ratio)
 
-    def compute() -> Totals:
-        if live is None or how != "mean":
-            return over(members.rows())
-        whole, dead = (
-            _totals(Members(source), preparation, ratio, how, threads),
-            over(np.flatnonzero(~live)),
-        )
-        return whole._replace(sums=[a - b for a, b in zip(whole.sums, dead.sums, strict=True)])
+    def of_live() -> list[Any]:
+        whole = recall(source.memo, key, lambda: over(Members(source).rows()))
+        gone = over(np.empty(0, np.int64) if live is None else np.flatnonzero(~live))
+        if how == "mean":
+            return [a - b for a, b in zip(whole.sums, gone.sums, strict=True)]
+        side = _EXTREMES[how]
+        lost = (gone.extremes == whole.extremes) & (gone.holders == whole.holders)
+        return list((over(members.rows()) if lost[side].any() else whole).extremes[side].tolist())
 
-    return recall(source.memo, (cache_key("totals", preparation), ratio, how), compute, live)
+    key = cache_key("totals", preparation), ratio
+    return recall(source.memo, (key, how), of_live, live)
 
 
 def corpus_weights(
     corpus: Corpus, preparation: Preparation, ratio: bool, how: str
 ) -> tuple[float, ...]:
     """Aggregate by `how`: "mean", "min" or "max". With no item of rank above 0, all are equal."""
-    parts = [_totals(part, preparation, ratio, how, corpus.threads) for part in corpus.parts]
-    sums = [sum(component) for component in zip(*(part.sums for part in parts), strict=True)]
-    if not any(sums):
+    parts = [_aggregate(part, preparation, ratio, how, corpus.threads) for part in corpus.parts]
+    combine: Any = {"mean": sum, "min": min, "max": max}[how]
+    totals = [combine(component) for component in zip(*parts, strict=True)]
+    if not totals or totals[0] in (0, math.inf):
         return scaled_to_one([1.0] * (len(preparation.channels) or corpus.layout.channels))
-    if how == "min":
-        return scaled_to_one(np.min([part.lowest for part in parts], axis=0).tolist())
-    if how == "max":
-        return scaled_to_one(np.max([part.highest for part in parts], axis=0).tolist())
-    whole = sum(sums)
-    return tuple(component / whole for component in sums)  # Python rounds this quotient once
+    if how != "mean":
+        return scaled_to_one(totals)
+    whole = sum(totals)
+    return tuple(component / whole for component in totals)  # Python rounds this quotient once
 
 
 def scaled_to_one(weights: Sequence[float]) -> tuple[float, ...]:

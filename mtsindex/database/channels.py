@@ -1,0 +1,73 @@
+"""Each channel's typical size, and its share of the variance."""
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.kernels import workers
+from mtsindex.kernels.channels import root_mean_squares, summed_shares
+from mtsindex.kernels.packed import Array
+from mtsindex.kernels.prepare import CENTERED
+from mtsindex.measures.base import UNPREPARED
+from mtsindex.measures.options import SCALE_RANGE
+from mtsindex.measures.recent import recall
+from mtsindex.measures.source import Members
+from mtsindex.measures.spectral import spectra_of
+from mtsindex.search.segments import members_of
+from mtsstore import Snapshot
+
+_TASK_VALUES = 2**22
+_CENTERING = UNPREPARED._replace(normalize=CENTERED)
+
+
+def channel_scales(snapshot: Snapshot, threads: int = 1) -> Array:
+    """A divisor for each channel, for `scale=`: its median deviation within the items.
+
+    Items in which a channel is constant do not count for it. A channel that is constant in every
+    item takes the deviation of its levels between items, and 1 if those are all the same.
+    """
+    if not snapshot.count:
+        raise InputError("An empty database has no channel scales. Add items first.")
+
+    def compute() -> Array:
+        parts = [members_of(part) for part in snapshot.parts]
+        deviations = np.concatenate([_deviations(part, threads) for part in parts])
+        scales = [
+            np.median(column[column > 0]) if column.any() else _between_items(parts, channel)
+            for channel, column in enumerate(deviations.T)
+        ]
+        return np.clip(np.array(scales), *SCALE_RANGE)
+
+    return recall(snapshot.memo, "channel scales", compute).copy()
+
+
+def _deviations(members: Members, threads: int) -> Array:
+    series, rows = members.source.series, members.rows()
+    tasks = np.array_split(rows, 1 + members.lengths().steps * series.channels // _TASK_VALUES)
+    return np.concatenate(
+        workers.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
+    )
+
+
+def _between_items(parts: list[Members], channel: int) -> float:
+    levels = []
+    for part in parts:
+        series, rows = part.source.series, part.rows()
+        for values, offsets in (series[:2], series[2:4]):
+            levels.append(values[offsets[rows[offsets[rows + 1] > offsets[rows]]] + channel])
+    ordered = np.sort(np.concatenate(levels, dtype=np.float64))  # so that no history shows
+    return float(np.std(ordered - ordered[0])) or 1.0
+
+
+def variance_shares(snapshot: Snapshot) -> tuple[float, ...] | None:
+    """Each channel's share of an item's variance, averaged over the items. None if none varies."""
+    sums = np.sum([_summed_shares(members_of(part)) for part in snapshot.parts], axis=0)
+    return tuple((sums / sums.sum()).tolist()) if sums.any() else None
+
+
+def _summed_shares(members: Members) -> Array:
+    source, live = members
+    spectra = spectra_of(source, UNPREPARED, 1)
+    whole: Array = recall(
+        source.memo, "variance shares", lambda: summed_shares(spectra, Members(source).rows())
+    )
+    return whole if live is None else whole - summed_shares(spectra, np.flatnonzero(~live))

@@ -1,0 +1,124 @@
+"""Searches in which a stored item is the query, and its group is left out."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array
+from mtsindex.learn.labelled import Labelled
+from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.source import Members
+from mtsindex.search import driver
+from mtsindex.search.plan import Plan
+
+Result = TypeVar("Result")
+
+_SMALL_GROUP = 32  # up to here, asking for more neighbours is cheaper than masking the group
+_TASK_SECONDS = 0.5  # if nothing is pruned; Ctrl-C lands between tasks
+_MOST_IN_A_TASK = 64
+
+
+class Neighbours(NamedTuple):
+    positions: Array
+    distances: Array
+
+
+class Pool:
+    """Some items to search among."""
+
+    def __init__(self, items: Labelled, parts: Sequence[Members]) -> None:
+        kept = [at for at, part in enumerate(parts) if part.live is None or part.live.any()]
+        self._segments = tuple(items.segments[at] for at in kept)
+        self._members = tuple(parts[at] for at in kept)
+
+    def plan(self, matcher: Matcher[Any], threads: int = 1) -> Plan:
+        return Plan(matcher, self._segments, self._members, threads)
+
+
+class Trial:
+    """A measure on labelled items. Making one refuses a measure that does not apply."""
+
+    def __init__(self, items: Labelled, measure: Measure) -> None:
+        self.items, self.measure, self.matcher = items, measure, measure.bind(items.corpus)
+        self.pool = Pool(items, items.answers)
+        self.plan = plan = self.pool.plan(self.matcher, items.threads)
+        self.matcher.check_lengths(plan.length_range, plan.length_range)
+        steps = sum(part.lengths().steps for part in plan.members) // plan.items
+        self.unpruned_seconds = plan.items * self.matcher.pair_seconds(steps, steps)
+        # Binding fixes weights or a length. Only weights are taken afresh for each group.
+        self._has_weights = not self.matcher.preparation.length and (
+            self.matcher.measure != measure.by_position(items.corpus.layout)
+        )
+
+    def matcher_without(self, group: Array) -> Matcher[Any]:
+        if not self._has_weights:
+            return self.matcher
+        corpus = self.items.corpus
+        rest = corpus._replace(parts=self.items.without(corpus.parts, group), threads=1)
+        return self.measure.bind(rest)
+
+    def run(self, ask: Callable[["Query"], Result], positions: Array) -> list[Result]:
+        """`ask` for each query, on all threads."""
+        _ = self.plan.scanners  # caches are built once, here, and not by each thread
+        items, groups = self.items, self.items.groups[positions]
+        masked = np.where(items.by_group.sizes[groups] > _SMALL_GROUP, groups, -1)
+        keys = list(zip(masked.tolist(), items.labels[positions].tolist(), strict=True))
+        size = max(min(int(_TASK_SECONDS / self.unpruned_seconds), _MOST_IN_A_TASK), 1)
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        runs = (list(run) for _, run in itertools.groupby(order, keys.__getitem__))
+        tasks = [run[first : first + size] for run in runs for first in range(0, len(run), size)]
+        results: list[Any] = [None] * len(keys)
+
+        def work(task: list[int]) -> None:
+            pools = Pools(self, *keys[task[0]])
+            for at in task:
+                results[at] = ask(Query(self, pools, int(positions[at])))
+
+        workers.run(work, tasks, items.threads)
+        return results
+
+
+class Pools:
+    """What queries of one label search among. `group` is masked out of all, unless it is -1."""
+
+    def __init__(self, trial: Trial, group: int, label: int) -> None:
+        self._items = items = trial.items
+        self._classmates, self._parts = items.by_label[label], items.answers
+        self.everything, self.is_masked = trial.pool, group >= 0
+        if self.is_masked:
+            self._classmates = self._classmates[items.groups[self._classmates] != group]
+            self._parts = items.without(self._parts, items.by_group[group])
+            self.everything = Pool(items, self._parts)
+
+    @cached_property
+    def same_label(self) -> Pool:
+        return Pool(self._items, self._items.only(self._classmates))
+
+    @cached_property
+    def other_labels(self) -> Pool:
+        return Pool(self._items, self._items.without(self._parts, self._classmates))
+
+
+class Query:
+    """One item as a query. No answer comes from its group."""
+
+    def __init__(self, trial: Trial, pools: Pools, position: int) -> None:
+        items = self._items = trial.items
+        self.pools, self.label = pools, items.labels[position]
+        self.relevant = int(items.relevant[position])
+        self._series, self._group = items.series(position), items.groups[position]
+        members = items.by_group[self._group]
+        self._matcher = trial.matcher_without(members)
+        self._spare = 0 if pools.is_masked else len(members)
+
+    def search(self, pool: Pool, k: int | None, limit: float = math.inf) -> Neighbours:
+        request = driver.Request(k and k + self._spare, limit, "auto")
+        (matches,) = driver.search(pool.plan(self._matcher), self._series, request)
+        positions = self._items.ids.searchsorted(matches.ids)
+        outside = self._items.groups[positions] != self._group
+        return Neighbours(positions[outside][:k], matches.distances[outside][:k])
