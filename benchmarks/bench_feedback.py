@@ -1,0 +1,32 @@
+"""What a round of feedback costs, in plain searches. The ratings are simulated."""
+
+import pytest
+
+import mtsindex as mts
+from benchmarks.report import duration, times
+from benchmarks.shelf import searching, timed_on
+from benchmarks.timing import timed
+
+pytestmark = pytest.mark.costs
+
+QUERIES, ROUNDS = 10, 5
+
+
+@pytest.mark.parametrize("liked", [2, 5, 9])
+@pytest.mark.parametrize("strategy", ["explore", "paper"])
+def bench_feedback_round(shelf, report, strategy, liked):
+    workload = shelf.workload("walks")
+    path = shelf.database(workload)
+    plain = timed_on(path, searching(), workload.queries).seconds
+
+    def rate(loop):  # walks have no labels, so a fixed number of each page is liked
+        return loop.rate({hit.id: 3 * (at * 7 % 10 < liked) for at, hit in enumerate(loop.hits)})
+
+    with mts.open(path, threads=1) as db:
+        loops = [db.feedback(query, strategy=strategy) for query in workload.queries[:QUERIES]]
+        seconds = max(timed(rate, loops).seconds for _ in range(ROUNDS))
+    name = (
+        f"The slowest of {ROUNDS} `{strategy}` rounds on walks ({duration(seconds)}), "
+        f"with {liked} of 10 liked, against a `search`"
+    )
+    report.cost(name, seconds / plain, times, at_most=30)

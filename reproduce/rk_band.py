@@ -1,0 +1,177 @@
+"""Figure 5 of the R-K band paper: precision and recall over five rounds of relevance feedback.
+
+    python -m reproduce.rk_band DATA_FOLDER --out DIR
+
+No person rates anything here. The rater is simulated from the data set's labels: it gives 3 to an
+item with the query's label and 0 to any other. As in the paper, each query searches a database
+with only 10 items of its label, and all items of the other labels.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import mtsindex as mts
+from mtsindex.extras import optional
+from reproduce import datasets
+
+ROUNDS, RELEVANT = 5, 10
+LENGTHS = {"GunPoint": 150, "OSULeaf": 128, "WordSynonyms": 100, "Trace": 100}
+IN_THE_FIGURE = ("GunPoint", "OSULeaf", "WordSynonyms")
+PAPER_RUNS = {
+    "paper": {"strategy": "paper"},
+    "band only": {"strategy": "paper", "refine_query": False},
+    "query only": {"strategy": "paper", "learn_band": False},
+}
+RUNS = PAPER_RUNS | {
+    "paging plain DTW": {"strategy": "explore", "learn_band": False, "refine_query": False},
+    "explore": {"strategy": "explore"},
+}
+
+
+class Outcome(NamedTuple):
+    """One query under one run. The arrays have a row for each round, and are empty for explore."""
+
+    found: int  # the relevant items that were on any page
+    precision: np.ndarray  # at each of the 10 recall levels
+    unrated: np.ndarray  # average precision among unrated items, of this ranking and of the first
+
+
+def precisions(ranking: np.ndarray, relevant: np.ndarray) -> np.ndarray:
+    """The precision at each relevant item of a ranking."""
+    ranks = np.flatnonzero(np.isin(ranking, relevant)) + 1
+    return np.arange(1, len(ranks) + 1) / ranks
+
+
+def among_unrated(ranking: np.ndarray, relevant: np.ndarray, rated: list[int]) -> float:
+    """Average precision with rated items taken out, or NaN if no relevant item is left."""
+    left = precisions(ranking[~np.isin(ranking, rated)], relevant)
+    return left.mean() if len(left) else np.nan
+
+
+def trials(labels: np.ndarray, count: int, seed: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Queries, each with the items of its label that stay in its database."""
+    rng = np.random.default_rng(seed)
+    eligible = np.flatnonzero((labels[:, None] == labels).sum(axis=1) > RELEVANT)
+    for query in rng.permutation(eligible)[:count]:
+        same = np.flatnonzero(labels == labels[query])
+        yield query, rng.choice(same[same != query], RELEVANT, replace=False)
+
+
+def simulate(db: mts.Database, loop: mts.Feedback, relevant: np.ndarray) -> Outcome:
+    shown, rankings, unrated = set(), [], []
+    for page in range(1, ROUNDS + 1):
+        shown.update(loop.hits.ids.tolist())
+        if loop.strategy == "paper":
+            rankings.append(db.search(loop.query, len(db), measure=loop.measure).ids)
+            rated = list(loop.ratings)
+            unrated.append([among_unrated(rankings[at], relevant, rated) for at in (-1, 0)])
+        if page < ROUNDS and not loop.done:
+            loop.rate({hit.id: 3 if hit.id in relevant else 0 for hit in loop.hits})
+    precision = np.array([precisions(ranking, relevant) for ranking in rankings])
+    return Outcome(len(shown.intersection(relevant.tolist())), precision, np.array(unrated))
+
+
+def experiment(
+    data: datasets.Dataset, length: int, queries: int, seed: int
+) -> dict[str, list[Outcome]]:
+    outcomes = {run: [] for run in RUNS}
+    for query, relevant in trials(data.labels, queries, seed):
+        ids = np.concatenate([relevant, np.flatnonzero(data.labels != data.labels[query])])
+        with mts.open(None, threads=1) as db:
+            db.add([data.series[at] for at in ids], ids=ids)
+            for run, options in RUNS.items():
+                loop = db.feedback(data.series[query], measure=mts.DTW(length=length), **options)
+                outcomes[run].append(simulate(db, loop, relevant))
+    return outcomes
+
+
+def curves(outcomes: list[Outcome]) -> np.ndarray:
+    """Mean precision, as (round, recall level)."""
+    return np.mean([each.precision for each in outcomes], axis=0)
+
+
+def _table(rows: list[list[object]]) -> str:
+    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+
+
+def report(results: dict[str, dict[str, list[Outcome]]], queries: int, seed: int) -> str:
+    rounds = [f"Round {number}" for number in range(1, ROUNDS + 1)]
+    overall = [["Set", "Run", *rounds]]
+    unrated = [["Set", "Run", "Queries", "Round 1's ranking", f"Round {ROUNDS}'s ranking"]]
+    for name in IN_THE_FIGURE:
+        for run in PAPER_RUNS:
+            outcomes = results[name][run]
+            overall.append([name, run, *(f"{each:.3f}" for each in curves(outcomes).mean(axis=1))])
+            pairs = np.array([each.unrated[-1] for each in outcomes])
+            pairs = pairs[~np.isnan(pairs[:, 0])]
+            last, first = pairs.mean(axis=0) if len(pairs) else (np.nan, np.nan)
+            unrated.append([name, run, len(pairs), f"{first:.3f}", f"{last:.3f}"])
+    found = [["Run", *results, "Sum"]]
+    for run in RUNS:
+        means = [np.mean([each.found for each in runs[run]]) for runs in results.values()]
+        found.append([run, *(f"{each:.1f}" for each in [*means, sum(means)])])
+    return "\n\n".join(
+        [
+            "# Relevance feedback",
+            f"The rater is simulated from the labels. Up to {queries} queries a set, seed {seed}.",
+            "## Mean average precision over all items",
+            _table(overall),
+            f"## Mean average precision over the items still unrated in round {ROUNDS}",
+            "Queries with no relevant item left among them are left out.",
+            _table(unrated),
+            f"## Relevant items found on {ROUNDS} pages, of {RELEVANT}",
+            _table(found) + "\n",
+        ]
+    )
+
+
+def draw(results: dict[str, dict[str, list[Outcome]]], path: Path) -> None:
+    figure = optional("matplotlib.figure", "plot").Figure(figsize=(10, 8), layout="constrained")
+    grid = figure.subplots(len(IN_THE_FIGURE), len(PAPER_RUNS), sharex=True, sharey="row")
+    recall = np.arange(1, RELEVANT + 1) / RELEVANT
+    for name, row in zip(IN_THE_FIGURE, grid, strict=True):
+        for run, axes in zip(PAPER_RUNS, row, strict=True):
+            for number, curve in enumerate(curves(results[name][run]), 1):
+                axes.plot(recall, curve, marker="os^vD"[number - 1], ms=3, label=f"round {number}")
+            axes.set_title(f"{name}: {run}")
+        row[0].set_ylim(bottom=0)
+    grid[0, -1].legend()
+    figure.supxlabel("recall")
+    figure.supylabel("precision")
+    figure.suptitle("Relevance feedback, with a rater simulated from the labels")
+    figure.savefig(path, dpi=80)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m reproduce.rk_band", description=__doc__.partition("\n")[0]
+    )
+    parser.add_argument("folder", type=Path, help=f"holds {', '.join(LENGTHS)} as .npz files")
+    parser.add_argument("--out", type=Path, required=True, help="for figure5.png and rk_band.md")
+    parser.add_argument("--queries", type=int, default=200, help="for each set (default 200)")
+    parser.add_argument("--seed", type=int, default=0)
+    folder, out, queries, seed = vars(parser.parse_args(arguments)).values()
+    if queries < 1 or seed < 0:
+        parser.error("--queries must be at least 1, and --seed at least 0")
+    for name in LENGTHS:
+        if not datasets.path_of(folder, name).is_file():
+            parser.error(f"{datasets.path_of(folder, name)} is missing")
+    optional("matplotlib", "plot")  # fail before the work, not after it
+    out.mkdir(parents=True, exist_ok=True)
+    results = {
+        name: experiment(datasets.load(folder, name), length, queries, seed)
+        for name, length in LENGTHS.items()
+    }
+    text = report(results, queries, seed)
+    (out / "rk_band.md").write_text(text, encoding="utf-8")
+    draw(results, out / "figure5.png")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
