@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
@@ -38,8 +39,9 @@ class _Result:
 class Shelf:
     """The results of one segment. They leave memory with it."""
 
-    def __init__(self, cache: "Cache", segment: Path, segment_bytes: int) -> None:
-        self.segment, self.segment_bytes = segment, segment_bytes
+    def __init__(self, cache: "Cache", segment: ArrayFile) -> None:
+        self.segment_bytes = len(segment.buffer)
+        self._segment, self._verified = segment, False
         self.results: dict[str, _Result] = {}
         self._cache = cache
         self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
@@ -61,10 +63,19 @@ class Shelf:
             with building():
                 result = self.results.get(key)
                 if result is None:
-                    result = self.results[key] = self._cache.fetch(self.segment, key, build)
+                    result = self.results[key] = self._cache.fetch(
+                        self._segment.path, key, partial(self._from_sound_data, build)
+                    )
                     self._cache.trim(keep=result)
         result.used = time.time()
         return result.arrays
+
+    def _from_sound_data(self, build: Build, append: Append) -> None:
+        """A cache made from damaged values would outlive the segment's repair."""
+        if not self._verified:
+            self._segment.verify()
+            self._verified = True
+        build(append)
 
 
 class Cache:
@@ -83,8 +94,8 @@ class Cache:
         self._folders, self._writable = folders, writable
         self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
 
-    def shelf(self, segment: Path, segment_bytes: int) -> Shelf:
-        shelf = Shelf(self, segment, segment_bytes)
+    def shelf(self, segment: ArrayFile) -> Shelf:
+        shelf = Shelf(self, segment)
         with self.lock():
             self._shelves.add(shelf)
         return shelf
@@ -100,7 +111,7 @@ class Cache:
                         self._files.touch(folder / name)
                 return result
         if self._writable is not None:
-            with suppress(OSError):  # not writable after all, or full
+            with suppress(OSError):  # not writable after all, or full; damage is raised again below
                 if self._files.exists(segment):
                     result = self._build(self._files, self._writable / name, build)
                     if result.path is not None:

@@ -54,7 +54,7 @@ class Segment:
             raise file.damage(f"its arrays do not describe {rows} rows")
         self.index: Mapping[str, Array] = MappingProxyType(_under("index/", arrays))
         self.field_table = Fields(codes, entries, file.damage)
-        self._shelf = cache.shelf(file.path, len(file.buffer))
+        self._shelf = cache.shelf(file)
         # Not a method: `memo` holds it, and a cycle would keep a removed file mapped.
         self.derived = self._shelf.get
 

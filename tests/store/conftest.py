@@ -1,5 +1,6 @@
 import pytest
 
+from tests.store.public import Unsynced, open_db
 from tests.store.support import open_store
 
 
@@ -13,3 +14,9 @@ def store(request, folder):
     opened = open_store(folder if request.param == "disk" else None)
     yield opened
     opened.close()
+
+
+@pytest.fixture(params=["disk", "memory"])
+def tiny_db(request, folder):
+    with open_db(folder if request.param == "disk" else None, files=Unsynced()) as db:
+        yield db

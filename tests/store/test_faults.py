@@ -4,24 +4,23 @@ import errno
 import itertools
 import os
 import shutil
-from contextlib import closing
 
 import pytest
 
-from mtsstore.errors import StorageError
+from mtsindex import StorageError
 from tests.store.faults import FaultyFiles
-from tests.store.support import add_numbered, check_lengths, leftovers, numbered_ids, open_store
+from tests.store.public import add_numbered, leftovers, numbered_ids, open_db
 
 BEFORE = [*range(1, 9), 20, 21, 22]
 WRITES = {
-    "add, seal and merge": (lambda store: add_numbered(store, [23]), [*BEFORE, 23]),
-    "load": (lambda store: add_numbered(store, range(30, 47)), [*BEFORE, *range(30, 47)]),
+    "add, seal and merge": (lambda db: add_numbered(db, [23]), [*BEFORE, 23]),
+    "load": (lambda db: add_numbered(db, range(30, 47)), [*BEFORE, *range(30, 47)]),
     "upsert": (
-        lambda store: add_numbered(store, range(7, 12), replace=True),
+        lambda db: add_numbered(db, range(7, 12), replace=True),
         [*range(1, 12), 20, 21, 22],
     ),
-    "delete and rewrite": (lambda store: store.delete(range(6)), [6, 7, 8, 20, 21, 22]),
-    "compact": (lambda store: store.compact(), BEFORE),
+    "delete and rewrite": (lambda db: db.delete(range(6)), [6, 7, 8, 20, 21, 22]),
+    "compact": (lambda db: db.compact(), BEFORE),
 }
 FAULTS = ["I/O error", "full disk", "Ctrl-C"]
 
@@ -65,11 +64,11 @@ def succeeds(files, fault, action, *arguments):
 
 
 def prepared(folder, files):
-    store = open_store(folder, files=files)
-    add_numbered(store, range(9))
-    add_numbered(store, [20, 21, 22])
-    store.delete(0)
-    return store
+    db = open_db(folder, files=files)
+    add_numbered(db, range(9))
+    add_numbered(db, [20, 21, 22])
+    db.delete(0)
+    return db
 
 
 @pytest.fixture
@@ -80,11 +79,11 @@ def template(tmp_path):
 
 def sound_ids(folder):
     """What a new process finds. Its first write must clear away whatever was left behind."""
-    with closing(open_store(folder, files=FaultyFiles())) as store:
-        assert store.verify(check_lengths) == []
-        ids = numbered_ids(store.snapshot())
-        store.delete(-1)
-        assert [name for name in leftovers(store) if name != "merge.lock"] == []
+    with open_db(folder, files=FaultyFiles()) as db:
+        db.verify()
+        ids = numbered_ids(db)
+        db.delete(-1)
+        assert [name for name in leftovers(db) if name != "merge.lock"] == []
         return ids
 
 
@@ -95,9 +94,9 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
     for fault in fail_each_step(kind):
         shutil.copytree(template, folder)
         files = FaultyFiles()
-        with closing(open_store(folder, files=files, timeout=0)) as store:
-            returned = succeeds(files, fault, write, store)
-            ids = numbered_ids(store.snapshot())
+        with open_db(folder, files=files, timeout=0) as db:
+            returned = succeeds(files, fault, write, db)
+            ids = numbered_ids(db)
             if returned:
                 assert ids == after
             elif kind == "Ctrl-C" or fault.step == "committed":
@@ -105,7 +104,7 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
             else:
                 assert ids == BEFORE, f"the write happened, yet {fault.step} made it raise"
             assert sound_ids(folder) == ids
-            store.compact()  # no lock was left held
+            db.compact()  # no lock was left held
         shutil.rmtree(folder)
 
 
@@ -113,13 +112,13 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
 def test_a_power_cut_at_any_step_leaves_all_or_nothing(folder, name):
     write, after = WRITES[name]
     files, cuts = FaultyFiles(), []
-    store = prepared(folder, files)
+    db = prepared(folder, files)
 
     def cut(step):
         cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
 
     files.before_step = cut
-    write(store)
+    write(db)
     cut("returned")
     found = [sound_ids(path) for path in cuts]
     commit = found.index(after)
@@ -131,8 +130,8 @@ def test_a_backup_is_whole_or_absent(template, tmp_path, kind):
     target = tmp_path / "backups" / "copy"
     for fault in fail_each_step(kind):
         files = FaultyFiles()
-        with closing(open_store(template, files=files)) as store:
-            returned = succeeds(files, fault, store.backup, target)
+        with open_db(template, files=files) as db:
+            returned = succeeds(files, fault, db.backup, target)
         assert list(target.parent.glob("*.part")) == []
         if returned:
             assert target in files.synced_names
@@ -151,6 +150,6 @@ def test_creation_can_be_cut_short_at_any_step(folder):
             cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
 
     files.before_step = cut
-    open_store(folder, files=files).close()
+    open_db(folder, files=files).close()
     assert len(cuts) > 5
     assert [sound_ids(path) for path in cuts] == [[]] * len(cuts)

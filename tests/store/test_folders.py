@@ -1,4 +1,4 @@
-"""Opening, read-only use, backups and damage."""
+"""Opening, read-only use, backups and damaged catalogs."""
 
 import errno
 import shutil
@@ -8,6 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+import mtsindex as mts
 from mtsstore import Files, Store
 from mtsstore.errors import (
     CorruptionError,
@@ -59,13 +60,13 @@ def test_a_foreign_path_is_refused_unchanged(folder, kind, readonly):
         run_sql(folder, "PRAGMA user_version = 2")
     before = files_in(folder.parent), sorted(folder.parent.rglob("*"))
     with pytest.raises(NotADatabaseError, match="version 2" if kind == "newer" else folder.name):
-        open_store(folder, readonly=readonly)
+        mts.open(folder, readonly=readonly)
     assert (files_in(folder.parent), sorted(folder.parent.rglob("*"))) == before
 
 
 def test_reading_creates_nothing(folder):
     with pytest.raises(NotADatabaseError, match="no database at"):
-        open_store(folder, readonly=True)
+        mts.open(folder, readonly=True)
     assert not folder.exists()
 
 
@@ -144,47 +145,6 @@ def test_a_segment_is_a_run_of_npy_records(folder, segment_file):
     values = open_store(folder).snapshot().parts[0].segment.columns["values"]
     assert np.array_equal(records[0], values.data)
     assert b"index/lengths" in records[-2].tobytes()
-
-
-@pytest.mark.parametrize("keep", [None, 0, 10, 1000, -1])
-def test_a_missing_or_truncated_segment_is_named(folder, segment_file, keep):
-    data = segment_file.read_bytes()
-    segment_file.unlink()
-    if keep is not None:
-        segment_file.write_bytes(data[:keep])
-    store = open_store(folder)
-    with pytest.raises(CorruptionError, match=segment_file.name):
-        store.snapshot()
-    (problem,) = store.verify(check_lengths)
-    assert segment_file.name in problem
-
-
-def test_verify_finds_any_flipped_byte(folder, segment_file):
-    store = open_store(folder)
-    store.delete([5])
-    with segment_file.open("r+b", buffering=0) as file:
-        for place, byte in enumerate(segment_file.read_bytes()):
-            file.seek(place)
-            file.write(bytes([byte ^ 1 << place % 8]))
-            (problem,) = store.verify(check_lengths)
-            assert segment_file.name in problem
-            file.seek(place)
-            file.write(bytes([byte]))
-    assert store.verify(check_lengths) == []
-
-
-def test_damage_to_a_large_array_is_neither_missed_nor_copied(folder):
-    store = open_store(folder)
-    add(store, [[0.0] * 150_000] * 5)
-    (path,) = folder.glob("segments/*")
-    with path.open("r+b") as file:
-        file.seek(5_000_000)
-        file.write(b"\1")
-    assert "'data/values' fails its checksum" in store.verify(check_lengths)[0]
-    assert store.delete([0, 1]) == 2  # the merge that this calls for fails quietly
-    for copying in (store.compact, lambda: store.backup(folder.parent / "copy")):
-        with pytest.raises(CorruptionError, match=path.name):
-            copying()
 
 
 def test_verify_reports_the_callers_findings_by_file(folder, segment_file):

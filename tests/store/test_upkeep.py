@@ -1,6 +1,5 @@
-"""Merging, reclaiming space and erasing."""
+"""Merging and sweeping."""
 
-import numpy as np
 import pytest
 
 from mtsstore import Limits, Store
@@ -8,7 +7,6 @@ from tests.store.support import (
     add,
     add_numbered,
     batch,
-    files_in,
     index_lengths,
     items_of,
     leftovers,
@@ -39,59 +37,6 @@ def test_a_heavily_deleted_segment_is_rewritten(store):
     assert store.snapshot().parts[0].segment.rows == 16
     store.delete(range(9))
     assert store.snapshot().parts[0].segment.rows == 7
-
-
-def test_space_is_reclaimed(tmp_path):
-    rows = [[0.5] * 100] * 200
-    churned, fresh = (open_store(tmp_path / name, Limits()) for name in ("churned", "fresh"))
-    for round in range(20):
-        ids = add(churned, rows * (1 + round % 2))
-        churned.delete(ids[10 if round == 19 else 0 :])
-    add(fresh, rows[:10])
-    for store in (churned, fresh):
-        store.compact()
-    churned_bytes, fresh_bytes = (
-        sum(map(len, files_in(s.path).values())) for s in (churned, fresh)
-    )
-    assert churned_bytes < 1.1 * fresh_bytes
-    assert churned.sizes() == (
-        churned_bytes - len(files_in(churned.path)[churned.path / "stamp"]),
-        0,
-    )
-
-
-@pytest.mark.parametrize("others", [0, 2, 40])
-@pytest.mark.parametrize("how", ["delete", "upsert"])
-def test_compaction_erases_every_byte(folder, others, how):
-    store = open_store(folder)
-    value = np.frombuffer(b"secret-v", np.float64)[0]
-    add(
-        store,
-        [[value] * 50] + [[1.0]] * others,
-        ids=["secret-id" if how == "delete" else "kept", *map(str, range(others))],
-        labels=["secret-label"] + [None] * others,
-        metadata=[{"secret-key": "secret-text"}] + [None] * others,
-    )
-    before = store.snapshot()
-
-    def cache(key):
-        for segment, _ in before.parts:
-            segment.derived(key, lambda append, s=segment: append("x", s.columns["values"].data))
-
-    def traces():
-        marks = (b"secret", "secret".encode("utf-32-le"))
-        return [path for path, data in files_in(folder).items() if any(m in data for m in marks)]
-
-    cache("early")
-    assert traces()
-    if how == "delete":
-        store.delete(["secret-id"])
-    else:
-        add(store, [[2.0]], ids=["kept"], replace=True)
-    store.compact()
-    cache("from an old snapshot")
-    assert traces() == []
-    assert store.snapshot().count == others + (how == "upsert")
 
 
 def test_writes_made_during_a_merge_are_kept(folder):

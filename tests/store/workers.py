@@ -1,10 +1,9 @@
 """What the other processes of the concurrency tests run."""
 
 import itertools
-import sys
 import time
 
-from tests.store.support import add_numbered, numbered_ids, open_store
+from tests.store.public import add_numbered, open_db, searched_ids
 
 BLOCK = 100
 
@@ -14,13 +13,13 @@ def block(step):
     return range(step * BLOCK, step * BLOCK + (1, 3, 2, 7, 20)[step % 5])
 
 
-def run_step(store, step):
+def run_step(db, step):
     if step % 7 == 6:
-        store.delete(where={"id": {"$lt": (step - 9) * BLOCK}})
+        db.delete(where={"id": {"$lt": (step - 9) * BLOCK}})
     elif step % 11 == 10:
-        store.compact()
+        db.compact()
     else:
-        add_numbered(store, block(step), replace=True)
+        add_numbered(db, block(step), replace=True)
 
 
 def ids_after(steps):
@@ -29,34 +28,30 @@ def ids_after(steps):
     return [id for step in adding for id in block(step)]
 
 
-def write_until_killed(folder, first):
-    store = open_store(folder)
+def write_until_killed(folder, first, begun):
+    db = open_db(folder)
     for step in itertools.count(first):
-        print(step, flush=True)  # so every step before this one has returned
-        run_step(store, step)
+        begun.value = step  # so every step before this one has returned
+        run_step(db, step)
 
 
 def write_blocks(folder, writer, writers, steps):
-    store = open_store(folder)
+    db = open_db(folder)
     for step in range(writer, steps, writers):
-        add_numbered(store, block(step))
-        assert store.snapshot().locate(block(step)[-1])
+        add_numbered(db, block(step))
+        assert block(step)[-1] in db
         if step % 13 == 0:
-            store.compact()
+            db.compact()
 
 
 def read_blocks(folder, writers, steps):
-    """Each snapshot must hold whole blocks, with no gap in any writer's, and never go back."""
-    store, seen = open_store(folder), set()
+    """Each answer must rank whole blocks, with no gap in any writer's, and never go back."""
+    db, seen = open_db(folder), set()
     while len(seen) < steps:
-        ids = numbered_ids(store.snapshot())
+        ids = searched_ids(db)
         present = {id // BLOCK for id in ids}
         assert ids == [id for step in sorted(present) for id in block(step)]
         assert all(step < writers or step - writers in present for step in present)
         assert present >= seen
         seen = present
-        time.sleep(0.002)
-
-
-if __name__ == "__main__":
-    globals()[sys.argv[1]](sys.argv[2], *map(int, sys.argv[3:]))
+        time.sleep(0.02)

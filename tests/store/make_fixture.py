@@ -1,0 +1,75 @@
+"""Remake the committed database and its answers: `python -m tests.store.make_fixture`.
+
+Do so only while its format version is unreleased. After that, it shows that old folders open.
+"""
+
+import json
+import shutil
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import numpy as np
+
+import mtsindex as mts
+
+FIXTURE = Path(__file__).parent / "fixture"
+DATABASE, ANSWERS = FIXTURE / "version1.mts", FIXTURE / "version1.json"
+SEALED, DELETED = 300, ["take-007", "take-120", "take-302"]
+FILTERS = [None, {"label": "wave", "take": {"$gte": 100}}, {"day": {"$lt": date(2020, 1, 9)}}]
+
+
+def series_of(number):
+    """Integer arithmetic and one division, so that it is the same on every machine."""
+    places = np.arange(3 * (5 + number % 3)) + 31 * number
+    values = (places**3 % 1009).reshape(-1, 3) / 7
+    return values.astype(np.float32 if number % 2 else np.float64)
+
+
+def item(number):
+    values = series_of(number)
+    metadata = {
+        "take": number,
+        "gain": number % 4 / 4,
+        "who": "née" if number % 5 else None,
+        "checked": number % 2 == 0,
+        "day": date(2020, 1, 1 + number % 28),
+        "at": datetime(2020, 1, 1, number % 24, tzinfo=UTC if number % 2 else None),
+    }
+    times = np.arange(len(values)).astype(("M8[ns]", "m8[s]", "f8")[number % 3])
+    label = ("wave", 7, 0.5, None)[number % 4]
+    return mts.Item(
+        f"take-{number:03}", values, label, metadata, times if number % 10 < 3 else None
+    )
+
+
+def items():
+    return [item(number) for number in range(SEALED + 4)]
+
+
+def answers(db):
+    return [
+        {"ids": hits.ids.tolist(), "distances": hits.distances.tolist()}
+        for measure in (mts.Eros(), mts.DTW(), mts.Euclidean())
+        for where in FILTERS
+        for hits in [db.search(series_of(500), 5, measure=measure, where=where)]
+    ]
+
+
+def main():
+    shutil.rmtree(DATABASE, ignore_errors=True)
+    with mts.open(DATABASE) as db:
+        for batch in (items()[:SEALED], items()[SEALED:]):
+            db.add(
+                [each.values for each in batch],
+                ids=[each.id for each in batch],
+                labels=[each.label for each in batch],
+                metadata=[each.metadata for each in batch],
+                times=[each.times for each in batch],
+                channel_names=["x", "y", "z"],
+            )
+        db.delete(DELETED)
+        ANSWERS.write_text(json.dumps(answers(db), indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
