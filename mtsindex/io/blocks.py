@@ -107,6 +107,12 @@ class TextBlock(Block):
         return f"line {self._lines[row]}"
 
 
+def _plain_strings(column: Any) -> Any:
+    """Arrow has three types of string, and not every function takes each."""
+    is_text = str(column.type) in ("string", "string_view")
+    return column.cast(pa.large_string()) if is_text else column
+
+
 class ArrowBlock(Block):
     def __init__(self, batch: Any, first_row: int, context: Context) -> None:
         self._batch, self._first_row, self.context = batch, first_row, context
@@ -119,12 +125,12 @@ class ArrowBlock(Block):
     def column(self, index: int) -> Any:
         column = self._batch.column(index)
         if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
+            column = _plain_strings(column.dictionary).take(column.indices)
         if pa.types.is_nested(column.type):
             raise self.error(0, index, "it holds lists. Give each step a row of its own")
         if pa.types.is_decimal(column.type):
             return column.cast(pa.float64())
-        return column.cast(pa.large_string()) if "string" in str(column.type) else column
+        return _plain_strings(column)
 
     def kind(self, index: int) -> str:
         column = self.column(index)

@@ -1,6 +1,7 @@
 """What .ts and .arff share: each line is a series, and each channel a run of values and commas."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -56,8 +57,8 @@ def parse(cases: list[Case], context: Context, *, cut_padding: bool = True) -> l
             f"line {cases[at].line}",
         )
     else:
-        parts = np.split(values, offsets[count:-1:count])
-        series = [part.reshape(count, -1).T.copy() for part in parts]
+        spans = pairwise(offsets[::count].tolist())
+        series = [values[start:stop].reshape(count, -1).T.copy() for start, stop in spans]
     return list(map(unpadded, series)) if cut_padding and np.isnan(values).any() else series
 
 

@@ -12,6 +12,11 @@ from mtsindex.io.cells import Refusal, kind_of, numbers, pa, pc
 from mtsindex.io.collection import Array
 
 _DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
+_SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour clocks
+    f"{day} {time}".strip()
+    for day in ("%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%b %d, %Y")
+    for time in ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+]
 _FIX = 'Correct it, or pass time_format= (such as "%d/%m/%Y %H:%M") or time_column="none"'
 
 
@@ -69,6 +74,10 @@ def _datetimes(cells: list[str], time_format: str) -> Array:
     return np.asarray(parsed.tz_localize(None))
 
 
+def _fits(cell: str, time_format: str) -> bool:
+    return not np.isnat(_datetimes([cell], time_format)[0])
+
+
 def _format_of(cells: list[str], refuse: Refusal) -> str:
     """The one format that fits. Day and month are never told apart by guessing."""
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
@@ -79,6 +88,7 @@ def _format_of(cells: list[str], refuse: Refusal) -> str:
     )
     guesses = [guess(cell, bool(order)) for order in orders for cell in (cells[0], cells[-1])]
     formats = [each for each in dict.fromkeys(guesses) if each]
+    formats = formats or [each for each in _SPREADSHEET_FORMATS if _fits(cells[0], each)]
     if not formats:
         raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. {_FIX}")
     readings = {each: _datetimes(cells, each) for each in formats}

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from mtsindex.io import tables
 from mtsindex.io.blocks import TextBlock
 from mtsindex.io.cells import pc, strings
 from mtsindex.io.dialect import HEAD_LINES, Dialect, find_dialect, split
+from mtsindex.io.layout import may_hold_rows
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
 
 _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t| ])"(?:[^"]|"")*+$')
+_TOTAL = re.compile(r'"?((grand )?totals?|sum|average|mean):?', re.I)
 _MAX_CELL_LINES = 1000
 
 
@@ -37,10 +39,15 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
         ends_empty = not split(lines[dialect.first], dialect.delimiter)[-1].strip()
         names = [*names, ""] if ends_empty else ["", *names]
     width = dialect.width
-    if names is None and tables.may_hold_rows(context):
+    if names is None and may_hold_rows(context):
         width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
     head = lines[dialect.first :], numbers[dialect.first :]
-    for lines, numbers in chain([head], pieces):
+    for piece, following in pairwise(chain([head], pieces, [None])):
+        assert piece is not None
+        lines, numbers = piece
+        if following is None and names and _ends_in_a_total(lines, dialect.delimiter, context):
+            lines, numbers = lines[:-1], numbers[:-1]
+            context.note("A last row of totals was left out.")
         if any(line.startswith("# ") for line in lines):
             kept = [at for at, line in enumerate(lines) if not line.startswith("# ")]
             lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
@@ -48,6 +55,14 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
         if lines:
             cells = _cells(lines, numbers, dialect._replace(width=width), context)
             yield TextBlock(cells, width, numbers, names, dialect.decimal, context)
+
+
+def _ends_in_a_total(lines: list[str], delimiter: str, context: Context) -> bool:
+    if not _TOTAL.match(lines[-1]) or context.options.layout == "rows":
+        return False
+    word = split(lines[-1], delimiter)[0]
+    is_unique = not any(line.lstrip('"').startswith(word) for line in lines[:-1])
+    return len(lines) > 1 and is_unique and bool(_TOTAL.fullmatch(word.strip()))
 
 
 def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], Sequence[int]]]:
@@ -89,14 +104,16 @@ def _whole_rows(
 
 def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: Context) -> Any:
     delimiter, width = dialect.delimiter, dialect.width
-    if '"' not in "".join(lines):
-        if delimiter == " ":
-            rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(strings(lines)))
-        else:
-            rows = pc.split_pattern(strings(lines), delimiter)
-        if (np.diff(rows.offsets.to_numpy()) == width).all():
+    if delimiter == " ":
+        rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(strings(lines)))
+    else:
+        rows = pc.split_pattern(strings(lines), delimiter)
+    if (np.diff(rows.offsets.to_numpy()) == width).all():
+        if '"' not in "".join(lines):
             return rows.values
-    may_be_short = dialect.names is None and tables.may_hold_rows(context)
+        if pc.all(pc.match_substring_regex(rows.values, '^("[^"]*"|[^"]*)$')).as_py():
+            return pc.utf8_trim(rows.values, '"')  # no quote hides a delimiter
+    may_be_short = dialect.names is None and may_hold_rows(context)
     cells: list[str] = []
     for line, number in zip(lines, numbers, strict=True):
         row = split(line, delimiter)

@@ -12,6 +12,7 @@ from mtsindex.io.roles import has_role
 HEAD_LINES = 200  # the data must begin within these
 _QUOTED = re.compile(r'"[^"]*"')
 _UNIT = re.compile(r"[\[(].*[\])]|-?|[mµunk]?[smgVATN](/s\^?[2²]?)?|(deg|rad|°)[CF]?(/s)?|%|Hz")
+_SPACED_DECIMALS = re.compile(r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+ *")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -33,9 +34,8 @@ def split(line: str, delimiter: str) -> list[str]:
 def find_dialect(lines: list[str], numbers: list[int], context: Context) -> Dialect:
     """`lines` are the first that are not empty, and `numbers` their places in the file."""
     head = lines[:HEAD_LINES]
-    # From the later half, past any title; and several, since the last may be a footer.
-    later = head[len(head) // 2 :]
-    sample = later[:: max(1, len(later) // 2)][:3] if len(later) > 2 else later[::-1]
+    # From the end, past any title; and several, since the last may be a footer.
+    sample = head[-3:] if len(head) > 4 else head[-1:]
     delimiter = context.options.delimiter or _delimiter(sample, context.options.decimal)
     rows = [split(line, delimiter) for line in sample]
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -44,7 +44,7 @@ def find_dialect(lines: list[str], numbers: list[int], context: Context) -> Dial
     for line in head:
         cells = split(line, delimiter)
         if context.options.header is False or (
-            _is_data(cells, model, line) and (above or not context.options.header)
+            _is_data(cells, model, line, above) and (above or not context.options.header)
         ):
             break
         above.append(cells)
@@ -67,6 +67,8 @@ def find_dialect(lines: list[str], numbers: list[int], context: Context) -> Dial
 
 def _delimiter(sample: list[str], decimal: str | None) -> str:
     bare = [_QUOTED.sub("q", line) if '"' in line else line for line in sample]
+    if all(_SPACED_DECIMALS.fullmatch(line) for line in bare):
+        return " "
     for mark in "\t;|,":
         if mark != decimal and 2 * sum(mark in line for line in bare) > len(bare):
             return mark
@@ -75,19 +77,28 @@ def _delimiter(sample: list[str], decimal: str | None) -> str:
     return ";" if decimal == "," else ","
 
 
-def _is_data(cells: list[str], model: list[str], line: str) -> bool:
-    """Whether a line has numbers and times wherever the model line has."""
-    if len(cells) == len(model) and not line.strip("0123456789.,;+-\t "):
+def _is_data(cells: list[str], model: list[str], line: str, above: list[list[str]]) -> bool:
+    """Whether a line has numbers and times where the model line has."""
+    if not re.search(r"\d", line):  # names, a dash for each unit, or a row of gaps
+        gaps = all(kind_of(cell) == "gap" for cell in cells)
+        return gaps and len(cells) == len(model) and bool(line.strip("-,;|\t "))
+    if line.startswith("# "):
+        return False
+    full = len(cells) == len(model)
+    if full and not line.strip("0123456789.,;+-\t "):
         return True
-    found = False
+    # Below a header, one bad cell does not make a title: reading the row will name that cell.
+    slips_allowed = int(full and len(cells) > 2 and bool(above) and len(above[-1]) == len(cells))
+    found, slips = 0, 0
     for cell, like in zip(cells, model, strict=False):
         kind = kind_of(cell)
-        if kind == "text" and (kind_of(like) in ("number", "time") or line.startswith("# ")):
+        found += kind in ("number", "time")
+        slips += kind == "text" and kind_of(like) in ("number", "time")
+        if slips > slips_allowed:
             return False
-        found = found or kind == "number"
-    if not found:  # a first row may hold only gaps
-        return len(cells) == len(model) and all(kind_of(cell) != "text" for cell in cells)
-    return not any(map(has_role, set(cells) - set(model)))
+    if not full and found < 2:
+        return False
+    return found > slips and not any(map(has_role, set(cells) - set(model)))
 
 
 def _numbers_the_columns(cells: list[str], below: list[str], line: int, context: Context) -> bool:

@@ -29,6 +29,20 @@ def joined(parts: list[Steps]) -> Steps:
     return Steps(np.concatenate(values), all_times, np.concatenate(codes))
 
 
+def take_turns(steps: Steps) -> bool:
+    """Whether the rows of the first times list the same few keys, as several series' rows would."""
+    if steps.times is None or len(steps.times) < 2 or steps.times[0] != steps.times[1]:
+        return False
+    count = int((steps.times != steps.times[0]).argmax())
+    if not count or len(steps.times) < 2 * count:
+        return False
+    for column in (*steps.codes.T, *steps.values.T):
+        keys = np.sort(column[: count * min(4, len(column) // count)].reshape(-1, count))
+        if (np.diff(keys) > 0).all() and (keys == keys[0]).all():
+            return True
+    return False
+
+
 def grouped(blocks: Iterable[Steps]) -> Iterator[Steps]:
     """The rows of each id, which is the first code, in order of that code.
 

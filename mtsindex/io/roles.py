@@ -21,9 +21,9 @@ _NAMES = {
     r"|item|series|case|instance|recording",
     "label": r"label|class|class_?(label|name)",
     "maybe label": r"target|activity|category|gesture",
-    "time": rf"(time|time_?stamps?|date_?time|date){_UNIT}",
-    "maybe time": r"(t|ts|ds|(time_?)?(steps?|idx|index|point)|frames?|samples?|ticks?|epoch|n|no\.?"
-    r"|nr|#|row|secs?|seconds|ms|millis(econds)?|year|day|zeit|temps|tiempo|unnamed:_0"
+    "time": rf"(time|(.*_)?time_?stamps?|date_?time|date|(unix|epoch)_?time){_UNIT}",
+    "maybe time": r"(t|ts|ds|(time_?)?(steps?|idx|index|point)|frames?|samples?|ticks?|epoch"
+    r"|n|no\.?|nr|#|row|secs?|seconds|ms|millis(econds)?|year|day|zeit|temps|tiempo|unnamed:_0"
     r"|(frame|sample|row)_?(no|nr|num|number|index)"
     rf"|.*elapsed.*|.*timestamp.*|time_.*|.*_time){_UNIT}",
 }
@@ -87,6 +87,11 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
     if roles.id is not None and not by_rows:
         codes, ids = block.distinct(roles.id)
         if "id" not in given and len(ids) == block.rows > 1:  # it numbers the rows
+            if block.kind(roles.id) == "text" and "time" not in hints.values():
+                raise block.context.error(
+                    'each row has its own id. Pass layout="rows" if each row is a series, or '
+                    'id_column="none" if each row is a step.'
+                )
             roles.counters.append(roles.id)
             roles.id = None
         else:
@@ -100,6 +105,8 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
                 roles.label = free.pop(free.index(at))
                 break
     kinds = {at: "number" if by_rows and not block.names else block.kind(at) for at in free}
+    if by_rows:  # an empty column is a step like the others
+        kinds |= {at: "number" for at in free if kinds[at] == "gap"}
     if "time" in given:
         roles.time = [] if given["time"] is None else [given["time"]]
     if not by_rows:
@@ -144,18 +151,27 @@ def _clocks(
         unnamed_first = at == 0 and not (block.names and block.names[0])
         if not (unnamed_first or hints.get(at) == "maybe time") or block.width == 1:
             continue
-        steps = np.diff(block.numbers([at])[first_series, 0])
-        if not (steps > 0).all():
-            continue
+        values = block.numbers([at])[first_series, 0]
+        steps = np.diff(values)
         if hints.get(at) == "maybe time":
-            if not clocks or _is_even(steps):
+            if _runs_like_time(values) and (not clocks or _is_even(steps)):
                 clocks.append(at)
         elif block.names:
-            clocks += [] if (steps == 1).all() else [at]
+            clocks += [at] if (steps > 0).all() and (steps != 1).any() else []
         elif len(steps) >= _LEAST_RAMP - 1 and _is_even(steps) and len(numeric) > 1:
             beside = np.diff(block.numbers([numeric[1]])[first_series, 0])
             clocks += [] if _is_even(beside) else [at]
     return clocks
+
+
+def _runs_like_time(values: Array) -> bool:
+    """It rises but for a few repeats, or counts evenly: in any order, or starting over."""
+    steps = np.diff(values)
+    if (steps >= 0).all():
+        return bool(2 * np.count_nonzero(steps) > len(steps))
+    restarts = values[1:] == values[0]
+    shuffled = len(values) >= _LEAST_RAMP and _is_even(np.diff(np.sort(values)))
+    return shuffled or (4 * restarts.sum() <= len(steps) and _is_even(steps[~restarts]))
 
 
 def _is_even(steps: Array) -> bool:

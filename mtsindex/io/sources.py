@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _VAGUE_SUFFIXES = ("txt", "dat", "")
 _NOT_RECORDINGS = re.compile(
     r"(read_?me|licen[cs]e|changelog|citation)\b.*|labels|metadata|manifest|annotations", re.I
 )
+_WILDCARD = re.compile(r"[*?[]")
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _NUMBERING = re.compile(r"[-_ .]?[\d(][-\d_ .()]*(?<=[\d)])$|^\d+[-_ .]+(?=\D+$)")
 
@@ -41,7 +43,7 @@ def find_sources(source: Any, label_from: str | None, note: Callable[[str], None
     if not paths or not all(isinstance(path, str | os.PathLike) and str(path) for path in paths):
         raise InputTypeError(
             "The source must be a path, a glob, a list of paths, a frame or an open file, "
-            f"not {source!r:.60}. Arrays go straight into db.add."
+            f"not this {type(source).__name__}. Arrays go straight into db.add."
         )
     skipped: list[str] = []
     roots, files = zip(*(_expand(Path(path).expanduser(), skipped) for path in paths), strict=True)
@@ -67,15 +69,12 @@ def _expand(path: Path, skipped: list[str]) -> tuple[Path, list[str]]:
         matches = list(_walk(str(root)))
     elif os.path.lexists(root):
         return root.parent, [str(root)]
-    elif re.search(r"[*?[]", str(path)):
+    elif _WILDCARD.search(str(path)):
         matches = []
         for match in glob.glob(str(path), recursive=True):  # noqa: PTH207 (it may be absolute)
             found = _absolute(Path(match))
             matches += _walk(str(found)) if found.is_dir() else [str(found)]
-        for part in reversed(path.parts):
-            root = root.parent
-            if not re.search(r"[*?[]", str(Path(*path.parts[: path.parts.index(part)]))):
-                break
+        root = _absolute(Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts)))
     else:
         raise InputError(f"{path} does not exist. Check the path.")
     files = _data_files(sorted(set(matches), key=_natural), path.suffix[1:].lower(), skipped)
@@ -156,6 +155,7 @@ def _likely_labels(folders: set[str], names: set[str]) -> str:
     kinds = {_NUMBERING.sub("", folder).casefold() for folder in folders}
     numbered = len(kinds) == 1 and all(folder[-1].isdigit() for folder in folders)
     sessions = numbered and not kinds & {"", "class", "label"}
-    if len(names) > 1 and (sessions or kinds <= _SPLITS):
+    telling = len(names) > 1 and not {name.casefold() for name in names} <= _SPLITS
+    if telling and (sessions or kinds <= _SPLITS):
         return "name"
     return "none" if kinds <= _SPLITS else "folder"

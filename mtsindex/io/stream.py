@@ -83,7 +83,8 @@ class Stream:
         window, key = self._options.window, record.key
         if self._ids is None:
             self._ids = self._id_style(record, alone)
-        takes_label = record.label is None and (key is None or self._options.label_from)
+        is_recording = key is None or (record.key_is_id and not record.exported)
+        takes_label = record.label is None and (is_recording or self._options.label_from)
         if takes_label and source.label is not None:
             record.label = source.label
             self._path_labels[source.label] = None

@@ -1,6 +1,5 @@
 """A table as series: one recording, a long table with ids, or a series in each row."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
@@ -11,28 +10,17 @@ from mtsindex.io.blocks import Block, TextBlock
 from mtsindex.io.cells import exact_number, pa, pc
 from mtsindex.io.clock import Clock
 from mtsindex.io.collection import Array
-from mtsindex.io.grouping import Steps, grouped, joined
+from mtsindex.io.grouping import Steps, grouped, joined, take_turns
+from mtsindex.io.layout import class_label, holds_rows
 from mtsindex.io.records import Context, Record, field_name, listing, unpadded
 from mtsindex.io.roles import Roles, find_roles
-from mtsindex.io.sources import stem_and_suffix
-
-_WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
-_VERY_WIDE = 100
-_LAYOUTS = 'Pass layout="rows" if each row is a series, or layout="columns" if each row is a step'
-
-
-def may_hold_rows(context: Context) -> bool:
-    """By the option, or by the way the UCR archive names its files."""
-    if context.options.layout:
-        return context.options.layout == "rows"
-    return stem_and_suffix(context.where)[0].endswith(("_TRAIN", "_TEST"))
 
 
 def read(blocks: Iterator[Block], context: Context) -> Iterator[Record]:
     first = next(blocks, None)
     if first is None:
         raise context.error("it has no rows. Leave it out.")
-    by_rows, context.is_table = _holds_rows(first), True
+    by_rows, context.is_table = holds_rows(first), True
     table = _Table(first, find_roles(first, by_rows))
     blocks = chain([first], blocks)
     if by_rows:
@@ -42,40 +30,6 @@ def read(blocks: Iterator[Block], context: Context) -> Iterator[Record]:
     else:
         yield from table.long(blocks)
     table.account(by_rows)
-
-
-def _holds_rows(block: Block) -> bool:
-    context = block.context
-    if context.options.layout or block.names:
-        return context.options.layout == "rows"
-    if may_hold_rows(context) and block.kind(0) != "time":
-        labels = map(_class_label, block.distinct(0)[1])
-        if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
-            return True
-    if block.rows == 1 and block.width > 3 and context.alone:
-        raise context.error(
-            f'it has one row. {_LAYOUTS}; with "rows", label_column="none" keeps the first number.'
-        )
-    if block.width >= _WIDE and context.alone and _looks_like_classes(block):
-        raise context.error(f"the first column looks like class labels. {_LAYOUTS}.")
-    return False
-
-
-def _looks_like_classes(block: Block) -> bool:
-    if any(block.kind(at) != "number" for at in (0, 1)):
-        return False
-    first, second = block.numbers([0, 1]).T
-    if (first % 1).any() or not 1 < len(np.unique(first)) <= block.rows / 2:
-        return False
-    return block.width >= _VERY_WIDE or bool((second % 1 > 0).any())
-
-
-def _class_label(text: Any) -> Any:
-    """The archive writes class 2 as 2 or as 2.0000000e+00, by format."""
-    if isinstance(text, str) and re.fullmatch(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?", text):
-        number = float(text.replace(",", "."))
-        return str(int(number)) if number.is_integer() else text
-    return text
 
 
 class _Table:
@@ -93,12 +47,15 @@ class _Table:
         done = 0
         for block in blocks:
             values, coded = block.numbers(self.roles.channels), self._encode(block)
+            if (empty := np.isnan(values).all(axis=1)).any():
+                problem = "this row has no values. Remove it."
+                raise self._context.error(problem, block.place(int(empty.argmax())))
             if self.roles.id is not None:
                 ids = self._values[self.roles.id]
                 ids[done:] = self._typed(ids[done:])
             for row, codes in zip(values, coded, strict=True):
                 record = self._record(Steps(unpadded(row[:, None]), None, codes[None]))
-                record.label = _class_label(record.label) if block.names is None else record.label
+                record.label = class_label(record.label) if block.names is None else record.label
                 record.key = done if record.key is None else record.key
                 done += 1
                 yield record
@@ -107,7 +64,7 @@ class _Table:
         block = next(blocks)
         first = self._steps(block)
         pieces = chain([first], map(self._steps, blocks))
-        if first.times is not None and self._is_newest_first(block, first.times):
+        if self._is_newest_first(block, first):
             self._context.note("Rows that ran from newest to oldest were reversed.")
             pieces = chain([joined(list(pieces)).at(slice(None, None, -1))])
         if not self._context.options.window:
@@ -129,8 +86,11 @@ class _Table:
             if steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
                 self._context.note("The rows of each series were sorted by time.")
                 steps = steps.at(np.argsort(steps.times, kind="stable"))
-            if steps.times is not None and 2 * len(np.unique(steps.times)) <= len(steps.times):
-                self._context.note("Times repeat within a series: check id_column.")
+            if take_turns(steps):
+                raise self._context.error(
+                    f"the series {ids[steps.codes[0, 0]]!r} has several rows for each time. Give "
+                    "each channel its own column, or name a finer id with id_column=."
+                )
             yield from self._runs(steps, 0)
 
     def account(self, by_rows: bool) -> None:
@@ -156,15 +116,14 @@ class _Table:
             return [int(id) for id in ids]
         return [id if type(id) is int else str(id) for id in ids]
 
-    def _is_newest_first(self, block: Block, times: Array) -> bool:
+    def _is_newest_first(self, block: Block, steps: Steps) -> bool:
+        if (times := steps.times) is None:
+            return False
         falls = times[1:] < times[:-1]
         if falls.any() and not (times[1:] > times[:-1]).any():
             return True
         again = falls & (times[1:] == times[0])
-        if not again.any() and self.roles.others:  # series that take turns share their times
-            codes, same = self._encode(block), times[1:] == times[:-1]
-            if 3 * same.sum() >= len(same):
-                again = same & (codes[1:] != codes[:-1]).any(axis=1)
+        again[:1] |= take_turns(steps)
         if again.any():
             raise block.error(
                 int(again.argmax()) + 1,
