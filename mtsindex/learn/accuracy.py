@@ -10,7 +10,7 @@ from mtsindex.learn.radius import queries_a_task
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import usable_radii, window_of_radii
 
-SOFTNESS = 0.1  # the margin at which a query counts as about three quarters right
+SOFTNESS = 0.25  # the margin at which a query counts as about three quarters right
 _WORTH_A_THREAD = 2**17  # pairs times steps
 
 

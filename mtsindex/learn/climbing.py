@@ -16,7 +16,8 @@ from mtsindex.kernels.packed import Array
 from mtsindex.learn.effort import Effort
 from mtsindex.measures.band import usable_radii
 
-EVIDENCE = 2.0  # standard errors by which a guarded change must raise the queries' merits
+STEP_EVIDENCE = 2.0  # standard errors by which each guarded change must raise the queries' merits
+TOTAL_EVIDENCE = 3.0  # and all of them together, since some of many trials pass by chance
 GUARDED_STRETCHES = 8  # the smallest stretch is the length over this
 PAPER_STRETCHES = 16
 
@@ -79,7 +80,11 @@ class Climber:
     def paper(self, start: Scored) -> Scored:
         """The best of three searches: both ways from `start`, forward from 0, and backward."""
         widen, narrow = (lambda radii: radii + self._step), (lambda radii: radii - self._step)
-        searches = [(start.radii, [widen, narrow]), (0, [widen]), (self._widest, [narrow])]
+        searches: list[tuple[Array | int, list[Move]]] = [
+            (start.radii, [widen, narrow]),
+            (0, [widen]),
+            (self._widest, [narrow]),
+        ]
         rows = [slice(row, row + 1) for row in range(self._shape[0])]
         best = start
         for radii, moves in searches:
@@ -104,7 +109,8 @@ class Climber:
             before = best
             best = self._climb(best, [slice(None)], moves, _is_evident, GUARDED_STRETCHES)
         rows = [slice(row, row + 1) for row in range(self._shape[0])]
-        return self._climb(best, rows, moves, _is_evident, GUARDED_STRETCHES)
+        best = self._climb(best, rows, moves, _is_evident, GUARDED_STRETCHES)
+        return best if _evidence(best, start) > TOTAL_EVIDENCE else start
 
     def _climb(
         self,
@@ -143,10 +149,13 @@ def _ranks_higher(trial: Scored, best: Scored) -> bool:
 
 
 def _is_evident(trial: Scored, best: Scored) -> bool:
-    """A paired test: were each query's gain as likely a loss, the sum would have this spread."""
+    return trial.score.quality >= best.score.quality and _evidence(trial, best) > STEP_EVIDENCE
+
+
+def _evidence(trial: Scored, best: Scored) -> float:
+    """The summed gain, over the spread it would have if each query's gain were as likely a loss."""
     gains = trial.score.merits - best.score.merits
-    spread = math.sqrt(np.square(gains).sum())
-    return trial.score.quality >= best.score.quality and bool(gains.sum() > EVIDENCE * spread)
+    return float(gains.sum()) / (math.sqrt(np.square(gains).sum()) or 1)
 
 
 def margins(same: Array, other: Array) -> Array:
