@@ -11,6 +11,7 @@ import numpy as np
 
 from mtsindex.index.tree import blocks_for, build_tree
 from mtsindex.kernels import workers
+from mtsindex.kernels.orthonormal import orthonormalize
 from mtsindex.kernels.packed import Array, frozen
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.sketch import SketchIndex
@@ -24,6 +25,7 @@ _MOST_COORDINATES = 256
 _TREE_COORDINATES = 32
 _SAMPLE_ITEMS = 1024
 _SAMPLE_VALUES = 2**20
+_POWER_STEPS = 3
 _VALUES_A_CALL = 2**18
 
 
@@ -37,7 +39,23 @@ class Basis(NamedTuple):
 
 
 def sample_rows(items: int, most: int) -> Array:
-    return np.arange(0, items, -(-items // most))
+    """Drawn at random, since an even stride would miss classes that were added in turn."""
+    return np.sort(np.random.default_rng(0).choice(items, min(items, most), replace=False))
+
+
+def main_directions(sample: Array, count: int) -> Array:
+    """Orthonormal rows, roughly those along which the sample's rows are the longest, in order.
+
+    This is orthogonal iteration. LAPACK's SVD waits on its threads so often that it takes tens
+    of times longer on a busy machine.
+    """
+    directions = np.random.default_rng(0).normal(size=(count, sample.shape[1]))
+    sample = sample / (np.linalg.norm(sample) or 1.0)
+    for _ in range(_POWER_STEPS):
+        # The shift keeps the directions that the sample lacks.
+        directions = directions @ sample.T @ sample + 1e-12 * directions
+        orthonormalize(directions)
+    return directions
 
 
 def _fit(vectors: Vectors, items: int) -> Basis:
@@ -45,7 +63,7 @@ def _fit(vectors: Vectors, items: int) -> Basis:
     most = int(np.clip(_SAMPLE_VALUES // size, _MOST_COORDINATES, _SAMPLE_ITEMS))
     sample = vectors(sample_rows(items, most))
     center = np.median(sample, axis=0)
-    directions = np.linalg.svd(sample - center, full_matrices=False)[2][:_MOST_COORDINATES]
+    directions = main_directions(sample - center, min(_MOST_COORDINATES, *sample.shape))
     padded = np.pad(directions, ((0, -len(directions) % WIDTH), (0, 0)))
     return Basis(center, np.ascontiguousarray(padded.T))
 

@@ -19,6 +19,7 @@ from mtsindex.kernels.sketch import Probe, new_walk, next_candidate, start
 from mtsindex.kernels.spectra import Spectra
 
 LEVEL, MEAN_GAIN, SQUARED_NORM = range(3)  # of the log-covariance; trace(G) / n; ‖G‖²
+_SKEW = 1 + 1e-4  # float32 axes are not quite orthonormal
 _CANCELLATION = 1e-6  # a distance's error against ‖G‖, with room to spare
 
 
@@ -31,11 +32,21 @@ class Factored(NamedTuple):
 
 
 @helper
-def _inner(left: Spectra, i: int, g: Array, right: Spectra, j: int, h: Array) -> float:
-    """⟨G_A, G_B⟩, given each series' gains."""
+def _inner(
+    left: Spectra, i: int, g: Array, right: Spectra, j: int, h: Array, least: float
+) -> float:
+    """⟨G_A, G_B⟩, given each series' gains, or -infinity once that is sure to be under `least`.
+
+    By von Neumann's trace inequality, A's remaining axes add the most if they lie on B's first.
+    """
     a, b, rows, columns = left.offsets[i], right.offsets[j], rank_of(left, i), rank_of(right, j)
     inner = 0.0
     for x in range(0, rows, 2):
+        rest = 0.0
+        for y in range(min(rows - x, columns)):
+            rest += g[x + y] * h[y]
+        if inner + rest * _SKEW < least:
+            return -np.inf
         next_x, upper, lower = min(x + 1, rows - 1), 0.0, 0.0
         for y in range(0, columns, 2):
             next_y = min(y + 1, columns - 1)
@@ -62,12 +73,13 @@ def summarize(spectra: Spectra, rows: Array) -> Array:
             trace += gains[component] * squared_length
         summaries[at, LEVEL] = log_ridge + trace / channels
         summaries[at, MEAN_GAIN] = trace / channels
-        summaries[at, SQUARED_NORM] = _inner(spectra, row, gains, spectra, row, gains)
+        summaries[at, SQUARED_NORM] = _inner(spectra, row, gains, spectra, row, gains, -np.inf)
     return read_only(summaries)  # type: ignore[no-any-return]
 
 
 @helper
-def _distance(left: Factored, i: int, right: Factored, j: int, gains: Array) -> float:
+def _distance(left: Factored, i: int, right: Factored, j: int, gains: Array, limit: float) -> float:
+    """The distance, or infinity once it is sure to pass `limit`."""
     one, other, n = left.spectra, right.spectra, left.spectra.channels
     x, y, g, h = left.rows[i], right.rows[j], gains[0], gains[1]
     fill_gains(one, x, g)
@@ -76,18 +88,24 @@ def _distance(left: Factored, i: int, right: Factored, j: int, gains: Array) -> 
     order = compare_runs(one.vectors, a * n, rows * n, other.vectors, b * n, columns * n)
     if order == 0:
         order = compare_runs(one.values, a, rows, other.values, b, columns)
-    inner = _inner(one, x, g, other, y, h) if order < 0 else _inner(other, y, h, one, x, g)
     ours, theirs = left.summaries[i], right.summaries[j]
-    apart = ours[SQUARED_NORM] + theirs[SQUARED_NORM] - 2 * inner
-    traceless = max(apart - n * (ours[MEAN_GAIN] - theirs[MEAN_GAIN]) ** 2, 0.0)
-    return np.sqrt(traceless + n * (ours[LEVEL] - theirs[LEVEL]) ** 2)  # type: ignore[no-any-return]
+    norms = (
+        ours[SQUARED_NORM] + theirs[SQUARED_NORM] - n * (ours[MEAN_GAIN] - theirs[MEAN_GAIN]) ** 2
+    )
+    levels = n * (ours[LEVEL] - theirs[LEVEL]) ** 2
+    least = (norms + levels - limit * limit * _SKEW) / 2
+    if order < 0:
+        inner = _inner(one, x, g, other, y, h, least)
+    else:
+        inner = _inner(other, y, h, one, x, g, least)
+    return np.sqrt(max(norms - 2 * inner, 0.0) + levels)  # type: ignore[no-any-return]
 
 
 @kernel
 def factored_pairs(left: Factored, i: Array, right: Factored, j: Array) -> Array:
     distances, gains = np.empty(len(i)), np.empty((2, left.spectra.channels))
     for at in range(len(i)):
-        distances[at] = _distance(left, i[at], right, j[at], gains)
+        distances[at] = _distance(left, i[at], right, j[at], gains, np.inf)
     return distances
 
 
@@ -101,12 +119,13 @@ def search_factored(
         first, slack = used, start(probe, query, walk)
         slack += _CANCELLATION * (1 + np.sqrt(queries.summaries[query, SQUARED_NORM]))
         while True:
-            row = next_candidate(probe, query, walk, best[query, THRESHOLD] + slack, counts[query])
+            reach = best[query, THRESHOLD] + slack
+            row = next_candidate(probe, query, walk, reach, counts[query])
             if row < 0:
                 break
             if used == len(found):
                 found = with_room(found, used, 1)
-            distance = _distance(queries, query, items, row, gains)
+            distance = _distance(queries, query, items, row, gains, reach)
             used = record(found, used, best, k, query, row, distance)
         used = drop_beaten(found, first, used, best[query, THRESHOLD])
     return found[:used]

@@ -33,7 +33,7 @@ class SketchIndex(NamedTuple):
 class Probe(NamedTuple):
     """What a search of one index is given."""
 
-    index: SketchIndex
+    sketches: SketchIndex
     alive: Array  # for each block, a mask of the lanes that may be answers
     points: Array  # (query, coordinate) float32
     use_tree: bool
@@ -66,7 +66,7 @@ def start(probe: Probe, query: int, walk: Walk) -> float:
 
     A sketch in reach is at most that much longer than the query's, so no outlier widens this.
     """
-    walk.state[_DEPTH] = start_walk(probe.index.tree, walk.stack)
+    walk.state[_DEPTH] = start_walk(probe.sketches.tree, walk.stack)
     walk.state[_LEAF] = walk.state[_WAITING] = 0
     squares = 0.0
     for coordinate in probe.points[query]:
@@ -110,7 +110,7 @@ def _lanes_in_reach(
 @helper
 def _gather(probe: Probe, point: Array, leaf: int, limit: float, walk: Walk, counts: Array) -> int:
     """Put a leaf's items that are in reach on the waiting list, and return how many."""
-    index, first = probe.index, probe.index.tree.leaves[leaf]
+    index, first = probe.sketches, probe.sketches.tree.leaves[leaf]
     blocks = bits(convert(load(probe.alive, first, WIDTH), np.int32) > 0)
     blocks &= (1 << (index.tree.leaves[leaf + 1] - first)) - 1
     if blocks and probe.use_tree:
@@ -120,9 +120,9 @@ def _gather(probe: Probe, point: Array, leaf: int, limit: float, walk: Walk, cou
         block = first + lowest_bit(blocks)
         blocks &= blocks - 1
         ahead = first + lowest_bit(blocks) if blocks else block + 1
-        wanted = np.int64(probe.alive[block])
-        counts[TREE_STAGE] += count_bits(wanted)
-        wanted = _lanes_in_reach(index.lanes, block, ahead, wanted, point, limit, walk.sums)
+        alive = np.int64(probe.alive[block])
+        counts[TREE_STAGE] += count_bits(alive)
+        wanted = _lanes_in_reach(index.lanes, block, ahead, int(alive), point, limit, walk.sums)
         while wanted:
             lane = lowest_bit(wanted)
             wanted &= wanted - 1
@@ -131,10 +131,16 @@ def _gather(probe: Probe, point: Array, leaf: int, limit: float, walk: Walk, cou
     return waiting
 
 
+@inlined
+def upcoming(probe: Probe, walk: Walk, later: int) -> int:
+    """A row that is likely to be a candidate `later` calls from now, and so worth fetching."""
+    return np.int64(probe.sketches.tree.order[walk.positions[max(walk.state[_WAITING] - later, 0)]])  # type: ignore[return-value]
+
+
 @helper
 def next_candidate(probe: Probe, query: int, walk: Walk, reach: float, counts: Array) -> int:
     """The row of another item that may be within `reach`, or -1. `reach` must never grow."""
-    tree, state, point = probe.index.tree, walk.state, probe.points[query]
+    tree, state, point = probe.sketches.tree, walk.state, probe.points[query]
     reach *= 1 + _SUM_ROUNDING
     limit = reach * reach
     while True:

@@ -5,11 +5,15 @@ import numpy as np
 from mtsindex.kernels.answers import record
 from mtsindex.kernels.axes import LANES, entries, rank_of, trace_of
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, with_room
-from mtsindex.kernels.jit import helper, kernel
+from mtsindex.kernels.instructions import prefetch
+from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import multiply_add, total, zeros
-from mtsindex.kernels.sketch import Probe, new_walk, next_candidate, start
+from mtsindex.kernels.simd import WIDTH, multiply_add, total, zeros
+from mtsindex.kernels.sketch import Probe, Walk, new_walk, next_candidate, start, upcoming
 from mtsindex.kernels.spectra import Spectra
+
+_AHEAD = 4  # candidates
+_FETCHED_ENTRIES = 128
 
 
 @helper
@@ -50,6 +54,17 @@ def wssvd_pairs(left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
     return distances
 
 
+@inlined
+def _fetch_ahead(probe: Probe, walk: Walk, items: Spectra) -> None:
+    """Candidates lie scattered, and most are dropped after a few axes."""
+    prefetch(items.offsets, upcoming(probe, walk, 2 * _AHEAD))
+    first = items.offsets[upcoming(probe, walk, _AHEAD)]
+    for at in range(0, min(items.channels + LANES, 4 * LANES), LANES):
+        prefetch(items.values, first + at)
+    for at in range(0, min(items.channels**2 + WIDTH, _FETCHED_ENTRIES), WIDTH):
+        prefetch(items.vectors, first * items.channels + at)
+
+
 @kernel
 def search_wssvd(
     probe: Probe, items: Spectra, queries: Spectra, best: Array, k: int, counts: Array
@@ -68,6 +83,7 @@ def search_wssvd(
                 break
             if used == len(found):
                 found = with_room(found, used, 1)
+            _fetch_ahead(probe, walk, items)
             distance = _wssvd(queries, query, items, row, limit)
             used = record(found, used, best, k, query, row, distance)
         used = drop_beaten(found, first, used, best[query, THRESHOLD])

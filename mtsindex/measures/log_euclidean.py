@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.index.sketch import sample_rows, write_index
+from mtsindex.index.sketch import main_directions, sample_rows, write_index
 from mtsindex.kernels import workers
 from mtsindex.kernels.log_covariance import flat_pairs, flatten, search_flat
 from mtsindex.kernels.log_factors import (
@@ -20,11 +21,12 @@ from mtsindex.kernels.log_factors import (
 from mtsindex.kernels.packed import Array, Packed, frozen
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.base import Measure, cache_key
-from mtsindex.measures.sketched import STAGES, SketchScanner, sketch_kind
+from mtsindex.measures.sketched import SketchedMatcher, SketchScanner, sketch_kind
 from mtsindex.measures.source import Append, Corpus, Members, Source
-from mtsindex.measures.spectral import SpectralMatcher, decomposition_tasks
+from mtsindex.measures.spectral import decomposition_tasks
 
 _MOST_FLAT_CHANNELS = 128  # a flat form then takes 66 kB
+_MOST_FLAT_ENTRIES = 2**25  # written out at once for a collection
 _CORNER = 64  # the directions that are sketched when there are more channels
 _CORNER_SAMPLE = 64
 _AXES_AN_ITEM = 16
@@ -42,27 +44,46 @@ class LogEuclidean(Measure):
         return flat if flat.channels <= _MOST_FLAT_CHANNELS else FactoredMatcher(self, corpus)
 
 
-class FlatMatcher(SpectralMatcher[Array]):
+class Logarithms(NamedTuple):
+    """Series i has the spectrum at `rows[i]`. `flats` is None where it would take much memory."""
+
+    spectra: Spectra
+    rows: Array
+    flats: Array | None
+
+    def written_out(self, wanted: Array) -> tuple[Array, Array]:
+        """Flat forms, and where each wanted series is among them."""
+        if self.flats is not None:
+            return self.flats, wanted
+        distinct, places = np.unique(wanted, return_inverse=True)
+        return flatten(self.spectra, self.rows[distinct]), places
+
+
+def _logarithms(spectra: Spectra, rows: Array) -> Logarithms:
+    fits = len(rows) * spectra.channels**2 // 2 <= _MOST_FLAT_ENTRIES
+    return Logarithms(spectra, rows, flatten(spectra, rows) if fits else None)
+
+
+def _flats(series: Logarithms) -> Array:
+    return flatten(series.spectra, series.rows) if series.flats is None else series.flats
+
+
+class FlatMatcher(SketchedMatcher[Logarithms]):
     """Compares log-covariances entry by entry: see kernels/log_covariance.py."""
 
-    stages = STAGES
+    def describe(self, series: Packed, rows: Array) -> Logarithms:
+        return _logarithms(self.decompose(series, rows), np.arange(len(rows)))
 
-    def route(self, method: str) -> str:
-        return method
+    def describe_stored(self, source: Source, rows: Array) -> tuple[Logarithms, Array]:
+        return _logarithms(self.spectra(source), rows), np.arange(len(rows))
 
-    def describe(self, series: Packed, rows: Array) -> Array:
-        return flatten(self.decompose(series, rows), np.arange(len(rows)))
-
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Array, Array]:
-        return flatten(self.spectra(source), rows), np.arange(len(rows))
-
-    def distances(self, left: Array, i: Array, right: Array, j: Array) -> Array:
-        return flat_pairs(left, i, right, j)
+    def distances(self, left: Logarithms, i: Array, right: Logarithms, j: Array) -> Array:
+        return flat_pairs(*left.written_out(i), *right.written_out(j))
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 1e-10 * self.channels**2
 
-    def open(self, members: Members, threads: int) -> SketchScanner[Array]:
+    def open(self, members: Members, threads: int) -> SketchScanner[Logarithms]:
         source, key = members.source, cache_key(sketch_kind("log"), self.preparation)
         spectra = self.spectra(source, threads)
         build = partial(write_index, partial(flatten, spectra), source.series.items, threads)
@@ -70,8 +91,8 @@ class FlatMatcher(SpectralMatcher[Array]):
             members,
             key,
             source.derived(key, build),
-            lambda flats: flats,
-            lambda probe, *rest: search_flat(probe, spectra, *rest),
+            _flats,
+            lambda probe, queries, *rest: search_flat(probe, spectra, _flats(queries), *rest),
             3e-9 + 2e-14 * self.channels**4,  # sketches prune less as channels grow
         )
 
@@ -80,11 +101,10 @@ def _factored(spectra: Spectra, rows: Array) -> Factored:
     return Factored(spectra, frozen(rows), summarize(spectra, rows))
 
 
-def _main_directions(spectra: Spectra, items: int) -> Array:
+def _corner_directions(spectra: Spectra, items: int) -> Array:
     """Orthonormal columns along which a sample of the items varies the most."""
     axes = [spectra.axes(row)[:_AXES_AN_ITEM] for row in sample_rows(items, _CORNER_SAMPLE)]
-    stacked = np.concatenate([*axes, np.zeros((_CORNER, spectra.channels))])
-    return np.linalg.svd(stacked, full_matrices=False)[2][:_CORNER].T.copy()
+    return main_directions(np.concatenate(axes, dtype=np.float64), _CORNER).T.copy()
 
 
 def _corners(directions: Array, series: Factored, chosen: Array | None = None) -> Array:
@@ -101,13 +121,8 @@ def _corners(directions: Array, series: Factored, chosen: Array | None = None) -
     return vectors
 
 
-class FactoredMatcher(SpectralMatcher[Factored]):
+class FactoredMatcher(SketchedMatcher[Factored]):
     """Compares log-covariances through their axes: see kernels/log_factors.py."""
-
-    stages = STAGES
-
-    def route(self, method: str) -> str:
-        return method
 
     def describe(self, series: Packed, rows: Array) -> Factored:
         return _factored(self.decompose(series, rows), np.arange(len(rows)))
@@ -130,7 +145,7 @@ class FactoredMatcher(SpectralMatcher[Factored]):
         def build(append: Append) -> None:
             tasks = decomposition_tasks(source.series)
             summaries = np.concatenate(workers.run(partial(summarize, spectra), tasks, threads))
-            directions = _main_directions(spectra, count)
+            directions = _corner_directions(spectra, count)
             append("summaries", summaries)
             append("corner", directions)
             corners = partial(_corners, directions, Factored(spectra, rows, summaries))

@@ -12,14 +12,24 @@ from mtsindex.kernels.sketch import Probe
 from mtsindex.measures.base import Features, Progress, Scanner
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Members
+from mtsindex.measures.spectral import SpectralMatcher
 
-STAGES = ("tree", "sketch")
+_SLOW_ITEM_SECONDS = 1e-6
 
 Search: TypeAlias = Callable[[Probe, Features, Array, int, Array], Array]
 
 
 def sketch_kind(name: str) -> str:
     return f"{name}-sketch{sketch.LAYOUT_VERSION}"
+
+
+class SketchedMatcher(SpectralMatcher[Features]):
+    """The method "scan" tests every item's sketch; the others walk the tree first."""
+
+    stages = ("tree", "sketch")
+
+    def route(self, method: str) -> str:
+        return method
 
 
 class SketchScanner(Scanner[Features]):
@@ -38,6 +48,7 @@ class SketchScanner(Scanner[Features]):
     ) -> None:
         self._basis, self._index = sketch.from_arrays(arrays)
         self._vectors, self._search = vectors, search
+        self._dealt_by_item = item_seconds > _SLOW_ITEM_SECONDS
         self._seconds = 3e-5 + members.lengths().items * item_seconds
         (source, live), order = members, self._index.tree.order
 
@@ -51,11 +62,15 @@ class SketchScanner(Scanner[Features]):
 
     def scan(self, queries: Features, progress: Progress, share: tuple[int, int]) -> Array:
         best, k, counts, method = progress
-        alive, (turn, turns) = self._alive, share
-        if turns > 1:  # blocks are dealt in turn, so that every share has some near the query
-            alive = np.zeros_like(alive)
-            alive[turn::turns] = self._alive[turn::turns]
-            alive = frozen(alive)
+        alive = self._alive if share[1] == 1 else frozen(self._alive & self._dealt(*share))
         points = self._basis.sketches(self._vectors(queries))
         probe = Probe(self._index, alive, points, method != "scan")
         return self._search(probe, queries, best, k, counts)
+
+    def _dealt(self, turn: int, turns: int) -> Array:
+        """A share's masks. Dealing in turn gives every share some items near the query."""
+        if self._dealt_by_item:
+            return block_masks(np.arange(len(self._index.tree.order)) % turns == turn)
+        masks = np.zeros_like(self._alive)
+        masks[turn::turns] = np.iinfo(masks.dtype).max
+        return masks

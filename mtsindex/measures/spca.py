@@ -5,9 +5,10 @@ from numbers import Real
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.spca import search_spca, spca_pairs
+from mtsindex.kernels.spca import component_counts, search_spca, spca_pairs
 from mtsindex.kernels.spectra import Spectra
-from mtsindex.measures.base import Measure, Progress, Scanner
+from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
+from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Corpus, Members, Source
 from mtsindex.measures.spectral import SpectralMatcher
 
@@ -58,20 +59,21 @@ class SpcaMatcher(SpectralMatcher[Spectra]):
         return 2e-8 + (2e-9 + 1e-10 * self.channels) * count**2
 
     def open(self, members: Members, threads: int) -> "SpcaScanner":
-        longest = members.lengths().longest
-        spectra, seconds = (
-            self.spectra(members.source, threads),
-            self.pair_seconds(longest, longest),
-        )
-        return SpcaScanner(spectra, members.rows(), self._variance, seconds)
+        spectra = self.spectra(members.source, threads)
+        key = cache_key("spca", self.preparation), self._variance
+        sizes = recall(members.source.memo, key, lambda: component_counts(spectra, self._variance))
+        return SpcaScanner(spectra, sizes, members.rows(), self._variance)
 
 
 class SpcaScanner(Scanner[Spectra]):
+    """Each pair has its own k, so S_PCA is no metric and has no tree."""
+
     divisible = True
 
-    def __init__(self, spectra: Spectra, rows: Array, variance: float, pair_seconds: float) -> None:
-        self._spectra, self._rows, self._variance = spectra, rows, variance
-        self._seconds = 2e-5 + len(rows) * pair_seconds
+    def __init__(self, spectra: Spectra, sizes: Array, rows: Array, variance: float) -> None:
+        self._spectra, self._sizes, self._rows, self._variance = spectra, sizes, rows, variance
+        size = float(sizes.mean())
+        self._seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * spectra.channels * size * (size + 16))
 
     def seconds(self, longest_query: int) -> float:
         return self._seconds
@@ -79,5 +81,5 @@ class SpcaScanner(Scanner[Spectra]):
     def scan(self, queries: Spectra, progress: Progress, share: tuple[int, int]) -> Array:
         best, k, counts, _ = progress
         first, stop = (len(self._rows) * turn // share[1] for turn in (share[0], share[0] + 1))
-        rows = self._rows[first:stop]
-        return search_spca(self._spectra, rows, self._variance, queries, best, k, counts)
+        items = self._spectra, self._sizes, self._rows[first:stop]
+        return search_spca(*items, self._variance, queries, best, k, counts)

@@ -10,9 +10,8 @@ from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.wssvd import search_wssvd, wssvd_pairs
 from mtsindex.measures.base import Measure, cache_key
-from mtsindex.measures.sketched import STAGES, SketchScanner, sketch_kind
+from mtsindex.measures.sketched import SketchedMatcher, SketchScanner, sketch_kind
 from mtsindex.measures.source import Append, Corpus, Members, Source
-from mtsindex.measures.spectral import SpectralMatcher
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,12 +45,7 @@ def _first_axes(spectra: Spectra, rows: Array) -> Array:
     return axes
 
 
-class WssvdMatcher(SpectralMatcher[Spectra]):
-    stages = STAGES
-
-    def route(self, method: str) -> str:
-        return method
-
+class WssvdMatcher(SketchedMatcher[Spectra]):
     def describe(self, series: Packed, rows: Array) -> Spectra:
         return self.decompose(series, rows)
 
