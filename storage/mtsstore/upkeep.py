@@ -34,6 +34,9 @@ class Upkeep:
     @contextmanager
     def load(self) -> Iterator[Builder]:
         """A builder whose files are safe until the block ends. Unpublished ones go then."""
+        if self._swept is None:  # or a load that is killed again and again would fill the disk
+            with suppress(Exception):
+                self.sweep()
         try:
             with lease(self._files, self._folder) as name:
                 yield self._builder._replace(load=name)

@@ -61,6 +61,15 @@ def test_writes_made_during_a_merge_are_kept(folder):
     assert found == expected | {2: [-1.0], 36: [-2.0], 99: [-3.0]}
 
 
+def test_a_load_first_clears_what_a_killed_one_left(folder):
+    store = open_store(folder)
+    orphan = folder / "segments" / f"{'0' * 16}-{'0' * 12}.seg"
+    orphan.parent.mkdir()
+    orphan.touch()
+    with store.load():
+        assert not orphan.exists()
+
+
 def test_a_sweep_spares_a_load_in_progress(store):
     def batches():
         yield batch(numbered(range(40)), ids=range(40))
