@@ -1,0 +1,127 @@
+"""`find` against the peers, and the monitor's rate."""
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from benchmarks import workloads
+from benchmarks.peers import subsequences
+from benchmarks.peers.dtw_matrices import band_radius
+from benchmarks.report import Target
+from benchmarks.shelf import build, timed_on
+from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
+from mtsindex.database.subsequences import Subsequences
+
+pytestmark = pytest.mark.speed
+
+WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
+PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
+STREAM_STEPS = 10_000
+DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
+
+
+@pytest.fixture(autouse=True)
+def _subsequences(monkeypatch):
+    for name in ("find", "monitor"):
+        monkeypatch.setattr(mts.Database, name, getattr(Subsequences, name), raising=False)
+
+
+@pytest.fixture(scope="module")
+def walk():
+    rng = np.random.default_rng(2012)
+    patterns = rng.standard_normal((WALK_PATTERNS, WALK_PATTERN)).cumsum(axis=1)
+    return rng.standard_normal(WALK_STEPS).cumsum(), list(patterns)
+
+
+@pytest.fixture(scope="module")
+def phone():
+    """The recordings to store, and those that patterns come from."""
+    try:
+        recordings, _ = workloads._source("HAPT_long")
+    except workloads.MissingDataError as error:
+        pytest.skip(str(error))
+    return recordings[:-HELD_OUT], recordings[-HELD_OUT:]
+
+
+def cut(recordings, count: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    sources = [recordings[at % len(recordings)] for at in range(count)]
+    return [each[rng.integers(len(each) - PHONE_PATTERN) :][:PHONE_PATTERN] for each in sources]
+
+
+@pytest.fixture
+def race(shelf, report, benchmark):
+    """The peer searches the first `share` of the recordings, and its time is scaled to all."""
+
+    def run(workload, recordings, patterns, measure, peer, target, share=None):
+        def work(db, pattern, where=None):
+            return db.find(pattern, 1, measure=measure, where=where)[0]
+
+        with shelf.scratch() as path:
+            build(path, recordings)
+            ours = timed_on(path, work, patterns, benchmark=benchmark)
+            all_cores = timed_on(path, work, patterns, threads=None)
+            with mts.open(path) as db:
+                checked = [work(db, each, share and {"id": {"$lt": share}}) for each in patterns]
+        scale = sum(map(len, recordings)) / sum(map(len, recordings[:share]))
+        _, theirs = timed_fastest([peer._replace(scale=scale)], patterns)
+        assert ours.answers == all_cores.answers
+        for match, place in zip(checked, theirs.answers, strict=True):
+            assert (match.id, match.start) == place[:2]
+            assert match.distance == pytest.approx(place.distance, rel=1e-5)
+        title = f"{type(measure).__name__} `find`, normalised, k = 1"
+        times = {"ours": ours.seconds, "theirs": theirs.seconds, "all_cores": all_cores.seconds}
+        report.speed(title, peer.name, workload, target, **times)
+
+    return run
+
+
+def bench_find_dtw_on_a_walk(race, walk, tmp_path):
+    if not subsequences.WILDBOAR_PYTHON.exists():
+        pytest.skip(subsequences.WILDBOAR_MISSING)
+    recording, patterns = walk
+    with subsequences.wildboar(recording, tmp_path) as peer:
+        race("a walk of 2M steps", [recording], patterns, DTW, peer, Target(10, 30))
+
+
+def bench_find_euclidean_on_a_walk(race, walk):
+    recording, patterns = walk
+    peer = subsequences.stumpy_match(recording, WALK_PATTERN)
+    race("a walk of 2M steps", [recording], patterns, EUCLIDEAN, peer, Target(2, 5))
+
+
+@pytest.mark.parametrize(
+    ("measure", "radius"),
+    [(DTW, band_radius(PHONE_PATTERN)), (EUCLIDEAN, 0)],
+    ids=["dtw", "euclidean"],
+)
+def bench_find_on_phone_recordings(race, phone, measure, radius):
+    stored, held_out = phone
+    name = f"a loop over dtaidistance, scaled from {PEER_RECORDINGS} of {len(stored)} recordings"
+    peer = subsequences.dtaidistance_loop(stored[:PEER_RECORDINGS], radius, name)
+    race("HAPT_long", stored, cut(held_out, 5), measure, peer, Target(), PEER_RECORDINGS)
+
+
+@pytest.mark.parametrize("chunk", [1, 1000])
+@pytest.mark.parametrize("patterns", [1, 100])
+def bench_monitor_rate(phone, report, benchmark, patterns, chunk):
+    """The threshold is the median, over the patterns, of the best distance in the stream."""
+    stored, held_out = phone
+    stream, items = held_out[0][:STREAM_STEPS], cut(stored, patterns)
+    with mts.open(None) as recorded, mts.open(None, threads=1) as db:
+        recorded.add([stream])
+        best = [recorded.find(item, 1)[0] for item in items]
+        threshold = float(np.median([match.distance for match in best]))
+        db.add(items)
+        monitor = db.monitor(threshold)
+
+    def follow(chunks) -> set[int]:
+        return {match.id for each in chunks for match in monitor.push(each)} | {
+            *monitor.flush().ids
+        }
+
+    chunks = np.split(stream, range(chunk, len(stream), chunk))
+    seconds, answers = timed_warm(follow, [chunks] * ROUNDS, benchmark)
+    assert answers[0] == {at for at, match in enumerate(best) if match.distance <= threshold}
+    name = f"Monitor on HAPT_long, {patterns} × {PHONE_PATTERN} steps, chunks of {chunk:,}"
+    report.cost(name, len(stream) / seconds, "{:,.0f} steps/s".format)

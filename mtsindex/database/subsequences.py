@@ -1,0 +1,125 @@
+"""The queries inside long items, and on streams."""
+
+from typing import Any
+
+import numpy as np
+
+from mtsindex.database.items import item_at
+from mtsindex.database.searching import Where
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs import Layout, as_series
+from mtsindex.kernels.packed import Array, pack_one
+from mtsindex.measures.base import Measure
+from mtsindex.measures.sliding import probe_for, sliding_measure
+from mtsindex.search import finding
+from mtsindex.search.matches import Matches, identify, stats_of
+from mtsindex.search.monitor import Monitor
+from mtsindex.search.plan import Plan, corpus_of, plan_parts
+from mtsindex.search.queries import checked_distance, in_either_layout, nearest_request
+from mtsindex.search.segments import members_of, snapshot_layout
+from mtsstore import Store
+
+
+class Subsequences:
+    """The part of `Database` that compares a pattern with every window of its length.
+
+    A window matches unless one that overlaps it by more than half is better by (distance, start).
+    """
+
+    _store: Store
+    _threads: int
+
+    def find(
+        self,
+        pattern: Any,
+        k: int | None = 10,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        max_distance: float | None = None,
+    ) -> Matches:
+        """The `k` best places in the items that match `where`, by (distance, id, start).
+
+        `measure` is DTW, Euclidean or Eros; by default `DTW(normalize=True)`, which normalises
+        each window. With `k=None`, every match at or under `max_distance` is returned.
+        """
+        request = nearest_request(1 if k is None else k, max_distance, "scan")
+        measure, snapshot = sliding_measure(measure), self._store.snapshot()
+        values, layout = in_either_layout(_as_pattern, pattern, snapshot_layout(snapshot), measure)
+        parts = snapshot.select(where)
+        probe = probe_for(measure, corpus_of(snapshot, layout, self._threads), pack_one(values))
+        planned = plan_parts(probe.matcher, parts, self._threads)
+        places, counts = finding.find(planned, probe, k and request.k, request.limit)
+        items = identify(planned, places.segments, places.rows, places.ids)
+        return Matches(
+            places.ids,
+            places.starts,
+            places.starts + probe.steps,
+            places.distances,
+            items.labels,
+            items.metadata,
+            probe.matcher.measure,
+            stats_of(probe.stages, counts),
+            *_times(planned, places, probe.steps),
+        )
+
+    def monitor(
+        self,
+        threshold: float,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        compete: bool = False,
+    ) -> Monitor:
+        """Watch a stream for windows at or under `threshold` from the items that match `where`.
+
+        `measure` is as for `find`. With `compete`, a match is dropped if a better match of
+        another item shares more than half of the shorter of the two.
+        """
+        threshold = checked_distance("threshold", threshold)
+        if not isinstance(compete, bool | np.bool_):
+            raise InputTypeError(f"compete must be True or False, not {compete!r}.")
+        measure, snapshot = sliding_measure(measure), self._store.snapshot()
+        parts, layout = snapshot.select(where), snapshot_layout(snapshot)
+        if layout is None or not any(len(members_of(part).rows()) for part in parts):
+            fix = "Add some first" if where is None else f"No item matches where={where!r}"
+            raise InputError(f"A monitor needs items to watch for. {fix}.")
+        corpus = corpus_of(snapshot, layout, self._threads)
+        planned = plan_parts(measure.bind(corpus), parts, self._threads)
+        segments, rows, ids = _by_id(planned)
+        probes = [
+            probe_for(measure, corpus, pack_one(planned.members[at].source.series.series(row)))
+            for at, row in zip(segments, rows, strict=True)
+        ]
+        fixed = {probe.matcher.measure for probe in probes}  # several if it follows their lengths
+        measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
+        items = identify(planned, segments, rows, ids)
+        return Monitor(probes, items, measure, threshold, bool(compete), self._threads)
+
+
+def _as_pattern(pattern: Any, layout: Layout | None) -> tuple[Array, Layout]:
+    return as_series(pattern, layout, what="the pattern")
+
+
+def _by_id(planned: Plan) -> tuple[Array, Array, Array]:
+    """The segment, row and id of each of a plan's items, in order of id."""
+    rows = [members.rows() for members in planned.members]
+    ids = np.concatenate([planned.segments[at].ids_at(each) for at, each in enumerate(rows)])
+    segments = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    order = np.argsort(ids)
+    return segments[order], np.concatenate(rows)[order], ids[order]
+
+
+def _times(planned: Plan, places: finding.Places, steps: int) -> tuple[Array | None, Array | None]:
+    """The times of each match's first and last step: objects, unless all are of one type."""
+    ends: list[Any] = [None] * len(places.rows)
+    for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
+        if "times" in planned.segments[segment].columns:
+            both_ends = slice(start, start + steps, max(steps - 1, 1))
+            ends[at] = item_at(planned.segments[segment], row, both_ends).times
+    types = {None if each is None else each.dtype.str for each in ends}
+    if types <= {None}:
+        return None, None
+    dtype = types.pop() if len(types) == 1 else object
+    firsts, lasts = ([None if each is None else each[end] for each in ends] for end in (0, -1))
+    return np.array(firsts, dtype), np.array(lasts, dtype)
