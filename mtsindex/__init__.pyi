@@ -23,6 +23,7 @@ from .functions import (
     pairwise as pairwise,
 )
 from .io.collection import Collection as Collection
+from .io.loading import Loaded as Loaded, load as load
 from .io.reading import read as read
 from .io.writing import write as write
 from .learn.averaging import average as average
