@@ -6,7 +6,7 @@ Epilepsy is added as a set with as few channels and about as many steps as TRACE
 
 from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import mtsindex as mts
 from mtsindex import plot
@@ -47,7 +47,7 @@ def draw(name: str, comparison: mts.Comparison, out: Path) -> None:
 
 
 def pair_time(series: list, measure: mts.Measure) -> str:
-    """Microseconds for an exact distance on one thread, with nothing pruned.
+    """Microseconds of processor time for an exact distance, with nothing pruned.
 
     The paper times pairs whose SVD is already known, so preparing the items is subtracted: it is
     the time of the same call with one row. A set with few items is repeated.
@@ -55,9 +55,9 @@ def pair_time(series: list, measure: mts.Measure) -> str:
     items = (series * TIMED_ITEMS)[:TIMED_ITEMS]
 
     def seconds(rows: list) -> float:
-        start = perf_counter()
+        start = process_time()
         mts.pairwise(rows, items, measure=measure, threads=1)
-        return perf_counter() - start
+        return process_time() - start
 
     try:
         preparing = min(seconds(items[:1]) for _ in range(3))
@@ -65,8 +65,8 @@ def pair_time(series: list, measure: mts.Measure) -> str:
         return "n/a"
     rows = TIMED_ITEMS if preparing > seconds(items[:20]) / 2 else 20
     whole = min(seconds(items[:rows]) for _ in range(3))
-    both_sides = preparing * (1 + rows / TIMED_ITEMS)
-    return f"{(whole - both_sides) / (rows * TIMED_ITEMS) * 1e6:.3g}"
+    sides = 1 + rows / TIMED_ITEMS
+    return f"{(whole - sides * preparing) / ((rows - sides) * TIMED_ITEMS) * 1e6:.3g}"
 
 
 def tables(folder: Path, out: Path, names: list[str]) -> Iterator[str]:

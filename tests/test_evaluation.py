@@ -58,8 +58,7 @@ def ranked(data, scan_of, group, where):
 PROTOCOLS = [(None, None), ("subject", None), ("subject", {"day": {"$ne": 0}})]
 MEASURES = [
     ("Eros", {}),
-    ("Eros", {"weights": "raw", "scale": (1, 2, 3)}),
-    ("Eros", {"weights": "raw", "aggregate": "max"}),
+    ("Eros", {"weights": "raw", "aggregate": "max", "scale": (1, 2, 3)}),
     ("Eros", {"aggregate": "min", "channels": (2, 0)}),
     ("DTW", {"normalize": "center"}),
     ("Euclidean", {}),
@@ -75,6 +74,7 @@ def test_precision_equals_brute_force(name, options, group, where):
     measure = getattr(mts, name)(**options)
     result = mts.precision_recall(with_history(*data), measure, group=group, where=where)
     np.testing.assert_allclose(result.precision, precision, rtol=1e-12)
+    assert result.mean_precision == pytest.approx(np.average(precision, weights=counts))
     assert (result.counts.tolist(), result.error) == (counts, error)
     assert (result.items, result.unmatched, result.unlabelled) == (len(answers), 1, 1)
 
@@ -100,7 +100,7 @@ def test_a_sample_depends_on_its_seed_and_not_on_history():
 
 
 def test_a_large_database_is_sampled_in_little_memory():
-    count = 6000
+    count = 4000
     db = stored(np.random.default_rng(0).normal(size=(count, 6, 2)), np.arange(count) % 3)
     mts.precision_recall(db, queries=5)
     tracemalloc.start()

@@ -37,6 +37,7 @@ class Calibration:
     mislabelled: float  # the share of the latter whose first hit has another label
     known_queries: int
     unknown_queries: int
+    classes: int  # that stood in for unknown ones; with few, `false_accept` is only a rough guide
     curve: Curve
 
     def to_pandas(self) -> Any:
@@ -56,6 +57,7 @@ class Calibration:
             "are accepted\n"
             f"  {self.false_reject:6.1%} of {self.known_queries:,} queries of a known class are "
             f"rejected, and {self.mislabelled:.1%} get a wrong label\n"
+            f"The first rate rests on {self.classes:,} classes. Others may be harder to reject.\n"
             "To use it: db.search(query, measure=c.measure, max_distance=c.threshold)"
         )
 
@@ -110,6 +112,7 @@ def calibrate(
         mislabelled=int(np.count_nonzero(wrong <= threshold)) / len(known),
         known_queries=len(known),
         unknown_queries=len(unknown),
+        classes=len(np.unique(items.labels[positions])),
         curve=curve,
     )
 

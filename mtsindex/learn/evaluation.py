@@ -46,7 +46,8 @@ class PrecisionRecall:
 
     @property
     def mean_precision(self) -> float:
-        return float(np.nanmean(self.precision))
+        """Over every query and level, so a level that few queries reach counts for little."""
+        return float(np.nansum(self.precision * self.counts) / self.counts.sum())
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with None for NaN."""

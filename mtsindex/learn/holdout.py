@@ -12,6 +12,7 @@ from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.labelled import Labelled
 from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Members
 from mtsindex.search import driver
 from mtsindex.search.plan import Plan
@@ -54,13 +55,15 @@ class Trial:
         self._has_weights = not self.matcher.preparation.length and (
             self.matcher.measure != measure.by_position(items.corpus.layout)
         )
+        self._matchers: dict[Any, Any] = {}
 
-    def matcher_without(self, group: Array) -> Matcher[Any]:
-        if not self._has_weights:
-            return self.matcher
-        corpus = self.items.corpus
-        rest = corpus._replace(parts=self.items.without(corpus.parts, group), threads=1)
-        return self.measure.bind(rest)
+    def matcher_without(self, group: int) -> Matcher[Any]:
+        def bind() -> Matcher[Any]:
+            items = self.items
+            parts = items.without(items.corpus.parts, items.by_group[group])
+            return self.measure.bind(items.corpus._replace(parts=parts, threads=1))
+
+        return recall(self._matchers, group, bind) if self._has_weights else self.matcher
 
     def run(self, ask: Callable[["Query"], Result], positions: Array) -> list[Result]:
         """`ask` for each query, on all threads."""
@@ -112,9 +115,8 @@ class Query:
         self.pools, self.label = pools, items.labels[position]
         self.relevant = int(items.relevant[position])
         self._series, self._group = items.series(position), items.groups[position]
-        members = items.by_group[self._group]
-        self._matcher = trial.matcher_without(members)
-        self._spare = 0 if pools.is_masked else len(members)
+        self._matcher = trial.matcher_without(self._group)
+        self._spare = 0 if pools.is_masked else int(items.by_group.sizes[self._group])
 
     def search(self, pool: Pool, k: int | None, limit: float = math.inf) -> Neighbours:
         request = driver.Request(k and k + self._spare, limit, "auto")
