@@ -26,7 +26,8 @@ PUBLISHED = {
 }
 LEARNERS = ("Best radius", "Default", "Unguarded")
 GENERATED_SEEDS = range(10, 15)
-GENERATED_TRAINING, GENERATED_TEST = (60, 600), 600
+GENERATED_TRAINING, GENERATED_TEST = (60, 300), 600
+STORED = 5000
 
 
 def learned(series: Any, labels: np.ndarray) -> list[mts.ClassBands]:
@@ -77,6 +78,21 @@ def show_generated() -> None:
         show_row(str(count), np.mean(runs, axis=0))
 
 
+def show_one_band() -> None:
+    """One search over all classes, so that the rates differ by the band alone."""
+    training, (queries, truth) = one_stretch(300, seed=10), one_stretch(GENERATED_TEST, seed=1010)
+    stored, labels = one_stretch(STORED, seed=2010)
+    bands = {"Best radius": mts.learn_radius(*training), "learn_band": mts.learn_band(*training)}
+    click.echo("\n| Band | Precision at 10 | Pruned |\n|---|---|---|")
+    with mts.open(None, threads=1) as db:
+        db.add(stored)
+        for name, band in bands.items():
+            found = db.search_many(queries, measure=mts.DTW(band))
+            precision = np.mean(labels[[hits.ids for hits in found]] == truth[:, None])
+            pruned = np.mean([hits.stats.pruned for hits in found])
+            click.echo(f"| {name} | {precision:.3f} | {pruned:.1%} |")
+
+
 @click.command(help=__doc__)
 @click.argument(
     "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
@@ -87,6 +103,7 @@ def main(folder: Path | None) -> None:
             raise click.UsageError(f"{folder} lacks the .npz files of {', '.join(absent)}.")
         show_archive(folder)
     show_generated()
+    show_one_band()
 
 
 if __name__ == "__main__":
