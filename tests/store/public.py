@@ -34,9 +34,9 @@ class Unsynced(Files):
         return sqlite
 
 
-def open_db(path, limits=support.TINY, **options):
+def open_db(path, limits=support.TINY, threads=None, **options):
     """`mts.open`, but sealing, merging and caching on disk after a few items."""
-    return mts.Database(Store(path, index_segment, limits=limits, **options))
+    return mts.Database(Store(path, index_segment, limits=limits, **options), threads)
 
 
 @functools.cache

@@ -85,7 +85,7 @@ def test_files_are_let_go_without_the_garbage_collector(folder):
         for twins in (EROS, DTW):
             db.search(QUERY, measure=twins.measure, where={"id": {"$ne": 3}})
 
-    db = open_db(folder)
+    db = open_db(folder, threads=1)  # a pool thread lets go of its last task in its own time
     add_numbered(db, range(12))
     search()  # loading a kernel leaves cycles that hold its first arguments
     db.delete(0)
