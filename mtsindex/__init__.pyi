@@ -42,6 +42,11 @@ from .measures.base import Measure as Measure
 from .measures.dtw import DTW as DTW, Euclidean as Euclidean
 from .measures.eros import Eros as Eros
 from .measures.log_euclidean import LogEuclidean as LogEuclidean
+from .measures.serial import (
+    measure_classes as measure_classes,
+    measure_from_json as measure_from_json,
+    measure_to_json as measure_to_json,
+)
 from .measures.spca import SPCA as SPCA
 from .measures.wssvd import WSSVD as WSSVD
 from .paths import warping_path as warping_path
