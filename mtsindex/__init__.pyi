@@ -53,3 +53,4 @@ from .paths import warping_path as warping_path
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
 
 __version__: str
+from .search.pairs import Pairs as Pairs
