@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mtsindex.database.channels import variance_shares
 from mtsindex.search.plan import corpus_of
 from mtsindex.search.segments import layout_of
 from mtsstore import FORMAT_VERSION, Store
@@ -16,6 +17,7 @@ class Info:
     items: int
     channels: int | None
     channel_names: tuple[str, ...] | None
+    variance_shares: tuple[float, ...] | None  # of each channel, averaged over the items
     shortest: int | None
     mean_length: int | None
     longest: int | None
@@ -37,6 +39,7 @@ def describe(store: Store) -> Info:
         items=snapshot.count,
         channels=layout.channels if layout else None,
         channel_names=layout.names if layout else None,
+        variance_shares=variance_shares(snapshot),
         shortest=min((each.shortest for each in lengths), default=None),
         mean_length=corpus.mean_length() if corpus else None,
         longest=max((each.longest for each in lengths), default=None),

@@ -55,7 +55,8 @@ class Band:
         if not isinstance(slope, Real) or not 1 <= slope < np.inf:
             raise InputError(f"slope must be a number of at least 1, not {slope!r}.")
         steps, end = np.arange(whole_number("length", length, 1)), length - 1
-        reach = np.minimum(slope * steps, end - (end - steps) / slope)
+        gradient = float(min(slope, 2**53))
+        reach = np.minimum(gradient * steps, end - (end - steps) / gradient)
         return cls(np.floor(reach + 1e-9).astype(np.int64) - steps)
 
     def __len__(self) -> int:
@@ -135,7 +136,7 @@ def window_of(band: BandOption) -> Window:
     if isinstance(band, Band):
         return window_of_radii(np.array(band.radii))
     if isinstance(band, str):
-        share = min(Fraction(band.strip(" %\t\n")) / 100, Fraction(1)).limit_denominator(2**31)
+        share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1)).limit_denominator(2**31)
         return Window(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
     radius = 2**31 if band is None else min(band, 2**31)
     return Window(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
