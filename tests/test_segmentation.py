@@ -31,13 +31,23 @@ def test_one_channel_of_many_changes():
 
 def test_steady_series_stay_whole():
     noise = np.random.default_rng(2).normal(size=(5000, 3))
-    smooth = lfilter([1], [1, -0.9], noise, axis=0)
+    smooth = lfilter([1], [1, -0.7], noise, axis=0)
     for series in (noise, noise[:, 0], smooth, np.full(500, 0.1), noise[:20], noise[:1]):
         assert len(segment(series)) == 1
+    very_smooth = lfilter([1], [1, -0.9], noise, axis=0)  # the default cuts at a few swings
+    assert len(segment(very_smooth, penalty=2)) == 1
 
 
-def test_steps_without_noise():
-    assert segment(np.repeat([0, 1, 0.5], [101, 57, 90])).cuts.tolist() == [101, 158]
+@pytest.mark.parametrize("options", [{}, {"pieces": 3}])
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_sharp_jump_gets_one_cut(noise, options):
+    series = np.repeat([0, 1, 0.5], [101, 57, 90]) + noise * np.random.default_rng(5).random(248)
+    assert segment(series, **options).cuts.tolist() == [101, 158]
+
+
+def test_frequent_changes_are_not_taken_for_smoothness():
+    series = np.random.default_rng(6).normal(size=2000) + 5 * (np.arange(2000) // 50 % 2)
+    np.testing.assert_allclose(segment(series).cuts, range(50, 2000, 50), atol=3)
 
 
 def test_pieces_are_stored_with_their_place(db):

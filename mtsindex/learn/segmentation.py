@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
+from scipy.signal import find_peaks
 
 from mtsindex.errors import InputError
 from mtsindex.extras import optional
@@ -24,8 +25,7 @@ _MOST_DIRECTIONS = 8
 _MOST_CELLS = 2**14  # ruptures spends some 100 µs on each
 _FLOOR = 0.01  # added to each variance, in units of a typical change from step to step
 _FINEST_UNIT = 1e-4  # of a channel's range; below it, running sums of squares would lose a piece
-_PASSES = 2  # a cell that straddles a change gets two cuts; once one has moved, the other can go
-_STRETCH = 64  # steps over which a recording's memory is measured
+_PASSES = 2  # a cut's best place depends on its neighbours, which move too
 _SAMPLE = 2**16  # steps from which units, directions and memory are estimated
 
 
@@ -117,14 +117,27 @@ def _features(values: Array) -> Array:
 
 
 def _memory(features: Array) -> float:
-    """How many steps are worth one independent sample. A median, so that changes do not count."""
-    size = min(_STRETCH, len(features))
-    stretches = features[: len(features) // size * size].reshape(-1, size, features.shape[1])
-    stretches = stretches[:: -(-len(features) // _SAMPLE)]
-    stretches = stretches - stretches.mean(axis=1, keepdims=True)
-    lagged = (stretches[:, 1:] * stretches[:, :-1]).sum(axis=1)
-    correlations = np.median(lagged / ((stretches**2).sum(axis=1) + _FLOOR * size), axis=0)
-    return float(np.mean((1 + correlations**2) / (1 - correlations**2)))
+    """A factor on the penalty for smooth data, whose steps are not independent evidence.
+
+    With autocorrelation ρ, moves over two steps have 1 + ρ times the variance of moves over one;
+    the largest are capped, so that the changes themselves do not count. The textbook factor
+    leaves real movements uncut, so this is its root.
+    """
+    at = np.arange(0, len(features) - 2, -(-len(features) // _SAMPLE))
+    moves = [(features[at + lag] - features[at]) ** 2 for lag in (1, 2)]
+    one, two = (np.minimum(each, np.quantile(each, 0.9, axis=0)).mean(axis=0) for each in moves)
+    correlation = np.clip((two + _FLOOR) / (one + _FLOOR) - 1, 0, 0.9)
+    return math.sqrt(np.mean((1 + correlation**2) / (1 - correlation**2)))
+
+
+def _cell_edges(features: Array, cells: int, least: int) -> Array:
+    """Edges lie on the largest moves: a cell across a jump would stand as a piece of its own."""
+    steps, size = len(features), len(features) // cells
+    moves = np.abs(np.diff(features, axis=0, prepend=features[:1])).sum(axis=1)
+    inner = find_peaks(np.pad(moves[size : steps - size + 1], 1), distance=size)[0] + size - 1
+    if len(inner) + 1 < least:
+        return np.arange(cells + 1) * steps // cells
+    return np.concatenate([[0], inner, [steps]])
 
 
 def _with_ones(features: Array) -> Array:
@@ -150,8 +163,8 @@ def _cuts(
     steps, directions = features.shape
     if cells == 1 or not directions:
         return [at * steps // (pieces or 1) for at in range(1, pieces or 1)]
-    edges = np.arange(cells + 1) * steps // cells
-    running = np.zeros((cells + 1, directions + 1, directions + 1))
+    edges = _cell_edges(features, cells, pieces or 2)
+    running = np.zeros((len(edges), directions + 1, directions + 1))
     for cell, part in enumerate(np.split(features, edges[1:-1])):
         rows = _with_ones(part)
         running[cell + 1] = running[cell] + rows.T @ rows
