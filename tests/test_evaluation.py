@@ -242,3 +242,29 @@ def test_a_calibrated_measure_keeps_its_distances_as_items_are_added(measure):
 def test_targets_that_cannot_be_met_are_refused(targets, message):
     with pytest.raises(mts.InputError, match=message):
         mts.calibrate(stored(study()[0][:6], [0, 1] * 3), **targets)
+
+
+@pytest.mark.parametrize(("group", "where"), PROTOCOLS)
+@pytest.mark.parametrize("name", ["DTW", "Euclidean"])
+def test_many_small_classes_with_many_ties(name, group, where):
+    """Here all pairs are swept once, in place of searches."""
+    rng, metadata = np.random.default_rng(0), study()[2]
+    items = list(rng.integers(2, size=(COUNT, 4, 3)).astype(float))
+    labels = [*[0] * 14, *rng.integers(1, 16, COUNT - 14).tolist()]
+    data = items, labels, metadata
+    answers = ranked(data, naive.SCANS[name], group, where)
+    precision, counts, error = naive_evaluation.precision_recall(answers)
+    result = mts.precision_recall(
+        with_history(*data), getattr(mts, name)(), group=group, where=where
+    )
+    np.testing.assert_allclose(result.precision, precision, rtol=1e-12)
+    assert (result.counts.tolist(), result.error) == (counts, error)
+
+
+def test_a_sweep_finds_the_same_neighbours_as_searches(monkeypatch):
+    rng, subjects = np.random.default_rng(0), np.arange(120) // 4
+    items = rng.integers(6, size=(30, 6, 1))[subjects] + rng.integers(2, size=(120, 6, 1))
+    db = stored(items, np.arange(120) % 15, [{"subject": each} for each in subjects])
+    swept = mts.compare(db, [mts.Euclidean()])
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_ITEMS", 0)
+    assert swept.leaks == mts.compare(db, [mts.Euclidean()]).leaks != ()

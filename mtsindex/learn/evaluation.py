@@ -9,6 +9,7 @@ import numpy as np
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.kernels.packed import Array, frozen
+from mtsindex.learn import sweep
 from mtsindex.learn.holdout import Query, Trial
 from mtsindex.learn.labelled import Labelled, sampled
 from mtsindex.measures.base import Measure
@@ -104,23 +105,32 @@ def precision_recall(
     return evaluate(trial, positions)[0]
 
 
-def evaluate(trial: Trial, positions: Array) -> tuple[PrecisionRecall, Array]:
-    """The scores, and each query's nearest neighbour."""
-    items = trial.items
+def _searched_ranks(trial: Trial, positions: Array) -> tuple[Array, Array]:
+    labels = trial.items.labels
 
     def rank(query: Query) -> tuple[int, Array]:
         wanted, pools = min(query.relevant, LEVELS), query.pools
         found = query.search(pools.everything, _FIRST_LOOK).positions
-        if np.count_nonzero(items.labels[found] == query.label) < wanted:
+        if np.count_nonzero(labels[found] == query.label) < wanted:
             # Nothing past the last wanted item matters, so the index can prune at its distance.
             reach = query.search(pools.same_label, wanted).distances[-1]
             found = query.search(pools.everything, None, float(reach)).positions
-        return found[0], 1 + np.flatnonzero(items.labels[found] == query.label)[:wanted]
+        return found[0], 1 + np.flatnonzero(labels[found] == query.label)[:wanted]
 
     answers = trial.run(rank, positions)
     ranks = np.full((len(answers), LEVELS), np.inf)
     for row, (_, found) in zip(ranks, answers, strict=True):
         row[: len(found)] = found
+    return ranks, np.array([nearest for nearest, _ in answers])
+
+
+def evaluate(trial: Trial, positions: Array) -> tuple[PrecisionRecall, Array]:
+    """The scores, and each query's nearest neighbour."""
+    items = trial.items
+    if sweep.is_quicker(trial, positions):
+        ranks, nearest = sweep.ranks(trial, positions, LEVELS)
+    else:
+        ranks, nearest = _searched_ranks(trial, positions)
     counts = np.isfinite(ranks).sum(axis=0)
     sums = (np.arange(1, LEVELS + 1) / ranks).sum(axis=0)
     scores = PrecisionRecall(
@@ -133,4 +143,4 @@ def evaluate(trial: Trial, positions: Array) -> tuple[PrecisionRecall, Array]:
         unlabelled=items.unlabelled,
         group=items.group,
     )
-    return scores, np.array([nearest for nearest, _ in answers])
+    return scores, nearest

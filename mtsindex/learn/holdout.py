@@ -52,7 +52,7 @@ class Trial:
         steps = sum(part.lengths().steps for part in plan.members) // plan.items
         self.unpruned_seconds = plan.items * self.matcher.pair_seconds(steps, steps)
         # Binding fixes weights or a length. Only weights are taken afresh for each group.
-        self._has_weights = not self.matcher.preparation.length and (
+        self.has_weights = not self.matcher.preparation.length and (
             self.matcher.measure != measure.by_position(items.corpus.layout)
         )
         self._matchers: dict[Any, Any] = {}
@@ -63,7 +63,7 @@ class Trial:
             parts = items.without(items.corpus.parts, items.by_group[group])
             return self.measure.bind(items.corpus._replace(parts=parts, threads=1))
 
-        return recall(self._matchers, group, bind) if self._has_weights else self.matcher
+        return recall(self._matchers, group, bind) if self.has_weights else self.matcher
 
     def run(self, ask: Callable[["Query"], Result], positions: Array) -> list[Result]:
         """`ask` for each query, on all threads."""

@@ -1,6 +1,7 @@
 """Exact distances between every pair of two collections, tile by tile."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,31 @@ _MOST_COLUMNS = 256
 
 def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, threads: int) -> Array:
     """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
+    matrix = np.empty((xs.series.items, (ys or xs).series.items))
+
+    def store(rows: Array, columns: Array, block: Array) -> None:
+        matrix[rows[:, None], columns] = block
+        if ys is None:
+            matrix[columns[:, None], rows] = block.T
+
+    if matrix.size:
+        each_tile(matcher, xs, ys, threads, store)
+    return matrix
+
+
+def each_tile(
+    matcher: Matcher[Any],
+    xs: Source,
+    ys: Source | None,
+    threads: int,
+    take: Callable[[Array, Array, Array], None],
+) -> None:
+    """Call `take(rows, columns, distances)` from any thread.
+
+    Without `ys`, a pair comes once, unless its row is among the tile's columns: then its mirror
+    image comes too.
+    """
     symmetric, ys = ys is None, ys or xs
-    matrix = np.empty((xs.series.items, ys.series.items))
-    if not matrix.size:
-        return matrix
     left_lengths, right_lengths = Members(xs).lengths(), Members(ys).lengths()
     matcher.check_lengths(left_lengths[2:], right_lengths[2:])
     rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
@@ -38,10 +60,7 @@ def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, thread
     def fill(tile: tuple[slice, slice]) -> None:
         i, j = left_places[tile[0]], right_places[tile[1]]
         block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
-        block = block.reshape(len(i), len(j))
-        matrix[rows[tile[0], None], columns[tile[1]]] = block
-        if symmetric:
-            matrix[columns[tile[1], None], rows[tile[0]]] = block.T
+        take(rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j)))
 
     tiles = [
         (slice(top, top + down), slice(start, start + across))
@@ -49,4 +68,3 @@ def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, thread
         for top in range(start if symmetric else 0, len(rows), down)
     ]
     workers.run(fill, tiles, threads)
-    return matrix
