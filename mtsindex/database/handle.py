@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
+from mtsindex.database.channels import channel_scales
 from mtsindex.database.info import Info, describe
 from mtsindex.database.items import Item, item_at, items_by_id
 from mtsindex.database.loading import Load, named_layout
 from mtsindex.database.searching import Searches, Where
+from mtsindex.database.subsequences import Subsequences
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
 from mtsindex.inputs import Layout
 from mtsindex.kernels.forks import guard_forks
@@ -54,7 +56,7 @@ def open(
     )
 
 
-class Database(Searches):
+class Database(Searches, Subsequences):
     """Series on disk or in memory, searched exactly. Get one from `mtsindex.open`.
 
     It is safe from many threads and processes and after a fork. Each write is atomic and durable,
@@ -149,13 +151,19 @@ class Database(Searches):
     def info(self) -> Info:
         return describe(self._store)
 
+    def channel_scales(self) -> Array:
+        """A robust divisor for each channel, for `scale=`: its median deviation within items."""
+        return channel_scales(self._store.snapshot(), self._threads)
+
     def warm(self, measure: Measure | None = None) -> None:
         """Compile kernels and build caches now, so that the first query under `measure` is fast.
 
         An empty database does not know its channels yet, and warms only the compiled code.
         """
         snapshot = self._store.snapshot()
-        layout = snapshot_layout(snapshot) or Layout(2)
+        layout = snapshot_layout(snapshot)
+        if layout is None:  # the same kernels serve every option of a measure
+            layout, measure = Layout(2), type(measure_or_default(measure, 2))()
         sample = np.random.default_rng(0).standard_normal((3, 4, layout.channels))
         with open(None, threads=1) as scratch:
             scratch.add(sample, channel_names=layout.names)
