@@ -16,8 +16,9 @@ from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, STANDARDIZED, Prepared
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.sliding import FRESH
-from mtsindex.kernels.sliding_dtw import Target, sift_dtw
+from mtsindex.kernels.sliding_dtw import sift_dtw
 from mtsindex.kernels.sliding_eros import sift_eros
+from mtsindex.kernels.sliding_tile import Target
 from mtsindex.kernels.window import envelope, intervals
 from mtsindex.measures.base import Matcher, Measure
 from mtsindex.measures.default import measure_or_default
@@ -98,19 +99,22 @@ class WarpProbe(Probe):
         lower, upper = envelope(query, first, last)
 
         edges = np.append(np.arange(0, steps, max(steps // _PIECES, _SHORTEST_PIECE)), steps)
-        low, high = (
+        low, high, means = (
             np.add.reduceat(side.reshape(steps, channels), edges[:-1]) / np.diff(edges)[:, None]
-            for side in (lower, upper)
+            for side in (lower, upper, query)
         )
         typical = query.mean(axis=0)
         order = np.argsort(np.minimum(typical - low, high - typical), axis=None)
         piece, channel = np.divmod(order, channels)
         pieces = np.column_stack([channel, edges[piece], edges[piece + 1]])
         corridor = np.column_stack([(high + low).flat[order], (high - low).flat[order]]) / 2
+        reach = np.column_stack([first[edges[piece]], last[edges[piece + 1] - 1]])
+        run = 1 << int(np.diff(reach).min() + 1).bit_length() - 1
         padding = np.full(-query.size % WIDTH, np.nan)
         lower, upper = np.append(lower, padding), np.append(upper, padding)
         widest = int((last - first).max()) + 1
-        return Target(query, lower, upper, pieces, corridor, origin, 1.0, 0.0, normalize, widest)
+        by_piece = pieces, corridor, means.flat[order], reach, run
+        return Target(query, lower, upper, *by_piece, origin, 1.0, 0.0, normalize, widest)
 
     def _target(self, limit: float) -> Target:
         """In these units no value of a window within the limit exceeds 2, so errors are absolute.
@@ -129,6 +133,7 @@ class WarpProbe(Probe):
             lower=lower,
             upper=upper,
             corridor=outline.corridor * unit,
+            means=outline.means * unit,
             unit=unit,
             limit=(limit * unit + margin) ** 2 * summing,
         )
