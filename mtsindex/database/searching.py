@@ -10,12 +10,15 @@ from mtsindex.measures.default import measure_or_default
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hit, Hits, hits_of
+from mtsindex.search.join import no_pairs, self_join
+from mtsindex.search.pairs import Pairs
 from mtsindex.search.plan import Plan, plan
 from mtsindex.search.queries import (
     checked_distance,
     checked_method,
     in_either_layout,
     nearest_request,
+    pairs_request,
 )
 from mtsindex.search.segments import snapshot_layout
 from mtsstore import Store
@@ -93,6 +96,27 @@ class Searches:
         request = nearest_request(_FIRST_PAGE, max_distance, method)
         planned, packed = self._plan_one(query, measure, where)
         return _pages(planned, pack_one(packed.series(0).copy()), request)
+
+    def pairs(
+        self,
+        *,
+        measure: Measure | None = None,
+        k: int | None = None,
+        within: float | None = None,
+        where: Where = None,
+    ) -> Pairs:
+        """The items that match `where` against each other. No item is paired with itself.
+
+        With `k`, each item's `k` nearest, none farther than `within` if that is given too.
+        With `within` alone, every two items at or under that distance, listed once.
+        """
+        request, snapshot = pairs_request(k, within), self._store.snapshot()
+        layout = snapshot_layout(snapshot)
+        if layout is None:
+            snapshot.select(where)  # a bad filter is refused even here
+            return no_pairs(measure_or_default(measure, 1), request)
+        measure = measure_or_default(measure, layout.channels)
+        return self_join(plan(snapshot, layout, measure, where, self._threads), request)
 
     def _plan_one(self, query: Any, measure: Measure | None, where: Where) -> tuple[Plan, Packed]:
         snapshot = self._store.snapshot()

@@ -54,37 +54,71 @@ def search(plan: Plan, queries: Packed, request: Request) -> list[Matches]:
     if count == 1:
         return [_search_batch(plan, queries, np.arange(1), request, costs, threads)]
 
-    seconds = sum(costs)
-    size = min(int(_CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items))
-    if threads > 1:  # small batches even out the threads' loads
-        size = min(size, max(count // (8 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
-    batches = np.split(np.arange(count), range(max(size, 1), count, max(size, 1)))
+    batches = in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
     return workers.run(
         lambda rows: _search_batch(plan, queries, rows, request, costs, spare), batches, threads
     )
 
 
+def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> int:
+    """How many of `count` queries to answer at a time, given each scanner's seconds for one."""
+    seconds, threads = sum(costs), plan.threads
+    size = min(int(_CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items))
+    if threads > 1:  # small batches even out the threads' loads
+        size = min(size, max(count // (8 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
+    return max(size, 1)
+
+
+def in_batches(rows: Array, size: int) -> list[Array]:
+    return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
 def _search_batch(
     plan: Plan, queries: Packed, rows: Array, request: Request, costs: list[float], threads: int
 ) -> Matches:
-    matcher, count = plan.matcher, len(rows)
-    k = request.k if request.k is not None and request.k < plan.items else 0
-    counts = np.zeros((count, len(matcher.stages)), np.int64)
+    count = len(rows)
+    progress = new_progress(plan, count, request)
     if not costs:
-        return Matches([0] * count, [0] * count, _NOTHING, _NOTHING, _NOTHING, np.empty(0), counts)
-    progress = Progress(new_best(count, k, request.limit), k, counts, request.method)
-    features = matcher.describe(queries, rows)
-    candidates = [
-        _scan(scanner, features, progress, seconds * count, threads)
+        nothing = _NOTHING, _NOTHING, _NOTHING, np.empty(0)
+        return Matches([0] * count, [0] * count, *nothing, progress.counts)
+    features = plan.matcher.describe(queries, rows)
+    candidates = scanned(plan, features, progress, costs, threads)
+    candidates = refined(plan, features, candidates, progress, request.limit, threads)
+    return _merge(plan, candidates, progress.k, progress.counts)
+
+
+def new_progress(plan: Plan, count: int, request: Request) -> Progress:
+    k = request.k if request.k is not None and request.k < plan.items else 0
+    counts = np.zeros((count, len(plan.matcher.stages)), np.int64)
+    return Progress(new_best(count, k, request.limit), k, counts, request.method)
+
+
+def scanned(
+    plan: Plan, features: Any, progress: Progress, costs: list[float], threads: int
+) -> list[Array]:
+    """Each segment's FOUND candidates for a batch of queries."""
+    return [
+        _scan(scanner, features, progress, seconds * len(progress.best), threads)
         for scanner, seconds in zip(plan.scanners, costs, strict=True)
     ]
-    if not matcher.scans_exactly:
-        candidates = [
-            _refine(plan, at, features, found, progress, request.limit, threads)
-            for at, found in enumerate(candidates)
-        ]
-    return _merge(plan, candidates, k, counts)
+
+
+def refined(
+    plan: Plan,
+    features: Any,
+    candidates: list[Array],
+    progress: Progress,
+    limit: float,
+    threads: int,
+) -> list[Array]:
+    """The candidates that can be answers, with exact distances."""
+    if plan.matcher.scans_exactly:
+        return candidates
+    return [
+        _refine(plan, at, features, found, progress, limit, threads)
+        for at, found in enumerate(candidates)
+    ]
 
 
 def _scan(

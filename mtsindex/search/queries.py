@@ -20,7 +20,7 @@ def checked_distance(name: str, distance: Any) -> float:
         raise InputTypeError(f"{name} must be a number, not {distance!r}.")
     if distance < 0 or distance != distance:
         raise InputError(f"{name} must be 0 or more, not {distance}.")
-    return math.inf if float_info.max < distance else float(distance)
+    return math.inf if not distance <= float_info.max else float(distance)
 
 
 def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:
@@ -28,6 +28,16 @@ def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:
         k = whole_number("k", k, 1)
     limit = math.inf if max_distance is None else checked_distance("max_distance", max_distance)
     return Request(k, limit, checked_method(method))
+
+
+def pairs_request(k: Any, within: Any) -> Request:
+    if k is None and within is None:
+        raise InputError(
+            "Say which pairs you want: k for each item's nearest, within for all pairs at or "
+            "under a distance, or both."
+        )
+    limit = math.inf if within is None else checked_distance("within", within)
+    return Request(None if k is None else whole_number("k", k, 1), limit, "auto")
 
 
 def checked_method(method: Any) -> str:
