@@ -26,16 +26,15 @@ def bench_compare_on_auslan(report):
             return timed(lambda db: mts.compare(db, queries=queries), [db]).seconds
 
     seconds(1, queries=5)  # loads the kernels
+    ours = {"ours": seconds(1), "all_cores": seconds(None)}
     # aeon's cheapest way to leave each item out: one triangle of the matrix, at equal lengths.
     items = np.array([resample(each, AUSLAN_MEAN_LENGTH) for each in series])
     aeon = [peer for peer in pairwise_peers(items) if peer.name.startswith("aeon")]
-    peer, theirs = timed_fastest(aeon, [items] * ROUNDS)
-    report.speed(
-        "compare, every measure and query",
-        f"one DTW pass, {peer.name}",
-        "auslan",
-        Target(must=1),
-        ours=seconds(1),
-        theirs=theirs.seconds,
-        all_cores=seconds(None),
-    )
+    layouts = {
+        "its fastest memory layout": items,
+        "contiguous (channel, time) arrays": items.transpose(0, 2, 1).copy().transpose(0, 2, 1),
+    }
+    for layout, arrays in layouts.items():
+        peer, theirs = timed_fastest(aeon, [arrays] * ROUNDS)
+        work, rival = "compare, every measure and query", f"one DTW pass, {peer.name}, on {layout}"
+        report.speed(work, rival, "auslan", Target(must=1), theirs=theirs.seconds, **ours)
