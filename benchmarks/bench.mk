@@ -8,14 +8,20 @@ BENCH_VENV := .venv-bench
 
 .PHONY: bench
 
-bench: $(BENCH_VENV)/.installed
+bench: $(BENCH_VENV)/.installed .venv-wildboar/.installed
 	$(BENCH_VENV)/bin/pytest benchmarks $(ARGS)
 
 $(BENCH_VENV)/bin/pip:
 	$(PYTHON) -m venv $(BENCH_VENV)
 
 $(BENCH_VENV)/.installed: benchmarks/requirements.txt pyproject.toml | $(BENCH_VENV)/bin/pip
-	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable .
+	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable ".[io,dask,sklearn]"
 	CMAKE_BUILD_PARALLEL_LEVEL=1 nice $(BENCH_VENV)/bin/pip install --quiet daisy-exact-search \
 		|| echo "daisy-exact-search did not build, so the MESSI row will be skipped"
+	touch $@
+
+# wildboar needs an older scikit-learn than the other peers allow.
+.venv-wildboar/.installed: benchmarks/peers/wildboar-requirements.txt
+	$(PYTHON) -m venv .venv-wildboar
+	.venv-wildboar/bin/pip install --quiet --requirement $<
 	touch $@

@@ -10,7 +10,6 @@ from benchmarks.peers.dtw_matrices import band_radius
 from benchmarks.report import Target
 from benchmarks.shelf import build, timed_on
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
-from mtsindex.database.subsequences import Subsequences
 
 pytestmark = pytest.mark.speed
 
@@ -18,12 +17,6 @@ WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
 PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
 STREAM_STEPS = 10_000
 DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
-
-
-@pytest.fixture(autouse=True)
-def _subsequences(monkeypatch):
-    for name in ("find", "monitor"):
-        monkeypatch.setattr(mts.Database, name, getattr(Subsequences, name), raising=False)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +30,7 @@ def walk():
 def phone():
     """The recordings to store, and those that patterns come from."""
     try:
-        recordings, _ = workloads._source("HAPT_long")
+        recordings, _ = workloads.public_set("HAPT_long")
     except workloads.MissingDataError as error:
         pytest.skip(str(error))
     return recordings[:-HELD_OUT], recordings[-HELD_OUT:]

@@ -11,6 +11,7 @@ PACKAGES = (
     "mtsindex",
     "numpy",
     "numba",
+    "stumpy",
     "faiss-cpu",
     "dtaidistance",
     "aeon",

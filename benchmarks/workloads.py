@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from reproduce import datasets
+
 BUILD = Path(__file__).resolve().parent.parent / "build" / "bench"
 SIZES = {
     "auslan": 2_515,
@@ -74,19 +76,17 @@ def resample(series: np.ndarray, length: int) -> np.ndarray:
     return values[before] + fraction * (values[before + 1] - values[before])
 
 
-def _source(name: str) -> tuple[list[np.ndarray], np.ndarray | None]:
+def public_set(name: str) -> tuple[list[np.ndarray], np.ndarray | None]:
     """Read a public data set: its series, and their labels if it has any."""
     folder = os.environ.get("MTSINDEX_DATA")
     if not folder:
         raise MissingDataError(f"set MTSINDEX_DATA to a folder that holds {name}.npz")
-    with np.load(Path(folder) / f"{name}.npz") as data:
-        return np.split(data["values"].astype(np.float32), data["offsets"][1:-1]), data.get(
-            "labels"
-        )
+    series, labels, _ = datasets.load(folder, name)
+    return [each.astype(np.float32) for each in series], labels
 
 
 def _auslan(size: int, seed: int) -> Workload:
-    series, _ = _source("AUSLAN")
+    series, _ = public_set("AUSLAN")
     order = np.random.default_rng(seed).permutation(len(series))
     held_out, stored = np.split(order, [AUSLAN_QUERIES])
     _require(size, len(stored), "AUSLAN")
@@ -95,7 +95,7 @@ def _auslan(size: int, seed: int) -> Workload:
 
 
 def _signs(size: int, seed: int) -> tuple[Iterator[np.ndarray], np.ndarray]:
-    series, labels = _source("AUSLAN")
+    series, labels = public_set("AUSLAN")
     by_sign = np.argsort(labels, kind="stable")
     originals = np.array([resample(series[i], AUSLAN_MEAN_LENGTH) for i in by_sign], np.float32)
     _, starts, counts = np.unique(labels[by_sign], return_index=True, return_counts=True)
@@ -134,7 +134,7 @@ def _windows(
     """Cut recordings into windows. Queries come from other recordings, so none overlaps an item."""
     recordings = [
         sliding_window_view(values, length, axis=0)[::stride].transpose(0, 2, 1)
-        for values in _source(source)[0]
+        for values in public_set(source)[0]
     ]
     rng = np.random.default_rng([seed, QUERY_STREAM])
     while True:  # holding out only long recordings would leave too few windows

@@ -53,7 +53,7 @@ from .paths import warping_path as warping_path
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
 
 __version__: str
-from .learn.segmentation import segment as segment
+from .learn.segmentation import Pieces as Pieces, segment as segment
 from .search.matches import Match as Match, Matches as Matches
 from .search.monitor import Monitor as Monitor
 from .search.pairs import Pairs as Pairs

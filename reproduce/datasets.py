@@ -1,7 +1,8 @@
-"""Read a labelled data set from a folder of .npz files.
+"""Read a data set from a folder of .npz files.
 
 A file has `values` (rows × channels), `offsets` (item i is rows `offsets[i]:offsets[i + 1]`),
-`labels`, and `is_test` (the official split, if any). Some also have `subjects` or `names`.
+and most have `labels` and `is_test` (the official split).
+Some also have `subjects` or `names`.
 """
 
 from pathlib import Path
@@ -23,7 +24,7 @@ def path_of(folder: str | Path, name: str) -> Path:
 def load(folder: str | Path, name: str) -> Dataset:
     with np.load(path_of(folder, name)) as arrays:
         series = np.split(arrays["values"], arrays["offsets"][1:-1])
-        return Dataset(series, arrays["labels"], arrays["is_test"])
+        return Dataset(series, arrays.get("labels"), arrays.get("is_test"))
 
 
 def column(folder: str | Path, name: str, key: str) -> np.ndarray:

@@ -3,18 +3,13 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 
+from reproduce import datasets
+
 SHIPPED_WITH_AEON = ("BasicMotions", "JapaneseVowels", "GunPoint", "OSULeaf")
-
-
-class Dataset(NamedTuple):
-    series: list[np.ndarray]
-    labels: np.ndarray
-    is_test: np.ndarray
 
 
 def data_folder():
@@ -34,9 +29,7 @@ def load(name):
     folder = data_folder()
     if folder is None:
         pytest.skip(f"{name} needs MTSINDEX_DATA")
-    with np.load(folder / f"{name}.npz") as arrays:
-        series = np.split(arrays["values"], arrays["offsets"][1:-1])
-        return Dataset(series, arrays["labels"], arrays["is_test"])
+    return datasets.load(folder, name)
 
 
 def _from_aeon(name):
@@ -50,4 +43,4 @@ def _from_aeon(name):
             series.append(np.array([channel.split(",") for channel in channels], float).T)
             labels.append(label)
             is_test.append(split == "TEST")
-    return Dataset(series, np.array(labels), np.array(is_test))
+    return datasets.Dataset(series, np.array(labels), np.array(is_test))

@@ -1,16 +1,6 @@
 """Long series that are hard on rolling statistics."""
 
 import numpy as np
-import pytest
-
-import mtsindex as mts
-from mtsindex.database.subsequences import Subsequences
-
-
-@pytest.fixture(autouse=True)
-def subsequences(monkeypatch):
-    for name in ("find", "monitor"):
-        monkeypatch.setattr(mts.Database, name, getattr(Subsequences, name), raising=False)
 
 
 def walk(rng, steps, channels):

@@ -10,7 +10,7 @@ import pytest
 import mtsindex as mts
 from mtsindex.search import finding, windows
 from tests import naive, naive_windows
-from tests.recordings import RECORDINGS, subsequences, walk  # noqa: F401
+from tests.recordings import RECORDINGS, walk
 
 CASES = [  # channels, pattern steps, measure
     (1, 24, mts.DTW(normalize=True)),

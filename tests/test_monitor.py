@@ -10,7 +10,7 @@ import pytest
 
 import mtsindex as mts
 from tests import naive_windows
-from tests.recordings import RECORDINGS, subsequences, walk  # noqa: F401
+from tests.recordings import RECORDINGS, walk
 
 MEASURES = [mts.DTW(normalize=True), mts.Euclidean(channels=[2, 0], scale=[1, 2, 3]), mts.Eros()]
 

@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from mtsindex.kernels import workers
+from mtsindex.kernels.forks import cached_property
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.labelled import Labelled
 from mtsindex.measures.base import Matcher, Measure

@@ -6,12 +6,12 @@ from the measure's own matcher, on the stored values, as it would for a window c
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mtsindex.errors import InputError
+from mtsindex.kernels.forks import cached_property
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, STANDARDIZED, Prepared
 from mtsindex.kernels.simd import WIDTH
