@@ -1,0 +1,59 @@
+"""Keeps other web sites away from the server, and turns errors into messages."""
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
+
+from mtsindex.errors import Error
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+FORM_BYTES = 100_000  # what a request may hold besides its file
+
+
+def guard(app: Flask, upload_bytes: int) -> None:
+    # A site can point its own name at 127.0.0.1, but its requests then carry that name as Host.
+    app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
+    app.config["MAX_CONTENT_LENGTH"] = upload_bytes + FORM_BYTES
+
+    @app.before_request
+    def refuse_other_sites() -> None:
+        own, origin = f"http://{request.host}", request.headers.get("Origin")
+        if origin != own and (origin is not None or request.method not in ("GET", "HEAD")):
+            raise Forbidden(f"Only the page at {own} may send this request.")
+        # A plain GET, such as an image's, has no Origin. A link to the page itself is welcome.
+        site = request.headers.get("Sec-Fetch-Site", "none")
+        if site not in ("none", "same-origin") and request.path != "/":
+            raise Forbidden(f"Only the page at {own} may send this request.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(Error)
+    def mistake(error: Error) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, 400
+
+    @app.errorhandler(RequestEntityTooLarge)
+    def too_large(_: RequestEntityTooLarge) -> tuple[dict[str, str], int]:
+        return {"error": over_the_limit("The upload", upload_bytes)}, 413
+
+    @app.errorhandler(HTTPException)
+    def refusal(error: HTTPException) -> tuple[dict[str, str | None], int]:
+        return {"error": error.description}, error.code or 500
+
+
+def over_the_limit(what: str, upload_bytes: int) -> str:
+    return (
+        f"{what} is larger than the limit of {upload_bytes / 1e6:g} MB. Send one series, "
+        "or start mtsindex serve with a higher --max-upload."
+    )

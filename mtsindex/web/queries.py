@@ -1,0 +1,106 @@
+"""The three kinds of query: a stored item, a series from a file, and a drawn curve."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import mtsindex as mts
+from mtsindex.errors import InputError
+
+MAX_VALUES = 4_000_000
+_MOST_POINTS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    values: NDArray[Any]  # as wide as the database, with zeros in the channels that it lacks
+    channels: list[int]  # those that it has
+    title: str
+    note: str = ""
+    item: int | str | None = None  # left out of the results
+    drawn: bool = False
+
+
+def channel_names(info: mts.Info) -> list[str]:
+    return list(info.channel_names or (f"channel {at + 1}" for at in range(info.channels or 0)))
+
+
+def from_item(db: mts.Database, id: int | str) -> Query:
+    item = db.get(id)
+    steps, width = item.values.shape
+    _check_size(steps, width)
+    note = "" if item.label is None else f"Label: {item.label}"
+    return Query(item.values, list(range(width)), f"Item {id}", note, item=id)
+
+
+def from_drawing(info: mts.Info, points: list[Any], channel: int) -> Query:
+    names = channel_names(info)
+    if not 0 <= channel < len(names):
+        raise InputError(f"There is no channel at position {channel}. Pick one from the list.")
+    heights = all(type(each) in (int, float) and 0 <= each <= 1 for each in points)
+    if not heights or not 2 <= len(points) <= _MOST_POINTS:
+        raise InputError(f"A drawing is 2 to {_MOST_POINTS:,} heights between 0 and 1.")
+    if min(points) == max(points):
+        raise InputError("A flat line has no shape to search for. Draw a curve.")
+    values = _widened(np.array(points, float)[:, None], [channel], len(names))
+    note = f"Compared with {names[channel]} by shape alone, since a drawing has no units."
+    return Query(values, [channel], "Your drawing", note, drawn=True)
+
+
+def from_file(info: mts.Info, read: mts.Collection, name: str, number: int) -> Query:
+    """Series `number` of the file, counted from 1."""
+    if not 1 <= number <= len(read):
+        raise InputError(f"{name} holds {len(read):,} series, so it has no series {number}.")
+    values, notes = read.series[number - 1], [read.account]
+    columns = _matched_columns(info, read.channel_names, values.shape[1], name)
+    values = values[:, list(columns.values())]
+    _check_size(len(values), info.channels or 0)
+    if np.isnan(values).any():
+        with mts.open(None) as scratch:
+            scratch.add([values], ids=[name], missing="interpolate")
+            values = scratch.get(name).values
+        notes.append("Gaps were filled by interpolation.")
+    if len(columns) < (info.channels or 0):
+        notes.append(f"It has {len(columns)} of the database's {info.channels} channels.")
+    title = name if len(read) == 1 else f"{name}, series {number:,} of {len(read):,}"
+    whole = _widened(values, list(columns), info.channels or 0)
+    return Query(whole, list(columns), title, "\n".join(notes))
+
+
+def _matched_columns(
+    info: mts.Info, names: tuple[str, ...] | None, width: int, file: str
+) -> dict[int, int]:
+    """The file's column for each channel of the database that it has."""
+    if names and info.channel_names and info.channels != 1:
+        exact = set(names) >= set(info.channel_names)
+        fold = str if exact else lambda name: name.strip().casefold()
+        places = {fold(name): at for at, name in enumerate(names)}
+        wanted = enumerate(map(fold, info.channel_names))
+        if columns := {at: places[name] for at, name in wanted if name in places}:
+            return columns
+        raise InputError(
+            f"{file} has the columns {', '.join(names):.200}, but the database's channels are "
+            f"{', '.join(info.channel_names):.200}. Rename the columns to match."
+        )
+    if width != info.channels:
+        raise InputError(
+            f"{file} has {width} channels, but the database has {info.channels}. "
+            "Pick its columns with the reading option channels=[1, 2, ...], or send another file."
+        )
+    return {at: at for at in range(width)}
+
+
+def _widened(values: NDArray[Any], channels: list[int], width: int) -> NDArray[Any]:
+    whole = np.zeros((len(values), width))
+    whole[:, channels] = values
+    return whole
+
+
+def _check_size(steps: int, width: int) -> None:
+    if steps * width > MAX_VALUES:
+        raise InputError(
+            f"This query has {steps * width:,} values, and the page's limit is {MAX_VALUES:,}. "
+            "Use a shorter series, or db.feedback in Python."
+        )

@@ -1,0 +1,28 @@
+"""The app behind Waitress, on the loopback address."""
+
+import logging
+import socket
+from typing import Any
+
+import mtsindex as mts
+from mtsindex.errors import InputError
+from mtsindex.extras import optional
+
+HOST = "127.0.0.1"
+
+
+def create_server(db: mts.Database, port: int, upload_bytes: int) -> Any:
+    """A Waitress server that is listening, on any free port if `port` is 0. Call its `run`."""
+    waitress = optional("waitress", "web")
+    app = optional("mtsindex.web.app", "web").create_app(db, upload_bytes)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every short wait
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {error.strerror}. "
+            "Choose another with --port, or any free one with --port 0."
+        ) from error
+    # Waitress stores a whole body before the app sees it, so it needs the limit too.
+    limit = app.config["MAX_CONTENT_LENGTH"]
+    return waitress.create_server(app, sockets=[listener], max_request_body_size=limit)

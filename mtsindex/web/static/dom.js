@@ -1,0 +1,27 @@
+// Users' text reaches the page only as text nodes and attribute values, never as markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const element = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+export const shape = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** Text that is cut to the room it has, and shown whole on hover. */
+export const clipped = (tag, text, style = "") =>
+  element(tag, { class: `clip ${style}`, title: text }, text);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.filter((child) => child !== null));
+  return node;
+}
+
+export function showMessage(text) {
+  $("message-text").textContent = text;
+  $("message").hidden = !text;
+}

@@ -1,0 +1,65 @@
+import { clipped, element, shape } from "./dom.js";
+
+export const SIDE = 1000;
+const DENSE = 200; // points, from which thick lines would hide each other
+// For each place: [up to this many channels, columns, height of a plot in pixels].
+const GRIDS = {
+  card: [[1, 1, 100], [2, 2, 84], [4, 2, 44], [9, 3, 38], [Infinity, 4, 36]],
+  side: [[1, 1, 110], [3, 1, 50], [8, 2, 40], [Infinity, 3, 26]],
+  detail: [[1, 1, 420], [4, 1, 140], [9, 2, 140], [Infinity, 4, 92]],
+};
+
+const brief = (number) => String(Number(number.toPrecision(3)));
+
+function range(lines) {
+  const values = lines.flat();
+  return [Math.min(...values), Math.max(...values)];
+}
+
+/** Lines by style, on one vertical scale. Each fills the width, whatever its length. */
+export function plot(lines) {
+  const [low, high] = range(Object.values(lines));
+  const y = (value) => (high > low ? (SIDE * (high - value)) / (high - low) : SIDE / 2);
+  const paths = Object.entries(lines).map(([style, line]) => {
+    const values = line.length > 1 ? line : [line[0], line[0]];
+    const x = (at) => (SIDE * at) / (values.length - 1);
+    const points = values.map((value, at) => `${x(at).toFixed(1)},${y(value).toFixed(1)}`);
+    return shape("path", { class: style, d: `M${points.join("L")}` });
+  });
+  const box = { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": true };
+  return shape("svg", box, ...paths);
+}
+
+/** A plot for each of `channels`, which are {name, at}, of the traces by style that exist. */
+export function channelPlots(place, channels, traces) {
+  const present = Object.entries(traces).filter(([, trace]) => trace);
+  const figures = channels.map(({ name, at }) => {
+    const lines = Object.fromEntries(present.map(([style, trace]) => [style, trace.lines[at]]));
+    const extent = range(Object.values(lines)).map(brief).join(" to ");
+    const scale = place === "detail" || channels.length === 1 ? element("span", {}, extent) : null;
+    const caption = element("figcaption", {}, clipped("span", name), scale);
+    return element("figure", { title: `${name}: ${extent}` }, caption, plot(lines));
+  });
+  const [, columns, height] = GRIDS[place].find(([most]) => channels.length <= most);
+  const grid = element("div", { class: "plots" }, ...figures);
+  grid.classList.toggle("dense", present.some(([, trace]) => trace.steps > DENSE * 4 / columns));
+  grid.style.setProperty("--columns", columns);
+  grid.style.setProperty("--height", `${height}px`);
+  return grid;
+}
+
+/** The cells that a warping path may use, from the lower left to the upper right. */
+export function bandPlot(band, first) {
+  const outline = ({ length, rows }) => {
+    const edge = (column) =>
+      rows.flatMap((row) => [0, 1].map((up) => `${column(row)},${length - row[0] - up}`));
+    const [left, right] = [edge((row) => row[1]), edge((row) => row[2] + 1)];
+    return `M${[...left, ...right.reverse()].join("L")}Z`;
+  };
+  return shape(
+    "svg",
+    { viewBox: `0 0 ${band.length} ${band.length}`, role: "img", "aria-label": "Warping band" },
+    shape("path", { class: "hit", d: outline(band) }),
+    first && shape("path", { class: "first", d: outline(first) }),
+  );
+}
