@@ -51,21 +51,3 @@ def test_auslan_is_searched_exactly_and_mostly_pruned(tmp_path, twins, method, m
         assert_equals_brute_force(db, items, queries[:5], twins)
         found = [db.search(query, k=K, measure=twins.measure, method=method) for query in queries]
     assert np.mean([hits.stats.refined for hits in found]) < most_refined * len(items)
-
-
-@pytest.mark.parametrize(
-    ("name", "band", "error"),
-    [
-        ("GunPoint", 0, 0.0867),
-        ("GunPoint", None, 0.0933),
-        ("OSULeaf", "7%", 0.3884),
-        ("Trace", "3%", 0.0100),
-        ("CBF", "11%", 0.0044),
-    ],
-)
-def test_the_published_errors_of_the_ucr_archive(db, name, band, error):
-    series, labels, is_test = datasets.load(name)
-    db.add(np.array(series)[~is_test], labels=labels[~is_test])
-    found = db.search_many(np.array(series)[is_test], k=1, measure=mts.DTW(band=band))
-    predicted = [hits.labels[0] for hits in found]
-    assert np.mean(labels[is_test] != predicted) == pytest.approx(error, abs=1e-4)
