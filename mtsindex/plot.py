@@ -12,13 +12,14 @@ import numpy as np
 import mtsindex as mts
 from mtsindex.extras import optional
 
-__all__ = ["alignment", "calibration", "hits", "precision_recall", "pruning"]
+__all__ = ["alignment", "calibration", "hits", "matches", "precision_recall", "pruning"]
 
 _PLAIN = {"parse_math": False, "usetex": False}  # users' names are never markup
 _STROKES = (("o", "-"), ("s", "--"), ("^", ":"))  # one for each round of ten colours
 _GREY = "0.72"
 _MOST_LINKS = 60
 _MOST_CHANNELS = 128
+_MOST_POINTS, _MOST_RANKS = 4000, 20
 
 
 def _new_axes(width: float, height: float, **options: Any) -> Any:
@@ -85,6 +86,14 @@ def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tupl
     return values[:, [held.index(channel) for channel in chosen]], chosen
 
 
+def _check_legible(channels: Sequence[int]) -> None:
+    if len(channels) > _MOST_CHANNELS:
+        raise mts.InputError(
+            f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
+            "Search with a measure that has channels=."
+        )
+
+
 def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: Any = None) -> Any:
     """A query beside its first `count` hits: a column for each, and a row for each channel used.
 
@@ -94,11 +103,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     if not isinstance(count, int | np.integer) or count < 0:
         raise mts.InputError(f"count must be a whole number, 0 or more, not {count!r}.")
     asked, channels = _chosen_channels(query, found.measure, db)
-    if len(channels) > _MOST_CHANNELS:
-        raise mts.InputError(
-            f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
-            "Search with a measure that has channels=."
-        )
+    _check_legible(channels)
     shown = found[:count]
     columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
     stacked = np.concatenate(columns, dtype=np.float64)
@@ -131,6 +136,55 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     ax.set(xlim=(0, len(columns)), ylim=(rows[-1] - 0.5, 0.5), ylabel="Channel")
     ax.set_xlabel(f"Time: each column spans {longest:,} steps")
     return ax
+
+
+def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any = None) -> Any:
+    """The matches of `db.find`, shaded and ranked on their recordings, with a row for each channel.
+
+    There is a panel for each of the first `count` recordings. `axes` is a sequence of as many.
+    """
+    _expect([found], mts.Matches, "the result of db.find")
+    if not found:
+        raise mts.InputError("There are no matches to draw.")
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise mts.InputError(f"count must be a whole number, 1 or more, not {count!r}.")
+    ids, info = list(dict.fromkeys(found.ids.tolist()))[:count], db.info()
+    channels = [int(each) for each in found.measure.channels or range(info.channels or 1)]
+    _check_legible(channels)
+    if axes is None:
+        height = len(ids) * (1.3 + 0.3 * len(channels))
+        axes = _new_axes(11, height, nrows=len(ids), squeeze=False)[:, 0]
+    elif np.shape(axes) != (len(ids),):
+        raise mts.InputError(f"axes must be a sequence of {len(ids)}, one for each recording.")
+    rows = -np.arange(len(channels))
+    names = [_text(info.channel_names[at] if info.channel_names else at, 24) for at in channels]
+    for ax, id in zip(axes, ids, strict=True):
+        item = db.get(id)
+        steps, values = _outline(item.values[:, channels])
+        spread = np.ptp(values, axis=0)
+        heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
+        ax.plot(steps, rows + 0.86 * heights, color="C0", linewidth=0.7)
+        ranks = np.flatnonzero(found.ids == id)
+        starts, stops = found.starts[ranks], found.stops[ranks]
+        spans = np.column_stack([starts - 0.5, stops - starts])
+        # The edge keeps a match visible when it is narrower than a pixel.
+        ax.broken_barh(spans, (rows[-1] - 0.5, len(rows)), color="C1", alpha=0.3, linewidth=1)
+        for rank, middle in zip(ranks[:_MOST_RANKS], (starts + stops - 1) / 2, strict=False):
+            ax.text(middle, 0.55, str(rank + 1), ha="center", va="bottom", fontsize="small")
+        label = "" if item.label is None else f", {_text(item.label)}"
+        ax.set_title(f"id {_text(id, 60)}{label}", loc="left", pad=14, **_PLAIN)
+        ax.set_yticks(rows, names, **_PLAIN)
+        ax.set(xlim=(-0.5, len(item.values) - 0.5), ylim=(rows[-1] - 0.5, 0.5), xlabel="Step")
+    return axes
+
+
+def _outline(values: Any) -> tuple[Any, Any]:
+    """Steps and values. A long series gives each stretch's extremes, so that no spike is lost."""
+    if len(values) <= _MOST_POINTS:
+        return np.arange(len(values)), values.astype(np.float64)
+    edges = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
+    extremes = [np.minimum.reduceat(values, edges), np.maximum.reduceat(values, edges)]
+    return edges.repeat(2), np.stack(extremes, 1, dtype=np.float64).reshape(-1, values.shape[1])
 
 
 def _as_aligned(values: Any, steps: int, normalize: bool | str) -> Any:

@@ -1,24 +1,69 @@
-"""The `mtsindex` command. Each subcommand is one module, and imports NumPy only once it runs."""
+"""The `mtsindex` command. A subcommand imports NumPy and Numba only once it runs."""
 
+import io
+import sys
 from typing import Any
 
 import click
 
 import mtsindex as mts
 from mtsindex.cli.demo import demo
+from mtsindex.cli.evaluating import calibrate, compare, learn
+from mtsindex.cli.loading import load
+from mtsindex.cli.messages import in_flags
+from mtsindex.cli.searching import pairs, search
+from mtsindex.cli.serve import serve
+from mtsindex.cli.subsequences import find, watch
+from mtsindex.cli.terminal import printable_lines
+from mtsindex.cli.upkeep import backup, compact, delete, export, info, verify
+
+_INTERRUPTED = 130  # what a shell reports after SIGINT
 
 
 class _Commands(click.Group):
-    """Shows the library's errors as a message and exit code 1, without a traceback."""
+    """Turns errors into a message and an exit code, without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the locale's encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly
         except mts.Error as error:
-            raise click.ClickException(str(error)) from error
+            message = in_flags(str(error), self.commands[ctx.invoked_subcommand or ""])
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise click.ClickException(printable_lines(message))
 
 
-@click.group(cls=_Commands, commands=[demo])
-@click.version_option(package_name="mtsindex")
-def main() -> None:
-    """Exact similarity search over multivariate time series."""
+@click.group(
+    cls=_Commands,
+    commands=[
+        *(load, search, find, watch, pairs, compare, calibrate, learn),
+        *(info, export, delete, compact, verify, backup, serve, demo),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--threads", type=click.IntRange(min=1), metavar="N", help="How many to use; all by default."
+)
+@click.option(
+    "--cache-dir",
+    type=click.Path(file_okay=False),
+    help="Keep search caches here, so that later commands need not build them again.",
+)
+@click.version_option(mts.__version__)
+def main(threads: int | None, cache_dir: str | None) -> None:
+    """Exact similarity search over multivariate time series.
+
+    \b
+    A database is a folder. To start:
+      mtsindex load my.mts FOLDER_OF_CSV_FILES
+      mtsindex search my.mts ONE_FILE.csv
+    """

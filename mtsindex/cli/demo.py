@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
+from mtsindex.cli.terminal import say
 
 _QUERIES = 20
 _NEIGHBOURS = 5
@@ -20,12 +21,41 @@ _NEIGHBOURS = 5
 @click.option(
     "--items",
     type=click.IntRange(min=1),
-    default=10_000,
-    show_default=True,
-    help="How many gestures to store.",
+    metavar="N",
+    help="How many gestures: 10,000 by default, or 200 as files.",
 )
-def demo(items: int) -> None:
-    """Search generated gestures under Eros and DTW, in a temporary folder."""
+@click.option(
+    "--write-csv",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Only write sample CSV files to this new folder, to try the other commands on.",
+)
+def demo(items: int | None, write_csv: Path | None) -> None:
+    """Search generated gestures, or write them as sample files.
+
+    The search runs under Eros and DTW, in a temporary folder.
+    """
+    if write_csv:
+        _write_samples(write_csv, items or 200)
+    else:
+        _run(items or 10_000)
+
+
+def _write_samples(folder: Path, items: int) -> None:
+    from mtsindex.cli.gestures import write_samples
+
+    if folder.exists() and any(folder.iterdir()):
+        raise mts.InputError(f"{folder} is not empty. Give a new folder.")
+    query, session = write_samples(folder, items)
+    say(
+        f"Wrote generated hand gestures, which are not recordings, to {folder}:\n"
+        f"  gestures/    {items:,} files, in a folder for each label\n"
+        f"  query.csv    a new {query}\n"
+        f"  session.csv  a long series with pauses: {', '.join(session)}"
+    )
+
+
+def _run(items: int) -> None:
     from mtsindex.cli.gestures import generate_gestures  # NumPy would slow down --help
 
     click.echo(f"Generating {items:,} hand gestures of 6 channels. They are not recordings.")

@@ -1,5 +1,7 @@
 """Generated hand gestures for the demo: the position and velocity of a point tracing a figure."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,9 @@ _FIGURES = {
     "zigzag": ((0.5, 1.0, 0.2), (4.0, 0.5, 1.5)),
 }
 _PHASES = np.array([0.0, np.pi / 2, np.pi / 4])
+_HEADER = "time,x,y,z,vx,vy,vz"
+_RATE = 50  # steps a second
+_QUERY, _SESSION = "wave", ["circle", "wave", "knock", "zigzag", "wave", "stir"]
 
 
 def generate_gestures(count: int, seed: int) -> tuple[list[NDArray[np.float32]], list[str]]:
@@ -31,3 +36,23 @@ def _perform(figure: str, rng: np.random.Generator) -> NDArray[np.float32]:
     position = path @ (np.eye(3) + rng.normal(0, 0.12, (3, 3)))
     channels = np.hstack([position, 3 * np.gradient(position, axis=0)])
     return np.asarray(rng.normal(channels, 0.02), np.float32)
+
+
+def write_samples(folder: Path, count: int) -> tuple[str, list[str]]:
+    """Write labelled gestures, a query and a long session. Returns the labels of the last two."""
+    for number, (values, label) in enumerate(zip(*generate_gestures(count, seed=0), strict=True)):
+        _write(folder / "gestures" / label / f"{number:03}.csv", values)
+    rng = np.random.default_rng(1)
+    _write(folder / "query.csv", _perform(_QUERY, rng))
+    pauses = rng.normal(0, 0.02, (len(_SESSION) + 1, 100, 6)).astype(np.float32)
+    parts = [pauses[0]]
+    for label, pause in zip(_SESSION, pauses[1:], strict=True):
+        parts += [_perform(label, rng), pause]
+    _write(folder / "session.csv", np.concatenate(parts))
+    return _QUERY, _SESSION
+
+
+def _write(path: Path, values: NDArray[np.float32]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = np.column_stack([np.arange(len(values)) / _RATE, values])
+    np.savetxt(path, table, ["%.2f"] + ["%.4f"] * 6, ",", header=_HEADER, comments="")

@@ -1,0 +1,107 @@
+"""`mtsindex load`."""
+
+import os
+import shutil
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli.opening import dask_client, settings
+from mtsindex.cli.options import command, json_option, scheduler_option
+from mtsindex.cli.output import write_json
+from mtsindex.cli.reading import in_reading_flags, reading_errors, reading_options, source_of
+from mtsindex.cli.terminal import counted, printable, say, working
+
+
+@command
+@click.argument("files", nargs=-1, required=True, metavar="PATH...")
+@click.option("--replace", is_flag=True, help="Overwrite items that have the same ids.")
+@scheduler_option
+@json_option
+@reading_options()
+def load(
+    path: str,
+    files: tuple[str, ...],
+    replace: bool,
+    scheduler: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Store files in a database, creating it if needed.
+
+    A PATH is a file, a folder, a glob, or - for standard input. The formats are CSV and its kin,
+    Parquet, .ts, UCR text, .arff, .npy and .npz. After an error, nothing is stored.
+    """
+    if not path:
+        raise click.UsageError("DB is empty. Give the database's folder.")
+    if scheduler and "-" in files:
+        raise click.UsageError("A cluster cannot read standard input. Give files.")
+    source = source_of(files)
+    options: dict[str, Any] = reading | ({"replace": True} if replace else {})
+    client = scheduler and dask_client(scheduler)
+
+    def fill(folder: Path) -> "mts.Loaded":
+        with working("Loading", "items") as report, reading_errors():
+            if client:
+                dask = import_module("mtsindex.dask")
+                return mts.Loaded(*dask.add(client, folder, source, **options))
+            with mts.open(folder, **settings()) as db:
+                return mts.load(db, source, progress=report, **options)
+
+    folder = Path(path).expanduser().resolve()
+    ids, account = _fill_present(folder, fill) if folder.exists() else _fill_new(folder, fill)
+    with mts.open(folder, readonly=True) as db:
+        items = len(db)
+    account = in_reading_flags(account)
+    if as_json:
+        write_json({"stored": len(ids), "items": items, "ids": ids.tolist(), "account": account})
+    else:
+        say(f"{account}\nStored {counted(len(ids), 'item')}. {printable(path)} now has {items:,}.")
+
+
+def _fill_new(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
+    """Build it aside and move it into place, so a failure leaves no empty database."""
+    beside = next(parent for parent in folder.parents if parent.exists())
+    try:
+        aside = TemporaryDirectory(prefix=".mtsindex-load-", dir=beside)
+    except OSError as error:
+        raise mts.StorageError(f"{folder} cannot be created: {error.strerror}.") from error
+    with aside:
+        draft = Path(aside.name, folder.name)
+        loaded = fill(draft)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.rename(folder)
+        except OSError as error:
+            if not folder.exists():
+                raise
+            raise mts.BusyError(
+                f"Something else created {folder} meanwhile, so nothing was stored. Load again."
+            ) from error
+    if os.name == "posix":  # the new names must survive a power cut too
+        for parent in folder.parents[: folder.parents.index(beside) + 1]:
+            descriptor = os.open(parent, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+    return loaded
+
+
+def _fill_present(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
+    """An empty folder may be a mount point, so it is filled in place, and emptied on failure."""
+    was_empty = folder.is_dir() and not any(folder.iterdir())
+    try:
+        return fill(folder)
+    except BaseException:
+        if was_empty and any(folder.iterdir()):
+            with mts.open(folder, readonly=True) as db:
+                unused = not len(db)
+            for entry in list(folder.iterdir()) if unused else ():
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+        raise

@@ -1,0 +1,251 @@
+"""A measure from flags or from a JSON file, and back to flags."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli.messages import shell_word
+from mtsindex.cli.options import Decorator, bundle, listed, option
+
+SLIDING_DEFAULT = {"name": "DTW", "normalize": True}
+
+
+class Chosen(NamedTuple):
+    measure: "mts.Measure"
+    threshold: float | None  # from a file that `calibrate` wrote
+    flags: str  # how to ask for it again
+
+
+class MeasureFlags:
+    """What was typed. It takes a database to make a measure of it."""
+
+    def __init__(
+        self,
+        measure: str | Sequence[str] = (),
+        center: bool = False,
+        others: Sequence[str] = (),
+        **given: Any,
+    ) -> None:
+        self._names = [measure] if isinstance(measure, str) else list(measure)
+        self._given, self._others = given, others
+        if center:
+            if "normalize" in given:
+                raise click.UsageError("Give --center or --normalize, not both.")
+            given["normalize"] = "center"
+
+    def one(self, db: "mts.Database", default: dict[str, Any] | None = None) -> Chosen:
+        options = self._options(db)
+        if self._names:
+            saved, threshold = _named(self._names[0])
+        else:
+            saved, threshold = default or _usual(db, options), None
+        measure = mts.measure_from_json(saved | options)
+        if self._names and _is_file(self._names[0]) and not options:
+            return Chosen(measure, threshold, shell_word(self._names[0]))
+        # A threshold holds only for the very measure that it was calibrated under.
+        if threshold is not None and measure != mts.measure_from_json(saved):
+            threshold = None
+        return Chosen(measure, threshold, flags_of(measure, self._given.get("scale") == "auto"))
+
+    def several(self, db: "mts.Database") -> dict[str, "mts.Measure"] | None:
+        """By name. Each takes those options that it has. None if no flag was given."""
+        options = self._options(db)
+        if not self._names and not options:
+            return None
+        found, used = {}, set[str]()
+        for name in self._names or mts.measure_classes():
+            saved = _named(name)[0]
+            own = {key: options[key] for key in options.keys() & _defaults(saved["name"])}
+            measure = mts.measure_from_json(saved | own)
+            from_file = _is_file(name) and not own
+            auto = self._given.get("scale") == "auto"
+            found[shell_word(name) if from_file else flags_of(measure, auto)] = measure
+            used |= own.keys()
+        if unused := sorted(options.keys() - used):
+            raise click.UsageError(f"None of these measures has the option {unused[0]!r}.")
+        return found
+
+    def _options(self, db: "mts.Database") -> dict[str, Any]:
+        options = dict(map(_other, self._others)) | self._given
+        if "band" in self._given:
+            options["band"] = _band(options["band"])
+        if "length" in self._given:
+            options["length"] = _value(options["length"])
+        if "channels" in self._given:
+            options["channels"] = [_channel(db, each) for each in listed(options["channels"])]
+        if "scale" in self._given:
+            options["scale"] = _scale(db, options["scale"])
+        return options
+
+
+def measure_options(*, several: bool = False) -> Decorator:
+    return bundle(
+        "flags",
+        MeasureFlags,
+        "Measure",
+        option(
+            "--measure",
+            "-m",
+            multiple=several,
+            metavar="NAME|FILE",
+            help="eros, dtw, euclidean, logeuclidean, spca or wssvd, or a file from --save.",
+        ),
+        option(
+            "--band",
+            metavar="BAND",
+            help="How far DTW may warp: a share such as 10%, a number of steps, none, or a file "
+            "from learn.",
+        ),
+        option("--length", metavar="N|mean", help="Resample to this many steps first."),
+        option(
+            "--channels",
+            metavar="LIST",
+            help="Compare only these, by name or by their number in info: x,y or 0,1.",
+        ),
+        option(
+            "--scale",
+            metavar="auto|LIST",
+            help="Divide each channel: by its typical deviation (auto), or as in 1,50 or y=50.",
+        ),
+        option(
+            "--normalize/--no-normalize",
+            default=None,
+            help="Bring each channel of each series to mean 0 and deviation 1.",
+        ),
+        option("--center", is_flag=True, help="Bring each channel of each series to mean 0 only."),
+        option(
+            "--option",
+            "others",
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="Another option of the measure, such as weights=raw or variance=0.9.",
+        ),
+    )
+
+
+def flags_of(measure: "mts.Measure", auto_scale: bool = False) -> str:
+    """What follows `--measure` to give this measure. A band of many radii is shown as FILE."""
+    options = mts.measure_to_json(measure)
+    name = options.pop("name")
+    words, defaults = [name.lower()], _defaults(name)
+    for key, value in options.items():
+        if value == defaults[key]:
+            continue
+        if key == "normalize":
+            words.append("--center" if value == "center" else "--normalize")
+        elif key == "scale" and auto_scale:
+            words.append("--scale auto")
+        elif key == "band" and isinstance(value, dict):
+            words.append("--band FILE")
+        elif key in ("band", "length", "channels", "scale"):
+            words.append(f"--{key} {shell_word(_typed(value))}")
+        else:
+            words.append(f"--option {shell_word(f'{key}={_typed(value)}')}")
+    return " ".join(words)
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def _defaults(name: str) -> dict[str, Any]:
+    return mts.measure_to_json(mts.measure_from_json({"name": name}))
+
+
+def _usual(db: "mts.Database", options: dict[str, Any]) -> dict[str, Any]:
+    """As in the library, unless the flags ask for what only DTW has."""
+    channels = len(options.get("channels") or ()) or db.info().channels or 1
+    warps = channels == 1 or "band" in options or "length" in options
+    return {"name": "DTW" if warps else "Eros"}
+
+
+def _class_name(text: str) -> str | None:
+    folded = re.sub("[-_]", "", text.lower())
+    return next((name for name in mts.measure_classes() if name.lower() == folded), None)
+
+
+def _is_file(text: str) -> bool:
+    return _class_name(text) is None
+
+
+def _named(text: str) -> tuple[dict[str, Any], float | None]:
+    """The JSON form of a measure, and the threshold that was saved with it."""
+    if name := _class_name(text):
+        return {"name": name}, None
+    names = ", ".join(mts.measure_classes()).lower()
+    saved = _saved(text, "--measure", f"one of {names}")
+    measure, threshold = saved.get("measure", saved), saved.get("threshold")
+    if not (isinstance(measure, dict) and "name" in measure) or not isinstance(
+        threshold, int | float | None
+    ):
+        hint = "Give it to --band." if "radii" in saved else "Write one with --save."
+        raise click.BadParameter(f"{text!r} holds no measure. {hint}", param_hint="--measure")
+    return measure, threshold
+
+
+def _saved(text: str, flag: str, instead: str) -> dict[str, Any]:
+    try:
+        saved = json.loads(Path(text).read_bytes())
+    except OSError as error:
+        problem = f"is neither {instead}, nor a file that can be read ({error.strerror})"
+    except (ValueError, RecursionError) as error:
+        problem = f"is not JSON ({error})"
+    else:
+        if isinstance(saved, dict):
+            return saved
+        problem = "does not hold a JSON object"
+    raise click.BadParameter(f"{text!r} {problem}.", param_hint=flag)
+
+
+def _band(text: str) -> Any:
+    value = _value(text)
+    if not isinstance(value, str) or text.endswith("%"):
+        return value
+    saved = _saved(text, "--band", "a share such as 10%, a number of steps or none")
+    if "radii" in saved:
+        return saved
+    measure = saved.get("measure", saved)
+    if not isinstance(measure, dict) or "band" not in measure:
+        raise click.BadParameter(f"{text!r} holds no single band.", param_hint="--band")
+    return measure["band"]
+
+
+def _value(text: str) -> Any:
+    """A number, true, false or none if the text spells one, or else the text."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _other(text: str) -> tuple[str, Any]:
+    name, sign, value = text.partition("=")
+    if not sign or name == "name":
+        raise click.BadParameter(f"{text!r} is not like weights=raw.", param_hint="--option")
+    return name.strip(), list(map(_value, listed(value))) if "," in value else _value(value)
+
+
+def _channel(db: "mts.Database", text: str) -> int | str:
+    is_position = re.fullmatch(r"-?\d{1,9}", text) and text not in (db.info().channel_names or ())
+    return int(text) if is_position else text
+
+
+def _scale(db: "mts.Database", text: str) -> Any:
+    if text == "auto":
+        return db.channel_scales().tolist()
+    pairs = [each.rpartition("=") for each in listed(text)]
+    with suppress(ValueError):
+        if all(name for name, _, _ in pairs):
+            return {name.strip(): float(divisor) for name, _, divisor in pairs}
+        return [float(each) for each in listed(text)]
+    raise click.BadParameter(f"{text!r} is not auto, or like 1,50 or y=50.", param_hint="--scale")

@@ -1,0 +1,41 @@
+"""Opening a database. Only `load` may create one."""
+
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.extras import optional
+
+
+def settings() -> dict[str, Any]:
+    """The options that were given before the subcommand, for `mts.open`."""
+    return click.get_current_context().find_root().params
+
+
+def opened(path: str, *, writable: bool = False) -> "mts.Database":
+    """An existing database, which is closed when the command ends."""
+    if not path:
+        raise click.UsageError("DB is empty. Give the database's folder.")
+    db = mts.open(path, readonly=True, **settings())
+    if writable:
+        db.close()
+        db = mts.open(path, **settings())
+    return click.get_current_context().with_resource(db)
+
+
+def stored_id(db: "mts.Database", text: str) -> int | str:
+    if text in db:
+        return text
+    if text.removeprefix("-").isdecimal() and len(text) <= 20 and int(text) in db:
+        return int(text)
+    example = next((f" Ids here look like {item.id!r}." for item in db.items()), "")
+    raise mts.UnknownIdError(f"No item has the id {text!r}.{example}")
+
+
+def dask_client(address: str) -> Any:
+    try:
+        client = optional("distributed", "dask").Client(address)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--scheduler") from error
+    return click.get_current_context().with_resource(client)

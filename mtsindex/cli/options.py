@@ -1,0 +1,84 @@
+"""Groups of options that several commands share, and which `--help` lists under one heading."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+Function: TypeAlias = Callable[..., None]
+Decorator: TypeAlias = Callable[[Function], Function]
+
+OWN = "Options"
+COUNT = click.IntRange(min=1)
+
+
+class Option(click.Option):
+    section = OWN
+
+
+def option(*names: str, **settings: Any) -> Option:
+    return Option(names, **settings)
+
+
+def sections(command: click.Command) -> dict[str, list[click.Option]]:
+    found: dict[str, list[click.Option]] = defaultdict(list, {OWN: []})
+    for each in command.params:
+        if isinstance(each, click.Option):
+            found[getattr(each, "section", OWN)].append(each)
+    return found
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, options in sections(self).items():
+            if records := [record for each in options if (record := each.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+
+def command(function: Function) -> click.Command:
+    """A subcommand whose first argument is the database's folder."""
+    made = click.command(cls=Command, params=[click.Argument(["path"], metavar="DB")])(function)
+    made.params += getattr(function, "shared_options", [])
+    return made
+
+
+def bundle(keyword: str, build: Callable[..., object], title: str, *options: Option) -> Decorator:
+    """Add `options` to a command, which gets `build(**those that were given)` as `keyword`."""
+    for each in options:
+        each.section = title
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def bundled(**values: Any) -> None:
+            taken = {each.name: values.pop(each.name) for each in options if each.name}
+            given = {name: value for name, value in taken.items() if value not in (None, ())}
+            function(**values, **{keyword: build(**given)})
+
+        vars(bundled)["shared_options"] = [*options, *getattr(function, "shared_options", [])]
+        return bundled
+
+    return decorate
+
+
+def listed(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",")]
+
+
+class Distance(click.FloatRange):
+    name = "distance"
+
+    def __init__(self) -> None:
+        super().__init__(min=0)
+
+
+k_option = click.option("-k", "k", type=COUNT, metavar="N", help="How many results; 10 by default.")
+max_distance_option = click.option(
+    "--max-distance", type=Distance(), help="Leave out anything farther."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON, for programs.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster."
+)

@@ -1,0 +1,163 @@
+"""The options of `mts.read` as flags, and queries from files."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli.messages import in_flags
+from mtsindex.cli.options import COUNT, Decorator, bundle, listed, option
+from mtsindex.io.options import CHOICES
+
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def _choice(name: str) -> "click.Choice[str]":
+    return click.Choice([each for each in CHOICES[name] if each])
+
+
+_COLUMN = "by name or counted from 1, or none"
+_TEXT = (
+    option("--columns", metavar="LIST", help="The columns that are channels: x,y or 2,3."),
+    option("--time-column", metavar="COLUMN", help=f"The column of times, {_COLUMN}."),
+    option("--header/--no-header", default=None, help="Whether a line names the columns."),
+    option("--skip-lines", type=click.IntRange(min=0), metavar="N", help="Pass over these first."),
+    option("--delimiter", metavar="MARK", help="One character, tab or space."),
+    option("--decimal", type=_choice("decimal"), metavar="MARK", help="A point or a comma."),
+    option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16; UTF-8 by default."),
+)
+_FILES = (
+    option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}."),
+    option("--label-column", metavar="COLUMN", help=f"The column of labels, {_COLUMN}."),
+    option("--label-from", type=_choice("label_from"), help="The part of a path that is a label."),
+    option("--ids", type=_choice("ids"), help="Make ids from the file names, or count them."),
+    option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y."),
+    option("--layout", type=_choice("layout"), help="Whether a series runs down or across."),
+    option(
+        "--channels-first/--channels-last",
+        default=None,
+        help="Whether arrays are (channel, time), as in aeon.",
+    ),
+    option("--window", type=COUNT, metavar="N", help="Cut each series into windows of N steps."),
+    option("--step", type=COUNT, metavar="N", help="Start a window every N steps."),
+    option(
+        "--missing",
+        type=click.Choice(["error", "interpolate"]),
+        help="Whether gaps are refused, which is the default, or filled.",
+    ),
+)
+
+
+def _keywords(columns: str | None = None, **given: Any) -> dict[str, Any]:
+    if "delimiter" in given:
+        given["delimiter"] = _DELIMITERS.get(given["delimiter"], given["delimiter"])
+    return given if columns is None else given | {"channels": listed(columns)}
+
+
+def reading_options(*, stream: bool = False) -> Decorator:
+    """The command gets the keywords of `mts.load` as `reading`."""
+    return bundle("reading", _keywords, "Reading", *_TEXT, *(() if stream else _FILES))
+
+
+def in_reading_flags(message: str) -> str:
+    """The readers' `channels` is --columns here, since --channels belongs to the measure."""
+    return in_flags(message, click.get_current_context().command, {"channels": "columns"})
+
+
+@contextmanager
+def reading_errors() -> Iterator[None]:
+    try:
+        yield
+    except mts.InputError as error:
+        raise mts.InputError(in_reading_flags(str(error))) from error
+
+
+def source_of(files: Sequence[str]) -> Any:
+    if "-" not in files:
+        return files[0] if len(files) == 1 else list(files)
+    if len(files) > 1:
+        raise click.UsageError("Standard input (-) cannot be read together with files.")
+    return sys.stdin.buffer
+
+
+def column_choices(info: "mts.Info", measure: "mts.Measure") -> list[list[str] | None]:
+    """The columns to ask a query for: all of the database's, or else those the measure uses."""
+    names = info.channel_names
+    if names is None:
+        return [None]
+    chosen: list[Any] = list(measure.channels or ())
+    with suppress(IndexError):  # the search will say what is wrong
+        chosen = [names[each] if isinstance(each, int) else each for each in chosen]
+    is_part = 0 < len(chosen) < len(names) and set(chosen) <= set(names)
+    return [list(names), chosen] if is_part else [list(names)]
+
+
+def lacking_channel(error: "mts.InputError") -> "mts.InputError":
+    """For columns that were asked for on the database's behalf."""
+    message = str(error).replace("channels asks for", "the database has the channel")
+    message = message.replace("but channels= has", "but the database has")
+    message = message.replace(
+        "Give a name for each, or pick channels by number.", "Pick them with --columns."
+    )
+    if "the database has the channel" in message:
+        message += " If they go by other names, list them in the database's order with --columns."
+    return mts.InputError(message)
+
+
+def in_stored_order(found: Sequence[str] | None, info: "mts.Info") -> list[int] | slice:
+    """Where the database's channels are among those found. Other names go by position."""
+    from mtsindex.io.records import folded
+
+    have, want = ([folded(name) for name in names or ()] for names in (found, info.channel_names))
+    if have and sorted(have) == sorted(set(want)):
+        return [have.index(name) for name in want]
+    return slice(None)
+
+
+def read_queries(
+    db: "mts.Database", measure: "mts.Measure", files: Sequence[str], reading: dict[str, Any]
+) -> list[tuple[Any, Any]]:
+    """The name and values of each series in `files`, with its channels in the database's order."""
+    import numpy as np
+
+    from mtsindex.io.records import unpadded
+
+    options, info = dict(reading), db.info()
+    fill = options.pop("missing", None) == "interpolate"
+    with reading_errors():
+        if "channels" in options:
+            found = mts.read(source_of(files), **options)
+        else:
+            found = _read_matching(source_of(files), column_choices(info, measure), options)
+    order, queries = in_stored_order(found.channel_names, info), []
+    for name, values in zip(found.ids, found.series, strict=True):
+        if fill and np.isnan(values).any():
+            with mts.open(None) as scratch:
+                values = scratch.get(scratch.add([values], missing="interpolate")[0]).values
+        if (gaps := np.isnan(unpadded(values)).any(axis=1)).any():
+            raise mts.InputError(
+                f"The query {name!r} has a gap at step {gaps.argmax()}. "
+                "Fill it, or pass --missing interpolate."
+            )
+        queries.append((name, values[:, order]))
+    if not queries:
+        raise mts.InputError("These files hold no series.")
+    return queries
+
+
+def _read_matching(
+    source: Any, choices: list[list[str] | None], options: dict[str, Any]
+) -> "mts.Collection":
+    piped = source.read() if hasattr(source, "read") else None  # it may have to be read twice
+    refusals = []
+    for channels in choices:
+        try:
+            given = source if piped is None else io.BytesIO(piped)
+            return mts.read(given, channels=channels, **options)
+        except mts.InputError as error:
+            refusals.append(error)
+    raise lacking_channel(refusals[0])

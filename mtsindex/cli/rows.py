@@ -1,0 +1,203 @@
+"""Rows of delimited text, read as they arrive.
+
+The first rows settle the dialect and the columns, by the rules for files. After them, each read
+takes whatever has come, so a slow stream is never kept waiting and a fast one goes in blocks.
+"""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+import mtsindex as mts
+from mtsindex.cli.reading import column_choices, in_stored_order, lacking_channel
+from mtsindex.io.blocks import TextBlock
+from mtsindex.io.cells import kind_of, strings
+from mtsindex.io.collection import Array
+from mtsindex.io.dialect import HEAD_LINES, find_dialect, split
+from mtsindex.io.options import Options
+from mtsindex.io.records import Context, folded, listing
+from mtsindex.io.roles import Roles, find_roles
+
+Line: TypeAlias = tuple[int, str]  # with its number
+Chunk: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any
+
+FIRST_ROWS = 12
+_READ_BYTES = 1 << 16
+_LONGEST_LINE = 1 << 20
+_LARGEST_VALUE = 1e100
+_FILLED = re.compile(r'[^\s,;|"\x1a]')
+_DIGIT = re.compile(r"\d")
+
+
+class RowReader:
+    """Iterate for chunks. A bad row goes to `skip`, or is raised after the rows before it."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        info: "mts.Info",
+        measure: "mts.Measure",
+        reading: dict[str, Any],
+        skip: Callable[[Exception], None] | None,
+    ) -> None:
+        self._file, self._info, self._measure = file, info, measure
+        self._reading, self._skip = reading, skip
+        name = getattr(file, "name", "<stdin>")
+        where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
+        self._context = Context(where, Options.of(reading), {})
+
+    def __iter__(self) -> Iterator[Chunk]:
+        batches, head = self._batches(), list[Line]()
+        for batch in batches:
+            head += batch
+            rows = sum(bool(_DIGIT.search(text)) for _, text in head)
+            if rows >= FIRST_ROWS or len(head) >= HEAD_LINES:
+                break
+        if head:
+            yield from self._chunks(self._settle(head))
+        for batch in batches:
+            yield from self._chunks(batch)
+
+    def _batches(self) -> Iterator[list[Line]]:
+        """The lines that each read completes, without empty ones and those to pass over."""
+        options = self._context.options
+        # A byte that does not decode spoils only its own row, as line noise would.
+        decoder = codecs.getincrementaldecoder(options.encoding)("replace")
+        newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
+        source: Any = self._file
+        done, rest, ended = 0, "", False
+        while not ended:
+            data = source.read1(_READ_BYTES)
+            ended = not data
+            try:
+                text = rest + newlines.decode(data, ended) + "\n" * ended
+            except UnicodeError as error:
+                raise self._context.error(f"this is not {options.encoding}: {error}.") from error
+            if not done and "\0" in text and text.startswith("\ufffd\ufffd"):
+                raise self._context.error('this is not UTF-8 text. Try encoding="utf-16".')
+            *lines, rest = text.replace("\ufeff", "").split("\n")
+            yield [
+                (number, line)
+                for number, line in enumerate(lines, done + 1)
+                if number > options.skip_lines and _FILLED.search(line)
+            ]
+            done += len(lines)
+            if len(rest) > _LONGEST_LINE:
+                problem = f"it has over {_LONGEST_LINE:,} characters. End each row with a new line."
+                raise self._context.error(problem, f"line {done + 1}")
+
+    def _settle(self, head: list[Line]) -> list[Line]:
+        """Work out the dialect and the columns' roles, and return the lines of data."""
+        start = 0
+        while True:
+            numbers, texts = map(list, zip(*head[start : start + HEAD_LINES], strict=True))
+            try:
+                self._dialect = dialect = find_dialect(texts, numbers, self._context)
+                break
+            except csv.Error as error:
+                raise self._context.error(f"it is not a table: {error}.") from error
+            except mts.InputError as error:  # a live stream is often joined in mid-row
+                if self._skip is None or start or len(head) < 2:
+                    raise
+                self._skip(error)
+                start = 1
+        self._above, data = set(texts[: dialect.first]), head[start + dialect.first :]
+        self._names = dialect.names
+        if self._names and len(self._names) < dialect.width:  # a closing delimiter, or R's header
+            ends_empty = not split(data[0][1], dialect.delimiter)[-1].strip()
+            self._names = [*self._names, ""] if ends_empty else ["", *self._names]
+        sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
+        roles = self._roles(sample or data[:1])
+        order = in_stored_order(roles.names, self._info)
+        self._channels, self._time = np.array(roles.channels)[order].tolist(), roles.time
+        wanted = self._info.channels
+        if len(self._channels) not in (wanted, len(self._measure.channels or ())):
+            found = listing(roles.names or [len(roles.channels)])
+            raise self._context.error(
+                f"its channels are {found}, but the database has {wanted}. "
+                "Pick the columns with channels=."
+            )
+        return data
+
+    def _roles(self, sample: list[Line]) -> Roles:
+        def roles_with(**more: Any) -> Roles:
+            # A stream is one series, whatever other columns it has.
+            options = Options.of(self._reading | {"id_column": "none"} | more)
+            return find_roles(self._block(sample, Context(self._context.where, options, {})), False)
+
+        choices = column_choices(self._info, self._measure)
+        if "channels" in self._reading:
+            return roles_with()
+        if self._names is None or choices == [None]:
+            roles = roles_with()
+            # A few rows of a smooth channel can look like a clock.
+            if self._dialect.width == self._info.channels and "time_column" not in self._reading:
+                return roles_with(channels=list(range(1, self._dialect.width + 1)))
+            return roles
+        present = set(map(folded, self._names))
+        fitting = [each for each in choices if set(map(folded, each or ())) <= present]
+        try:
+            return roles_with(channels=(fitting or choices)[0])
+        except mts.InputError as error:
+            raise lacking_channel(error) from error
+
+    def _has_all_cells(self, line: Line) -> bool:
+        try:
+            self._cells(line)
+        except mts.InputError:
+            return False
+        return True
+
+    def _cells(self, line: Line) -> list[str]:
+        number, text = line
+        width = self._dialect.width
+        try:
+            cells = split(text, self._dialect.delimiter)
+        except csv.Error as error:
+            raise self._context.error(f"{error}.", f"line {number}") from error
+        if len(cells) < width or "".join(cells[width:]).strip():
+            problem = f"this line has {len(cells)} cells, but the others have {width}."
+            raise self._context.error(problem, f"line {number}")
+        return cells[:width]
+
+    def _block(self, lines: list[Line], context: Context) -> TextBlock:
+        cells = strings([cell for line in lines for cell in self._cells(line)])
+        numbers, dialect = [number for number, _ in lines], self._dialect
+        return TextBlock(cells, dialect.width, numbers, self._names, dialect.decimal, context)
+
+    def _chunks(self, lines: list[Line]) -> Iterator[Chunk]:
+        """Halving finds the bad rows, so what is reported does not depend on how rows arrive."""
+        # The header comes again where files are joined, or a device restarts.
+        lines = [line for line in lines if line[1] not in self._above and line[1][:2] != "# "]
+        if not lines:
+            return
+        try:
+            chunk = self._parsed(lines)
+        except mts.InputError as error:
+            if len(lines) > 1:
+                yield from self._chunks(lines[: len(lines) // 2])
+                yield from self._chunks(lines[len(lines) // 2 :])
+            elif self._skip:
+                self._skip(error)
+            else:
+                raise mts.InputError(f"{error} To go on past such rows: --skip-bad-rows.") from None
+        else:
+            yield chunk
+
+    def _parsed(self, lines: list[Line]) -> Chunk:
+        block = self._block(lines, self._context)
+        values = block.numbers(self._channels)
+        if len(bad := np.argwhere(~(np.abs(values) <= _LARGEST_VALUE))):
+            row, channel = bad[0]
+            problem = "missing" if np.isnan(values[row, channel]) else "too large"
+            raise block.error(row, self._channels[channel], f"the value is {problem}")
+        parts = [[cell.strip() for cell in block.column(at).to_pylist()] for at in self._time]
+        for row, cell in enumerate(parts[0] if parts else ()):
+            if cell.isalpha() and kind_of(cell) == "text":  # such as a last row of totals
+                raise block.error(row, self._time[0], f"{cell!r:.60} is not a time")
+        return values, [" ".join(cells) for cells in zip(*parts, strict=True)]

@@ -1,0 +1,199 @@
+"""`mtsindex find` and `mtsindex watch`."""
+
+import re
+from collections import deque
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli import output
+from mtsindex.cli.measures import SLIDING_DEFAULT, MeasureFlags, measure_options
+from mtsindex.cli.opening import opened, stored_id
+from mtsindex.cli.options import COUNT, Distance, command, max_distance_option
+from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
+from mtsindex.cli.searching import distance_limit
+from mtsindex.cli.terminal import counted, printable, remark, say, working
+from mtsindex.cli.where import filter_of, where_option
+
+_COLUMNS = ("start", "stop", "distance", "start_time", "end_time", "label", "id")
+
+
+def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice:
+    if not (found := re.fullmatch(r"(\d{0,18}):(\d{0,18})", text or ":")):
+        raise click.BadParameter(f"{text!r} is not like 100:160.")
+    return slice(*(int(edge) if edge else None for edge in found.groups()))
+
+
+@command
+@click.argument("file", required=False, metavar="[FILE]")
+@click.option("--id", "stored", metavar="ID", help="Take the pattern from a stored item.")
+@click.option(
+    "--steps",
+    metavar="START:STOP",
+    callback=_span,
+    help="Use only these steps as the pattern, counted from 0 and without STOP.",
+)
+@click.option(
+    "-k", "k", type=COUNT, metavar="N", help="How many matches: 10, or all under --max-distance."
+)
+@max_distance_option
+@where_option
+@output.plot_option("the matches on their recordings, for the best four recordings")
+@output.form_options
+@measure_options()
+@reading_options()
+def find(
+    path: str,
+    file: str | None,
+    stored: str | None,
+    steps: slice,
+    k: int | None,
+    max_distance: float | None,
+    where: tuple[str, ...],
+    picture: Path | None,
+    form: str,
+    flags: MeasureFlags,
+    reading: dict[str, Any],
+) -> None:
+    """Find a short pattern inside long stored recordings.
+
+    FILE holds the pattern, which is compared with every window of its length. Without --measure,
+    that is done by DTW with each window normalised.
+    """
+    if (file is None) == (stored is None):
+        raise click.UsageError("Give either a FILE with the pattern, or --id.")
+    db = opened(path)
+    with working("Searching"):
+        chosen, condition = flags.one(db, SLIDING_DEFAULT), filter_of(db, where)
+        if file is None:
+            item = db.get(stored_id(db, stored or ""))
+            patterns = [(item.id, item.values)]
+        else:
+            patterns = read_queries(db, chosen.measure, [file], reading)
+        if len(patterns) > 1:
+            raise mts.InputError(f"{file} holds {len(patterns):,} series. A pattern is one.")
+        name, values = patterns[0]
+        if not len(values[steps]) or (steps.stop or 0) > len(values):
+            raise click.BadParameter(
+                f"give some of the steps 0:{len(values)}.", param_hint="--steps"
+            )
+        limit, within = distance_limit(max_distance, chosen)
+        k = 10 if k is None and limit is None else k
+        found = db.find(
+            values[steps], k, measure=chosen.measure, where=condition, max_distance=limit
+        )
+        if picture and found:
+            output.save_picture(output.plotting().matches(db, found)[0], picture)
+    if picture and not found:
+        remark(f"There are no matches, so {printable(picture)} was not drawn.")
+    rows = [match._asdict() | {"rank": rank} for rank, match in enumerate(found, 1)]
+    if form == "json":
+        output.write_json({"measure": mts.measure_to_json(found.measure), "matches": rows})
+        return
+    if form == "table":
+        what = f"{counted(len(values[steps]), 'step')} of {printable(name)}"
+        say(f"{counted(len(rows), 'match', 'matches')} for {what}, under {chosen.flags}{within}")
+        if not found.stats.items:
+            say("No item that was searched is as long as the pattern.")
+    output.write_rows(form, ("rank", *_COLUMNS), rows)
+
+
+@command
+@click.argument("file", type=click.File("rb"), default="-", metavar="[FILE]")
+@click.option(
+    "--threshold",
+    type=Distance(),
+    help="The largest distance that is a match. A file from calibrate brings its own.",
+)
+@click.option("--compete", is_flag=True, help="Of overlapping matches, report only the best item.")
+@click.option("--skip-bad-rows", is_flag=True, help="Warn of a row that cannot be read, and go on.")
+@where_option
+@output.form_options
+@measure_options()
+@reading_options(stream=True)
+def watch(
+    path: str,
+    file: IO[bytes],
+    threshold: float | None,
+    compete: bool,
+    skip_bad_rows: bool,
+    where: tuple[str, ...],
+    form: str,
+    flags: MeasureFlags,
+    reading: dict[str, Any],
+) -> None:
+    """Watch a stream of CSV rows for the stored items.
+
+    Rows come from standard input, or from FILE, with one step in each. A match is written as soon
+    as it is final, with --json as one object a line. The default measure is that of find.
+    """
+    from mtsindex.cli.rows import RowReader
+
+    db = opened(path)
+    with working("Preparing"):
+        chosen = flags.one(db, SLIDING_DEFAULT)
+        if (threshold := distance_limit(threshold, chosen)[0]) is None:
+            raise click.UsageError(
+                "Give --threshold, or as --measure a file that mtsindex calibrate saved."
+            )
+        condition, info = filter_of(db, where), db.info()
+        monitor = db.monitor(threshold, measure=chosen.measure, where=condition, compete=compete)
+    if file.isatty():
+        remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
+
+    def skip(error: Exception) -> None:
+        remark(f"Skipped {in_reading_flags(str(error))}")
+
+    reader = RowReader(file, info, chosen.measure, reading, skip if skip_bad_rows else None)
+    events = _Events(form, (info.longest or 0) + monitor.delay)
+    with reading_errors():
+        for values, times in reader:
+            events.write(monitor.push(values), times)
+    steps = monitor.position
+    events.write(monitor.flush(), [])
+    if form == "table":
+        remark(f"{counted(events.count, 'match', 'matches')} in {counted(steps, 'step')}.")
+
+
+class _Events:
+    """Writes matches as they come, with the text of the stream's time column at both ends."""
+
+    def __init__(self, form: str, memory: int) -> None:
+        self._form, self._memory, self.count = form, memory, 0
+        self._times: deque[str] = deque()
+        self._first = 0  # the step of the oldest time that is kept
+        self._widths: dict[str, int] = {}
+        if form == "csv":
+            output.write_lines([output.csv_line(_COLUMNS)])
+
+    def write(self, matches: "mts.Matches", times: list[str]) -> None:
+        self._times += times
+        for match in matches:
+            row = match._asdict()
+            if self._times:
+                row["start_time"] = self._times[match.start - self._first]
+                row["end_time"] = self._times[match.stop - 1 - self._first]
+            if self._form == "json":
+                output.write_json(row)
+            elif self._form == "csv":
+                output.write_lines([output.csv_line(row[name] for name in _COLUMNS)])
+            else:
+                self._write_aligned({name: output.cell_text(name, row[name]) for name in _COLUMNS})
+            self.count += 1
+        while len(self._times) > self._memory:
+            self._times.popleft()
+            self._first += 1
+
+    def _write_aligned(self, cells: dict[str, str]) -> None:
+        """Later rows are not known yet, so the first sets the widths."""
+        rows = [cells]
+        if not self._widths:
+            shown = [name for name in _COLUMNS if self._times or not name.endswith("_time")]
+            self._widths = {name: max(len(cells[name]), 10) for name in shown}
+            rows.insert(0, {name: name for name in shown})
+        output.write_lines(
+            "  ".join(row[name].ljust(width) for name, width in self._widths.items()).rstrip()
+            for row in rows
+        )

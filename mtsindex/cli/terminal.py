@@ -1,0 +1,52 @@
+"""Text and progress for a person at a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+
+def printable(value: object) -> str:
+    """One line, with escapes in place of whatever could steer a terminal or reorder its text."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def say(text: str) -> None:
+    click.echo(printable_lines(text))
+
+
+def remark(text: str) -> None:
+    """On standard error, so that a pipe gets the results alone."""
+    click.echo(printable_lines(text), err=True)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def working(title: str, unit: str = "") -> Iterator[Callable[[int], None]]:
+    """A bar that is shown only on a terminal. The block may report a count of `unit`."""
+    if not sys.stderr.isatty():
+        yield lambda count: None
+        return
+    from rich import console, progress
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda count: bar.update(task, description=f"{title}: {count:,} {unit}")

@@ -1,0 +1,176 @@
+"""The commands that describe, copy and tidy a database."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli import output
+from mtsindex.cli.opening import opened, stored_id
+from mtsindex.cli.options import command, json_option
+from mtsindex.cli.terminal import counted, printable, remark, say, working
+from mtsindex.cli.where import filter_of, where_option
+
+_PREVIEW = 5
+_DOMINANT = 0.9  # of the variance, in one channel
+
+
+def _size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+def _done(as_json: bool, text: str, **facts: object) -> None:
+    if as_json:
+        output.write_json(facts)
+    else:
+        say(printable(text))
+
+
+@command
+@click.option("--items", "listing", is_flag=True, help="List the items instead.")
+@where_option
+@output.form_options
+def info(path: str, listing: bool, where: tuple[str, ...], form: str) -> None:
+    """Describe a database, or list its items.
+
+    --where and --csv imply --items.
+    """
+    db = opened(path)
+    if listing or where or form == "csv":
+        rows = [
+            {"id": i.id, "label": i.label, "steps": len(i.values), "metadata": i.metadata}
+            for i in db.items(filter_of(db, where))
+        ]
+        if form == "json":
+            output.write_json({"items": rows})
+        else:
+            output.write_rows(form, ("id", "label", "steps"), rows)
+    elif form == "json":
+        output.write_json(vars(db.info()))
+    else:
+        _describe(db.info())
+
+
+def _describe(facts: "mts.Info") -> None:
+    steps = f"{facts.longest or 0:,}"
+    if facts.shortest != facts.longest:
+        steps = f"{facts.shortest:,} to {steps}, {facts.mean_length:,} on average"
+    lines = {
+        "Folder": facts.path,
+        "Items": f"{facts.items:,}",
+        "Steps": facts.items and steps,
+        "Channels": facts.channels,
+        "Metadata": ", ".join(facts.fields),
+        "On disk": f"{_size(facts.disk_bytes)} in {counted(facts.segments, 'segment')}",
+        "Caches": facts.cache_bytes and _size(facts.cache_bytes),
+    }
+    output.write_lines(f"{name:<10}{printable(value)}" for name, value in lines.items() if value)
+    names, shares = facts.channel_names, facts.variance_shares
+    rows = [
+        {"channel": at, "name": names and names[at], "variance": shares and f"{shares[at]:.1%}"}
+        for at in range(facts.channels or 0)
+    ]
+    if names or len(rows) > 1:
+        output.write_lines(["", *output.table_lines(rows, right=["variance"])])
+    if shares and len(shares) > 1 and max(shares) > _DOMINANT:
+        say("\nOne channel drowns the others. If their units differ, search with --scale auto.")
+
+
+@command
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@where_option
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+def export(path: str, file: Path, where: tuple[str, ...], overwrite: bool, as_json: bool) -> None:
+    """Write the items to a .parquet, .ts or .npz file.
+
+    Loading that file gives them back unchanged.
+    """
+    if os.path.lexists(file.expanduser()) and not overwrite:
+        raise mts.InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+    db = opened(path)
+    with working("Exporting"):
+        count = mts.write(db, file, where=filter_of(db, where))
+    _done(as_json, f"Wrote {counted(count, 'item')} to {file}.", items=count, path=file)
+
+
+@command
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@where_option
+@click.option("--yes", is_flag=True, help="Do not ask. Needed where there is no terminal.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be deleted.")
+@json_option
+def delete(
+    path: str, ids: tuple[str, ...], where: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Delete items, after showing them and asking.
+
+    It takes the items that have one of the IDs and match --where. An unknown id or field is an
+    error, and nothing is deleted.
+    """
+    if not ids and not where:
+        raise click.UsageError("Say which items: give ids, or --where.")
+    db = opened(path, writable=not dry_run)
+    condition = filter_of(db, where)
+    filters = [{"id": {"$in": [stored_id(db, text) for text in ids]}}] if ids else []
+    items = db.items({"$and": [*filters, condition] if condition else filters})
+    doomed = [{"id": item.id, "label": item.label} for item in items]
+    share = f"{len(doomed):,} of {counted(len(db), 'item')}"
+    if doomed and (dry_run or not yes):
+        more = [f"and {len(doomed) - _PREVIEW:,} more"] * (len(doomed) > _PREVIEW)
+        remark("\n".join([*output.table_lines(doomed[:_PREVIEW]), *more]))
+    shown = [row["id"] for row in doomed]
+    if dry_run:
+        _done(as_json, f"Would delete {share}.", deleted=0, ids=shown)
+        return
+    if doomed and not yes:
+        if not sys.stdin.isatty():
+            raise mts.InputError(f"This would delete {share}. To go ahead, pass --yes.")
+        click.confirm(f"Delete {share} for good?", abort=True, err=True)
+    count = db.delete(shown, where=condition) if shown else 0  # never an item that came meanwhile
+    text = f"Deleted {counted(count, 'item')}, leaving {len(db):,}."
+    _done(as_json, text, deleted=count, ids=shown)
+
+
+@command
+@json_option
+def compact(path: str, as_json: bool) -> None:
+    """Erase deleted items from the files, and free their space."""
+    db = opened(path, writable=True)
+    with working("Compacting"):
+        before = db.info().disk_bytes
+        db.compact()
+        after = db.info().disk_bytes
+    text = f"Compacted from {_size(before)} to {_size(after)}."
+    _done(as_json, text, bytes_before=before, bytes_after=after)
+
+
+@command
+@json_option
+def verify(path: str, as_json: bool) -> None:
+    """Check every checksum and index.
+
+    Damage is named on standard error, with exit code 1.
+    """
+    db = opened(path, writable=os.access(path, os.W_OK))  # so that a damaged cache is removed
+    with working("Verifying"):
+        db.verify()
+    _done(as_json, f"No damage found in {counted(len(db), 'item')}.", ok=True, items=len(db))
+
+
+@command
+@click.argument("folder")
+@click.option("--salvage", is_flag=True, help="Leave damaged segments out, instead of stopping.")
+@json_option
+def backup(path: str, folder: str, salvage: bool, as_json: bool) -> None:
+    """Copy a database to a new folder, even while it is in use."""
+    with working("Copying"):
+        opened(path).backup(folder, salvage=salvage)
+    count = len(opened(folder))
+    _done(as_json, f"Copied {counted(count, 'item')} to {folder}.", items=count, path=folder)

@@ -1,0 +1,124 @@
+"""`--where`, as people type it or as JSON.
+
+Typed text has no type, so `label=1` looks for the text "1" and for the number 1.
+"""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli.options import listed
+from mtsindex.cli.terminal import printable
+
+Filter: TypeAlias = dict[str, Any]
+
+_CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|>=|<=|=|>|<)\s*(.*?)\s*", re.DOTALL)
+_QUOTED = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
+_ORDERS = {
+    ">": ("$gt", operator.gt),
+    ">=": ("$gte", operator.ge),
+    "<": ("$lt", operator.lt),
+    "<=": ("$lte", operator.le),
+}
+
+where_option = click.option(
+    "--where",
+    multiple=True,
+    metavar="CONDITION",
+    help="Only items that match, such as label=wave, label=wave,lift, 'subject>=3' or a JSON "
+    "filter. If repeated, all must hold.",
+)
+
+
+def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
+    filters = [_json(text) if text.lstrip()[:1] == "{" else _typed(db, text) for text in conditions]
+    if not filters:
+        return None
+    where = filters[0] if len(filters) == 1 else {"$and": filters}
+    db.items(where)  # the library checks its form, and how deep it is
+    for field in _fields(where):
+        # "Not among no values" matches every item, unless none has the field.
+        if field != "id" and len(db) and not any(db.items({field: {"$nin": []}})):
+            labelled = any(db.items({"label": {"$nin": []}}))
+            known = ", ".join(["id", *["label"] * labelled, *db.info().fields])
+            raise _refusal(f"no item has the field {field!r}. The fields are {known}.")
+    return where
+
+
+def _refusal(problem: str) -> click.BadParameter:
+    return click.BadParameter(printable(problem), param_hint="--where")
+
+
+def _json(text: str) -> Filter:
+    try:
+        return dict(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise _refusal(
+            f"""this is not JSON ({error}). Write it like '{{"label": "wave"}}', or label=wave."""
+        ) from error
+
+
+def _fields(where: Filter) -> Iterator[str]:
+    for name, value in where.items():
+        if name in ("$and", "$or"):
+            yield from (field for inner in value for field in _fields(inner))
+        else:
+            yield name
+
+
+def _typed(db: "mts.Database", text: str) -> Filter:
+    found = _CONDITION.fullmatch(text)
+    if not found or not found[3] or found[3][0] in "<>=":
+        raise _refusal(
+            f"{text!r} is not a field, one of = != < <= > >=, and a value. "
+            "Put quotes around a condition with < or >, as in 'subject>=3'."
+        )
+    field, sign, value = found.groups()
+    if sign in _ORDERS:
+        return _in_order(db, field, sign, value)
+    texts = [value] if _QUOTED.fullmatch(value) else [value, *listed(value)]
+    values = [reading for each in dict.fromkeys(texts) for reading in _readings(each)]
+    return {field: {"$nin" if sign == "!=" else "$in": values}}
+
+
+def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
+    name, holds = _ORDERS[sign]
+    number = _number(value)
+    if number is None:
+        return {"$or": [{field: {name: reading}} for reading in _readings(value)]}
+    # Labels from files are text, in whose order "10" would come before "3".
+    texts = {
+        ({"id": item.id, "label": item.label} | item.metadata)[field]
+        for item in db.items({field: {"$gte": ""}})
+    }
+    passing = [text for text in texts if (own := _number(text)) is not None and holds(own, number)]
+    return {"$or": [{field: {name: number}}, {field: {"$in": passing}}]}
+
+
+def _number(text: str) -> float | None:
+    for kind in (int, float):
+        with suppress(ValueError, OverflowError):
+            if "_" not in text and math.isfinite(number := kind(text)):
+                return number
+    return None
+
+
+def _readings(text: str) -> list[Any]:
+    """All that the text could stand for. In quotes, it is only text."""
+    if quoted := _QUOTED.fullmatch(text):
+        return [quoted[2]]
+    if (number := _number(text)) is not None:
+        return [text, number]
+    if text.lower() in ("true", "false"):
+        return [text, text.lower() == "true"]
+    with suppress(ValueError):
+        return [text, datetime.fromisoformat(text)]
+    return [text]
