@@ -73,7 +73,7 @@ def _matched_columns(
     info: mts.Info, names: tuple[str, ...] | None, width: int, file: str
 ) -> dict[int, int]:
     """The file's column for each channel of the database that it has."""
-    if names and info.channel_names and info.channels != 1:
+    if names and info.channel_names and not width == info.channels == 1:
         exact = set(names) >= set(info.channel_names)
         fold = str if exact else lambda name: name.strip().casefold()
         places = {fold(name): at for at, name in enumerate(names)}

@@ -100,6 +100,5 @@ def _band_view(band: mts.Band | None) -> dict[str, Any] | None:
     return {
         "length": len(band),
         "widest": int((last - steps).max()),
-        "share": band.cells / len(band) ** 2,
         "rows": np.column_stack([steps, first, last])[rows].tolist(),
     }

@@ -17,6 +17,7 @@ function show(view) {
   results.show(view);
   settings.show(view);
   showScreen("search");
+  if ($("settings").contains(document.activeElement)) return; // more changes may follow
   results.select(0);
   scrollTo(0, 0);
 }
@@ -68,7 +69,8 @@ const KEYS = new Map([
 
 function onKey(event) {
   const action = KEYS.get(event.key?.toLowerCase());
-  const elsewhere = $("search").hidden || $("detail").open || event.target.matches("input, select");
+  const usesKey = event.key?.startsWith("Arrow") ? "input, select" : "input:not([type=checkbox])";
+  const elsewhere = $("search").hidden || $("detail").open || event.target.matches(usesKey);
   if (!action || elsewhere || isBusy() || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();

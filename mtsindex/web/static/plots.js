@@ -1,7 +1,7 @@
 import { clipped, element, shape } from "./dom.js";
 
 export const SIDE = 1000;
-const DENSE = 200; // points, from which thick lines would hide each other
+const DENSE = 800; // steps across a row of plots, from which thick lines would hide each other
 // For each place: [up to this many channels, columns, height of a plot in pixels].
 const GRIDS = {
   card: [[1, 1, 100], [2, 2, 84], [4, 2, 44], [9, 3, 38], [Infinity, 4, 36]],
@@ -42,7 +42,7 @@ export function channelPlots(place, channels, traces) {
   });
   const [, columns, height] = GRIDS[place].find(([most]) => channels.length <= most);
   const grid = element("div", { class: "plots" }, ...figures);
-  grid.classList.toggle("dense", present.some(([, trace]) => trace.steps > DENSE * 4 / columns));
+  grid.classList.toggle("dense", present.some(([, trace]) => trace.steps * columns > DENSE));
   grid.style.setProperty("--columns", columns);
   grid.style.setProperty("--height", `${height}px`);
   return grid;

@@ -13,10 +13,7 @@ export class Results {
 
   constructor(channelNames) {
     this.#names = channelNames;
-    $("focus-channel").onchange = () => {
-      this.#draw();
-      this.select(this.#current);
-    };
+    $("focus-channel").onchange = () => this.#draw();
     $("close-detail").onclick = () => $("detail").close();
     $("query-plot").onclick = () => {
       const { title, now, first } = this.view.query;
@@ -43,8 +40,9 @@ export class Results {
     $("round").textContent = `Round ${view.round}`;
     $("undo").disabled = view.round === 1;
     $("done").hidden = !view.done;
-    $("done").textContent = view.hits.length
-      ? "Refining has settled. To find more, set the strategy to “Show unrated items”."
+    $("explore").hidden = !view.hits.length;
+    $("done-text").textContent = view.hits.length
+      ? "Refining the query has nothing more to show."
       : "No other item is left to rate.";
     $("query-title").textContent = $("query-title").title = view.query.title;
     $("query-note").textContent = view.query.note;
@@ -121,7 +119,9 @@ export class Results {
     const changed = String(band.rows) !== String(firstBand.rows);
     $("band-plot").replaceChildren(bandPlot(band, changed ? firstBand : null));
     $("band-text").textContent = [
-      `Time may shift by up to ${band.widest} of ${counted(band.length, "step")}.`,
+      band.widest
+        ? `Time may shift by up to ${band.widest} of ${counted(band.length, "step")}.`
+        : "No shift in time is allowed.",
       changed
         ? "Learned from your ratings. The first band is dashed."
         : "It can change once you have rated both good and bad results.",

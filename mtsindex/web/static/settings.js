@@ -18,6 +18,10 @@ export class Settings {
     $("settings").onsubmit = (event) => event.preventDefault();
     $("settings").onchange = ({ target }) => target.type === "checkbox" || apply();
     $("apply-channels").onclick = apply;
+    $("explore").onclick = () => {
+      $("strategy").value = "explore";
+      apply();
+    };
     $("all-channels").onclick = () => this.#boxes().forEach((box) => (box.checked = true));
     $("no-channels").onclick = () => this.#boxes().forEach((box) => (box.checked = false));
   }
