@@ -1,0 +1,127 @@
+"""The estimators that predict from the neighbours' targets."""
+
+# mypy: allow-subclassing-any
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array
+
+import mtsindex as mts
+from mtsindex.sklearn.inputs import Array
+from mtsindex.sklearn.neighbors import Searching
+
+
+class Voting(Searching):
+    _targets: Array
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | Callable[[Array], Array] = "uniform",
+        measure: mts.Measure | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors, self.weights = n_neighbors, weights
+        self.measure, self.n_jobs = measure, n_jobs
+
+    def _learn(self, series: Any, targets: Array) -> Self:
+        _weigher(self.weights)
+        self._store(series)
+        self._targets = targets
+        return self
+
+    def _votes(self, X: Any) -> tuple[Array, Array]:
+        """The targets and weights of each series' neighbours."""
+        distances, positions = self.kneighbors() if X is None else self._voters(X)
+        weights = np.asarray(_weigher(self.weights)(distances), np.float64)
+        if weights.shape != distances.shape or not weights.any(axis=1).all():
+            raise mts.InputError(
+                "The weights function must return an array of its argument's shape, with a weight "
+                "other than 0 in each row."
+            )
+        return self._targets[positions], weights
+
+    def _voters(self, X: Any) -> tuple[Array, Array]:
+        """As `kneighbors`, but a tie for the last place falls as in tslearn, where that matters.
+
+        tslearn takes what `argpartition` leaves in front, which depends on the whole row.
+        """
+        count, series = self._count(None, X), self._series(X, reset=False)
+        distances, positions = self._nearest(series, count + 1)
+        database, measure = self.database_, self.measure_
+        for at in np.flatnonzero((distances[:, count:] == distances[:, count - 1, None]).any(1)):
+            last = distances[at, count]
+            near = database.search_within(series[at], last, measure=measure)
+            tied = self._targets[near.ids[near.distances == last]]
+            if (tied != tied[0]).any():
+                everything = database.search(series[at], self.n_samples_fit_, measure=measure)
+                row = everything.distances[np.argsort(everything.ids)]
+                chosen = np.argpartition(row, count - 1)[:count]
+                positions[at, :count] = chosen[np.argsort(row[chosen])]
+        return distances[:, :count], positions[:, :count]
+
+
+def _inverse(distances: Array) -> Array:
+    """Neighbours at distance 0, if there are any, share the whole vote."""
+    with np.errstate(divide="ignore", over="ignore"):
+        weights = 1 / distances
+    exact = np.isinf(weights)
+    return np.where(exact.any(axis=1, keepdims=True), exact, weights)
+
+
+def _weigher(weights: Any) -> Any:
+    if callable(weights):
+        return weights
+    if weights not in ("uniform", "distance"):
+        raise mts.InputError(
+            f'weights must be "uniform", "distance" or a function of distances, not {weights!r}.'
+        )
+    return _inverse if weights == "distance" else np.ones_like
+
+
+class KNeighborsClassifier(ClassifierMixin, Voting):
+    """A vote of the nearest series under `measure`: by default Eros, or DTW for one channel.
+
+    A tied vote goes to the first of `classes_`. With X=None, each training series is predicted
+    from the others.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        series = self._series(X, reset=True)
+        classes, targets = self._classes(y, len(series))
+        self._learn(series, targets)
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        winners = self._tally(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def predict_proba(self, X: Any) -> Array:
+        tally = self._tally(X)
+        return np.asarray(tally / tally.sum(axis=1, keepdims=True))
+
+    def _tally(self, X: Any) -> Array:
+        classes, weights = self._votes(X)
+        tally = np.zeros((len(classes), len(self.classes_)))
+        np.add.at(tally, (np.arange(len(classes))[:, None], classes), weights)
+        return tally
+
+
+class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, Voting):
+    """The mean target of the nearest series. It has the options of `KNeighborsClassifier`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        series = self._series(X, reset=True)
+        self._check_targets(y, len(series))
+        targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
+        return self._learn(series, targets)
+
+    def predict(self, X: Any) -> Array:
+        targets, weights = self._votes(X)
+        weights = weights if targets.ndim == 2 else weights[:, :, None]
+        return np.asarray((targets * weights).sum(axis=1) / weights.sum(axis=1))
