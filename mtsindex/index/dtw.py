@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.index.sketch import sample_rows
 from mtsindex.index.tree import blocks_for
 from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_view import GROUP, TURN_LANES, DtwView, Frame, fill_view
@@ -31,7 +32,7 @@ def _frame(series: Packed, preparation: Preparation) -> Frame:
             2**21 * series.items // (series.offsets32[-1] + series.offsets64[-1]), 1, _SAMPLE_ITEMS
         )
     )
-    rows = np.arange(0, series.items, -(-series.items // items))
+    rows = sample_rows(series.items, items)
     values, offsets, channels = prepare(series, rows, preparation)
     steps = values[: offsets[-1]].reshape(-1, channels)
     steps = steps[
@@ -116,6 +117,7 @@ def write_view(
     for arrays in workers.stream(fill, tasks, threads):
         for name, array in arrays.items():
             append(name, array)
+    append("values", np.zeros(WIDTH, np.float32))  # `warp` reads whole vectors
     append("center", frame.center)
     append("turn", frame.turn)
     append("scale", np.array([frame.scale]))

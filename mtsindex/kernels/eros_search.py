@@ -35,7 +35,7 @@ from mtsindex.kernels.vptree import MOST_DEPTH, next_leaf, start_walk
 AUTO, TREE, SCAN = range(3)
 
 _MOST_LEAVES = 2 * WIDTH  # in a wave
-_WALKED = 4  # the largest wave that AUTO takes from the tree
+_WALKED = 8  # the largest wave that AUTO takes from the tree
 _MOST_ITEMS = _MOST_LEAVES * WIDTH * WIDTH
 _FETCHED_TOGETHER = 6  # candidates
 

@@ -106,7 +106,7 @@ def _sift(
 def sift_dtw(block: Prepared, kinds: Array, target: Target, band: Window) -> tuple[Array, int, int]:
     """A flag for each FRESH window that may be within the limit, and how many passed each bound."""
     steps, channels = target.query.shape
-    batch = np.empty(len(target.lower) * (_LANES if target.widest > 1 else 1), np.float32)
+    batch = np.empty(len(target.lower) * (_LANES if target.widest > 1 else 1) + WIDTH, np.float32)
     lanes = new_lanes(batch, channels, steps, target.widest)
     queue, kept = np.empty(_LANES, np.int64), np.zeros(len(kinds), np.bool_)
     tile = new_tile(steps, channels)

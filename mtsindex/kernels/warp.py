@@ -28,6 +28,7 @@ from mtsindex.kernels.simd import (
 )
 from mtsindex.kernels.window import Window, diagonals, fill_intervals
 
+_TILE_VALUES = 96  # of each item, moved into lanes at a time; more would crowd the nearest cache
 _CHECK_EVERY = 4  # rows between two looks at the threshold
 _STEPS, _BELOW, _ABOVE = range(3)
 
@@ -62,7 +63,7 @@ def new_lanes(source: Array, channels: int, rows: int, widest: int) -> Lanes:
         np.zeros(width, source.dtype),
         np.zeros(width, source.dtype),
         np.zeros((3, width), source.dtype),
-        _aligned(WIDTH * channels * width, source),
+        _aligned((max(_TILE_VALUES, channels) + WIDTH) * width, source),
         _aligned((2 * widest + 2) * width, source),
         np.empty(rows, np.int64),
         np.empty(rows, np.int64),
@@ -88,11 +89,13 @@ def _within(table: Array, offset: int, cost: Any, ragged: bool) -> Any:
 
 
 @inlined
-def _sweep(lanes: Lanes, step: int, shift: int, query: Array, ragged: bool) -> None:
-    """Turn the previous row into row `step`, whose interval starts `shift` columns later."""
+def _sweep(lanes: Lanes, step: int, point: int, shift: int, query: Array, ragged: bool) -> None:
+    """Turn the previous row into row `step`, whose interval starts `shift` columns later.
+
+    The items' values for this row start at `point` in the tile.
+    """
     row, tile, table, width = lanes.row, lanes.tile, lanes.table, paired_width(lanes.row)
-    channels, point = query.shape[1], step % WIDTH * query.shape[1] * width
-    column, stop = lanes.first[step], lanes.last[step] + 1
+    channels, column, stop = query.shape[1], lanes.first[step], lanes.last[step] + 1
     diagonal = load(row, shift * width, width)
     left, at, ahead = splat(np.inf, diagonal), width, shift * width
     if channels == 1:
@@ -103,38 +106,43 @@ def _sweep(lanes: Lanes, step: int, shift: int, query: Array, ragged: bool) -> N
             diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
             at += width
         return
-    final = (stop - 1) * channels
-    for j in range(column, stop, 4):  # four columns share each load
+    while column + 4 <= stop:  # four columns share each load
         a = b = c = d = zeros(row, width)
-        at_a, at_b = j * channels, min((j + 1) * channels, final)
-        at_c, at_d = min((j + 2) * channels, final), min((j + 3) * channels, final)
         for channel in range(channels):
-            value = load(tile, point + channel * width, width)
-            gap = value - peek(query, at_a + channel)
+            value, place = load(tile, point + channel * width, width), column * channels + channel
+            gap = value - peek(query, place)
             a = multiply_add(gap, gap, a)
-            gap = value - peek(query, at_b + channel)
+            gap = value - peek(query, place + channels)
             b = multiply_add(gap, gap, b)
-            gap = value - peek(query, at_c + channel)
+            gap = value - peek(query, place + 2 * channels)
             c = multiply_add(gap, gap, c)
-            gap = value - peek(query, at_d + channel)
+            gap = value - peek(query, place + 3 * channels)
             d = multiply_add(gap, gap, d)
-        for later in range(min(4, stop - j)):
-            cost = _within(table, j + later - step, a, ragged)
+        for _ in range(4):
+            cost = _within(table, column - step, a, ragged)
             diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
-            a, b, c, at = b, c, d, at + width
+            a, b, c, at, column = b, c, d, at + width, column + 1
+    for j in range(column, stop):
+        cost = zeros(row, width)
+        for channel in range(channels):
+            gap = load(tile, point + channel * width, width) - peek(query, j * channels + channel)
+            cost = multiply_add(gap, gap, cost)
+        cost = _within(table, j - step, cost, ragged)
+        diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
+        at += width
 
 
 @inlined
-def _spend(lanes: Lanes, step: int, channels: int, lower: Array, upper: Array, unspent: Any) -> Any:
-    """Take one row's share out of the part of LB_Keogh that later rows must still pay."""
+def _spent(lanes: Lanes, step: int, point: int, channels: int, lower: Array, upper: Array) -> Any:
+    """One row's share of LB_Keogh. The later rows must still pay the rest."""
     width = paired_width(lanes.row)
     spent = zeros(lanes.row, width)
     for channel in range(channels):
-        value = load(lanes.tile, (step % WIDTH * channels + channel) * width, width)
+        value = load(lanes.tile, point + channel * width, width)
         at = step * channels + channel
         gap = maximum(maximum(peek(lower, at) - value, value - peek(upper, at)), 0)
         spent = multiply_add(gap, gap, spent)
-    return unspent - spent
+    return spent
 
 
 @helper
@@ -152,6 +160,7 @@ def warp(
     """Fill `lanes.squares` for the first `count` lanes; any past `limit` may get infinity.
 
     `lower` and `upper` are the envelope behind `lanes.bounds`, unused if `limit` is infinite.
+    `source` must be readable for WIDTH values past the longest item's size, from any start.
     If only `stragglers` lanes are left early on, they are given up too, and returned as a mask
     for the caller to try again in a fuller batch.
     """
@@ -174,21 +183,24 @@ def warp(
     unspent, lengths = load(lanes.bounds, 0, width), load(table, _STEPS * width, width)
     infinity, running, start, cells = splat(np.inf, unspent), (1 << count) - 1, 0, 0
     store(row, 0, zeros(row, width))
+    point = tiled = 0
     for step in range(longest):
-        if step % WIDTH == 0:
-            for at in range(0, min(WIDTH, longest - step) * channels, WIDTH):
+        point += channels * width
+        if step == tiled:
+            point, tiled = 0, min(step + max(_TILE_VALUES // channels, 1), longest)
+            for at in range(0, (tiled - step) * channels, WIDTH):
                 for lane in range(0, width, WIDTH):
                     transpose(source, lanes.starts, lane, step * channels + at, lanes.tile, at)
         for cell in range(cells + 1, last[step] - start + 2):
             store(row, cell * width, infinity)
-        _sweep(lanes, step, first[step] - start, query, shortest < longest)
+        _sweep(lanes, step, point, first[step] - start, query, shortest < longest)
         store(row, 0, infinity)
         start, cells = first[step], last[step] - first[step] + 1
         if step + 1 >= shortest:
             ending = select(lengths > step + 1, np.inf, load(row, cells * width, width))
             store(lanes.squares, 0, select(lengths > step, ending, load(lanes.squares, 0, width)))
         if limit < np.inf:
-            unspent = _spend(lanes, step, channels, lower, upper, unspent)
+            unspent -= _spent(lanes, step, point, channels, lower, upper)
             if step % _CHECK_EVERY == 0:
                 least = infinity
                 for cell in range(1, cells + 1):

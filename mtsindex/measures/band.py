@@ -136,7 +136,9 @@ def window_of(band: BandOption) -> Window:
     if isinstance(band, Band):
         return window_of_radii(np.array(band.radii))
     if isinstance(band, str):
-        share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1)).limit_denominator(2**31)
+        share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1)).limit_denominator(
+            2**31
+        )
         return Window(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
     radius = 2**31 if band is None else min(band, 2**31)
     return Window(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)

@@ -1,7 +1,6 @@
 """Exact distances between every pair of two collections, tile by tile."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,21 +49,39 @@ def each_tile(
     left, left_places = matcher.describe_stored(xs, rows)
     right, right_places = (left, left_places) if symmetric else matcher.describe_stored(ys, columns)
 
-    pairs = math.ceil(
-        _TILE_SECONDS / matcher.pair_seconds(left_lengths.longest, right_lengths.longest)
-    )
-    fitting = _TILE_VALUES // (right_lengths.longest * matcher.channels)
-    across = max(min(fitting, pairs, _MOST_COLUMNS, len(columns) // 16) // WIDTH, 1) * WIDTH
-    down = max(pairs // across, 1)
-
     def fill(tile: tuple[slice, slice]) -> None:
         i, j = left_places[tile[0]], right_places[tile[1]]
         block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
         take(rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j)))
 
-    tiles = [
-        (slice(top, top + down), slice(start, start + across))
-        for start in range(0, len(columns), across)
-        for top in range(start if symmetric else 0, len(rows), down)
-    ]
-    workers.run(fill, tiles, threads)
+    tiles = _tiles(matcher, xs.lengths()[rows], ys.lengths()[columns], symmetric)
+    workers.run(fill, list(tiles), threads)
+
+
+def _tiles(
+    matcher: Matcher[Any], left: Array, right: Array, symmetric: bool
+) -> Iterator[tuple[slice, slice]]:
+    """Cut up two sides of rising lengths. A tile's size follows from its own longest series."""
+
+    def run_length(lengths: Array, first: int, fitting: Callable[[int], int], unit: int) -> int:
+        size = len(lengths)
+        while size > max(fitting(int(lengths[min(first + size, len(lengths)) - 1])), unit):
+            size = max(size // 2 // unit, 1) * unit
+        return size
+
+    def pairs(one: int, other: int) -> int:
+        return int(_TILE_SECONDS / matcher.pair_seconds(one, other))
+
+    def columns_that_fit(longest: int) -> int:
+        cached = _TILE_VALUES // (longest * matcher.channels)
+        return min(cached, pairs(longest, longest), _MOST_COLUMNS, len(right) // 16)
+
+    start = 0
+    while start < len(right):
+        stop = min(start + run_length(right, start, columns_that_fit, WIDTH), len(right))
+        top, longest, across = start if symmetric else 0, int(right[stop - 1]), stop - start
+        while top < len(left):
+            down = run_length(left, top, lambda steps: pairs(steps, longest) // across, 1)  # noqa: B023
+            yield slice(top, top + down), slice(start, stop)
+            top += down
+        start = stop
