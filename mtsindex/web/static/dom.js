@@ -13,7 +13,7 @@ export const shape = (tag, attributes, ...children) =>
 
 /** Text that is cut to the room it has, and shown whole on hover. */
 export const clipped = (tag, text, style = "") =>
-  element(tag, { class: `clip ${style}`, title: text }, text);
+  element(tag, { class: `clip ${style}`, title: text }, element("bdi", {}, text));
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);

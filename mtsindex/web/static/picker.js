@@ -28,7 +28,7 @@ function setUpCatalog(start) {
     const button = element(
       "button",
       {},
-      clipped("strong", item.id),
+      clipped("strong", item.id, "id"),
       clipped("span", item.label ?? counted(item.trace.steps, "step"), "quiet"),
       plot({ hit: item.trace.lines[0] }),
     );

@@ -4,7 +4,7 @@ export const SIDE = 1000;
 const DENSE = 800; // steps across a row of plots, from which thick lines would hide each other
 // For each place: [up to this many channels, columns, height of a plot in pixels].
 const GRIDS = {
-  card: [[1, 1, 100], [2, 2, 84], [4, 2, 44], [9, 3, 38], [Infinity, 4, 36]],
+  card: [[1, 1, 100], [2, 2, 84], [3, 3, 76], [4, 2, 44], [9, 3, 38], [Infinity, 4, 36]],
   side: [[1, 1, 110], [3, 1, 50], [8, 2, 40], [Infinity, 3, 26]],
   detail: [[1, 1, 420], [4, 1, 140], [9, 2, 140], [Infinity, 4, 92]],
 };

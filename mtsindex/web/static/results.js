@@ -44,7 +44,7 @@ export class Results {
     $("done-text").textContent = view.hits.length
       ? "Refining the query has nothing more to show."
       : "No other item is left to rate.";
-    $("query-title").textContent = $("query-title").title = view.query.title;
+    $("query-title").textContent = view.query.title;
     $("query-note").textContent = view.query.note;
     $("query-legend").hidden = !view.query.first;
     this.#drawBand();
