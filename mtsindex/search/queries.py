@@ -59,12 +59,12 @@ def in_either_layout(
         return check(given, None)
     if not isinstance(measure, Measure) or measure.channels is None:
         return check(given, layout)[0], layout
-    chosen: Any = measure.by_position(layout).channels
     if isinstance(given, Iterator):  # it may have to be read twice
         given = list(given)
     try:
         return check(given, layout)[0], layout
     except InputError as as_whole:
+        chosen: Any = measure.by_position(layout).channels
         names = layout.names and tuple(layout.names[channel] for channel in chosen)
         if len(chosen) == layout.channels:
             raise
