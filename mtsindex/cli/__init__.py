@@ -33,8 +33,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            raise  # click ends quietly
+        except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
+            raise  # click ends a broken pipe quietly; and naming mts.Error would import NumPy
         except mts.Error as error:
             message = in_flags(str(error), self.commands[ctx.invoked_subcommand or ""])
         except OSError as error:

@@ -11,11 +11,10 @@ import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options
 from mtsindex.cli.messages import in_flags, shell_word
-from mtsindex.cli.opening import opened, settings
+from mtsindex.cli.opening import opened, optional, settings
 from mtsindex.cli.options import COUNT, OWN, bundle, command, json_option, option
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
-from mtsindex.extras import optional
 
 _GROUP = "A metadata field, such as subject. Items with the same value never answer each other."
 _SEED = "Picks the sample."

@@ -51,7 +51,11 @@ class MeasureFlags:
         # A threshold holds only for the very measure that it was calibrated under.
         if threshold is not None and measure != mts.measure_from_json(saved):
             threshold = None
-        return Chosen(measure, threshold, flags_of(measure, self._given.get("scale") == "auto"))
+        return Chosen(measure, threshold, self._flags(measure))
+
+    def _flags(self, measure: "mts.Measure") -> str:
+        band_file = self._given.get("band", "FILE")
+        return flags_of(measure, self._given.get("scale") == "auto", band_file)
 
     def several(self, db: "mts.Database") -> dict[str, "mts.Measure"] | None:
         """By name. Each takes those options that it has. None if no flag was given."""
@@ -64,8 +68,7 @@ class MeasureFlags:
             own = {key: options[key] for key in options.keys() & _defaults(saved["name"])}
             measure = mts.measure_from_json(saved | own)
             from_file = _is_file(name) and not own
-            auto = self._given.get("scale") == "auto"
-            found[shell_word(name) if from_file else flags_of(measure, auto)] = measure
+            found[shell_word(name) if from_file else self._flags(measure)] = measure
             used |= own.keys()
         if unused := sorted(options.keys() - used):
             raise click.UsageError(f"None of these measures has the option {unused[0]!r}.")
@@ -129,8 +132,8 @@ def measure_options(*, several: bool = False) -> Decorator:
     )
 
 
-def flags_of(measure: "mts.Measure", auto_scale: bool = False) -> str:
-    """What follows `--measure` to give this measure. A band of many radii is shown as FILE."""
+def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = "FILE") -> str:
+    """What follows `--measure` to give this measure."""
     options = mts.measure_to_json(measure)
     name = options.pop("name")
     words, defaults = [name.lower()], _defaults(name)
@@ -142,7 +145,7 @@ def flags_of(measure: "mts.Measure", auto_scale: bool = False) -> str:
         elif key == "scale" and auto_scale:
             words.append("--scale auto")
         elif key == "band" and isinstance(value, dict):
-            words.append("--band FILE")
+            words.append(f"--band {shell_word(band_file)}")
         elif key in ("band", "length", "channels", "scale"):
             words.append(f"--{key} {shell_word(_typed(value))}")
         else:
@@ -189,6 +192,7 @@ def _named(text: str) -> tuple[dict[str, Any], float | None]:
         threshold, int | float | None
     ):
         hint = "Give it to --band." if "radii" in saved else "Write one with --save."
+        hint = "Bands by label are for Python's ClassBands." if "bands" in saved else hint
         raise click.BadParameter(f"{text!r} holds no measure. {hint}", param_hint="--measure")
     return measure, threshold
 

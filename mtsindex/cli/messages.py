@@ -15,6 +15,8 @@ _PHRASES = {
     "backup(path, salvage=True)": "mtsindex backup --salvage",
     ", or give frames or channel_names= when adding": ", which mtsindex info lists",
     'when adding, missing="interpolate"': "--missing interpolate",
+    " Give it another id, or use `upsert` to replace the old item. When loading,": "",
+    "with mts.segment": "with load --window",
     "a Band or None": "a saved band's file or none",
 }
 _QUOTES = "\"'"
@@ -24,6 +26,8 @@ _WORD = re.compile(
     | (?<![^\s(])(?P<name>[a-z_]+)
       (?: =(?P<value>"[^"]*"|'[^']*'|[\w%]+(?:\.\d+)?)?(?=[,.;:)]?(?:\s|$))
         | (?=\ must\ be\ |\ asks\ for\ |\ is\ the\ distance|\ needs\ ids) )
+    | (?<=\ )(?P<bare>false_accept|false_reject|max_seconds)(?=[ ,])
+    | (?<=\ )mts\.(?P<measure>[A-Z]\w+)\(\)
     """,
     re.VERBOSE,
 )
@@ -34,7 +38,9 @@ def in_flags(message: str, command: click.Command, renamed: Mapping[str, str] | 
     options = {each.name: each for each in command.params if isinstance(each, click.Option)}
 
     def rewritten(found: re.Match[str]) -> str:
-        name, value = found["name"], found["value"]
+        if found["measure"]:
+            return f"--measure {found['measure'].lower()}"
+        name, value = found["name"] or found["bare"], found["value"]
         option = options.get((renamed or {}).get(name, name))
         if option is None:
             return found[0]

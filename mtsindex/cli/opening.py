@@ -1,11 +1,17 @@
 """Opening a database. Only `load` may create one."""
 
+from types import ModuleType
 from typing import Any
 
 import click
 
 import mtsindex as mts
-from mtsindex.extras import optional
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    from mtsindex import extras  # its errors bring NumPy, which would slow down --help
+
+    return extras.optional(module, extra)
 
 
 def settings() -> dict[str, Any]:

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias
 
 import click
 
+from mtsindex.cli.opening import optional
 from mtsindex.cli.options import OWN, Decorator, bundle, option
 from mtsindex.cli.terminal import printable
-from mtsindex.extras import optional
 from mtsindex.io.spreadsheet import safe_cell
 
 Row: TypeAlias = Mapping[str, Any]

@@ -1,6 +1,7 @@
 """The options of `mts.read` as flags, and queries from files."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,15 +12,8 @@ import click
 import mtsindex as mts
 from mtsindex.cli.messages import in_flags
 from mtsindex.cli.options import COUNT, Decorator, bundle, listed, option
-from mtsindex.io.options import CHOICES
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-def _choice(name: str) -> "click.Choice[str]":
-    return click.Choice([each for each in CHOICES[name] if each])
-
-
 _COLUMN = "by name or counted from 1, or none"
 _TEXT = (
     option("--columns", metavar="LIST", help="The columns that are channels: x,y or 2,3."),
@@ -27,16 +21,28 @@ _TEXT = (
     option("--header/--no-header", default=None, help="Whether a line names the columns."),
     option("--skip-lines", type=click.IntRange(min=0), metavar="N", help="Pass over these first."),
     option("--delimiter", metavar="MARK", help="One character, tab or space."),
-    option("--decimal", type=_choice("decimal"), metavar="MARK", help="A point or a comma."),
+    option("--decimal", type=click.Choice([".", ","]), metavar="MARK", help="A point or a comma."),
     option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16; UTF-8 by default."),
 )
 _FILES = (
     option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}."),
     option("--label-column", metavar="COLUMN", help=f"The column of labels, {_COLUMN}."),
-    option("--label-from", type=_choice("label_from"), help="The part of a path that is a label."),
-    option("--ids", type=_choice("ids"), help="Make ids from the file names, or count them."),
+    option(
+        "--label-from",
+        type=click.Choice(["folder", "name", "none"]),
+        help="The part of a path that is a label.",
+    ),
+    option(
+        "--ids",
+        type=click.Choice(["names", "numbers"]),
+        help="Make ids from the file names, or count them.",
+    ),
     option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y."),
-    option("--layout", type=_choice("layout"), help="Whether a series runs down or across."),
+    option(
+        "--layout",
+        type=click.Choice(["columns", "rows"]),
+        help="Whether a series runs down or across.",
+    ),
     option(
         "--channels-first/--channels-last",
         default=None,
@@ -99,9 +105,10 @@ def column_choices(info: "mts.Info", measure: "mts.Measure") -> list[list[str] |
 def lacking_channel(error: "mts.InputError") -> "mts.InputError":
     """For columns that were asked for on the database's behalf."""
     message = str(error).replace("channels asks for", "the database has the channel")
-    message = message.replace("but channels= has", "but the database has")
-    message = message.replace(
-        "Give a name for each, or pick channels by number.", "Pick them with --columns."
+    message = re.sub(
+        r"but channels= has (\d+) names\..*",
+        r"but the database has \1. If there are too many, pick them by number with --columns.",
+        message,
     )
     if "the database has the channel" in message:
         message += " If they go by other names, list them in the database's order with --columns."

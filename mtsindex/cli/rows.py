@@ -27,7 +27,7 @@ Line: TypeAlias = tuple[int, str]  # with its number
 Chunk: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any
 
 FIRST_ROWS = 12
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 19
 _LONGEST_LINE = 1 << 20
 _LARGEST_VALUE = 1e100
 _FILLED = re.compile(r'[^\s,;|"\x1a]')
@@ -106,7 +106,8 @@ class RowReader:
                     raise
                 self._skip(error)
                 start = 1
-        self._above, data = set(texts[: dialect.first]), head[start + dialect.first :]
+        self._above = {text for text in texts[: dialect.first] if any(map(str.isalpha, text))}
+        data = head[start + dialect.first :]
         self._names = dialect.names
         if self._names and len(self._names) < dialect.width:  # a closing delimiter, or R's header
             ends_empty = not split(data[0][1], dialect.delimiter)[-1].strip()
@@ -134,11 +135,11 @@ class RowReader:
         if "channels" in self._reading:
             return roles_with()
         if self._names is None or choices == [None]:
-            roles = roles_with()
-            # A few rows of a smooth channel can look like a clock.
-            if self._dialect.width == self._info.channels and "time_column" not in self._reading:
-                return roles_with(channels=list(range(1, self._dialect.width + 1)))
-            return roles
+            width = self._dialect.width
+            if self._names or width != self._info.channels or "time_column" in self._reading:
+                return roles_with()
+            # No column is spare, though a few rows of a smooth channel can look like a clock.
+            return roles_with(channels=list(range(1, width + 1)))
         present = set(map(folded, self._names))
         fitting = [each for each in choices if set(map(folded, each or ())) <= present]
         try:

@@ -135,7 +135,12 @@ def delete(
         click.confirm(f"Delete {share} for good?", abort=True, err=True)
     count = db.delete(shown, where=condition) if shown else 0  # never an item that came meanwhile
     text = f"Deleted {counted(count, 'item')}, leaving {len(db):,}."
-    _done(as_json, text, deleted=count, ids=shown)
+    _done(
+        as_json,
+        text if shown else "No item matches, so none was deleted.",
+        deleted=count,
+        ids=shown,
+    )
 
 
 @command

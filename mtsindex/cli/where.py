@@ -59,11 +59,14 @@ def _refusal(problem: str) -> click.BadParameter:
 
 def _json(text: str) -> Filter:
     try:
-        return dict(json.loads(text))
+        where: Filter = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise _refusal(
             f"""this is not JSON ({error}). Write it like '{{"label": "wave"}}', or label=wave."""
         ) from error
+    if not where:
+        raise _refusal("the filter is empty. Give a condition, or leave --where out.")
+    return where
 
 
 def _fields(where: Filter) -> Iterator[str]:
