@@ -33,6 +33,7 @@ def slow_pairs(ids, matrix, k=None, within=np.inf):
     return pairs
 
 
+@pytest.mark.exactness
 @pytest.mark.parametrize("kind", ["ragged", "clustered", "duplicated", "low_rank"])
 @pytest.mark.parametrize("measure", MEASURES, ids=repr)
 def test_pairs_equal_the_matrix_whatever_the_history(measure, kind, tmp_path, monkeypatch):
@@ -59,6 +60,14 @@ def test_pairs_equal_the_matrix_whatever_the_history(measure, kind, tmp_path, mo
             assert list(pairs) == slow_pairs(ids, matrix, **asked)
             assert pairs.ids.tolist() == ids
         assert pairs == holding(series, ids=ids).pairs(measure=fixed, **asked)
+
+
+@pytest.mark.parametrize("measure", [mts.Eros(), mts.LogEuclidean(), mts.SPCA()], ids=repr)
+def test_more_channels_than_steps(measure):
+    series = np.random.default_rng(0).normal(size=(20, 6, 130))
+    pairs = holding(series).pairs(measure=measure, k=2)
+    matrix = mts.pairwise(series, series, measure=pairs.measure)
+    assert list(pairs) == slow_pairs(range(20), matrix, k=2)
 
 
 @pytest.mark.filterwarnings("error")
