@@ -4,7 +4,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 from mtsindex.database.items import time_columns
 from mtsindex.errors import InputError, InputTypeError
@@ -17,6 +18,8 @@ from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.spectral import decomposition_tasks
 from mtsindex.search.segments import columns_of, layout_of, properties_of
 from mtsstore import Batch
+
+Progress: TypeAlias = bool | Callable[[int], object]
 
 _CHUNKS_AHEAD = 3
 
@@ -77,12 +80,27 @@ def _count_on_stderr(items: int) -> None:
     sys.stderr.flush()
 
 
+@contextmanager
+def reporting(progress: Progress) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each further number of items that are done."""
+    report = progress if callable(progress) else progress and _count_on_stderr
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        if report:
+            report(done)
+
+    yield advance
+    if report is _count_on_stderr and done:
+        sys.stderr.write("\n")
+
+
 class Load:
     """One call of `add` or `upsert`."""
 
-    def __init__(
-        self, layout: Layout | None, threads: int, progress: bool | Callable[[int], object]
-    ) -> None:
+    def __init__(self, layout: Layout | None, threads: int, progress: Progress) -> None:
         self._layout, self._threads, self._progress = layout, threads, progress
 
     def batches(
@@ -93,19 +111,14 @@ class Load:
             per_item(labels, "labels"),
             per_item(metadata, "metadata"),
         )
-        report = self._progress if callable(self._progress) else self._progress and _count_on_stderr
-        done = 0
         chunks = iter_chunks(series, self._layout, missing=missing, times=times)
-        for chunk, spectra in _decomposed(chunks, self._threads):
-            self._layout, count = chunk.layout, chunk.series.items
-            taken = [each.take(count) for each in companions]
-            columns = columns_of(chunk.series, spectra)
-            yield Batch(count, columns | time_columns(chunk.times), *taken)
-            done += count
-            if report:
-                report(done)
-        if report is _count_on_stderr and done:
-            sys.stderr.write("\n")
+        with reporting(self._progress) as advance:
+            for chunk, spectra in _decomposed(chunks, self._threads):
+                self._layout, count = chunk.layout, chunk.series.items
+                taken = [each.take(count) for each in companions]
+                columns = columns_of(chunk.series, spectra)
+                yield Batch(count, columns | time_columns(chunk.times), *taken)
+                advance(count)
         for each in companions:
             each.finish()
 

@@ -1,7 +1,7 @@
 """Building segments. This needs no catalog, so any process that sees the folder can do it."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +11,10 @@ import numpy as np
 from mtsstore.arrayfile import ArrayWriter
 from mtsstore.arrays import Array, Ragged
 from mtsstore.batch import Batch, checked
+from mtsstore.errors import StorageError
 from mtsstore.fields import FieldsBuilder
 from mtsstore.files import Files, explained
+from mtsstore.leases import lease_path
 from mtsstore.limits import CHUNK_BYTES, Limits
 from mtsstore.rows import Rows
 from mtsstore.segment import columns_in
@@ -42,7 +44,19 @@ class Builder(NamedTuple):
 
     def build(self, batches: Iterable[Batch], properties: Properties) -> list[Built]:
         """Write segments for `Store.publish`. Running it again is harmless."""
-        return self.write(checked(batches), properties)
+        return self.write(self.while_leased(checked(batches)), properties)
+
+    def while_leased(self, source: Iterable[Rows]) -> Iterator[Rows]:
+        """Stops the work of a load that was given up, or that is in another machine's folder."""
+        for rows in source:
+            with explained("read", self.folder):
+                leased = self.files.exists(lease_path(self.folder, self.load))
+            if not leased:
+                raise StorageError(
+                    f"This process sees no load in progress in {self.folder}. Either it was "
+                    "cancelled, or the folder must be shared with every worker, at the same path."
+                )
+            yield rows
 
     def write(self, source: Iterable[Rows], properties: Properties) -> list[Built]:
         nbytes = min(CHUNK_BYTES, self.limits.segment_bytes // 4)

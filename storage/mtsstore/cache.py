@@ -23,6 +23,8 @@ from mtsstore.memory import MemoryFiles
 Append = Callable[[str, Array], None]
 Build = Callable[[Append], None]
 
+CACHE = "cache"  # the folder, within a database's
+
 _RESULTS_A_SEGMENT = 64  # each mapped one holds a file descriptor
 _ABANDONED_AFTER = 3600  # seconds without a write to an unfinished file
 
@@ -90,6 +92,7 @@ class Cache:
         limits: Limits,
     ) -> None:
         self.lock = ThreadLock()
+        self.database_bytes = 0  # for a process that opens only some of the segments
         self._files, self._segments, self._limits = files, segments, limits
         self._folders, self._writable = folders, writable
         self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
@@ -126,7 +129,7 @@ class Cache:
         limits = self._limits
         with self.lock():
             shelves = list(self._shelves)
-            data_bytes = sum(shelf.segment_bytes for shelf in shelves)
+            data_bytes = max(self.database_bytes, sum(shelf.segment_bytes for shelf in shelves))
             large_total = max(limits.large_cache_total, limits.large_cache_ratio * data_bytes)
             held = [(shelf, *item) for shelf in shelves for item in shelf.results.copy().items()]
             held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)

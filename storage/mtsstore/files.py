@@ -7,7 +7,7 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.errors import Error, ReadOnlyError, StorageError
-from mtsstore.locks import FileLock, Held
+from mtsstore.locks import FileLock, Held, pinned
 
 _SPOOL_IN_MEMORY = 4 << 20
 
@@ -116,11 +116,27 @@ class Files:
     def try_lock(self, path: Path) -> Held | None:
         return FileLock.attempt(path)
 
+    def pin(self, path: Path, *, shared: bool) -> AbstractContextManager[None]:
+        return pinned(path, shared=shared)
+
     def connect(self, path: Path, *, create: bool) -> sqlite3.Connection:
         # Never "ro": even a reader must be able to roll back what a killed writer left.
         # SQLite falls back to reading when the file is write-protected.
         address = path.as_uri().replace("file://", "file:////", str(path).startswith("\\\\"))
         return open_sqlite(f"{address}?mode={'rwc' if create else 'rw'}")
+
+
+class ScratchFiles(Files):
+    """For files that are copied and removed before any commit, and so need not be durable."""
+
+    def write_back(self, file: IO[bytes], size: int) -> None:
+        pass
+
+    def sync(self, file: IO[bytes]) -> None:
+        pass
+
+    def sync_folder(self, folder: Path) -> None:
+        pass
 
 
 def is_cut_short(mapped: Array) -> bool:

@@ -4,8 +4,8 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +15,9 @@ if sys.platform == "win32":
     def _lock(descriptor: int) -> None:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
+    def _pin(descriptor: int, shared: bool) -> None:
+        """Windows removes no file that is mapped, so a reader needs no lock."""
+
     def on_fork(**hooks: Callable[[], object]) -> None:
         """Windows does not fork."""
 
@@ -23,6 +26,9 @@ else:
 
     def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _pin(descriptor: int, shared: bool) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def on_fork(**hooks: Callable[[], object]) -> None:
         os.register_at_fork(**hooks)
@@ -45,10 +51,10 @@ class Held(Protocol):
 class FileLock:
     """A lock on a file that exists only while it is held, or after its holder was killed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mode: str = "ab") -> None:
         self._path = path
         with _no_fork:
-            self._file = path.open("ab", buffering=0)
+            self._file = path.open(mode, buffering=0)
             _open_locks.add(self)
 
     @classmethod
@@ -80,6 +86,24 @@ class FileLock:
         with _no_fork:
             self._file.close()
             _open_locks.discard(self)
+
+
+@contextmanager
+def pinned(path: Path, *, shared: bool) -> Iterator[None]:
+    """Lock an existing file: shared to keep it, or alone to remove it.
+
+    Raises BlockingIOError if it is being kept, and FileNotFoundError if it has been removed.
+    """
+    # NFS grants an exclusive lock only on a file that is open for writing.
+    lock = FileLock(path, "rb" if shared or not os.access(path, os.W_OK) else "r+b")
+    try:
+        _pin(lock._file.fileno(), shared)
+        path.stat()  # the last holder may have removed it after we opened it
+        if sys.platform == "win32":  # which cannot remove an open file
+            lock._close()
+        yield
+    finally:
+        lock._close()
 
 
 def _drop_inherited_locks() -> None:

@@ -3,6 +3,7 @@
 import io
 import os
 import sqlite3
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, cast
 
@@ -108,6 +109,9 @@ class MemoryFiles(Files):
 
     def touch(self, path: Path) -> None:
         pass
+
+    def pin(self, path: Path, *, shared: bool) -> AbstractContextManager[None]:
+        return nullcontext()  # no other process can read these files
 
     def try_lock(self, path: Path) -> Held | None:
         lock = _Lock(self._locks, path)

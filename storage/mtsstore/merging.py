@@ -27,9 +27,7 @@ class Merge:
 
     def rows(self) -> Iterator[Rows]:
         for name in self.names:
-            segment, live = self.view.parts[name]
-            segment.file.verify()  # or damage would pass into a file with fresh checksums
-            yield from segment.as_rows().pieces(live)
+            yield from self.view.parts[name].verified_rows()
         if self.seal:
             contents = self.view.contents
             yield to_rows(list(contents.unsealed.values()), contents.dtypes)

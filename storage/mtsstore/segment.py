@@ -1,6 +1,6 @@
 """A segment: immutable rows and their index, mapped from one file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ class Segment:
     def __init__(self, file: ArrayFile, rows: int, first_id: int | None, cache: Cache) -> None:
         self.file = file
         self.name = file.path.stem
-        self.rows = rows
+        self.rows, self.first_id = rows, first_id
         self.memo: dict[Any, Any] = {}
         arrays = file.arrays
         try:
@@ -93,3 +93,8 @@ class Part(NamedTuple):
 
     segment: Segment
     live: Array | None
+
+    def verified_rows(self) -> Iterator[Rows]:
+        """For copying: unchecked damage would pass into a file with fresh checksums."""
+        self.segment.file.verify()
+        return self.segment.as_rows().pieces(self.live)

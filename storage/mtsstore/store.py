@@ -1,7 +1,7 @@
 """The store: items with ids, labels, metadata and named arrays, in a folder or in memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -12,8 +12,8 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.batch import Batch, checked
-from mtsstore.build import Builder, Built, Indexer
-from mtsstore.cache import Cache
+from mtsstore.build import Builder, Built, Indexer, segment_path
+from mtsstore.cache import CACHE, Cache
 from mtsstore.catalog import FORMAT_VERSION, Catalog, stamp_of
 from mtsstore.changes import (
     UpdateProperties,
@@ -26,16 +26,16 @@ from mtsstore.changes import (
 from mtsstore.contents import Contents
 from mtsstore.copies import SEGMENTS, Image, back_up, check_vacant
 from mtsstore.deletion import Deletion
-from mtsstore.errors import InputError, InputTypeError, ReadOnlyError
+from mtsstore.errors import InputError, InputTypeError, ReadOnlyError, StorageError
 from mtsstore.files import Files, explained
-from mtsstore.ids import joined_ids
+from mtsstore.ids import check_ids, joined_ids
 from mtsstore.limits import Limits
 from mtsstore.locks import ThreadLock
 from mtsstore.memory import MemoryFiles
 from mtsstore.rows import Rows
 from mtsstore.segment import Segment
 from mtsstore.snapshot import Snapshot
-from mtsstore.upkeep import Upkeep
+from mtsstore.upkeep import Elsewhere, Upkeep
 from mtsstore.verification import problems
 from mtsstore.view import View, Viewer
 
@@ -90,6 +90,37 @@ class Store:
                 latest = self._latest = stamp, self._viewer.snapshot(view, self._indexer)
             return latest[1]
 
+    @contextmanager
+    def lend(self) -> Iterator[tuple[Snapshot, list[str]]]:
+        """A snapshot whose files no sweep takes until the block ends, for other processes to open.
+
+        With it come the names of its segments that are files, oldest first.
+        """
+        folder = self._folder / SEGMENTS
+        while True:
+            names, snapshot = self._catalog.read().segments.keys(), self.snapshot()
+            if names != {s.name for s, _ in snapshot.parts if s.file.path.parent == folder}:
+                continue  # a write came between the two
+            with ExitStack() as pins:
+                with explained("read", folder):
+                    try:
+                        for name in names:
+                            path = segment_path(folder, name)
+                            pins.enter_context(self._files.pin(path, shared=True))
+                    except FileNotFoundError:
+                        self._forget()  # a merge took it, or else the next snapshot names the loss
+                        continue
+                yield snapshot, list(names)
+                return
+
+    def is_in_place(self) -> bool:
+        """False once the folder has been removed, moved or replaced."""
+        try:
+            self._catalog.read(trust_stamp=False)
+        except StorageError:
+            return False
+        return True
+
     def add(
         self, batches: Iterable[Batch], *, replace: bool = False, properties: UpdateProperties
     ) -> Array:
@@ -116,18 +147,28 @@ class Store:
         return ids
 
     @contextmanager
-    def load(self) -> Iterator[Builder]:
+    def load(self, elsewhere: Elsewhere | None = None) -> Iterator[Builder]:
         """`add` in two steps: inside this block, `build` anywhere, then `publish` here."""
         self._check_writable()
         with self._upkeep.load() as builder:
             yield builder
-        self._upkeep.after_write()
+        self._upkeep.after_write(elsewhere)
+
+    def screen_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
+        """Raise now what `publish` would raise for these ids, before anything is built."""
+        checked_ids = None if ids is None else joined_ids([check_ids(ids, 0)])
+        replaced_by(self._viewer.current(), checked_ids, replace)
 
     def publish(
         self, built: Sequence[Built], *, replace: bool = False, properties: UpdateProperties
     ) -> Array:
         """Add built segments in one commit, and return their ids in order."""
         self._check_writable()
+        for each in built:
+            path = segment_path(self._folder / SEGMENTS, each.name)
+            with explained("read", path):
+                if not self._files.exists(path):
+                    raise StorageError(f"{path} was built, but is not there. Nothing was stored.")
         given, count = [each.ids for each in built], sum(each.rows for each in built)
         return self._commit_items(given, count, replace, properties, partial(with_segments, built))
 
@@ -197,7 +238,7 @@ class Store:
         segments = self._folder / SEGMENTS
         if self.path is None:
             return Cache(self._files, segments, [], None, self._limits)
-        folders = [self.path / "cache"]
+        folders = [self.path / CACHE]
         if self._cache_dir is not None:
             folders.insert(0, self._cache_dir / self._catalog.identity)
         writable = None if self.readonly and self._cache_dir is None else folders[0]

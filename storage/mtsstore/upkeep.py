@@ -4,22 +4,37 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 
-from mtsstore.build import Builder
+from mtsstore.build import Builder, Built
 from mtsstore.cache import Cache
 from mtsstore.catalog import Catalog
 from mtsstore.connection import Patience
 from mtsstore.files import explained
 from mtsstore.leases import lease, sweep
+from mtsstore.lending import loan_of
 from mtsstore.limits import Limits
 from mtsstore.locks import Held
 from mtsstore.merging import Merge, compaction, due_merge, due_seal
+from mtsstore.rewriting import rewrite
 from mtsstore.view import View, Viewer
 
 _log = logging.getLogger("mtsindex")
 _REST = 20  # after a failure, wait this many times as long as the attempt took
 
 Planner = Callable[[View, Limits], Merge | None]
+
+
+class Elsewhere(NamedTuple):
+    """Other processes, which do a load's merging in place of this one."""
+
+    run: Callable[[Callable[[], list[Built]]], list[Built]]  # is given a job that pickles
+    spared: int  # this many small segments keep those processes busy, and are left apart
+
+    def due_merge(self, view: View, limits: Limits) -> Merge | None:
+        merge = due_merge(view, limits)
+        return merge if merge and len(merge.names) > self.spared else None
 
 
 class Upkeep:
@@ -47,13 +62,14 @@ class Upkeep:
             raise
         self._swept = None
 
-    def after_write(self) -> None:
+    def after_write(self, elsewhere: Elsewhere | None = None) -> None:
         """The write has committed, so nothing here may make it look failed."""
-        for planner in (due_seal, due_merge):
+        planners: list[Planner] = [elsewhere.due_merge] if elsewhere else [due_seal, due_merge]
+        for planner in planners:
             started = time.monotonic()
             if started >= self._resume_at.get(planner, 0):
                 try:
-                    self._merge_if_due(planner)
+                    self._merge_if_due(planner, elsewhere)
                 except Exception:
                     _log.info("Merging failed; a later write will try again.", exc_info=True)
                     now = time.monotonic()
@@ -81,29 +97,34 @@ class Upkeep:
             return set(self._catalog.read(trust_stamp=False).segments)
 
         swept = published()
-        sweep(self._files, self._folder, published)
+        complete = sweep(self._files, self._folder, published)
         with explained("clean", self._folder):
             self._cache.sweep()
-        self._swept = swept
+        self._swept = swept if complete else None
 
     def _try_turn(self) -> Held | None:
         with explained("write", self._folder):
             self._files.make_folder(self._folder)
             return self._files.try_lock(self._folder / "merge.lock")
 
-    def _merge_if_due(self, planner: Planner) -> None:
+    def _merge_if_due(self, planner: Planner, elsewhere: Elsewhere | None) -> None:
         if planner(self._viewer.current(), self._limits) and (turn := self._try_turn()):
             try:
                 # Plan again: the last holder may have done it.
                 if merge := planner(self._viewer.current(), self._limits):
-                    self._run(merge)
+                    self._run(merge, elsewhere)
             finally:
                 turn.release()
 
-    def _run(self, merge: Merge) -> None:
+    def _run(self, merge: Merge, elsewhere: Elsewhere | None = None) -> None:
         if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
             return
         with self.load() as builder:
-            built = builder.write(merge.rows(), merge.view.contents.properties)
+            properties = merge.view.contents.properties
+            if elsewhere is None:
+                built = builder.write(merge.rows(), properties)
+            else:
+                loans = [loan_of(merge.view.parts[name]) for name in merge.names]
+                built = elsewhere.run(partial(rewrite, builder, loans, properties))
             self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))
         self._viewer.current()  # lets go of the old files

@@ -1,0 +1,188 @@
+"""A local Dask cluster: two workers against one, and the costs of a million items.
+
+The million run also prints the two tables of docs/scale.md.
+"""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from statistics import median
+from time import perf_counter
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import mtsindex as mts
+from benchmarks import processes, workloads
+from benchmarks.answers import IDENTICAL, K, assert_same_neighbours
+from benchmarks.bench_processes import MEMORY_LIMIT, MILLION, SEARCH, STARTS
+from benchmarks.report import duration, megabytes, times
+from benchmarks.shelf import searching, timed_on
+from benchmarks.timing import ROUNDS, timed_warm
+from mtsindex.dask import add, search_many
+
+pytestmark = pytest.mark.costs
+
+BLOCK_ITEMS = 5_000  # 25 MB of signs
+ESTIMATED_ITEMS = (10**8, 10**9)
+ESTIMATED_WORKERS = 100
+BATCHES = {"Eros": 200, "DTW": 20}
+
+CLIENT = """
+import sys, time, pathlib, numpy as np, distributed, mtsindex as mts
+from benchmarks.bench_dask import signs
+from mtsindex.dask import add, search_many
+with distributed.Client(sys.argv[1]) as client:
+    source, start = signs(int(sys.argv[3])), time.perf_counter()
+    assert len(add(client, sys.argv[2], source)) == len(source)
+    pathlib.Path(sys.argv[2] + ".seconds").write_text(str(time.perf_counter() - start))
+    for measure in (mts.Eros(), mts.DTW()):
+        search_many(client, sys.argv[2], np.load(sys.argv[4])[:4], measure=measure)
+"""
+
+
+@contextmanager
+def cluster_of(workers: int) -> Iterator[Client]:
+    """Processes of one thread each, with the kernels of a load and a search loaded."""
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
+        client.run(_warm)
+        yield client
+
+
+def _warm() -> None:
+    with mts.open(None) as db:
+        db.warm(mts.Eros())
+        db.warm(mts.DTW())
+
+
+def signs(size: int) -> da.Array:
+    """The workload as an array whose blocks the workers read from its file."""
+    items = workloads.load("signs", size).items
+    chunks = da.core.normalize_chunks((BLOCK_ITEMS, -1, -1), items.shape)
+    return da.map_blocks(_block, size, chunks=chunks, meta=items[:0])
+
+
+def _block(size: int, block_info: dict) -> np.ndarray:
+    return workloads.load("signs", size).items[slice(*block_info[None]["array-location"][0])]
+
+
+def _timed_batch(client: Client, path, queries, measure: mts.Measure):
+    return timed_warm(
+        lambda batch: search_many(client, path, batch, K, measure=measure), [queries] * ROUNDS
+    )
+
+
+def bench_two_workers_load(shelf, report):
+    source = signs(len(shelf.workload("signs").items))
+
+    def load(client: Client) -> float:
+        with shelf.scratch() as path:
+            start = perf_counter()
+            assert len(add(client, path, source)) == len(source)
+            return perf_counter() - start
+
+    seconds = []
+    for workers in (1, 2):
+        with cluster_of(workers) as client:
+            load(client)
+            seconds.append(median(load(client) for _ in range(ROUNDS)))
+    _report_ratio(report, "`add` of signs", *seconds)
+
+
+def bench_two_workers_dtw(shelf, report):
+    workload = shelf.workload("walks")
+    path, seconds = shelf.database(workload), []
+    with mts.open(path) as db:
+        expected = db.search_many(workload.queries, K)
+    for workers in (1, 2):
+        with cluster_of(workers) as client:
+            timed = _timed_batch(client, path, workload.queries, mts.DTW())
+        assert_same_neighbours(timed.answers[0], expected, IDENTICAL)
+        seconds.append(timed.seconds)
+    _report_ratio(report, "DTW `search_many` on walks", *seconds)
+
+
+def _report_ratio(report, work: str, one: float, two: float) -> None:
+    name = f"Two Dask workers ({duration(two)}) against one ({duration(one)}), {work}"
+    report.cost(name, one / two, times, at_least=1.6)
+
+
+@pytest.mark.million
+@pytest.mark.skipif(sys.platform != "linux", reason="reads RssAnon from /proc")
+def bench_a_million_on_two_workers(shelf, report, capsys):
+    workload, query_file = shelf.workload("signs", MILLION), shelf.folder / "dask-queries.npy"
+    np.save(query_file, workload.queries)
+    with shelf.scratch() as path:
+        with cluster_of(2) as client:
+            arguments = client.scheduler.address, path, MILLION, query_file
+            peaks = _peaks(client, lambda: processes.python(CLIENT, *arguments))
+            batches = _batch_seconds(client, path, workload.queries)
+            lone = timed_warm(lambda q: search_many(client, path, [q], K), workload.queries[:20])
+        load = float(path.with_name(f"{path.name}.seconds").read_text())
+        with mts.open(path) as db:
+            info = db.info()
+        first = timed_warm(
+            lambda _: processes.python(SEARCH, path, query_file, "Eros", 1), [None] * STARTS
+        )
+        embedded = timed_on(path, searching(), workload.queries)
+
+    def cost(name: str, *figure, **target) -> None:
+        report.cost(f"A million signs on two Dask workers: {name}", *figure, **target)
+
+    payload = workload.items.nbytes + MILLION * info.channels**2 * np.dtype(np.float32).itemsize
+    cost(f"load, into {info.segments} segments", load, duration)
+    for process, peak in peaks.items():
+        cost(f"private memory of {process}", peak, megabytes, at_most=MEMORY_LIMIT)
+    cost("disk against raw values + eigenvectors", info.disk_bytes / payload, times, at_most=1.25)
+    cost("first embedded answer in a new process", first.seconds, duration, at_most=1.5)
+    cost("embedded Eros `search`", embedded.seconds, duration)
+    cost("a lone Eros query", lone.seconds, duration)
+    for name, seconds in batches.items():
+        cost(f"{name} query in a batch of {BATCHES[name]}", seconds, duration)
+    with capsys.disabled():
+        print(_scale_tables(info, load, batches))
+
+
+def _peaks(client: Client, work) -> dict[str, int]:
+    """The most private memory of a client process, and of any worker while that runs."""
+    pids, peak = [nanny.pid for nanny in client.cluster.workers.values()], 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while wait([running], processes.POLL_SECONDS).not_done:
+            peak = max(peak, *map(processes._private_bytes, pids))
+    return {"the client": running.result().private_bytes, "a worker": peak}
+
+
+def _batch_seconds(client: Client, path, queries) -> dict[str, float]:
+    """A query's time under each measure. The answers must be the embedded ones."""
+    seconds = {}
+    for name, count in BATCHES.items():
+        measure = getattr(mts, name)()
+        timed = _timed_batch(client, path, queries[:count], measure)
+        with mts.open(path) as db:
+            assert timed.answers[0] == db.search_many(queries[:count], K, measure=measure)
+        seconds[name] = timed.seconds / count
+    return seconds
+
+
+def _scale_tables(info: mts.Info, load: float, batches: dict[str, float]) -> str:
+    """Costs an item on two workers, and those in proportion for more items and workers."""
+    times_taken = {"Load": load} | {f"{name} query, in a batch": s for name, s in batches.items()}
+    sizes = {"Disk": info.disk_bytes, "DTW cache": info.cache_bytes}
+    measured = [["Cost", f"Measured at {info.items:,} items, 2 workers", "An item"], ["---"] * 3]
+    columns = [f"Estimate: {items:,} items" for items in ESTIMATED_ITEMS]
+    estimated = [[f"Cost on {ESTIMATED_WORKERS} workers", *columns], ["---"] * 3]
+    growths = [items / info.items for items in ESTIMATED_ITEMS]
+    for name, seconds in times_taken.items():
+        each = f"{2e9 * seconds / info.items:,.2f} ns of one worker"
+        measured.append([name, duration(seconds), each])
+        estimated.append([name, *(duration(2 * seconds * g / ESTIMATED_WORKERS) for g in growths)])
+    for name, size in sizes.items():
+        measured.append([name, megabytes(size), f"{size / info.items:,.0f} bytes"])
+        estimated.append([name, *(f"{size * growth / 1e12:.2g} TB" for growth in growths)])
+    tables = ("".join(f"| {' | '.join(row)} |\n" for row in rows) for rows in (measured, estimated))
+    return "\n\n" + "\n".join(tables)

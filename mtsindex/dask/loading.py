@@ -1,0 +1,56 @@
+"""Loads on a cluster."""
+
+from contextlib import closing
+from typing import Any
+
+from mtsindex.dask.files import FileSource
+from mtsindex.dask.jobs import Jobs
+from mtsindex.dask.partitions import PartitionedSource, is_dask_collection
+from mtsindex.database.cluster import open_store
+from mtsindex.database.cluster_load import ClusterLoad
+from mtsindex.database.handle import PathLike
+from mtsindex.database.loading import Progress
+from mtsindex.errors import InputTypeError
+from mtsindex.inputs.gaps import check_missing_option
+from mtsindex.kernels.packed import Array
+
+
+def add(
+    client: Any,
+    path: PathLike,
+    source: Any,
+    *,
+    ids: Any = None,
+    labels: Any = None,
+    metadata: Any = None,
+    times: Any = None,
+    channel_names: Any = None,
+    missing: str = "error",
+    replace: bool = False,
+    progress: Progress = False,
+    **options: Any,
+) -> Array:
+    """Add to the database in the folder `path`, all or nothing, and return the ids in order.
+
+    The workers read `source` and write the segments. It is either a Dask array (item, time,
+    channel) or a bag of series, with the options of `Database.add`; or a file, folder, glob or
+    list of those, with the options of `mtsindex.load`. `replace` overwrites items by id.
+    """
+    check_missing_option(missing)
+    companions = {"labels": labels, "metadata": metadata, "times": times}
+    with Jobs(client) as jobs:
+        parts: PartitionedSource | FileSource
+        if is_dask_collection(source):
+            _refuse(options, "an array or a bag")
+            parts = PartitionedSource(jobs, source, {"ids": ids, **companions}, channel_names)
+        else:
+            _refuse({**companions, "channel_names": channel_names}, "files")
+            parts = FileSource(jobs, source, {"ids": ids, **options}, missing)
+        with closing(open_store(path, readonly=False)) as store:
+            return parts.add_to(ClusterLoad(jobs, store, missing, replace, progress))
+
+
+def _refuse(options: dict[str, Any], source: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputTypeError(f"There is no option {name!r} for {source}. Leave it out.")

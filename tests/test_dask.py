@@ -1,0 +1,424 @@
+"""Loads and searches on a cluster of two worker processes, against the embedded database."""
+
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import dask.array as da
+import dask.bag
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from distributed import Client, LocalCluster
+
+import mtsindex as mts
+from mtsindex.cli import main
+from mtsindex.dask import add, search_many
+from mtsindex.search.shares import Line
+from tests import generators
+from tests.compare import DEFAULT_TWINS, assert_nearest
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+ITEMS = generators.generate("clustered", 1000)
+QUERIES = [series + 0.01 for series in ITEMS[:7]]
+MEASURES = [
+    None,
+    mts.Eros("raw", "min", channels=[3, 0, 1]),
+    mts.Eros(aggregate="max", normalize=True),
+    mts.DTW(),
+    mts.DTW(length="mean", channels=[4, 3, 2, 1, 0], scale=[1, 2, 3, 4, 5]),
+    mts.Euclidean(),
+    mts.LogEuclidean(),
+    mts.SPCA(),
+    mts.WSSVD(),
+]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    cluster.wait_for_workers(2, timeout=60)
+    return cluster
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "cluster.mts"
+
+
+def bag_of(series, partitions):
+    return dask.bag.from_sequence(series, npartitions=partitions)
+
+
+def contents(db):
+    return [
+        (
+            item.id,
+            item.values.dtype,
+            item.values.tolist(),
+            item.label,
+            item.metadata,
+            str(item.times),
+        )
+        for item in db.items()
+    ], db.info().channel_names
+
+
+def stored(path):
+    with mts.open(path, readonly=True) as db:
+        db.verify()
+        return contents(db)
+
+
+def segment_files(path):
+    return sorted(file.name for file in path.glob("segments/*"))
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def fill(client, path):
+    """Four segments of unequal size, deletions, and rows that are still in the catalog."""
+    with mts.open(path) as db:
+        db.add(ITEMS[900:905], labels=["late"] * 5)
+        db.delete([0])
+    for start, stop in ((0, 600), (600, 900)):
+        series = [each[: len(each) - number % 4] for number, each in enumerate(ITEMS[start:stop])]
+        numbers = range(start, stop)
+        metadata = [{"n": number} for number in numbers]
+        add(client, path, bag_of(series, 2), labels=[n % 3 for n in numbers], metadata=metadata)
+
+
+@pytest.fixture(scope="module")
+def filled(cluster, tmp_path_factory):
+    path = tmp_path_factory.mktemp("filled") / "filled.mts"
+    with mts.open(path) as db:  # deleting later would merge the segments
+        db.add(ITEMS[700:], labels=["first"] * 300)
+        db.delete(range(1, 300, 7))
+    fill(cluster, path)
+    with mts.open(path, readonly=True) as db:
+        assert db.info().segments == 6
+        yield db
+
+
+@pytest.mark.parametrize("measure", MEASURES, ids=repr)
+def test_answers_are_those_of_embedded_search(client, filled, measure):
+    near = filled.search(QUERIES[0], 4, measure=measure).distances[-1]
+    for options in (
+        {},
+        {"k": 1, "method": "scan"},
+        {"k": 5000},
+        {"max_distance": near},
+        {"where": {"label": 1, "n": {"$gte": 280}}},
+        {"where": {"label": "late"}},
+        {"where": {"label": "absent"}},
+    ):
+        queries = QUERIES[:1] if options.get("k") == 5000 else QUERIES
+        found = search_many(client, filled.info().path, queries, measure=measure, **options)
+        expected = filled.search_many(queries, measure=measure, **options)
+        assert found == expected
+        assert [hits.stats.items for hits in found] == [hits.stats.items for hits in expected]
+
+
+@pytest.mark.parametrize("twins", DEFAULT_TWINS, ids=str)
+def test_answers_are_those_of_brute_force(client, path, twins):
+    items = generators.generate("duplicated", 60)
+    add(client, path, bag_of(items, 2))
+    scan = twins.scan(items)
+    found = search_many(client, path, items[:3], 15, measure=twins.measure)
+    for query, hits in zip(items[:3], found, strict=True):
+        assert_nearest(hits, scan(query), 15, twins.tolerance)
+
+
+def test_more_queries_than_one_wave_and_none(client, filled):
+    path, queries = filled.info().path, ITEMS + QUERIES * 10
+    assert search_many(client, path, queries, 2) == filled.search_many(queries, 2)
+    assert search_many(client, path, []) == []
+
+
+def test_a_threshold_from_one_worker_prunes_on_the_other(client, path):
+    far = [series + 100 for series in ITEMS[:400]]
+    add(client, path, bag_of(ITEMS[:400] + far, 2))
+    # The second of these queries starts on the first worker, whose segment is the near one.
+    hits = search_many(client, path, QUERIES[:2], measure=mts.DTW())[1]
+    alone = search_many(client, path, QUERIES[1:2], measure=mts.DTW())[0]
+    assert hits == alone
+    assert hits.stats.refined < alone.stats.refined
+
+
+@pytest.mark.parametrize("sizes", [[5], [9, 1], [3, 3, 3, 3], [1, 100, 7, 20, 20]])
+@pytest.mark.parametrize("threads", [[1], [1, 1], [2, 1, 4]])
+def test_every_segment_is_searched_once_and_loads_are_even(sizes, threads):
+    searched, loads = np.zeros((500, len(sizes)), int), np.zeros(len(threads))
+    first, second = Line(sizes, threads).rounds(500, range(len(sizes)))
+    for worker, segments, queries in first + second:
+        searched[np.ix_(queries, segments)] += 1
+        loads[worker] += len(queries) * sum(sizes[at] for at in segments)
+    assert (searched == 1).all()
+    assert sorted(query for share in first for query in share.queries) == list(range(500))
+    np.testing.assert_allclose(loads / loads.sum(), np.divide(threads, sum(threads)), atol=0.01)
+
+
+def test_workers_keep_their_segments_and_never_open_the_catalog(client, path):
+    def mapped(folder):
+        lines = Path("/proc/self/maps").read_text().splitlines()
+        opened = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+        return sorted({Path(each).name for each in lines + opened if folder in each})
+
+    if not Path("/proc/self/maps").exists():
+        pytest.skip("reads /proc")
+    add(client, path, bag_of(ITEMS[:200], 2))
+    search_many(client, path, QUERIES[:1])
+    homes = client.run(mapped, str(path))
+    assert sorted(homes.values()) == [[name] for name in segment_files(path)]
+    search_many(client, path, QUERIES[:1], measure=mts.DTW())
+    assert client.run(mapped, str(path)) == homes
+
+
+def test_the_client_decomposes_no_item_for_the_weights(client, path, monkeypatch):
+    add(client, path, bag_of(ITEMS[:200], 2))
+    measure = mts.Eros(channels=[0, 2])
+    with mts.open(path, readonly=True) as db:
+        expected = db.search_many(QUERIES, measure=measure)
+    monkeypatch.setattr("mtsindex.search.segments.source_of", None)
+    assert search_many(client, path, QUERIES, measure=measure) == expected
+
+
+def test_searches_see_later_writes_and_a_replaced_folder(client, path):
+    mts.open(path).close()
+    assert [len(hits) for hits in search_many(client, path, QUERIES[:2])] == [0, 0]
+    for items in (ITEMS[:300], ITEMS[300:600]):
+        shutil.rmtree(path)
+        with mts.open(path) as db:
+            db.add(items)
+            for _ in range(2):
+                found = search_many(client, path, QUERIES)
+                assert found == db.search_many(QUERIES)
+                db.delete(found[0].ids)
+            db.delete(range(300))
+            assert search_many(client, path, QUERIES) == db.search_many(QUERIES)
+
+
+@pytest.mark.parametrize("chunks", [(150, -1, -1), (7, 9, 2)])
+def test_an_array_is_stored_as_by_add(client, path, db, chunks):
+    array = np.array(ITEMS[:60] * 5, np.float32)[: 300 if chunks[0] > 7 else 60]
+    options = {
+        "ids": [f"item {-number}" for number in range(len(array))],
+        "metadata": [{"n": number} for number in range(len(array))],
+        "times": [np.arange(array.shape[1]) + number for number in range(len(array))],
+        "channel_names": list("abcde"),
+    }
+    labels, counts = np.arange(len(array)) % 4, []
+    source, lazy_labels = da.from_array(array, chunks), da.from_array(labels)
+    ids = add(client, path, source, labels=lazy_labels, progress=counts.append, **options)
+    assert ids.tolist() == db.add(array, labels=labels, **options).tolist()
+    assert stored(path) == contents(db)
+    assert counts[-1] == len(array)
+    assert len(segment_files(path)) <= 2
+
+
+def test_a_bag_of_frames_is_matched_by_name(client, path, db):
+    frames = [pd.DataFrame(series, columns=list("abcde")) for series in ITEMS[:12]]
+    frames[6:] = [frame[list("edcba")] for frame in frames[6:]]
+    source = bag_of([*frames[:3], None, None, None, *frames[3:]], 5).filter(lambda f: f is not None)
+    for _ in range(2):
+        assert add(client, path, source).tolist() == db.add(frames).tolist()
+    add(client, path, bag_of(ITEMS[:2], 1), ids=[3, 50], replace=True)
+    db.upsert(ITEMS[:2], ids=[3, 50])
+    assert add(client, path, source.filter(lambda _: False), labels=[]).tolist() == []
+    assert stored(path) == contents(db)
+
+
+def test_many_small_loads_are_merged_on_a_worker(client, path, db, monkeypatch):
+    for start in range(0, 80, 10):
+        db.add(ITEMS[start : start + 10])
+    monkeypatch.setattr("mtsstore.merging.Merge.rows", None)
+    for start in range(0, 80, 10):
+        add(client, path, bag_of(ITEMS[start : start + 10], 2))
+    assert len(segment_files(path)) <= 8
+    assert stored(path) == contents(db)
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    for number, series in enumerate(ITEMS[:20]):
+        file = tmp_path / "recordings" / ("walk" if number < 10 else "run") / f"{number}.csv"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        frame = pd.DataFrame(series, columns=list("abcde"))
+        frame[list("abcde" if number < 10 else "badce")].to_csv(file, index=False)
+    return tmp_path / "recordings"
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"ids": "numbers", "label_from": "none"}, {"window": 4, "channels": ["c", "a"]}]
+)
+def test_files_are_stored_as_by_load(client, path, db, recordings, options):
+    assert add(client, path, recordings, **options).tolist() == (
+        mts.load(db, recordings, **options).ids.tolist()
+    )
+    assert len(segment_files(path)) == 2
+    assert stored(path) == contents(db)
+
+
+def test_a_run_of_one_file_is_not_read_as_a_lone_file(client, path, db, tmp_path):
+    files = [tmp_path / f"{name}.npy" for name in "ab"]
+    for file in files:  # alone, a 2-D array would need `layout`
+        np.save(file, np.random.default_rng(0).normal(size=(20_000, 2)))
+    assert add(client, path, files).tolist() == mts.load(db, files).ids.tolist()
+    assert len(segment_files(path)) == 2
+
+
+def test_a_refused_load_leaves_nothing(client, path, recordings):
+    add(client, path, bag_of(ITEMS[:4], 1))
+    before = stored(path), segment_files(path)
+    flawed = [*ITEMS[:5], np.where(np.arange(5) == 2, np.inf, ITEMS[5])]
+    (recordings / "walk" / "9.csv").write_text("x,y\n1,2\n3,4\n")
+    good = bag_of(ITEMS[:6], 3)
+    for source, options, message in (
+        (bag_of(flawed, 3), {}, "within partition 2: item 1"),
+        (good, {"labels": [1]}, "too few entries"),
+        (good, {"ids": [9, 8, 7, 6, 5, 3]}, "Item 5 has the id 3"),
+        (good, {"ids": [9, 8, 7, 6, 5, 9]}, "Items 0 and 5"),
+        (good, {"replace": True}, "needs `ids`"),
+        (good, {"window": 3}, "no option 'window'"),
+        (good, {"missing": "skip"}, "missing"),
+        (da.zeros((4, 5)), {}, "not a bag of series or an array"),
+        (da.zeros((4, 5, 2)), {}, "transposed"),
+        (ITEMS, {}, "straight into db.add"),
+        (recordings, {}, "9.csv: its channels"),
+        (recordings, {"labels": [1]}, "no option 'labels'"),
+        (recordings / "run", {"window": 9999}, "No series is as long"),
+    ):
+        with pytest.raises(mts.InputError, match=message):
+            add(client, path, source, **options)
+    with mts.open(path) as db:
+        until(lambda: not any(client.processing().values()))
+        db.compact()
+    assert (stored(path), segment_files(path)) == before
+
+
+def test_bad_searches_are_refused(client, filled, path):
+    with pytest.raises(mts.NotADatabaseError):
+        search_many(client, path, QUERIES)
+    assert not path.exists()
+    for arguments, options in (
+        (("tcp://127.0.0.1:1", path, QUERIES), {}),
+        ((client, None, QUERIES), {}),
+        ((client, filled.info().path, QUERIES, 0), {}),
+        ((client, filled.info().path, [np.ones((9, 2))]), {}),
+        ((client, filled.info().path, QUERIES), {"measure": mts.Eros(channels=[0])}),
+        ((client, filled.info().path, QUERIES), {"where": {"n": {"$near": 1}}}),
+    ):
+        with pytest.raises(mts.InputError):
+            search_many(*arguments, **options)
+
+
+def test_an_interrupted_load_publishes_nothing(client, path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        add(client, path, bag_of(ITEMS, 10), progress=interrupt)
+    assert stored(path)[0] == []
+    until(lambda: not any(client.processing().values()))
+    add(client, path, bag_of(ITEMS[:3], 1))
+    assert len(segment_files(path)) == 1
+
+
+def test_a_compaction_during_a_load_takes_none_of_its_files(client, path):
+    with mts.open(path) as db:
+        add(client, path, bag_of(ITEMS[:40], 4), progress=lambda _: db.compact())
+        assert [item.values.tolist() for item in db.items()] == np.array(ITEMS[:40]).tolist()
+
+
+def test_a_compaction_during_a_search_takes_none_of_its_files(client, path):
+    add(client, path, bag_of(ITEMS[:200], 2))
+    old = set(segment_files(path))
+    with mts.open(path) as db:
+        expected = db.search_many(QUERIES)
+
+        def queries():  # they are read after the snapshot is taken, and before any worker starts
+            db.delete(expected[0].ids)
+            db.compact()
+            yield from QUERIES
+
+        assert search_many(client, path, queries()) == expected
+        assert old < set(segment_files(path))
+        db.add(ITEMS[:1])
+        assert not old & set(segment_files(path))
+
+
+def test_the_command_line(client, path, recordings):
+    def run(*arguments):
+        result = CliRunner().invoke(main, [*map(str, arguments), "--json"], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    flag, local = ("--scheduler", client.scheduler.address), path.with_name("local.mts")
+    run("add", path, recordings, *flag)
+    run("add", local, recordings)
+    assert stored(path) == stored(local)
+    query = recordings / "run" / "12.csv"
+    assert run("search", path, query, *flag) == run("search", path, query)
+
+
+def test_a_worker_killed_during_a_load(client, path, db, tmp_path):
+    def die_once_halfway(writer_of):
+        def write(self, file, data):
+            try:
+                (tmp_path / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return writer_of(self, file, data)
+            writer_of(self, file, data[: len(data) // 2])
+            return os.kill(os.getpid(), signal.SIGKILL)
+
+        return write
+
+    def arm():
+        from mtsstore import Files
+
+        Files.write = die_once_halfway(Files.write)
+
+    client.run(arm)
+    assert add(client, path, bag_of(ITEMS[:100], 5)).tolist() == db.add(ITEMS[:100]).tolist()
+    assert (tmp_path / "killed").exists()
+    assert stored(path) == contents(db)
+    assert len(segment_files(path)) == 1
+
+
+def test_a_worker_killed_during_a_search(client, filled, tmp_path):
+    def arm():
+        from mtsindex.search import driver
+
+        def refined(*arguments, refine=driver.refined):
+            try:
+                (tmp_path / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return refine(*arguments)
+            return os.kill(os.getpid(), signal.SIGKILL)
+
+        driver.refined = refined
+
+    client.run(arm)
+    found = search_many(client, filled.info().path, QUERIES, measure=mts.DTW())
+    assert (tmp_path / "killed").exists()
+    assert found == filled.search_many(QUERIES, measure=mts.DTW())
