@@ -128,3 +128,10 @@ def test_an_unknown_id_and_a_closed_database(tmp_path):
             db.get(7)
     with pytest.raises(mts.ClosedError):
         db.search(P)
+
+
+def test_sqlites_name_for_memory_makes_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(mts.InputError, match="None"):
+        mts.open(":memory:")
+    assert not list(tmp_path.iterdir())

@@ -48,6 +48,8 @@ def open(
     for name, folder in (("path", path), ("cache_dir", cache_dir)):
         if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
             raise InputTypeError(f"{name} must be a folder's path or None, not {folder!r}.")
+    if path == ":memory:":  # SQLite's spelling would quietly make a folder of that name
+        raise InputError('For a database in memory, use mts.open(None), not ":memory:".')
     checked_threads(threads)
     seconds = checked_distance("timeout", timeout)
     store = Store(path, index_segment, readonly=readonly, cache_dir=cache_dir, timeout=seconds)

@@ -1,10 +1,10 @@
 """The first step of a search: fix the measure, and the items that it may return."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from mtsindex.inputs import Layout
+from mtsindex.kernels.forks import cached_property
 from mtsindex.measures.base import Matcher, Measure, Scanner
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Corpus, Members
