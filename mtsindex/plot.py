@@ -74,11 +74,11 @@ def precision_recall(
 
 def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tuple[Any, list[int]]:
     """The query as the database reads it, and the stored channels that the measure uses."""
-    info, chosen = db.info(), [int(channel) for channel in measure.channels or ()]
-    everything = list(range(info.channels or 1))
+    chosen = [int(channel) for channel in measure.channels or ()]
+    everything = list(range(db.channels or 1))
     width = np.shape(query)[1] if np.ndim(query) == 2 else 1
     held = chosen if chosen and width < len(everything) else everything
-    names = info.channel_names and [info.channel_names[channel] for channel in held]
+    names = db.channel_names and [db.channel_names[channel] for channel in held]
     with mts.open(None) as scratch:
         scratch.add([np.zeros((1, len(held)))], channel_names=names)
         values = scratch.get(scratch.add([query])[0]).values
@@ -128,7 +128,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
         + f"id {_text(hit.id, 19)}\ndistance {hit.distance:.3g}"
         for hit in shown
     ]
-    names = db.info().channel_names
+    names = db.channel_names
     ax.xaxis.tick_top()
     ax.set_xticks(np.arange(len(columns)) + 0.5, ["query", *titles], **_PLAIN)
     ax.set_yticks(rows, [_text(names[at] if names else at, 24) for at in channels], **_PLAIN)
@@ -148,8 +148,8 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         raise mts.InputError("There are no matches to draw.")
     if not isinstance(count, int | np.integer) or count < 1:
         raise mts.InputError(f"count must be a whole number, 1 or more, not {count!r}.")
-    ids, info = list(dict.fromkeys(found.ids.tolist()))[:count], db.info()
-    channels = [int(each) for each in found.measure.channels or range(info.channels or 1)]
+    ids = list(dict.fromkeys(found.ids.tolist()))[:count]
+    channels = [int(each) for each in found.measure.channels or range(db.channels or 1)]
     _check_legible(channels)
     if axes is None:
         height = len(ids) * (1.3 + 0.3 * len(channels))
@@ -157,7 +157,7 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     elif np.shape(axes) != (len(ids),):
         raise mts.InputError(f"axes must be a sequence of {len(ids)}, one for each recording.")
     rows = -np.arange(len(channels))
-    names = [_text(info.channel_names[at] if info.channel_names else at, 24) for at in channels]
+    names = [_text(db.channel_names[at] if db.channel_names else at, 24) for at in channels]
     for ax, id in zip(axes, ids, strict=True):
         item = db.get(id)
         steps, values = _outline(item.values[:, channels])

@@ -257,7 +257,7 @@ def _described(radii: Any) -> str:
 def _training_set(
     db: "mts.Database", measure: "mts.DTW", where: Any, group: str | None
 ) -> tuple[list[Any], list[Any], list[Any] | None]:
-    items, info = [item for item in db.items(where) if item.label is not None], db.info()
+    items = [item for item in db.items(where) if item.label is not None]
     if not items:
         raise mts.InputError(
             "None of these items has a label. Load them with --label-column or --label-from."
@@ -265,12 +265,12 @@ def _training_set(
     if group is not None and (lacking := [i.id for i in items if i.metadata.get(group) is None]):
         raise click.BadParameter(
             f"the item {lacking[0]!r} has no field {group!r}. "
-            f"The fields are {printable(', '.join(info.fields)) or 'id and label alone'}.",
+            f"The fields are {printable(', '.join(db.info().fields)) or 'id and label alone'}.",
             param_hint="--group",
         )
     series = [item.values for item in items]
-    if info.channel_names and (measure.channels or measure.scale):  # they may go by name
+    if db.channel_names and (measure.channels or measure.scale):  # they may go by name
         frame = optional("pandas", "io").DataFrame
-        series = [frame(values, columns=info.channel_names) for values in series]
+        series = [frame(values, columns=db.channel_names) for values in series]
     groups = None if group is None else [item.metadata[group] for item in items]
     return series, [item.label for item in items], groups

@@ -167,7 +167,7 @@ def _defaults(name: str) -> dict[str, Any]:
 
 def _usual(db: "mts.Database", options: dict[str, Any]) -> dict[str, Any]:
     """As in the library, unless the flags ask for what only DTW has."""
-    channels = len(options.get("channels") or ()) or db.info().channels or 1
+    channels = len(options.get("channels") or ()) or db.channels or 1
     warps = channels == 1 or "band" in options or "length" in options
     return {"name": "DTW" if warps else "Eros"}
 
@@ -240,7 +240,7 @@ def _other(text: str) -> tuple[str, Any]:
 
 
 def _channel(db: "mts.Database", text: str) -> int | str:
-    is_position = re.fullmatch(r"-?\d{1,9}", text) and text not in (db.info().channel_names or ())
+    is_position = re.fullmatch(r"-?\d{1,9}", text) and text not in (db.channel_names or ())
     return int(text) if is_position else text
 
 

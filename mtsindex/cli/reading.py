@@ -90,9 +90,9 @@ def source_of(files: Sequence[str]) -> Any:
     return sys.stdin.buffer
 
 
-def column_choices(info: "mts.Info", measure: "mts.Measure") -> list[list[str] | None]:
+def column_choices(db: "mts.Database", measure: "mts.Measure") -> list[list[str] | None]:
     """The columns to ask a query for: all of the database's, or else those the measure uses."""
-    names = info.channel_names
+    names = db.channel_names
     if names is None:
         return [None]
     chosen: list[Any] = list(measure.channels or ())
@@ -115,11 +115,11 @@ def lacking_channel(error: "mts.InputError") -> "mts.InputError":
     return mts.InputError(message)
 
 
-def in_stored_order(found: Sequence[str] | None, info: "mts.Info") -> list[int] | slice:
+def in_stored_order(found: Sequence[str] | None, db: "mts.Database") -> list[int] | slice:
     """Where the database's channels are among those found. Other names go by position."""
     from mtsindex.io.records import folded
 
-    have, want = ([folded(name) for name in names or ()] for names in (found, info.channel_names))
+    have, want = ([folded(name) for name in names or ()] for names in (found, db.channel_names))
     if have and sorted(have) == sorted(set(want)):
         return [have.index(name) for name in want]
     return slice(None)
@@ -133,14 +133,14 @@ def read_queries(
 
     from mtsindex.io.records import unpadded
 
-    options, info = dict(reading), db.info()
+    options = dict(reading)
     fill = options.pop("missing", None) == "interpolate"
     with reading_errors():
         if "channels" in options:
             found = mts.read(source_of(files), **options)
         else:
-            found = _read_matching(source_of(files), column_choices(info, measure), options)
-    order, queries = in_stored_order(found.channel_names, info), []
+            found = _read_matching(source_of(files), column_choices(db, measure), options)
+    order, queries = in_stored_order(found.channel_names, db), []
     for name, values in zip(found.ids, found.series, strict=True):
         if fill and np.isnan(values).any():
             with mts.open(None) as scratch:

@@ -40,12 +40,12 @@ class RowReader:
     def __init__(
         self,
         file: IO[bytes],
-        info: "mts.Info",
+        db: "mts.Database",
         measure: "mts.Measure",
         reading: dict[str, Any],
         skip: Callable[[Exception], None] | None,
     ) -> None:
-        self._file, self._info, self._measure = file, info, measure
+        self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
         name = getattr(file, "name", "<stdin>")
         where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
@@ -114,9 +114,9 @@ class RowReader:
             self._names = [*self._names, ""] if ends_empty else ["", *self._names]
         sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
         roles = self._roles(sample or data[:1])
-        order = in_stored_order(roles.names, self._info)
+        order = in_stored_order(roles.names, self._db)
         self._channels, self._time = np.array(roles.channels)[order].tolist(), roles.time
-        wanted = self._info.channels
+        wanted = self._db.channels
         if len(self._channels) not in (wanted, len(self._measure.channels or ())):
             found = listing(roles.names or [len(roles.channels)])
             raise self._context.error(
@@ -131,12 +131,12 @@ class RowReader:
             options = Options.of(self._reading | {"id_column": "none"} | more)
             return find_roles(self._block(sample, Context(self._context.where, options, {})), False)
 
-        choices = column_choices(self._info, self._measure)
+        choices = column_choices(self._db, self._measure)
         if "channels" in self._reading:
             return roles_with()
         if self._names is None or choices == [None]:
             width = self._dialect.width
-            if self._names or width != self._info.channels or "time_column" in self._reading:
+            if self._names or width != self._db.channels or "time_column" in self._reading:
                 return roles_with()
             # No column is spare, though a few rows of a smooth channel can look like a clock.
             return roles_with(channels=list(range(1, width + 1)))

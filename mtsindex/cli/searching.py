@@ -85,7 +85,7 @@ def search(
             options |= {"max_distance": limit, "method": method}
             if client:
                 dask = import_module("mtsindex.dask")
-                return list(dask.search_many(client, db.info().path, series, k or 10, **options))
+                return list(dask.search_many(client, db.path, series, k or 10, **options))
             return db.search_many(series, k or 10, **options)
 
         if files:

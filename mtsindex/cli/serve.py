@@ -1,14 +1,12 @@
 """`mtsindex serve`: the rating page."""
 
-from pathlib import Path
-
 import click
 
-import mtsindex as mts
+from mtsindex.cli.opening import opened
 
 
 @click.command()
-@click.argument("database", metavar="DB", type=click.Path(path_type=Path))
+@click.argument("database", metavar="DB")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -25,11 +23,11 @@ import mtsindex as mts
     help="The largest file to accept as a query, once unpacked.",
 )
 @click.option("--open", "launch", is_flag=True, help="Open the page in the default browser.")
-def serve(database: Path, port: int, max_upload: int, launch: bool) -> None:
+def serve(database: str, port: int, max_upload: int, launch: bool) -> None:
     """Search DB and rate the results in a browser. DB is opened read-only."""
     from mtsindex.web.server import HOST, create_server  # NumPy would slow down --help
 
-    with mts.open(database, readonly=True) as db:
+    with opened(database) as db:
         server = create_server(db, port, max_upload * 1_000_000)
         address = f"http://{HOST}:{server.effective_port}/"
         click.echo(f"Serving {len(db):,} items at {address} (Ctrl+C stops it)")

@@ -138,7 +138,7 @@ def watch(
             raise click.UsageError(
                 "Give --threshold, or as --measure a file that mtsindex calibrate saved."
             )
-        condition, info = filter_of(db, where), db.info()
+        condition = filter_of(db, where)
         monitor = db.monitor(threshold, measure=chosen.measure, where=condition, compete=compete)
     if file.isatty():
         remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
@@ -146,8 +146,8 @@ def watch(
     def skip(error: Exception) -> None:
         remark(f"Skipped {in_reading_flags(str(error))}")
 
-    reader = RowReader(file, info, chosen.measure, reading, skip if skip_bad_rows else None)
-    events = _Events(form, (info.longest or 0) + monitor.delay)
+    reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None)
+    events = _Events(form, (db.info().longest or 0) + monitor.delay)
     with reading_errors():
         for values, times in reader:
             events.write(monitor.push(values), times)

@@ -150,7 +150,24 @@ class Database(Searches, Subsequences):
 
         return Feedback(self, query, **options)
 
+    @property
+    def path(self) -> Path | None:
+        """The folder, or None in memory."""
+        return self._store.path
+
+    @property
+    def channels(self) -> int | None:
+        """How many channels the items have. The first item added sets this."""
+        layout = self._layout()
+        return layout.channels if layout else None
+
+    @property
+    def channel_names(self) -> tuple[str, ...] | None:
+        layout = self._layout()
+        return layout.names if layout else None
+
     def info(self) -> Info:
+        """A summary. The first call reads every item's eigenvectors, for the variance shares."""
         return describe(self._store)
 
     def channel_scales(self) -> Array:

@@ -39,8 +39,7 @@ def load(
     unless `replace` is set. `missing` and `progress` are as in `Database.add`.
     """
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
-    info = db.info()
-    stream.names, stream.channels = info.channel_names, info.channels
+    stream.names, stream.channels = db.channel_names, db.channels
     stream.id_type = next((type(item.id) for item in db.items()), None)
     records = iter(stream)
     first = list(islice(records, 1))

@@ -69,4 +69,4 @@ def _contents(source: Any, where: Any) -> tuple[Iterable[Any], Iterable[str] | N
         )
     items = source.items(where)
     rows = ((item.id, item.values, item.label, item.metadata, item.times) for item in items)
-    return rows, source.info().channel_names
+    return rows, source.channel_names
