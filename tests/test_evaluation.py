@@ -55,6 +55,13 @@ def ranked(data, scan_of, group, where):
     return list(naive_evaluation.rankings(items, labels, groups, passes, scan_of))
 
 
+@pytest.fixture(params=["swept", "searched"])
+def _either_way(request, monkeypatch):
+    monkeypatch.setattr("mtsindex.learn.sweep.is_quicker", lambda *_: request.param == "swept")
+    monkeypatch.setattr("mtsindex.learn.sweep._ROUND_SECONDS", 1e-9)  # as in a large database
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_ROUNDS", 3)
+
+
 PROTOCOLS = [(None, None), ("subject", None), ("subject", {"day": {"$ne": 0}})]
 MEASURES = [
     ("Eros", {}),
@@ -67,6 +74,7 @@ MEASURES = [
 
 @pytest.mark.parametrize(("group", "where"), PROTOCOLS)
 @pytest.mark.parametrize(("name", "options"), MEASURES)
+@pytest.mark.usefixtures("_either_way")
 def test_precision_equals_brute_force(name, options, group, where):
     data = study(lengths=(9, 15) if name == "DTW" else (12, 13))
     answers = ranked(data, lambda others: naive.SCANS[name](others, **options), group, where)
@@ -246,8 +254,8 @@ def test_targets_that_cannot_be_met_are_refused(targets, message):
 
 @pytest.mark.parametrize(("group", "where"), PROTOCOLS)
 @pytest.mark.parametrize("name", ["DTW", "Euclidean"])
+@pytest.mark.usefixtures("_either_way")
 def test_many_small_classes_with_many_ties(name, group, where):
-    """Here all pairs are swept once, in place of searches."""
     rng, metadata = np.random.default_rng(0), study()[2]
     items = list(rng.integers(2, size=(COUNT, 4, 3)).astype(float))
     labels = [*[0] * 14, *rng.integers(1, 16, COUNT - 14).tolist()]
@@ -266,5 +274,17 @@ def test_a_sweep_finds_the_same_neighbours_as_searches(monkeypatch):
     items = rng.integers(6, size=(30, 6, 1))[subjects] + rng.integers(2, size=(120, 6, 1))
     db = stored(items, np.arange(120) % 15, [{"subject": each} for each in subjects])
     swept = mts.compare(db, [mts.Euclidean()])
-    monkeypatch.setattr("mtsindex.learn.sweep._MOST_ITEMS", 0)
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_VALUES", 0)
     assert swept.leaks == mts.compare(db, [mts.Euclidean()]).leaks != ()
+
+
+@pytest.mark.parametrize("queries", ["all", 25])
+def test_a_sweep_scores_every_measure_as_searches_do(monkeypatch, queries):
+    items, labels, metadata = study(lengths=(2, 15))
+    items[10:20] = items[30:40]
+    db = with_history(items, labels, metadata)
+    monkeypatch.setattr("mtsindex.learn.sweep._ROUND_SECONDS", 1e-5)
+    swept = mts.compare(db, queries=queries)
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_VALUES", 0)
+    searched = mts.compare(db, queries=queries)
+    assert [row.scores.to_dict() for row in swept] == [row.scores.to_dict() for row in searched]

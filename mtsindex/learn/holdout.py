@@ -34,7 +34,7 @@ class Pool:
 
     def __init__(self, items: Labelled, parts: Sequence[Members]) -> None:
         kept = [at for at, part in enumerate(parts) if part.live is None or part.live.any()]
-        self._segments = tuple(items.segments[at] for at in kept)
+        self.owners, self._segments = kept, tuple(items.segments[at] for at in kept)
         self._members = tuple(parts[at] for at in kept)
 
     def plan(self, matcher: Matcher[Any], threads: int = 1) -> Plan:

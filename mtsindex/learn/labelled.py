@@ -48,6 +48,7 @@ def matching(keys: Array) -> Array:
 class Labelled:
     """Every live item has a position, in order of id. Those that pass `where` and have a label
     are `judged`: they alone are queries and answers. Without `group`, each item is its own group.
+    `owners` and `rows` say in which segment, and where in it, each position is stored.
     """
 
     def __init__(self, db: Database, group: str | None, where: Where) -> None:
@@ -65,8 +66,8 @@ class Labelled:
         rows = [part.rows() for part in self.corpus.parts]
         ids = np.concatenate([s.ids_at(r) for s, r in zip(self.segments, rows, strict=True)])
         order = np.argsort(ids, kind="stable")
-        self.ids, self._rows = ids[order], np.concatenate(rows)[order]
-        self._owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])[order]
+        self.ids, self.rows = ids[order], np.concatenate(rows)[order]
+        self.owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])[order]
 
         passes = [
             np.ones(len(each), bool) if part.live is None else part.live[each]
@@ -113,7 +114,7 @@ class Labelled:
     def _label_codes(self, positions: Array) -> Array:
         codes, known = np.full(len(self.ids), MISSING), dict[Any, int]()
         for owner, chunk in self._chunks(positions):
-            labels = self.segments[owner].labels_at(self._rows[chunk])
+            labels = self.segments[owner].labels_at(self.rows[chunk])
             codes[chunk] = [_code(known, label) for label in labels]
         return codes
 
@@ -133,39 +134,52 @@ class Labelled:
         codes = np.full((len(fields), len(self.ids)), MISSING)
         known: list[dict[Any, int]] = [{} for _ in fields]
         for owner, chunk in self._chunks(positions):
-            metadata = self.segments[owner].metadata_at(self._rows[chunk])
+            metadata = self.segments[owner].metadata_at(self.rows[chunk])
             for at, field in enumerate(fields):
                 codes[at, chunk] = [_code(known[at], each.get(field)) for each in metadata]
         return codes
 
-    def _by_owner(self, positions: Array) -> Iterator[tuple[int, Array]]:
-        owners = self._owners[positions]
+    def by_owner(self, positions: Array) -> Iterator[tuple[int, Array]]:
+        owners = self.owners[positions]
         for owner in np.flatnonzero(np.bincount(owners)).tolist():
             yield owner, positions[owners == owner]
 
     def _chunks(self, positions: Array) -> Iterator[tuple[int, Array]]:
-        for owner, owned in self._by_owner(positions):
+        for owner, owned in self.by_owner(positions):
             for first in range(0, len(owned), _ROWS_AT_A_TIME):
                 yield owner, owned[first : first + _ROWS_AT_A_TIME]
 
+    def lengths(self) -> Array:
+        lengths = np.empty(len(self.ids), np.int64)
+        for owner, owned in self.by_owner(np.arange(len(self.ids))):
+            lengths[owned] = self.corpus.parts[owner].source.lengths()[self.rows[owned]]
+        return lengths
+
+    def positions_in(self, owner: int) -> Array:
+        """The position of each live row of a segment."""
+        positions = np.full(self.segments[owner].rows, MISSING)
+        owned = np.flatnonzero(self.owners == owner)
+        positions[self.rows[owned]] = owned
+        return positions
+
     def series(self, position: int) -> Packed:
-        source = self.corpus.parts[self._owners[position]].source
-        return pack_one(source.series.series(self._rows[position]))
+        source = self.corpus.parts[self.owners[position]].source
+        return pack_one(source.series.series(self.rows[position]))
 
     def without(self, parts: Sequence[Members], positions: Array) -> list[Members]:
         """Parts that lose nothing keep their masks, and so what is cached for those."""
         result = list(parts)
-        for owner, owned in self._by_owner(positions):
+        for owner, owned in self.by_owner(positions):
             source, live = parts[owner]
             mask = np.ones(source.series.items, bool) if live is None else live.copy()
-            mask[self._rows[owned]] = False
+            mask[self.rows[owned]] = False
             result[owner] = Members(source, frozen(mask))
         return result
 
     def only(self, positions: Array) -> list[Members]:
         masks = [np.zeros(part.source.series.items, bool) for part in self.corpus.parts]
-        for owner, owned in self._by_owner(positions):
-            masks[owner][self._rows[owned]] = True
+        for owner, owned in self.by_owner(positions):
+            masks[owner][self.rows[owned]] = True
         parts = zip(self.corpus.parts, masks, strict=True)
         return [Members(part.source, frozen(mask)) for part, mask in parts]
 
