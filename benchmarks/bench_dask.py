@@ -48,6 +48,7 @@ with distributed.Client(sys.argv[1]) as client:
 def cluster_of(workers: int) -> Iterator[Client]:
     """Processes of one thread each, with the kernels of a load and a search loaded."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options["memory_limit"] = 0  # Dask would count mapped files against it
     with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
         client.run(_warm)
         yield client
@@ -178,8 +179,9 @@ def _scale_tables(info: mts.Info, load: float, batches: dict[str, float]) -> str
     estimated = [[f"Cost on {ESTIMATED_WORKERS} workers", *columns], ["---"] * 3]
     growths = [items / info.items for items in ESTIMATED_ITEMS]
     for name, seconds in times_taken.items():
-        each = f"{2e9 * seconds / info.items:,.2f} ns of one worker"
-        measured.append([name, duration(seconds), each])
+        each = 2e6 * seconds / info.items
+        each = f"{each:.3g} µs" if each >= 1 else f"{1e3 * each:.3g} ns"
+        measured.append([name, duration(seconds), f"{each} of one worker"])
         estimated.append([name, *(duration(2 * seconds * g / ESTIMATED_WORKERS) for g in growths)])
     for name, size in sizes.items():
         measured.append([name, megabytes(size), f"{size / info.items:,.0f} bytes"])

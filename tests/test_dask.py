@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 
 import mtsindex as mts
 from mtsindex.cli import main
-from mtsindex.dask import add, search_many
+from mtsindex.dask import add, load, search_many
 from mtsindex.search.shares import Line
 from tests import generators
 from tests.compare import DEFAULT_TWINS, assert_nearest
@@ -272,9 +272,9 @@ def recordings(tmp_path):
     "options", [{}, {"ids": "numbers", "label_from": "none"}, {"window": 4, "channels": ["c", "a"]}]
 )
 def test_files_are_stored_as_by_load(client, path, db, recordings, options):
-    assert add(client, path, recordings, **options).tolist() == (
-        mts.load(db, recordings, **options).ids.tolist()
-    )
+    ids, account = load(client, path, recordings, **options)
+    expected = mts.load(db, recordings, **options)
+    assert (ids.tolist(), account) == (expected.ids.tolist(), expected.account)
     assert len(segment_files(path)) == 2
     assert stored(path) == contents(db)
 
@@ -374,8 +374,8 @@ def test_the_command_line(client, path, recordings):
         return json.loads(result.stdout)
 
     flag, local = ("--scheduler", client.scheduler.address), path.with_name("local.mts")
-    run("add", path, recordings, *flag)
-    run("add", local, recordings)
+    run("load", path, recordings, *flag)
+    run("load", local, recordings)
     assert stored(path) == stored(local)
     query = recordings / "run" / "12.csv"
     assert run("search", path, query, *flag) == run("search", path, query)

@@ -16,9 +16,9 @@ from mtsindex.dask.jobs import Jobs
 from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import Layout
-from mtsindex.io.loading import _RECENT_ITEMS, _explained
+from mtsindex.io.loading import _RECENT_ITEMS, Loaded, _explained
 from mtsindex.io.options import Options
-from mtsindex.io.records import Record
+from mtsindex.io.records import MAX_NOTES, Record
 from mtsindex.io.sources import Source
 from mtsindex.io.stream import Stream
 from mtsindex.kernels.packed import Array
@@ -56,6 +56,18 @@ class _SharedStream(Stream):
         part._sources = _Run([self._sources[at] for at in places], len(self._sources))
         return part
 
+    def remarks(self) -> tuple[Any, ...]:
+        return self.names, self._path_labels, self._notes
+
+    def account_of(self, count: int, remarks: list[Any]) -> str:
+        self._count = count
+        for names, path_labels, notes in filter(None, remarks):
+            self.names = self.names or names
+            self._path_labels |= path_labels
+            self._notes |= notes
+        self._notes = dict.fromkeys(list(self._notes)[:MAX_NOTES])
+        return self.account()
+
 
 class FileSource:
     def __init__(self, jobs: Jobs, source: Any, options: dict[str, Any], missing: str) -> None:
@@ -68,12 +80,12 @@ class FileSource:
                     f"list of those, not this {type(source).__name__}. What is in this process's "
                     "memory goes straight into db.add."
                 )
-        if not isinstance(options["ids"], str | None):
+        if not isinstance(options.get("ids"), str | None):
             raise InputTypeError('With files, ids must be "names", "numbers" or left out.')
         self._jobs = jobs
         self._stream = _SharedStream(source, Options.of(options), refuse_gaps=missing == "error")
 
-    def add_to(self, load: ClusterLoad) -> Array:
+    def add_to(self, load: ClusterLoad) -> Loaded:
         jobs, stream = self._jobs, self._stream
         stream.channels, stream.names = load.layout or (None, None)
         stream.id_type = load.id_type
@@ -85,10 +97,11 @@ class FileSource:
         if first:
             load.screen_ids(None if first.key is None else [first.key])
         runs = _runs(stream.files(), len(jobs.threads))
-        return load.run(
+        ids, remarks = load.run(
             lambda writer: [jobs.start(partial(_write, writer, stream.run(run))) for run in runs],
             small_parts=False,
         )
+        return Loaded(ids, stream.account_of(len(ids), remarks))
 
 
 def _runs(files: list[str], workers: int) -> list[Array]:
@@ -105,7 +118,7 @@ def _size(file: str) -> int:
         return 0
 
 
-def _write(writer: Writer, stream: Stream) -> Written:
+def _write(writer: Writer, stream: _SharedStream) -> Written:
     origins: deque[tuple[int, str]] = deque(maxlen=_RECENT_ITEMS)
 
     def noted() -> Iterator[Record]:
@@ -120,7 +133,7 @@ def _write(writer: Writer, stream: Stream) -> Written:
     records = noted()
     first = next(records, None)
     if first is None:
-        return Written([], None)
+        return Written([], None, stream.remarks())
     fields = {"series": "values", "labels": "label", "metadata": "metadata", "times": "times"}
     fields |= {} if first.key is None else {"ids": "key"}
     copies = tee(chain([first], records), len(fields))
@@ -130,6 +143,7 @@ def _write(writer: Writer, stream: Stream) -> Written:
     }
     layout = Layout(first.values.shape[1], stream.names)
     try:
-        return writer.write(columns.pop("series"), layout, **columns)
+        written = writer.write(columns.pop("series"), layout, **columns)
     except InputError as error:
         raise type(error)(_explained(str(error), dict(origins))) from None
+    return written._replace(remarks=stream.remarks())

@@ -12,6 +12,7 @@ from mtsindex.database.handle import PathLike
 from mtsindex.database.loading import Progress
 from mtsindex.errors import InputTypeError
 from mtsindex.inputs.gaps import check_missing_option
+from mtsindex.io.loading import Loaded
 from mtsindex.kernels.packed import Array
 
 
@@ -36,18 +37,35 @@ def add(
     channel) or a bag of series, with the options of `Database.add`; or a file, folder, glob or
     list of those, with the options of `mtsindex.load`. `replace` overwrites items by id.
     """
-    check_missing_option(missing)
     companions = {"labels": labels, "metadata": metadata, "times": times}
+    if not is_dask_collection(source):
+        _refuse({**companions, "channel_names": channel_names}, "files")
+        options |= {"ids": ids, "missing": missing, "replace": replace, "progress": progress}
+        return load(client, path, source, **options).ids
+    _refuse(options, "an array or a bag")
+    check_missing_option(missing)
     with Jobs(client) as jobs:
-        parts: PartitionedSource | FileSource
-        if is_dask_collection(source):
-            _refuse(options, "an array or a bag")
-            parts = PartitionedSource(jobs, source, {"ids": ids, **companions}, channel_names)
-        else:
-            _refuse({**companions, "channel_names": channel_names}, "files")
-            parts = FileSource(jobs, source, {"ids": ids, **options}, missing)
+        parts = PartitionedSource(jobs, source, {"ids": ids, **companions}, channel_names)
         with closing(open_store(path, readonly=False)) as store:
             return parts.add_to(ClusterLoad(jobs, store, missing, replace, progress))
+
+
+def load(
+    client: Any,
+    path: PathLike,
+    source: Any,
+    *,
+    missing: str = "error",
+    replace: bool = False,
+    progress: Progress = False,
+    **options: Any,
+) -> Loaded:
+    """`add` for files. Like `mtsindex.load`, it also returns an account of what was read."""
+    check_missing_option(missing)
+    with Jobs(client) as jobs:
+        files = FileSource(jobs, source, options, missing)
+        with closing(open_store(path, readonly=False)) as store:
+            return files.add_to(ClusterLoad(jobs, store, missing, replace, progress))
 
 
 def _refuse(options: dict[str, Any], source: str) -> None:

@@ -53,12 +53,12 @@ class PartitionedSource:
                 shared = settle(self._parts[0])
             return self._jobs.compute(
                 [
-                    dask.delayed(self._job(writer, at), name="mtsindex", pure=False)(part, shared)
+                    dask.delayed(self._job(writer, at), pure=False)(part, shared)
                     for at, part in enumerate(self._parts)
                 ]
             )
 
-        return load.run(start, small_parts=len(self._parts) > len(self._jobs.threads))
+        return load.run(start, small_parts=len(self._parts) > len(self._jobs.threads))[0]
 
     def _listed(self, name: str, values: Any) -> list[Any]:
         assert self._starts is not None

@@ -20,6 +20,7 @@ class Written(NamedTuple):
 
     built: list[Built]
     layout: Layout | None
+    remarks: Any = None  # from whoever read the part
 
 
 class Writer(NamedTuple):
@@ -67,8 +68,8 @@ class ClusterLoad:
     def screen_ids(self, ids: Sequence[Any] | None) -> None:
         self._store.screen_ids(ids, replace=self.replace)
 
-    def run(self, start: Start, *, small_parts: bool) -> Array:
-        """`start` begins a job for each part, in order. Small parts are joined afterwards."""
+    def run(self, start: Start, *, small_parts: bool) -> tuple[Array, list[Any]]:
+        """The ids, and each part's remarks. `start` begins a job for each part, in order."""
         cluster = self._cluster
         elsewhere = Elsewhere(
             lambda job: cluster.start(job).result(), max(2 * len(cluster.threads), _LEAST_SPARED)
@@ -90,7 +91,8 @@ class ClusterLoad:
                     lambda at, _: discard(builder, groups[at]),
                 )
                 built = [each for some in joined for each in some]
-            return self._store.publish(built, replace=self.replace, properties=properties)
+            ids = self._store.publish(built, replace=self.replace, properties=properties)
+        return ids, [part.remarks for part in parts]
 
 
 def _properties(layouts: list[Layout | None], current: Mapping[str, Any]) -> Mapping[str, Any]:

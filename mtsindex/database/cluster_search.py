@@ -1,7 +1,7 @@
 """The client's part of a search on a cluster: plan, hand out segments, merge."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,9 @@ def search_many(
     with store.lend() as (snapshot, names):
         layout = snapshot_layout(snapshot)
         if layout is None:  # nothing was ever added, so only the arguments are left to check
-            return Database(store).search_many(queries, k, measure=measure, where=where)
+            return Database(store).search_many(
+                queries, k, measure=measure, where=where, max_distance=max_distance, method=method
+            )
         packed, _ = in_either_layout(_as_queries, queries, layout, measure)
         measure = measure_or_default(measure, layout.channels)
         search = _Search(cluster, snapshot, names, layout, measure, where, request)
@@ -66,11 +68,7 @@ def _some(queries: Packed, rows: Array) -> Packed:
 class _MergingPlan(Plan):
     """Has no members, since opening those would read every segment's index."""
 
-    passing: int
-
-    @cached_property
-    def items(self) -> int:
-        return self.passing
+    items: int = field()  # given, where a `Plan` counts its members
 
 
 class _Search:
@@ -154,13 +152,11 @@ class _Wave:
             self._take([len(plan.segments) - 1], np.arange(count), found)
         self._collect()
         if not plan.items:
-            batches = driver.search(plan, self._queries, request)
+            (matches,) = driver.search(plan, self._queries, request)
         else:
             candidates = [np.concatenate(each) for each in self._candidates]
-            batches = [
-                driver._merge(plan, candidates, min(request.k or 0, plan.items), self._counts)
-            ]
-        return hits_of(plan, batches[0], request.method)
+            matches = driver._merge(plan, candidates, min(request.k or 0, plan.items), self._counts)
+        return hits_of(plan, matches, request.method)
 
     def _start(self, shares: list[Share]) -> None:
         self._shares = shares

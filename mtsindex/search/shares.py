@@ -52,7 +52,8 @@ class Line:
 
     def _owners(self, phases: Array) -> Array:
         """(query, segment): the worker whose stretch has the query's point of the segment."""
-        return self._cuts.searchsorted(self._starts + phases[:, None] * self._widths, "right")
+        points = self._starts + phases[:, None] * self._widths
+        return np.asarray(self._cuts.searchsorted(points, "right"))
 
 
 def _shares(owners: Array, due: Array, segments: Array) -> Iterator[Share]:

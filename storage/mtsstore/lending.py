@@ -72,9 +72,10 @@ class Borrower:
         self._caches[folder], cache.database_bytes = cache, database_bytes
         if path in self._open and not _is_usable(self._open[path][0]):
             self._let_go(path)
-        segment, parts = self._open.pop(path, None) or (loan.open(_FILES, cache), {})
-        self._open[path] = segment, parts
-        part = parts[entry.deleted] = parts.pop(entry.deleted, None) or Part(segment, entry.live())
+        opened = self._open.pop(path) if path in self._open else (loan.open(_FILES, cache), {})
+        segment, parts = self._open[path] = opened
+        mask = entry.deleted
+        part = parts[mask] = parts.pop(mask) if mask in parts else Part(segment, entry.live())
         if len(parts) > _MASKS_A_SEGMENT:
             del parts[next(iter(parts))]
         return part

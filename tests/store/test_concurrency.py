@@ -16,7 +16,6 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import mtsindex as mts
-from mtsindex.search.plan import Plan
 from mtsstore import Files
 from tests.compare import answer
 from tests.store import workers
@@ -185,11 +184,6 @@ def test_handles_can_be_sent_to_a_new_process(folder):
 
 
 @posix
-@pytest.mark.xfail(
-    hasattr(Plan.scanners, "lock"),
-    reason="deadlocks while Plan uses functools.cached_property, not that of kernels/forks.py",
-    run=False,
-)
 def test_a_fork_amid_writes_and_searches(tiny_db):
     stop = threading.Event()
 
