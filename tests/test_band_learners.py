@@ -134,17 +134,18 @@ def test_the_guard_seldom_fits_noise_and_the_paper_search_does():
 def test_ratings_improve_the_ranking_of_the_positives_within_the_budget():
     series, labels = one_stretch(30, 0, length=64)
     positives, negatives = list(series[labels == 0]), list(series[labels != 0])
-    start, measure = mts.Band.sakoe_chiba(64, 0), mts.DTW(normalize="center")
+    start = mts.Band.sakoe_chiba(64, 0)
+    measure = mts.DTW(start, normalize="center")
 
     def precision(band):
         matrix = mts.pairwise(series, measure=mts.DTW(band, normalize="center"))
         return naive_bands.mean_average_precision(matrix, labels, np.flatnonzero(labels == 0))
 
-    band = band_from_ratings(positives, negatives, measure=measure, start=start)
+    band = band_from_ratings(positives, negatives, measure=measure)
     assert precision(band) > precision(start) + 0.1
-    assert band_from_ratings(positives, negatives, measure=measure, start=start, budget=1) == start
-    assert band_from_ratings(positives[:1], negatives, measure=measure, start=start) == start
-    assert band_from_ratings(positives, [], measure=measure) == mts.Band.sakoe_chiba(64, 7)
+    assert band_from_ratings(positives, negatives, measure=measure, budget=1) == start
+    assert band_from_ratings(positives[:1], negatives, measure=measure) == start
+    assert band_from_ratings(positives, [], measure=mts.DTW()) == mts.Band.sakoe_chiba(64, 7)
 
 
 @pytest.mark.parametrize("learn", LEARNERS)
@@ -203,3 +204,33 @@ def test_class_bands_survive_json_with_named_channels(tmp_path):
 def test_refusals(learn, options, message):
     with pytest.raises(mts.Error, match=message):
         learn(generate("walks", 6), **{"labels": [0, 1] * 3, **options})
+
+
+def test_limits_that_pass_between_bands_keep_the_nearest_and_its_ties():
+    rng = np.random.default_rng(4)
+    series, queries = rng.integers(2, size=(2, 70, 12, 1)).astype(float)
+    labels = np.arange(70) % 5
+    bands = {label: mts.Band(rng.integers(3, size=12)) for label in range(5)}
+    found = mts.ClassBands(bands, series, labels).neighbours(queries)
+    by_band = [mts.pairwise(queries, series, measure=mts.DTW(bands[each])) for each in range(5)]
+    distances = np.choose(labels, by_band)
+    assert found.positions.tolist() == distances.argmin(axis=1).tolist()
+    assert found.distances.tolist() == distances.min(axis=1).tolist()
+
+
+def test_options_of_the_wrong_kind_are_named():
+    series, labels = one_stretch(12, 0, length=64)
+    band = mts.Band([1] * 64)
+    for call, message in [
+        (lambda: mts.learn_bands(series, labels, guard="no"), "guard must"),
+        (lambda: mts.learn_band(series, labels, guard=None), "guard must"),
+        (lambda: mts.learn_radius(series, labels, max_radius=0.2), 'max_radius="20%"'),
+        (lambda: mts.ClassBands({0: band}, series, [0] * 12).measure([0]), "has no band"),
+        (lambda: mts.Band.sakoe_chiba(10**12, 1), "at most"),
+        (lambda: mts.Band.itakura(10**12), "at most"),
+        (lambda: mts.Band([np.zeros((2, 2)), np.zeros((2, 3))]), "a radius for each step"),
+        (lambda: mts.Band.load(None), "name of a file"),
+        (lambda: band.save("a\0b"), "name of a file"),
+    ]:
+        with pytest.raises(mts.Error, match=message):
+            call()

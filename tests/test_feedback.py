@@ -290,3 +290,12 @@ def test_the_figure_5_command(tmp_path, capsys):
     rk_band.main([str(tmp_path), "--out", str(tmp_path / "out"), "--queries", "1"])
     assert "| explore | 10.0 | 10.0 | 10.0 | 10.0 | 40.0 |" in capsys.readouterr().out
     assert {each.name for each in (tmp_path / "out").iterdir()} == {"figure5.png", "rk_band.md"}
+
+
+def test_a_saved_loop_may_start_with_ratings(db):
+    db.add(np.random.default_rng(0).normal(size=(3, 8, 1)))
+    saved = json.loads(db.feedback(np.arange(8), strategy="paper").to_json())
+    saved["rounds"][0]["ratings"] = [[0, 0], [1, 0], [2, 0]]
+    assert not mts.Feedback.from_json(db, json.dumps(saved)).done
+    with pytest.raises(mts.Error, match="database first"):
+        mts.Feedback(np.arange(8), db)

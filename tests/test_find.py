@@ -43,7 +43,7 @@ def every_window(pattern, item, measure):
 def test_matches_are_those_of_brute_force(name, monkeypatch):
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     monkeypatch.setattr(finding, "_FIRST_BLOCK", 7)
-    monkeypatch.setattr(finding, "_WORTH_A_THREAD_SECONDS", 0)
+    monkeypatch.setattr("mtsindex.search.windows._WORTH_A_THREAD_SECONDS", 0)
     monkeypatch.setattr(windows, "_BLOCK_STEPS", 90)
     for channels, steps, measure in CASES:
         lengths = [300, steps, max(steps - 1, 1), steps + 1, 150]
@@ -155,3 +155,16 @@ def test_refusals(db, options, message):
     db.add([np.ones((9, 2))])
     with pytest.raises(mts.Error, match=message):
         db.find(**{"pattern": np.ones((5, 2)), **options})
+
+
+def test_blocks_that_finish_out_of_order_give_the_same_matches(monkeypatch):
+    rng = np.random.default_rng(5)
+    recordings, pattern = [walk(rng, steps, 2) for steps in (900, 10, 700)], walk(rng, 20, 2)
+    with mts.open(None, threads=3) as db:
+        db.add(recordings)
+        expected = {k: list(db.find(pattern, k)) for k in (1, 12, None)}
+        monkeypatch.setattr("mtsindex.search.windows._BLOCK_STEPS", 1)
+        monkeypatch.setattr(
+            "mtsindex.kernels.workers.run", lambda read, spans, _: [*map(read, spans[::-1])]
+        )
+        assert {k: list(db.find(pattern, k)) for k in expected} == expected

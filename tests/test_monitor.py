@@ -104,3 +104,33 @@ def test_refusals(watched):
     ]:
         with pytest.raises(mts.Error, match=message):
             db.monitor(**{"threshold": 1, **options})
+
+
+def test_with_several_channels_a_1d_chunk_is_one_step_whatever_its_length(watched):
+    db, stream = watched
+    monitor = db.monitor(0, measure=mts.DTW(channels=["y"]))
+    for chunk in (stream[0], stream[1, 1:], pd.Series(stream[2], index=["x", "y"])):
+        before = monitor.position
+        monitor.push(chunk)
+        assert monitor.position == before + 1
+    with pytest.raises(mts.Error, match="the chunk"):
+        monitor.push(stream[3:8, 1])
+    assert monitor.position == 3
+
+
+def test_the_rows_of_a_frame_are_steps(watched):
+    db, stream = watched
+    monitor, frame = db.monitor(0), pd.DataFrame(stream[95:150, ::-1], columns=["y", "x"])
+    (match,) = [match for _, row in frame.iterrows() for match in monitor.push(row)]
+    assert match[:5] == (0, 5, 35, 0, "wave")
+
+
+def test_patterns_that_share_steps_count_each_window_once(db):
+    stream, lengths = RECORDINGS["flat_stretches"](np.random.default_rng(2), 400, 2), range(24, 44)
+    db.add([stream[steps : 2 * steps] for steps in lengths])
+    monitor = db.monitor(np.inf)
+    stepwise = [event for event, _, _ in follow(monitor, stream, range(1, 400))]
+    assert stepwise == [event for event, _, _ in follow(monitor, stream, [])]
+    for step in stream:
+        monitor.push(step)
+    assert monitor.flush().stats.items == sum(401 - steps for steps in lengths)

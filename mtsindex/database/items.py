@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mtsindex.kernels.packed import Array, offsets_of
+from mtsindex.search.ordering import by_id
 from mtsindex.search.segments import source_of
 from mtsstore import Part, Ragged, Segment
 
@@ -60,12 +61,7 @@ def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
     rows = [
         np.arange(segment.rows) if live is None else np.flatnonzero(live) for segment, live in parts
     ]
-    ids = np.concatenate(
-        [part.segment.ids_at(each) for part, each in zip(parts, rows, strict=True)]
-    )
-    owners, all_rows = (
-        np.repeat(np.arange(len(parts)), [len(each) for each in rows]),
-        np.concatenate(rows),
-    )
-    for at in np.argsort(ids, kind="stable"):
-        yield item_at(parts[owners[at]].segment, all_rows[at])
+    segments = [part.segment for part in parts]
+    ordered = by_id(segments, rows)
+    for at, row in zip(ordered.segments, ordered.rows, strict=True):
+        yield item_at(segments[at], row)

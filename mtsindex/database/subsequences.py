@@ -6,14 +6,16 @@ import numpy as np
 
 from mtsindex.database.items import item_at
 from mtsindex.database.searching import Where
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError
 from mtsindex.inputs import Layout, as_series
 from mtsindex.kernels.packed import Array, pack_one
 from mtsindex.measures.base import Measure
 from mtsindex.measures.sliding import probe_for, sliding_measure
+from mtsindex.measures.switches import true_or_false
 from mtsindex.search import finding
 from mtsindex.search.matches import Matches, identify, stats_of
 from mtsindex.search.monitor import Monitor
+from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import Plan, corpus_of, plan_parts
 from mtsindex.search.queries import checked_distance, in_either_layout, nearest_request
 from mtsindex.search.segments import members_of, snapshot_layout
@@ -77,8 +79,7 @@ class Subsequences:
         another item shares more than half of the shorter of the two.
         """
         threshold = checked_distance("threshold", threshold)
-        if not isinstance(compete, bool | np.bool_):
-            raise InputTypeError(f"compete must be True or False, not {compete!r}.")
+        compete = true_or_false("compete", compete)
         measure, snapshot = sliding_measure(measure), self._store.snapshot()
         parts, layout = snapshot.select(where), snapshot_layout(snapshot)
         if layout is None or not any(len(members_of(part).rows()) for part in parts):
@@ -86,7 +87,7 @@ class Subsequences:
             raise InputError(f"A monitor needs items to watch for. {fix}.")
         corpus = corpus_of(snapshot, layout, self._threads)
         planned = plan_parts(measure.bind(corpus), parts, self._threads)
-        segments, rows, ids = _by_id(planned)
+        segments, rows, ids = by_id(planned.segments, [each.rows() for each in planned.members])
         probes = [
             probe_for(measure, corpus, pack_one(planned.members[at].source.series.series(row)))
             for at, row in zip(segments, rows, strict=True)
@@ -94,20 +95,11 @@ class Subsequences:
         fixed = {probe.matcher.measure for probe in probes}  # several if it follows their lengths
         measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
         items = identify(planned, segments, rows, ids)
-        return Monitor(probes, items, measure, threshold, bool(compete), self._threads)
+        return Monitor(probes, items, measure, threshold, compete, self._threads)
 
 
 def _as_pattern(pattern: Any, layout: Layout | None) -> tuple[Array, Layout]:
     return as_series(pattern, layout, what="the pattern")
-
-
-def _by_id(planned: Plan) -> tuple[Array, Array, Array]:
-    """The segment, row and id of each of a plan's items, in order of id."""
-    rows = [members.rows() for members in planned.members]
-    ids = np.concatenate([planned.segments[at].ids_at(each) for at, each in enumerate(rows)])
-    segments = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
-    order = np.argsort(ids)
-    return segments[order], np.concatenate(rows)[order], ids[order]
 
 
 def _times(planned: Plan, places: finding.Places, steps: int) -> tuple[Array | None, Array | None]:

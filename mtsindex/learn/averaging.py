@@ -83,9 +83,10 @@ def _merged(members: list[Array], masses: Array, matcher: Matcher[Any], threads:
         rest = np.array(sorted(left - {one}), np.int64)
         if not len(rest):
             break
-        stale = rest[least[rest] == np.minimum(gaps[one, rest], gaps[other, rest])]
+        bereft = least[rest] == np.minimum(gaps[one, rest], gaps[other, rest])
         others = Source(pack([members[at] for at in rest], channels))
         (row,) = distance_matrix(matcher, Source(pack_one(members[one])), others, threads)
+        stale = rest[bereft & (row > least[rest])]
         gaps[:, other] = least[other] = np.inf
         gaps[one, rest] = gaps[rest, one] = row
         least[one], least[rest] = row.min(), np.minimum(least[rest], row)

@@ -13,6 +13,7 @@ from mtsindex.learn.training import Training
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.options import checked_threads, whole_number
+from mtsindex.measures.switches import true_or_false
 
 __all__ = ["ClassBands", "learn_bands"]
 
@@ -44,6 +45,7 @@ def learn_bands(
     `progress` is True for a count of evaluations on stderr, or a function to take the count.
     """
     budget, threads = whole_number("budget", budget, 1), checked_threads(threads)
+    guard = true_or_false("guard", guard)
     training = Training.of(series, labels, groups, measure, resample=True)
     queries = sampled_queries(training, sample, whole_number("seed", seed, 0))
     widest = training.widest(max_radius)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -17,8 +17,10 @@ from mtsindex.learn.training import checked_dtw, numbered
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.saved import FilePath, read_bytes, saved_fields, write_text
+from mtsindex.search.driver import in_batches
 from mtsindex.search.queries import in_either_layout
 
+_BATCHES, _SMALLEST_BATCH = 8, 16
 _PREPARATION = ("channels", "scale", "normalize")
 
 
@@ -77,7 +79,7 @@ class ClassBands:
 
     def measure(self, label: Any) -> DTW:
         """The measure under which series with this label are compared."""
-        if label not in self._bands:
+        if not isinstance(label, Hashable) or label not in self._bands:
             raise InputError(f"The label {label!r} has no band. These do: {list(self._bands)}.")
         return dataclasses.replace(self._measure, band=self._bands[label], length=None)
 
@@ -89,13 +91,18 @@ class ClassBands:
         """The nearest training series of each of a collection; a tie goes to the earlier one."""
         given, _ = in_either_layout(as_collection, series, self._layout, self._measure)
         queries = [given.series(row) for row in range(given.items)]
-        nearest, refined = [(np.inf, 0)] * len(queries), 0
-        for db, measure in self._searches:
-            for at, hits in enumerate(db.search_many(queries, 1, measure=measure)):
-                nearest[at] = min(nearest[at], (hits.distances[0], hits.ids[0]))
-                refined += hits.stats.refined
-        positions = np.array([position for _, position in nearest], np.int64)
-        distances = np.array([distance for distance, _ in nearest])
+        distances, positions = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
+        refined = 0
+        for turn, (db, measure) in enumerate(self._searches):
+            # A batch has one limit, so it takes series whose best distances so far are alike.
+            size = max(len(queries) // _BATCHES if turn else len(queries), _SMALLEST_BATCH)
+            for batch in in_batches(np.argsort(distances), size):
+                some, limit = [queries[at] for at in batch], distances[batch[-1]]
+                found = db.search_many(some, 1, measure=measure, max_distance=limit)
+                for at, hits in zip(batch, found, strict=True):
+                    refined += hits.stats.refined
+                    if hits and (hits.distances[0], hits.ids[0]) < (distances[at], positions[at]):
+                        distances[at], positions[at] = hits.distances[0], hits.ids[0]
         pruned = 1 - refined / max(len(queries) * len(self._labels), 1)
         return Neighbours(positions, distances, self._labels[positions], pruned)
 

@@ -49,6 +49,8 @@ class Feedback:
         learn_band: bool = True,
         refine_query: bool = True,
     ) -> None:
+        if not isinstance(db, Database):
+            raise InputTypeError("Pass the database first, or call db.feedback(query).")
         settings = Settings(strategy, k, None, learn_band, refine_query).checked()
         if strategy == "paper" and measure is None:
             measure = DTW()
@@ -106,7 +108,8 @@ class Feedback:
         ratings, page = self.ratings, self._rounds[-1].ranked
         if not all(each in ratings for each in page):
             return False
-        return all(ratings[each] for each in page) or page == self._rounds[-2].ranked
+        unchanged = self.round > 1 and page == self._rounds[-2].ranked
+        return unchanged or all(ratings[each] for each in page)
 
     def rate(self, ratings: Any) -> Hits:
         """Learn from {id: rating} and return the next page. An error changes nothing.

@@ -12,6 +12,7 @@ from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
 from mtsindex.measures.options import is_whole, one_of, whole_number
 from mtsindex.measures.serial import measure_from_json, measure_to_json
+from mtsindex.measures.switches import true_or_false
 
 Id: TypeAlias = int | str
 
@@ -30,10 +31,11 @@ class Settings(NamedTuple):
     def checked(self) -> "Settings":
         """The filter is left to the search that uses it."""
         one_of("strategy", self.strategy, STRATEGIES)
-        for name in ("learn_band", "refine_query"):
-            if not isinstance(switch := getattr(self, name), bool):
-                raise InputTypeError(f"{name} must be True or False, not {switch!r}.")
-        return self._replace(k=whole_number("k", self.k, 1))
+        return self._replace(
+            k=whole_number("k", self.k, 1),
+            learn_band=true_or_false("learn_band", self.learn_band),
+            refine_query=true_or_false("refine_query", self.refine_query),
+        )
 
 
 class Round(NamedTuple):

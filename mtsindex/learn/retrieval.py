@@ -17,6 +17,7 @@ from mtsindex.learn.training import Training, radius_of
 from mtsindex.measures.band import Band, window_of_radii
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.options import checked_threads, whole_number
+from mtsindex.measures.switches import true_or_false
 
 ROUND_BUDGET = 350_000_000  # cells of one channel, which a round of feedback can afford
 _ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # fixed costs, as the cells that take as long
@@ -43,6 +44,7 @@ def learn_band(
     mean average precision. The other options are those of `learn_bands`.
     """
     budget, threads = whole_number("budget", budget, 1), checked_threads(threads)
+    guard = true_or_false("guard", guard)
     training = Training.of(series, labels, groups, measure, resample=True)
     items = training.sample(whole_number("sample", sample, 4), whole_number("seed", seed, 0))
     widest = training.widest(max_radius)
@@ -59,19 +61,14 @@ def band_from_ratings(
     negatives: Sequence[Array],
     *,
     measure: DTW,
-    start: Band | None = None,
     budget: int = ROUND_BUDGET,
 ) -> Band:
     """The band under which each positive best ranks the other positives above the negatives.
 
-    The series are unprepared. The search is unguarded, and begins at `start`, or else at the
-    measure's own band. That band is returned if there is no second positive or no negative, or if
-    `budget`, a count of DTW cells, allows nothing better to be found.
+    The series are unprepared. The search is unguarded, and begins at the measure's own band. That
+    band is returned if there is no second positive or no negative, or if `budget`, a count of DTW
+    cells, allows nothing better to be found.
     """
-    if start is not None:
-        measure = DTW(
-            start, channels=measure.channels, scale=measure.scale, normalize=measure.normalize
-        )
     labels = [1] * len(positives) + [0] * len(negatives)
     training = Training.of([*positives, *negatives], labels, None, measure, resample=True)
     length, band = training.length, measure.band

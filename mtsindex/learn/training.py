@@ -50,7 +50,7 @@ class Training(NamedTuple):
 
     def widest(self, max_radius: Any) -> int:
         """`max_radius` in steps."""
-        if isinstance(checked_band(max_radius), Band):
+        if isinstance(checked_band(max_radius, "max_radius"), Band):
             raise InputTypeError('max_radius must be a share such as "20%", a radius or None.')
         window = window_of(max_radius)
         shortest = int(np.diff(self.data.series.offsets).min()) // self.data.series.channels

@@ -34,7 +34,10 @@ class Band:
     radii: tuple[int, ...]
 
     def __init__(self, radii: Sequence[int] | Array) -> None:
-        entries = np.array(radii, object)
+        try:
+            entries = np.array(radii, object)
+        except ValueError:  # arrays of several shapes
+            entries = np.empty(0)
         if entries.ndim != 1 or not len(entries):
             raise InputTypeError(
                 f"A band needs a list with a radius for each step, not {reprlib.repr(radii)}."
@@ -47,14 +50,14 @@ class Band:
     @classmethod
     def sakoe_chiba(cls, length: int, radius: int) -> Self:
         """The same radius at every step."""
-        return cls([radius] * whole_number("length", length, 1))
+        return cls([radius] * _checked_steps(length))
 
     @classmethod
     def itakura(cls, length: int, slope: float = 2) -> Self:
         """The parallelogram whose sides have the gradients `slope` and 1 / `slope`."""
         if not isinstance(slope, Real) or not 1 <= slope < np.inf:
             raise InputError(f"slope must be a number of at least 1, not {slope!r}.")
-        steps, end = np.arange(whole_number("length", length, 1)), length - 1
+        steps, end = np.arange(_checked_steps(length)), length - 1
         gradient = float(min(slope, 2**53))
         reach = np.minimum(gradient * steps, end - (end - steps) / gradient)
         return cls(np.floor(reach + 1e-9).astype(np.int64) - steps)
@@ -97,6 +100,13 @@ class Band:
         return cls.from_json(read_bytes(path))
 
 
+def _checked_steps(length: Any) -> int:
+    steps = whole_number("length", length, 1)
+    if steps > MAX_STEPS:
+        raise InputError(f"length is {steps:,}, and DTW takes at most {MAX_STEPS:,} steps.")
+    return steps
+
+
 def usable_radii(radii: Array) -> Array:
     """Cut radii, along the last axis, to the cells from which a path can still reach the end."""
     steps = np.arange(radii.shape[-1])
@@ -112,20 +122,20 @@ def window_of_radii(radii: Array) -> Window:
 BandOption: TypeAlias = str | int | Band | None
 
 
-def checked_band(band: Any) -> BandOption:
+def checked_band(band: Any, name: str = "band") -> BandOption:
     if band is None or isinstance(band, Band):
         return band
     if is_whole(band):
-        return whole_number("band", band, 0)
+        return whole_number(name, band, 0)
     if isinstance(band, float | np.floating) and 0 <= band < np.inf:
         raise InputTypeError(
-            f"band={band} could mean samples or a share of the length. Write "
-            f'band="{band * 100 if band <= 1 else band:g}%" for a share, or '
-            f"band={max(round(band), 1) if band else 0} for a radius in samples."
+            f"{name}={band} could mean samples or a share of the length. Write "
+            f'{name}="{band * 100 if band <= 1 else band:g}%" for a share, or '
+            f"{name}={max(round(band), 1) if band else 0} for a radius in samples."
         )
     if not isinstance(band, str) or not _PERCENT.fullmatch(band):
         raise InputError(
-            'band must be a share such as "10%", a radius in samples, a Band or None, '
+            f'{name} must be a share such as "10%", a radius in samples, a Band or None, '
             f"not {band!r}."
         )
     return band

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from mtsindex.errors import InputError, StorageError
+from mtsindex.errors import InputError, InputTypeError, StorageError
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -22,16 +22,22 @@ def saved_fields(text: str | bytes, what: str, *names: str) -> list[Any]:
         ) from error
 
 
+def _checked_path(path: Any) -> Path:
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
+        raise InputTypeError(f"The path must be the name of a file, not {path!r}.")
+    return Path(path)
+
+
 def read_bytes(path: FilePath) -> bytes:
     try:
-        return Path(path).read_bytes()
+        return _checked_path(path).read_bytes()
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 def write_text(path: FilePath, text: str) -> None:
     """A write that fails leaves an earlier file as it was."""
-    draft = Path(path).parent / f".{uuid.uuid4().hex}"
+    draft = _checked_path(path).parent / f".{uuid.uuid4().hex}"
     try:
         draft.write_text(text + "\n", encoding="utf-8")
         draft.replace(path)

@@ -82,7 +82,7 @@ class WarpProbe(Probe):
         if latest is None or latest[0] != limit:
             latest = self._latest = limit, self._target(limit)
         kept, *passed = sift_dtw(block, kinds, latest[1], self.matcher.window)
-        return np.flatnonzero(kept), passed
+        return kept.nonzero()[0], passed
 
     @cached_property
     def _outline(self) -> Target:

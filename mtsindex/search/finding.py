@@ -1,11 +1,11 @@
-"""The best windows of all stored items, in waves of blocks with one block for each thread.
+"""The best windows of all stored items, a block at a time on each thread.
 
-Matches are confirmed between waves, in order, and only those tighten the limit. Blocks start
+Matches are confirmed in the order of their blocks, and only those tighten the limit. Blocks start
 small, because the first ones have no limit to prune with.
 """
 
-import functools
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,19 @@ from mtsindex.kernels.packed import Array, offsets_of
 from mtsindex.measures.sliding import Probe
 from mtsindex.measures.source import Members
 from mtsindex.search.plan import Plan
-from mtsindex.search.windows import Pending, Tape, Windows, block_size, score, settle
+from mtsindex.search.windows import (
+    Block,
+    Pending,
+    Tape,
+    Windows,
+    block_size,
+    score,
+    settle,
+    worth_threads,
+)
 
 _FIRST_BLOCK = 256
-_WORTH_A_THREAD_SECONDS = 0.002  # if nothing is pruned
+_BLOCKS_A_THREAD = 8  # in one wave, which bounds what can wait for a slow block
 
 
 class Places(NamedTuple):
@@ -58,32 +67,50 @@ def _tape(members: Members, steps: int) -> Tape:
     return Tape(members.source.series, rows, offsets_of(lengths[rows]))
 
 
-def _score(probe: Probe, tape: Tape, limit: float, block: tuple[int, int]) -> tuple[Windows, Array]:
-    return score(probe, tape, *block, limit)
+class _Pass:
+    """Reads one segment. No thread waits for another's block: whichever closes a gap settles."""
+
+    def __init__(self, plan: Plan, at: int, probe: Probe, ranking: _Ranking) -> None:
+        self._segment, self._at, self._probe, self._ranking = plan.segments[at], at, probe, ranking
+        self._tape = _tape(plan.members[at], probe.steps)
+        self.done, self.end = 0, int(self._tape.edges[-1]) - probe.steps + 1
+        self._pending, self._lock = Pending(), threading.Lock()
+        self._scored: dict[int, tuple[int, Windows]] = {}  # by first window: the stop, the result
+
+    def read(self, span: tuple[int, int]) -> list[int]:
+        """Take the windows that start in `span`. Returns the counts of `score`."""
+        (first, stop), probe = span, self._probe
+        block = Block(probe.matcher, self._tape, first, stop + probe.steps - 1)
+        windows, counts = score(probe, block, first, self._ranking.limit)
+        with self._lock:
+            self._scored[first] = stop, windows
+            while self.done in self._scored:
+                self.done, windows = self._scored.pop(self.done)
+                self._confirm(windows)
+        return counts
+
+    def _confirm(self, windows: Windows) -> None:
+        frontier = self.done if self.done < self.end else math.inf
+        won, self._pending = settle(self._pending, windows, self._probe.reach, frontier)
+        if len(won.starts):
+            rows, starts = self._tape.locate(won.starts)
+            segments, ids = np.full(len(rows), self._at), self._segment.ids_at(rows)
+            self._ranking.add(Places(segments, rows, ids, starts, won.distances))
 
 
 def find(plan: Plan, probe: Probe, k: int | None, limit: float) -> tuple[Places, Array]:
     """The best k matches within `limit`, by (distance, id, start), and the counts of `score`."""
     ranking, counts = _Ranking(k, limit), np.zeros(1 + len(probe.stages), np.int64)
-    largest = block_size(probe)
+    largest, latest = block_size(probe), counts
     size = largest if k is None else min(_FIRST_BLOCK, largest)
-    for at, members in enumerate(plan.members):
-        tape, pending, done = _tape(members, probe.steps), Pending(), 0
-        end = int(tape.edges[-1]) - probe.steps + 1
-        while done < end:
-            threads = plan.threads if size * probe.seconds() > _WORTH_A_THREAD_SECONDS else 1
-            firsts = range(done, end, size)[:threads]
-            blocks = [(first, min(first + size, end)) for first in firsts]
-            task = functools.partial(_score, probe, tape, ranking.limit)
-            for (_, done), (windows, passed) in zip(
-                blocks, workers.run(task, blocks, threads), strict=True
-            ):
-                counts += passed
-                frontier = done if done < end else math.inf
-                won, pending = settle(pending, windows, probe.reach, frontier)
-                if len(won.starts):
-                    rows, starts = tape.locate(won.starts)
-                    ids = plan.segments[at].ids_at(rows)
-                    ranking.add(Places(np.full(len(rows), at), rows, ids, starts, won.distances))
+    for at in range(len(plan.members)):
+        reader = _Pass(plan, at, probe, ranking)
+        while reader.done < reader.end:
+            threads = plan.threads if worth_threads(probe, size, latest) else 1
+            blocks = threads * (_BLOCKS_A_THREAD if size == largest else 1)
+            firsts = range(reader.done, reader.end, size)[:blocks]
+            spans = [(first, min(first + size, reader.end)) for first in firsts]
+            latest = np.sum(workers.run(reader.read, spans, threads), axis=0)
+            counts += latest
             size = min(size + size // 2, largest)
     return ranking.best(), counts

@@ -2,6 +2,7 @@
 
 A match is final once every window that overlaps it by more than half has been seen. Until a
 pattern could have a final match, its windows wait, so that tiny chunks share the cost of a call.
+Patterns that are nearly due join those that are, so that they share one reading of the steps.
 """
 
 import math
@@ -23,15 +24,23 @@ from mtsindex.measures.sliding import Probe
 from mtsindex.search.hits import Hits
 from mtsindex.search.matches import Matches, stats_of
 from mtsindex.search.queries import in_either_layout
-from mtsindex.search.windows import Pending, Tape, Windows, block_size, score, settle
+from mtsindex.search.windows import (
+    NO_WINDOWS,
+    Block,
+    Pending,
+    Tape,
+    Windows,
+    block_size,
+    score,
+    settle,
+    worth_threads,
+)
 
 _EVENT = np.dtype(
     [(name, np.int64) for name in ("due", "start", "pattern", "stop")] + [("distance", np.float64)]
 )
 _NO_EVENTS = np.empty(0, _EVENT)
-_NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
 _ONLY_ROW = np.zeros(1, np.int64)
-_WORTH_THREADS = 2**13  # values in a piece of a chunk
 _CHUNK = "the chunk"
 
 
@@ -39,11 +48,24 @@ def _as_chunk(chunk: Any, layout: Layout | None) -> tuple[Array, Layout]:
     return as_series(chunk, layout, what=_CHUNK)
 
 
+def _is_row(column: Any, layout: Layout) -> bool:
+    """Whether this is a row of a pandas frame, whose index holds the channels' names."""
+    return len(column) == layout.channels and set(getattr(column, "index", ())) == set(
+        layout.names or [None]
+    )
+
+
 class _Track(NamedTuple):
     """How far one pattern has got."""
 
     scored: int  # the start of its next window
     pending: Pending
+
+    def wake(self, probe: Probe) -> int:
+        """The first position at which the pattern could have a final match."""
+        starts, _, beaten = self.pending
+        hopeful = starts[~beaten] if len(starts) else starts
+        return int(hopeful[0] if len(hopeful) else self.scored) + probe.steps + probe.reach
 
 
 class _State(NamedTuple):
@@ -81,12 +103,14 @@ class Monitor:
         self._memory = longest.steps + longest.reach
         shortest = min(probe.steps for probe in probes)
         self.delay = self._memory - shortest // 2 - 1 if compete else longest.reach
+        self._nearly = shortest // 8
         self._piece = min(map(block_size, probes))
+        start = _Track(0, Pending())
         self._state = self._blank = _State(
             0,
             np.empty((0, longest.matcher.channels)),
-            (_Track(0, Pending()),) * len(probes),
-            np.array([probe.steps + probe.reach for probe in probes]),
+            (start,) * len(probes),
+            np.array([start.wake(probe) for probe in probes]),
             _NO_EVENTS,
             np.zeros(1 + len(longest.stages), np.int64),
         )
@@ -122,9 +146,12 @@ class Monitor:
     def _checked(self, chunk: Any) -> Array:
         """The chunk's values, of the chosen channels alone if the measure leaves some out."""
         matcher = self._probes[0].matcher
+        if is_column(chunk) and _is_row(chunk, matcher.layout):
+            chunk = chunk.to_frame().T
         if not (is_frame(chunk) or is_column(chunk)):
             chunk = as_array([chunk] if isinstance(chunk, Real) else chunk, _CHUNK)
-            if chunk.shape in ((matcher.layout.channels,), (matcher.channels,)):
+            # With several channels 1-D is always one step, or its meaning would follow its length.
+            if chunk.ndim == 1 and len(chunk) and matcher.layout.channels > 1:
                 chunk = chunk[None]
         if not len(chunk):
             return self._blank.recent
@@ -137,24 +164,15 @@ class Monitor:
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         recent, position = np.concatenate([state.recent, values]), state.position + len(values)
         tracks, wake, counts, events = state.tracks, state.wake, state.counts, _NO_EVENTS
-        awake = range(len(tracks)) if ending else np.flatnonzero(wake <= position).tolist()
-        if awake and position:
-            edges = offsets_of([len(recent)]) + (position - len(recent))
-            tape = Tape(pack_one(np.ascontiguousarray(recent)), _ONLY_ROW, edges)
-
-            def follow(at: int) -> tuple[_Track, Windows, Array]:
-                return self._follow(self._probes[at], state.tracks[at], tape, ending)
-
-            threads = self._threads if values.size >= _WORTH_THREADS else 1
+        if position and (ending or wake.min() <= position):
+            awake = np.flatnonzero(ending | (wake <= position + self._nearly)).tolist()
+            followed = self._follow(awake, state, recent, position, ending)
             changed, wake, found = list(tracks), wake.copy(), []
-            for at, (track, won, passed) in zip(
-                awake, workers.run(follow, awake, threads), strict=True
-            ):
-                probe, hopeful = self._probes[at], track.pending.starts[~track.pending.beaten]
-                wake[at] = min([track.scored, *hopeful[:1]]) + probe.steps + probe.reach
-                changed[at], counts = track, counts + passed
+            for at, (track, won, _) in zip(awake, followed, strict=True):
+                changed[at], wake[at] = track, track.wake(self._probes[at])
                 if len(won.starts):
                     found.append(self._events(at, won))
+            counts = counts + np.sum([passed for _, _, passed in followed], axis=0)
             tracks, events = tuple(changed), np.concatenate(found) if found else events
         rivals = state.rivals
         if self._compete and (len(events) or len(rivals)):
@@ -167,14 +185,28 @@ class Monitor:
         ), events
 
     def _follow(
-        self, probe: Probe, track: _Track, tape: Tape, ending: bool
-    ) -> tuple[_Track, Windows, Array]:
-        stop = max(int(tape.edges[1]) - probe.steps + 1, track.scored)
-        windows, passed = _NO_WINDOWS, self._blank.counts
-        if stop > track.scored:
-            windows, passed = score(probe, tape, track.scored, stop, self.threshold)
-        won, pending = settle(track.pending, windows, probe.reach, math.inf if ending else stop)
-        return _Track(stop, pending), won, passed
+        self, awake: list[int], state: _State, recent: Array, position: int, ending: bool
+    ) -> list[tuple[_Track, Windows, list[int]]]:
+        """For each of `awake`: its track at `position`, its final matches, and its counts."""
+        edges = offsets_of([len(recent)]) + (position - len(recent))
+        tape = Tape(pack_one(np.ascontiguousarray(recent)), _ONLY_ROW, edges)
+        first = min(position - 1, *(state.tracks[at].scored for at in awake))
+        block = Block(self._probes[0].matcher, tape, first, position)
+
+        def follow(at: int) -> tuple[_Track, Windows, list[int]]:
+            probe, (scored, pending) = self._probes[at], state.tracks[at]
+            stop = max(position - probe.steps + 1, scored)
+            if stop > scored:
+                windows, passed = score(probe, block, scored, self.threshold)
+            else:
+                windows, passed = NO_WINDOWS, self._blank.counts.tolist()
+            won, pending = settle(pending, windows, probe.reach, math.inf if ending else stop)
+            return _Track(stop, pending), won, passed
+
+        typical = self._probes[awake[0]]
+        windows = position - typical.steps + 1 - state.tracks[awake[0]].scored
+        threads = self._threads if worth_threads(typical, windows, state.counts) else 1
+        return workers.run(follow, awake, threads)
 
     def _events(self, pattern: int, won: Windows) -> Array:
         probe, events = self._probes[pattern], np.empty(len(won.starts), _EVENT)

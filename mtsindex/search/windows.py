@@ -4,16 +4,20 @@ A window past the limit can beat none within it, so it is simply left out. The l
 along the way: whatever is within the last one has met all its betters.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, prepare
-from mtsindex.kernels.sliding import mark_beaten, spans, window_kinds, within
+from mtsindex.kernels.sliding import FRESH, NO_WINDOW, mark_beaten, spans, window_kinds, within
+from mtsindex.measures.base import Matcher
 from mtsindex.measures.sliding import Probe
 
 _CALL_SECONDS = 0.25  # the most that one block should take if nothing is pruned
+_WORTH_A_THREAD_SECONDS = 2e-4
+_READ_SECONDS = 4e-9  # for one value
+_ABANDONED_AT = 0.25  # the share of its work after which a typical distance passes the limit
 _BLOCK_STEPS, _BLOCK_VALUES = 2**16, 2**18
 _REFINED_VALUES = 2**17  # prepared at a time
 _BATCH = 16  # windows that cost the float64 kernel no more than one
@@ -41,9 +45,32 @@ class Tape(NamedTuple):
         return spans(self.series, self.rows[low - 1 : high], firsts, stops)
 
 
+class Block:
+    """The steps of a tape from `first` to before `stop`, read once for any number of patterns."""
+
+    def __init__(self, matcher: Matcher[Any], tape: Tape, first: int, stop: int) -> None:
+        selection = matcher.preparation_for(tape.series)._replace(length=0, normalize=AS_GIVEN)
+        self.tape, self.first = tape, first
+        self.prepared = prepare(*tape.cut(first, stop), selection)
+        self._kinds: dict[tuple[int, int], tuple[Array, int]] = {}
+
+    def kinds(self, steps: int, first: int) -> tuple[Array, int]:
+        """The kinds of the windows of this length from position `first` on, and their number."""
+        if (steps, first) not in self._kinds:
+            kinds, windows = window_kinds(self.prepared, steps)
+            if skipped := first - self.first:
+                windows -= int(np.count_nonzero(kinds[:skipped]))
+                kinds[:skipped], kinds[skipped] = NO_WINDOW, min(kinds[skipped], FRESH)
+            self._kinds[steps, first] = kinds, windows
+        return self._kinds[steps, first]
+
+
 class Windows(NamedTuple):
     starts: Array  # rising positions
     distances: Array
+
+
+NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
 
 
 class Pending(NamedTuple):
@@ -60,29 +87,34 @@ def block_size(probe: Probe) -> int:
     return min(fitting, max(int(_CALL_SECONDS / probe.seconds()), _BATCH))
 
 
-def score(probe: Probe, tape: Tape, first: int, stop: int, limit: float) -> tuple[Windows, Array]:
-    """The windows within `limit` that start from `first` to before `stop`, at exact distances.
+def worth_threads(probe: Probe, windows: int, counts: Array) -> bool:
+    """Whether this many windows outweigh a hand-over, if they are pruned as in `counts` so far."""
+    unpruned = counts[-1] / counts[0] if counts[0] else 1
+    each = _READ_SECONDS * probe.matcher.channels + unpruned * probe.seconds() * _ABANDONED_AT
+    return bool(windows * each > _WORTH_A_THREAD_SECONDS)
+
+
+def score(probe: Probe, block: Block, first: int, limit: float) -> tuple[Windows, list[int]]:
+    """The block's windows within `limit` that start at `first` or later, at exact distances.
 
     Also counts the windows, and those that passed each of the probe's stages.
     """
-    matcher, steps = probe.matcher, probe.steps
-    selection = matcher.preparation_for(tape.series)._replace(length=0, normalize=AS_GIVEN)
-    block = prepare(*tape.cut(first, stop + steps - 1), selection)
-    kinds, windows = window_kinds(block, steps)
-    starts, passed = probe.sift(block, kinds, limit)
-    distances = np.empty(len(starts))
-    counts = np.array([windows, *passed])
+    matcher, steps, tape = probe.matcher, probe.steps, block.tape
+    kinds, windows = block.kinds(steps, first)
+    starts, passed = probe.sift(block.prepared, kinds, limit)
+    counts = [windows, *passed]
     if not len(starts):
-        return Windows(starts, distances), counts
+        return NO_WINDOWS, counts
+    distances = np.empty(len(starts))
     largest = max(steps, matcher.preparation.length, matcher.channels) * matcher.channels
     size = _BATCH * max(_REFINED_VALUES // largest // _BATCH, 1)
     for at in range(0, len(starts), size):
-        rows, firsts = tape.locate(first + starts[at : at + size])
+        rows, firsts = tape.locate(block.first + starts[at : at + size])
         features = matcher.describe(*spans(tape.series, rows, firsts, firsts + steps))
         pairs = np.zeros(len(rows), np.int64), np.arange(len(rows))
         distances[at : at + size] = matcher.distances(probe.features, pairs[0], features, pairs[1])
     starts, distances = within(starts, distances, kinds, limit)
-    return Windows(first + starts, distances), counts
+    return Windows(block.first + starts, distances), counts
 
 
 def settle(pending: Pending, new: Windows, reach: int, frontier: float) -> tuple[Windows, Pending]:
