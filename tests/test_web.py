@@ -288,10 +288,10 @@ def test_a_taken_port_gets_a_message(gestures):
 
 def test_the_command_serves_on_loopback_and_creates_nothing(db, tmp_path):
     db.add(SERIES[:3])
-    command = [sys.executable, "-c", "from mtsindex.cli.serve import serve; serve()", "--port=0"]
-    assert subprocess.run(
-        [*command, tmp_path / "absent"], capture_output=True, timeout=60
-    ).returncode
+    command = [sys.executable, "-c", "from mtsindex.cli import main; main()", "serve", "--port=0"]
+    refused = subprocess.run([*command, tmp_path / "absent"], capture_output=True, timeout=60)
+    assert refused.returncode == 1
+    assert b"mtsindex load" in refused.stderr
     assert not (tmp_path / "absent").exists()
     with subprocess.Popen([*command, db.info().path], stdout=subprocess.PIPE, text=True) as server:
         try:
