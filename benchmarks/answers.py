@@ -29,17 +29,17 @@ FLOAT64 = Tolerance(2e-9, 0)
 FLOAT32 = Tolerance(2e-5, 5e-6)
 
 
-def smallest(scores: np.ndarray) -> np.ndarray:
-    """Return the positions of the K smallest scores, in rising order."""
+def smallest(scores: np.ndarray, k: int = K) -> np.ndarray:
+    """Return the positions of the k smallest scores, in rising order."""
     # A cut-off from a sample is several times faster than partitioning everything.
     sample = scores[:: max(1, len(scores) // 4096)]
-    last = min(K, len(sample)) - 1
+    last = min(k, len(sample)) - 1
     candidates = np.flatnonzero(scores <= np.partition(sample, last)[last])
-    return candidates[np.argsort(scores[candidates], kind="stable")[:K]]
+    return candidates[np.argsort(scores[candidates], kind="stable")[:k]]
 
 
-def nearest(distances: np.ndarray, ids: np.ndarray | None = None) -> Neighbours:
-    best = smallest(distances)
+def nearest(distances: np.ndarray, ids: np.ndarray | None = None, k: int = K) -> Neighbours:
+    best = smallest(distances, k)
     return Neighbours(best if ids is None else ids[best], distances[best])
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.answers import Neighbours, smallest
+from benchmarks.answers import K, Neighbours, smallest
 from benchmarks.peers.spectra import Spectra, decompose, eros_weights
 from benchmarks.timing import Peer
 
@@ -26,13 +26,15 @@ class ErosScan:
         tails = np.append(self.weights[::-1].cumsum()[::-1], np.float32(0))
         self.null_scores = -tails[np.maximum.outer(np.arange(len(tails)), spectra.ranks)]
 
-    def search(self, query: np.ndarray, excluded: np.ndarray | None = None) -> Neighbours:
+    def search(
+        self, query: np.ndarray, excluded: np.ndarray | None = None, k: int = K
+    ) -> Neighbours:
         (weighted,), (rank,) = self._weighted_axes(query[None])
         scores = self.null_scores[rank].copy()
         _subtract_products(scores, weighted[:rank], self.axes[:rank])
         if excluded is not None:
             scores[excluded] = np.inf
-        return _neighbours(scores)
+        return _neighbours(scores, k)
 
     def search_many(self, queries: np.ndarray, block_size: int) -> list[Neighbours]:
         weighted, ranks = self._weighted_axes(queries)
@@ -58,8 +60,8 @@ def _subtract_products(scores: np.ndarray, query_axes: np.ndarray, item_axes: np
         scores -= np.abs(products, out=products)
 
 
-def _neighbours(scores: np.ndarray) -> Neighbours:
-    best = smallest(scores)
+def _neighbours(scores: np.ndarray, k: int = K) -> Neighbours:
+    best = smallest(scores, k)
     return Neighbours(best, np.sqrt(np.maximum(2 + 2 * scores[best].astype(np.float64), 0)))
 
 
