@@ -60,6 +60,7 @@ def _either_way(request, monkeypatch):
     monkeypatch.setattr("mtsindex.learn.sweep.is_quicker", lambda *_: request.param == "swept")
     monkeypatch.setattr("mtsindex.learn.sweep._ROUND_SECONDS", 1e-9)  # as in a large database
     monkeypatch.setattr("mtsindex.learn.sweep._MOST_ROUNDS", 3)
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_UNSEARCHED", 0)
 
 
 PROTOCOLS = [(None, None), ("subject", None), ("subject", {"day": {"$ne": 0}})]
@@ -127,6 +128,7 @@ def test_a_large_database_is_sampled_in_little_memory():
         ([1] * 6, {}, "same label"),
         (range(6), {}, "No label has two"),
         ([0, 1] * 3, {"group": "subjet"}, r"\['part', 'subject'\]"),
+        ([0, 1] * 3, {"group": np.arange(6)}, "name of one of"),
         ([0, 1] * 3, {"group": "part"}, "5 labelled items have no 'part'"),
         ([0, 1] * 3, {"group": "subject"}, "two values of 'subject'"),
         ([0, 1] * 3, {"where": {"subject": 7}}, "No item matches"),
@@ -182,6 +184,9 @@ def test_measures_that_do_not_apply_are_skipped_with_the_reason():
     for name, reason in (("axes", "one channel"), ("free", "limits"), ("slow", "max_seconds")):
         assert reason in result.skipped[name]
         assert f"Skipped {name}" in str(result)
+        assert (name in result, "e" in result) == (False, True)
+        with pytest.raises(KeyError, match=reason):
+            result[name]
     with pytest.raises(mts.InputError, match="one channel"):
         mts.compare(db, [mts.Eros()])
     with pytest.raises(mts.InputTypeError, match="'dtw'"):
@@ -242,6 +247,7 @@ def test_a_calibrated_measure_keeps_its_distances_as_items_are_added(measure):
     ("targets", "message"),
     [
         ({"false_accept": 5}, "share"),
+        ({"false_accept": False}, "share"),
         ({"false_reject": np.nan}, "share"),
         ({"false_accept": 0.1, "false_reject": 0.1}, "not both"),
         ({"false_accept": 0}, "distance 0"),
@@ -288,3 +294,19 @@ def test_a_sweep_scores_every_measure_as_searches_do(monkeypatch, queries):
     monkeypatch.setattr("mtsindex.learn.sweep._MOST_VALUES", 0)
     searched = mts.compare(db, queries=queries)
     assert [row.scores.to_dict() for row in swept] == [row.scores.to_dict() for row in searched]
+
+
+@pytest.mark.exactness
+@pytest.mark.parametrize(("noise", "outlier"), [(0, 0), (1e-8, 0), (1, 1e20)])
+def test_ranks_at_unequal_lengths_survive_float32(noise, outlier):
+    """Exact ties, gaps that float32 cannot see, and an item that dwarfs all others."""
+    rng, (_, labels, metadata) = np.random.default_rng(0), study()
+    shapes = [(rng.integers(1, 8), 3) for _ in labels]
+    items = [rng.integers(2, size=shape) + noise * rng.normal(size=shape) for shape in shapes]
+    items[0] += outlier
+    data = items, labels, metadata
+    answers = ranked(data, naive.SCANS["DTW"], None, None)
+    precision, counts, error = naive_evaluation.precision_recall(answers)
+    result = mts.precision_recall(with_history(*data), mts.DTW())
+    np.testing.assert_allclose(result.precision, precision, rtol=1e-12)
+    assert (result.counts.tolist(), result.error) == (counts, error)

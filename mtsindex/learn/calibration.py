@@ -122,7 +122,7 @@ def _check_targets(**targets: Any) -> None:
     if len(given) > 1:
         raise InputError("Give false_accept or false_reject, not both: each fixes the other.")
     for name, rate in given.items():
-        if not isinstance(rate, Real) or not 0 <= float(rate) < 1:
+        if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 <= float(rate) < 1:
             raise InputError(f"{name} must be a share from 0 to under 1, like 0.05, not {rate!r}.")
 
 

@@ -74,8 +74,17 @@ class Comparison:
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
+    def __contains__(self, key: object) -> bool:
+        return any(key is row or key == row.name for row in self)
+
     def __getitem__(self, key: int | str) -> Row:
-        return {row.name: row for row in self}[key] if isinstance(key, str) else self.rows[key]
+        if not isinstance(key, str):
+            return self.rows[key]
+        named = {row.name: row for row in self}
+        if key not in named:
+            why = self.skipped.get(key, f"The names are {list(named)}.")
+            raise KeyError(f"{key} was not scored. {why}")
+        return named[key]
 
     def to_pandas(self) -> Any:
         """A row for each measure: the printed columns, then `precision_1` to `precision_10`."""

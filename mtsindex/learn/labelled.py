@@ -119,7 +119,13 @@ class Labelled:
         return codes
 
     def _group_codes(self, group: str) -> Array:
-        if group not in (fields := self.snapshot.fields()):
+        fields = self.snapshot.fields()
+        if not isinstance(group, str):
+            raise InputTypeError(
+                f"group must be the name of one of the metadata fields {fields}, not "
+                f"{type(group).__name__}. Store each item's group with db.add(..., metadata=...)."
+            )
+        if group not in fields:
             raise InputError(f"group must be one of the metadata fields {fields}, not {group!r}.")
         (codes,) = self.field_codes([group], np.arange(len(self.ids)))
         if len(lacking := self.judged[codes[self.judged] == MISSING]):

@@ -18,14 +18,17 @@ import numpy as np
 from mtsindex.kernels import workers
 from mtsindex.kernels.best import THRESHOLD
 from mtsindex.kernels.packed import Array, offsets_of
+from mtsindex.learn.brackets import each_near_pair
 from mtsindex.learn.holdout import Pool, Trial
 from mtsindex.measures.base import Matcher
+from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.search import driver
 from mtsindex.search.join import _as_queries as as_queries
 from mtsindex.search.plan import Plan
 
 _MOST_VALUES = 2**23  # all series are prepared at once
 _MOST_CLASSMATES = 400
+_MOST_UNSEARCHED = 3_000  # items, up to which brackets.py is quicker where it applies
 _SMALL_CLASS = 1 / 8  # of the items
 _SEARCH_SECONDS = 2e-4  # what asking one query at a time costs, whatever it finds
 _MOST_PAIRS = 2**18  # of one batch
@@ -56,6 +59,10 @@ def ranks(trial: Trial, positions: Array, levels: int) -> tuple[Array, Array]:
     return np.where(exists, ahead + np.arange(1, levels + 1), np.inf), sweep.nearest[positions]
 
 
+def _warps_own_lengths(matcher: Matcher[Any]) -> bool:
+    return isinstance(matcher, WarpMatcher) and not matcher.length
+
+
 def _runs(keys: Array) -> Iterator[tuple[int, slice]]:
     """Each run of equal keys, which are 0 or more."""
     starts = np.flatnonzero(np.diff(keys, prepend=-1)).tolist()
@@ -74,9 +81,7 @@ class _Distances:
             )
         groups = np.unique(items.groups[queries]).tolist() if trial.has_weights else []
         self._matchers: dict[int, Any] = {group: trial.matcher_without(group) for group in groups}
-        self._lengths = None  # unless series are warped at their own lengths
-        if not (trial.matcher.scans_exactly or trial.matcher.preparation.length):
-            self._lengths = items.lengths()
+        self._lengths = items.lengths() if _warps_own_lengths(trial.matcher) else None
 
     def searcher(self) -> tuple[Matcher[Any], float]:
         """A matcher for all queries, and the most that it can stretch a query's own distances.
@@ -154,6 +159,11 @@ class _Sweep:
 
     def count_wrong_answers(self) -> None:
         trial, items, left = self._trial, self._items, self._items.answers
+        shortest, longest = trial.plan.length_range
+        is_few = trial.plan.items <= min(_MOST_UNSEARCHED, 1.25 * len(self._queries))
+        if is_few and shortest < longest and _warps_own_lengths(trial.matcher):
+            each_near_pair(trial, self._radii, self._count_bracketed)
+            return
         matcher, stretch = self._distances.searcher()
         queries = self._queries[np.argsort(-self._radii[self._queries], kind="stable")]
         self._turns[queries] = np.arange(len(queries))
@@ -179,8 +189,7 @@ class _Sweep:
         scanned = driver.scanned(plan, features, progress, costs, 1)
         for found, position in zip(scanned, positions, strict=True):
             queries, others = batch[found["query"]], position[found["row"]]
-            wanted = items.labels[queries] != items.labels[others]
-            wanted &= items.groups[queries] != items.groups[others]
+            wanted = self._is_wrong(queries, others)
             if is_mutual:
                 wanted &= self._turns[queries] < self._turns[others]
             queries, others = queries[wanted], others[wanted]
@@ -189,6 +198,27 @@ class _Sweep:
             self._count(queries, others, distances)
             if is_mutual:
                 self._count(others, queries, distances)
+
+    def _is_wrong(self, queries: Array, others: Array) -> Array:
+        labels, groups = self._items.labels, self._items.groups
+        return np.asarray((labels[queries] != labels[others]) & (groups[queries] != groups[others]))
+
+    def _count_bracketed(self, *pairs: Array) -> None:
+        """Only a pair that may be nearest, or is close to a right answer, needs its distance."""
+        wrong = self._is_wrong(*pairs[:2])
+        queries, others, low, high = (column[wrong] for column in pairs)
+        in_doubt = np.zeros(len(low), bool)
+        for side in (queries, others):
+            at = np.flatnonzero(low <= self._radii[side])
+            right = self.right[side[at]]
+            passed = np.count_nonzero(right < low[at, None], axis=1)
+            in_doubt[at] |= (passed == 0) | (right[np.arange(len(at)), passed] <= high[at])
+        owners = self._items.owners[queries]
+        for owner in np.unique(owners[in_doubt]):
+            at = np.flatnonzero(in_doubt & (owners == owner))
+            low[at] = self._distances(queries[at], others[at])
+        self._count(queries, others, low)
+        self._count(others, queries, low)
 
     def _count(self, queries: Array, others: Array, distances: Array) -> None:
         inside = distances <= self._radii[queries]
