@@ -48,7 +48,6 @@ with distributed.Client(sys.argv[1]) as client:
 def cluster_of(workers: int) -> Iterator[Client]:
     """Processes of one thread each, with the kernels of a load and a search loaded."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    options["memory_limit"] = 0  # Dask would count mapped files against it
     with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
         client.run(_warm)
         yield client
@@ -154,7 +153,7 @@ def _peaks(client: Client, work) -> dict[str, int]:
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         while wait([running], processes.POLL_SECONDS).not_done:
-            peak = max(peak, *map(processes._private_bytes, pids))
+            peak = max(peak, *map(processes.private_bytes, pids))
     return {"the client": running.result().private_bytes, "a worker": peak}
 
 

@@ -28,7 +28,7 @@ def run(command: list, **environment: str) -> Finished:
     ) as process:
         # The kernel keeps a high-water mark only of all resident memory, mapped files included.
         while process.poll() is None:
-            peak = max(peak, _private_bytes(process.pid))
+            peak = max(peak, private_bytes(process.pid))
             sleep(POLL_SECONDS)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
@@ -39,7 +39,7 @@ def python(script: str, *arguments, **environment: str) -> Finished:
     return run([sys.executable, "-c", script, *map(str, arguments)], **environment)
 
 
-def _private_bytes(pid: int) -> int:
+def private_bytes(pid: int) -> int:
     try:
         found = re.search(r"RssAnon:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     except OSError:

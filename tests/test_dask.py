@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -13,12 +14,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
 
 import mtsindex as mts
 from mtsindex.cli import main
 from mtsindex.dask import add, load, search_many
+from mtsindex.dask.jobs import Jobs
 from mtsindex.search.shares import Line
+from mtsstore import Files
 from tests import generators
 from tests.compare import DEFAULT_TWINS, assert_nearest
 
@@ -287,6 +290,44 @@ def test_a_run_of_one_file_is_not_read_as_a_lone_file(client, path, db, tmp_path
     assert len(segment_files(path)) == 2
 
 
+def test_a_run_of_files_may_give_no_window(client, path, db, tmp_path):
+    files = [tmp_path / f"{name}.npy" for name in "ab"]
+    for file, steps in zip(files, (20_000, 19_000), strict=True):
+        np.save(file, np.random.default_rng(0).normal(size=(steps, 2)))
+    assert load(client, path, files, window=19_500)[1] == mts.load(db, files, window=19_500)[1]
+    assert stored(path) == contents(db)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems may keep the pages")
+def test_a_task_may_read_more_than_its_workers_memory_limit(client, tmp_path):
+    def set_limit(limit, dask_worker):
+        dask_worker.memory_manager.memory_limit, old = (
+            limit,
+            dask_worker.memory_manager.memory_limit,
+        )
+        return old
+
+    def resident():
+        return get_worker().monitor.get_process_memory()
+
+    def read():
+        mappings, peak = [Files().map(tmp_path / "pages") for _ in range(limit >> 23)], 0
+        for mapping in mappings:  # each counts anew, so together they are twice the limit
+            assert mapping[::4096].all()
+            time.sleep(0.003)
+            peak = max(peak, resident())
+        return peak
+
+    (tmp_path / "pages").write_bytes(b"x" * (16 << 20))
+    limit = 4 * client.submit(resident, pure=False).result()
+    usual = max(client.run(set_limit, limit).values())
+    try:
+        with Jobs(client) as jobs:
+            assert jobs.start(read).result() < 0.8 * limit  # where Dask would pause it
+    finally:
+        client.run(set_limit, usual)
+
+
 def test_a_refused_load_leaves_nothing(client, path, recordings):
     add(client, path, bag_of(ITEMS[:4], 1))
     before = stored(path), segment_files(path)
@@ -350,7 +391,7 @@ def test_a_compaction_during_a_load_takes_none_of_its_files(client, path):
         assert [item.values.tolist() for item in db.items()] == np.array(ITEMS[:40]).tolist()
 
 
-def test_a_compaction_during_a_search_takes_none_of_its_files(client, path):
+def test_a_compaction_during_a_search_takes_its_files_only_when_it_ends(client, path):
     add(client, path, bag_of(ITEMS[:200], 2))
     old = set(segment_files(path))
     with mts.open(path) as db:
@@ -359,11 +400,10 @@ def test_a_compaction_during_a_search_takes_none_of_its_files(client, path):
         def queries():  # they are read after the snapshot is taken, and before any worker starts
             db.delete(expected[0].ids)
             db.compact()
+            assert old < set(segment_files(path))
             yield from QUERIES
 
         assert search_many(client, path, queries()) == expected
-        assert old < set(segment_files(path))
-        db.add(ITEMS[:1])
         assert not old & set(segment_files(path))
 
 
@@ -394,8 +434,6 @@ def test_a_worker_killed_during_a_load(client, path, db, tmp_path):
         return write
 
     def arm():
-        from mtsstore import Files
-
         Files.write = die_once_halfway(Files.write)
 
     client.run(arm)

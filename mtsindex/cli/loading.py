@@ -49,7 +49,8 @@ def load(
         with working("Loading", "items") as report, reading_errors():
             if client:
                 dask = import_module("mtsindex.dask")
-                return mts.Loaded(*dask.add(client, folder, source, **options))
+                loaded: mts.Loaded = dask.load(client, folder, source, progress=report, **options)
+                return loaded
             with mts.open(folder, **settings()) as db:
                 return mts.load(db, source, progress=report, **options)
 

@@ -1,25 +1,20 @@
 """Files as the parts of a load. Each part is a run of files, which one worker reads in turn."""
 
-import copy
 import math
 import os
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, tee
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from mtsindex.dask.jobs import Jobs
 from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputTypeError
 from mtsindex.inputs import Layout
-from mtsindex.io.loading import _RECENT_ITEMS, Loaded, _explained
+from mtsindex.io.loading import Feed, Loaded, check_replaceable
 from mtsindex.io.options import Options
-from mtsindex.io.records import MAX_NOTES, Record
-from mtsindex.io.sources import Source
+from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.workers import split_by_cost
@@ -27,46 +22,6 @@ from mtsindex.kernels.workers import split_by_cost
 _MOST_RUN_BYTES = 1 << 30  # about a segment
 _OPENING_BYTES = 32 << 10  # opening a file costs about as much as parsing this
 _LEAST_RUN_BYTES = 256 << 10
-
-
-class _Run(list[Source]):
-    """Some of a stream's files. It counts as all of them, since a lone file is read differently."""
-
-    def __init__(self, sources: list[Source], total: int) -> None:
-        super().__init__(sources)
-        self._total = total
-
-    def __len__(self) -> int:
-        return self._total
-
-
-class _SharedStream(Stream):
-    """A stream that can be cut into runs, once its first item has settled ids and channels."""
-
-    def files(self) -> list[Any]:
-        return [source.content for source in self._sources]
-
-    def settled(self) -> "tuple[_SharedStream, Record | None]":
-        """Itself after one item, and that item without its series."""
-        first = next(iter(self), None)
-        return self, first and Record(np.empty(0), first.key)
-
-    def run(self, places: Array) -> "_SharedStream":
-        part = copy.copy(self)
-        part._sources = _Run([self._sources[at] for at in places], len(self._sources))
-        return part
-
-    def remarks(self) -> tuple[Any, ...]:
-        return self.names, self._path_labels, self._notes
-
-    def account_of(self, count: int, remarks: list[Any]) -> str:
-        self._count = count
-        for names, path_labels, notes in filter(None, remarks):
-            self.names = self.names or names
-            self._path_labels |= path_labels
-            self._notes |= notes
-        self._notes = dict.fromkeys(list(self._notes)[:MAX_NOTES])
-        return self.account()
 
 
 class FileSource:
@@ -83,25 +38,24 @@ class FileSource:
         if not isinstance(options.get("ids"), str | None):
             raise InputTypeError('With files, ids must be "names", "numbers" or left out.')
         self._jobs = jobs
-        self._stream = _SharedStream(source, Options.of(options), refuse_gaps=missing == "error")
+        self._stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
 
     def add_to(self, load: ClusterLoad) -> Loaded:
         jobs, stream = self._jobs, self._stream
         stream.channels, stream.names = load.layout or (None, None)
         stream.id_type = load.id_type
-        stream, first = jobs.start(stream.settled).result()
-        if first and first.key is None and load.replace:
-            raise InputError(
-                'replace needs ids, but these series would be numbered. Pass ids="names".'
-            )
+        stream, first = jobs.start(partial(_settled, stream)).result()
+        if load.replace:
+            check_replaceable(first)
         if first:
             load.screen_ids(None if first.key is None else [first.key])
-        runs = _runs(stream.files(), len(jobs.threads))
+        runs = _runs(stream.contents(), len(jobs.threads))
         ids, remarks = load.run(
-            lambda writer: [jobs.start(partial(_write, writer, stream.run(run))) for run in runs],
+            lambda writer: [jobs.start(partial(_write, writer, stream.part(run))) for run in runs],
             small_parts=False,
         )
-        return Loaded(ids, stream.account_of(len(ids), remarks))
+        stream.take_in(remarks)
+        return Loaded(ids, stream.account())
 
 
 def _runs(files: list[str], workers: int) -> list[Array]:
@@ -118,32 +72,16 @@ def _size(file: str) -> int:
         return 0
 
 
-def _write(writer: Writer, stream: _SharedStream) -> Written:
-    origins: deque[tuple[int, str]] = deque(maxlen=_RECENT_ITEMS)
+def _settled(stream: Stream) -> tuple[Stream, Record | None]:
+    """The stream after one item, and that item without its series."""
+    first = next(iter(stream), None)
+    return stream, first and Record(np.empty(0), first.key)
 
-    def noted() -> Iterator[Record]:
-        try:
-            for number, record in enumerate(stream):
-                origins.append((number, stream.origin))
-                yield record
-        except InputError:
-            origins.clear()  # the reader has named the file
-            raise
 
-    records = noted()
-    first = next(records, None)
-    if first is None:
-        return Written([], None, stream.remarks())
-    fields = {"series": "values", "labels": "label", "metadata": "metadata", "times": "times"}
-    fields |= {} if first.key is None else {"ids": "key"}
-    copies = tee(chain([first], records), len(fields))
-    columns = {
-        name: map(attrgetter(field), each)
-        for (name, field), each in zip(fields.items(), copies, strict=True)
-    }
-    layout = Layout(first.values.shape[1], stream.names)
-    try:
-        written = writer.write(columns.pop("series"), layout, **columns)
-    except InputError as error:
-        raise type(error)(_explained(str(error), dict(origins))) from None
+def _write(writer: Writer, stream: Stream) -> Written:
+    feed, written = Feed(stream), Written([], None)
+    if feed.first:
+        layout = Layout(feed.first.values.shape[1], stream.names)
+        with feed.columns() as (series, companions):
+            written = writer.write(series, layout, **companions)
     return written._replace(remarks=stream.remarks())

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Self
 from uuid import uuid4
 
+from mtsindex.dask.memory import within_limit
 from mtsindex.errors import InputTypeError
 from mtsindex.extras import optional
 
@@ -28,7 +29,7 @@ class Jobs:
     def start(self, job: Callable[[], Any], worker: int | None = None) -> Any:
         preferred = self._addresses[worker] if self._addresses and worker is not None else None
         future = self.client.submit(
-            partial(job),  # opaque, so Dask does not search its arguments for keys
+            partial(within_limit, job),  # opaque, so Dask does not search its arguments for keys
             key=f"mtsindex-{uuid4().hex}",
             workers=preferred,
             allow_other_workers=preferred is not None,

@@ -7,6 +7,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from mtsindex.dask.jobs import Jobs
+from mtsindex.dask.memory import within_limit
 from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
 from mtsindex.database.loading import named_layout
 from mtsindex.errors import InputError, InputTypeError
@@ -71,10 +72,12 @@ class PartitionedSource:
 
     def _job(self, writer: Writer, at: int) -> Any:
         if self._starts is None:
-            return partial(_write, writer, f"partition {at}", {})
+            return partial(within_limit, _write, writer, f"partition {at}", {})
         start, stop = self._starts[at : at + 2]
         companions = {name: values[start:stop] for name, values in self._companions.items()}
-        return partial(_write, writer, f"the partition that starts at item {start}", companions)
+        return partial(
+            within_limit, _write, writer, f"the partition that starts at item {start}", companions
+        )
 
 
 def _count(series: Iterable[Any]) -> int:

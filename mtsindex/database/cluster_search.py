@@ -8,7 +8,7 @@ import numpy as np
 
 from mtsindex.database.cluster import Cluster, Pending
 from mtsindex.database.handle import Database
-from mtsindex.database.searching import Where, _as_queries
+from mtsindex.database.searching import Where
 from mtsindex.inputs import Layout
 from mtsindex.kernels import workers
 from mtsindex.kernels.best import FOUND
@@ -21,7 +21,7 @@ from mtsindex.search.borrowed import Found, Lent, renumbered, search_under
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
 from mtsindex.search.plan import Plan, plan_parts
-from mtsindex.search.queries import in_either_layout, nearest_request
+from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.search.segments import members_of, snapshot_layout
 from mtsindex.search.shares import Line, Share
 from mtsindex.search.summaries import bound_to, summary_of
@@ -48,7 +48,7 @@ def search_many(
             return Database(store).search_many(
                 queries, k, measure=measure, where=where, max_distance=max_distance, method=method
             )
-        packed, _ = in_either_layout(_as_queries, queries, layout, measure)
+        packed, _ = in_either_layout(as_queries, queries, layout, measure)
         measure = measure_or_default(measure, layout.channels)
         search = _Search(cluster, snapshot, names, layout, measure, where, request)
         costs = np.maximum(packed.lengths() * packed.channels, _WAVE_VALUES // _WAVE_QUERIES)
@@ -155,7 +155,7 @@ class _Wave:
             (matches,) = driver.search(plan, self._queries, request)
         else:
             candidates = [np.concatenate(each) for each in self._candidates]
-            matches = driver._merge(plan, candidates, min(request.k or 0, plan.items), self._counts)
+            matches = driver.merged(plan, candidates, min(request.k or 0, plan.items), self._counts)
         return hits_of(plan, matches, request.method)
 
     def _start(self, shares: list[Share]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from mtsindex.inputs import Layout, as_collection, as_series
+from mtsindex.inputs import as_series
 from mtsindex.kernels.packed import Packed, pack_one
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
@@ -14,6 +14,7 @@ from mtsindex.search.join import no_pairs, self_join
 from mtsindex.search.pairs import Pairs
 from mtsindex.search.plan import Plan, plan
 from mtsindex.search.queries import (
+    as_queries,
     checked_distance,
     checked_method,
     in_either_layout,
@@ -66,7 +67,7 @@ class Searches:
         request, snapshot = nearest_request(k, max_distance, method), self._store.snapshot()
         if isinstance(queries, list | tuple) and not queries and snapshot_layout(snapshot) is None:
             return []
-        packed, layout = in_either_layout(_as_queries, queries, snapshot_layout(snapshot), measure)
+        packed, layout = in_either_layout(as_queries, queries, snapshot_layout(snapshot), measure)
         measure = measure_or_default(measure, layout.channels)
         return _answer(plan(snapshot, layout, measure, where, self._threads), packed, request)
 
@@ -123,10 +124,6 @@ class Searches:
         values, layout = in_either_layout(as_series, query, snapshot_layout(snapshot), measure)
         measure = measure_or_default(measure, layout.channels)
         return plan(snapshot, layout, measure, where, self._threads), pack_one(values)
-
-
-def _as_queries(queries: Any, layout: Layout | None) -> tuple[Packed, Layout]:
-    return as_collection(queries, layout, what="query")
 
 
 def _answer(planned: Plan, queries: Packed, request: Request) -> list[Hits]:

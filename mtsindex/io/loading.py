@@ -3,12 +3,14 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
+from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 
 if TYPE_CHECKING:
@@ -41,44 +43,61 @@ def load(
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
     stream.names, stream.channels = db.channel_names, db.channels
     stream.id_type = next((type(item.id) for item in db.items()), None)
-    records = iter(stream)
-    first = list(islice(records, 1))
-    numbered = not first or first[0].key is None
-    if replace and numbered and first:
+    feed = Feed(stream)
+    if replace:
+        check_replaceable(feed.first)
+    store = db.upsert if replace and feed.first else db.add
+    with feed.columns() as (series, companions):
+        ids = store(
+            series, channel_names=stream.names, missing=missing, progress=progress, **companions
+        )
+    return Loaded(ids, stream.account())
+
+
+def check_replaceable(first: Record | None) -> None:
+    if first and first.key is None:
         raise InputError(
             "replace needs ids, but these series would be numbered. Delete the old ones by their "
             'source, or load them with ids="names" from the start.'
         )
-    queues: dict[str, deque[Any]] = {name: deque() for name in ("labels", "metadata", "times")}
-    if not numbered:
-        queues["ids"] = deque()
-    origins: deque[tuple[int, str]] = deque(maxlen=_RECENT_ITEMS)
-    reader_failed = False
 
-    def series() -> Iterator[Array]:
-        nonlocal reader_failed
+
+class Feed:
+    """A stream as the arguments of a write. Making one reads the `first` record, if any."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._records = stream, iter(stream)
+        self.first = next(self._records, None)
+
+    @contextmanager
+    def columns(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:
+        """The series, and their companions by name. A refusal within the block names its file."""
+        head = [self.first] if self.first else []
+        queues: dict[str, deque[Any]] = {name: deque() for name in ("labels", "metadata", "times")}
+        if self.first and self.first.key is not None:
+            queues["ids"] = deque()
+        origins: deque[tuple[int, str]] = deque(maxlen=_RECENT_ITEMS)
+        reader_failed = False
+
+        def series() -> Iterator[Array]:
+            nonlocal reader_failed
+            try:
+                for number, record in enumerate(chain(head, self._records)):
+                    entries = record.label, record.metadata, record.times, record.key
+                    for queue, entry in zip(queues.values(), entries, strict=False):
+                        queue.append(entry)
+                    origins.append((number, self._stream.origin))
+                    yield record.values
+            except InputError:
+                reader_failed = True
+                raise
+
         try:
-            for number, record in enumerate(chain(first, records)):
-                entries = record.label, record.metadata, record.times, record.key
-                for queue, entry in zip(queues.values(), entries, strict=False):
-                    queue.append(entry)
-                origins.append((number, stream.origin))
-                yield record.values
-        except InputError:
-            reader_failed = True
-            raise
-
-    store = db.upsert if replace and first else db.add
-    companions = {name: _drained(queue) for name, queue in queues.items()}
-    try:
-        ids = store(
-            series(), channel_names=stream.names, missing=missing, progress=progress, **companions
-        )
-    except InputError as error:
-        if reader_failed:
-            raise
-        raise type(error)(_explained(str(error), dict(origins))) from error
-    return Loaded(ids, stream.account())
+            yield series(), {name: _drained(queue) for name, queue in queues.items()}
+        except InputError as error:
+            if reader_failed:
+                raise
+            raise type(error)(_explained(str(error), dict(origins))) from error
 
 
 def _drained(queue: deque[Any]) -> Iterator[Any]:

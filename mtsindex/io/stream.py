@@ -1,16 +1,34 @@
 """The items of a source, one at a time, with their ids, labels and channels made uniform."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.io.formats import records_of
 from mtsindex.io.options import Options
-from mtsindex.io.records import Context, Record, find_column, folded, given_names, listing
+from mtsindex.io.records import (
+    MAX_NOTES,
+    Context,
+    Record,
+    find_column,
+    folded,
+    given_names,
+    listing,
+)
 from mtsindex.io.sources import Source, find_sources
+
+
+class Remarks(NamedTuple):
+    """What reading some files adds to the account."""
+
+    series: int
+    names: tuple[str, ...] | None
+    path_labels: dict[str, None]
+    notes: dict[str, None]
 
 
 class Stream:
@@ -24,7 +42,9 @@ class Stream:
         self._options, self._refuse_gaps = options, refuse_gaps
         self._notes: dict[str, None] = {}
         self._sources = find_sources(source, options.label_from, self._notes.setdefault)
+        self._alone = len(self._sources) == 1  # a lone file is read differently
         self._count, self._path_labels = 0, dict[str, None]()
+        self._is_part = False
         self._ids, self._reference = options.ids, "the database"
         self.names: tuple[str, ...] | None = None
         self.channels: int | None = None
@@ -32,7 +52,7 @@ class Stream:
         self.origin = ""  # of the latest item, for messages
 
     def __iter__(self) -> Iterator[Record]:
-        alone, window = len(self._sources) == 1, self._options.window
+        alone, window = self._alone, self._options.window
         for source in self._sources:
             where = source.content if isinstance(source.content, str) else source.name
             context = Context(where, self._options, self._notes, alone, self._refuse_gaps)
@@ -47,8 +67,31 @@ class Stream:
                 self._identify(record, source, alone)
                 self._count += 1
                 yield record
-        if window and not self._count:
+        if window and not self._count and not self._is_part:
             raise InputError(f"No series is as long as window={window}. Pass a shorter window.")
+
+    def contents(self) -> list[Any]:
+        """The path of each file, in order."""
+        return [source.content for source in self._sources]
+
+    def part(self, places: Iterable[int]) -> Self:
+        """Some of the files, to read elsewhere once a first item has settled ids and channels."""
+        part = copy.copy(self)
+        part._sources, part._is_part = [self._sources[at] for at in places], True
+        part._count, part._path_labels, part._notes = 0, {}, {}
+        return part
+
+    def remarks(self) -> Remarks:
+        return Remarks(self._count, self.names, self._path_labels, self._notes)
+
+    def take_in(self, parts: list[Remarks]) -> None:
+        """Make the account that of these parts, which together have all the files."""
+        self._count = sum(part.series for part in parts)
+        for part in parts:
+            self.names = self.names or part.names
+            self._path_labels |= part.path_labels
+            self._notes |= part.notes
+        self._notes = dict.fromkeys(list(self._notes)[:MAX_NOTES])
 
     def account(self) -> str:
         files = len(self._sources)

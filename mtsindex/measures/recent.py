@@ -21,3 +21,9 @@ def recall(
     if len(entries) > _MOST_ENTRIES:
         entries.pop(list(entries)[0], None)  # noqa: RUF015 - an iterator could see another thread
     return entry[0]
+
+
+def recalled(memo: dict[Any, Any], of: object = None) -> dict[Hashable, Any]:
+    """By key, the values that `recall` now holds for `of`."""
+    entries = memo.get(recall, {}).copy()
+    return {key: value for (key, _), (value, owner) in entries.items() if owner is of}

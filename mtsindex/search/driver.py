@@ -85,7 +85,7 @@ def _search_batch(
     features = plan.matcher.describe(queries, rows)
     candidates = scanned(plan, features, progress, costs, threads)
     candidates = refined(plan, features, candidates, progress, request.limit, threads)
-    return _merge(plan, candidates, progress.k, progress.counts)
+    return merged(plan, candidates, progress.k, progress.counts)
 
 
 def new_progress(plan: Plan, count: int, request: Request) -> Progress:
@@ -171,7 +171,7 @@ def _refine(
     return found if limit == math.inf else found[found["distance"] <= limit]
 
 
-def _merge(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
+def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
     """Order each query's candidates by (distance, id), and keep the first k, or all if k is 0."""
     columns = []
     for at, found in enumerate(candidates):

@@ -7,7 +7,8 @@ from sys import float_info
 from typing import Any, TypeVar
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.inputs import Layout
+from mtsindex.inputs import Layout, as_collection
+from mtsindex.kernels.packed import Packed
 from mtsindex.measures.base import METHODS, Measure
 from mtsindex.measures.options import one_of, whole_number
 from mtsindex.search.driver import Request
@@ -43,6 +44,10 @@ def pairs_request(k: Any, within: Any) -> Request:
 def checked_method(method: Any) -> str:
     one_of("method", method, METHODS)
     return str(method)
+
+
+def as_queries(queries: Any, layout: Layout | None) -> tuple[Packed, Layout]:
+    return as_collection(queries, layout, what="query")
 
 
 def in_either_layout(

@@ -14,7 +14,7 @@ import numpy as np
 from mtsindex.inputs import Layout
 from mtsindex.kernels.packed import Packed
 from mtsindex.measures.base import Matcher, Measure
-from mtsindex.measures.recent import recall
+from mtsindex.measures.recent import recall, recalled
 from mtsindex.measures.source import Corpus, Members, Source
 
 Summary: TypeAlias = dict[Hashable, Any]
@@ -28,11 +28,9 @@ def summary_of(members: Members, measure: Measure, layout: Layout, threads: int)
     def make() -> Summary:
         blank = dataclasses.replace(source, memo={})
         measure.bind(Corpus([Members(blank, live)], layout, threads))
-        return {
-            key: value
-            for (key, _), (value, of) in blank.memo.get(recall, {}).items()
-            if of is live and not isinstance(value, np.ndarray)  # arrays have an entry a row
-        }
+        kept = recalled(blank.memo, live).items()
+        # Arrays have an entry a row, and serve only to make the other values.
+        return {key: value for key, value in kept if not isinstance(value, np.ndarray)}
 
     return recall(source.memo, ("summary", measure, layout), make, live)
 

@@ -8,7 +8,7 @@ from mtsstore.batch import Batch
 from mtsstore.build import Builder, Built, Indexer
 from mtsstore.cache import Append
 from mtsstore.catalog import FORMAT_VERSION
-from mtsstore.files import Files
+from mtsstore.files import Files, release_pages
 from mtsstore.lending import Borrower, Loan, loan_of
 from mtsstore.limits import Limits
 from mtsstore.rewriting import discard, drafting, in_groups, join
@@ -40,4 +40,5 @@ __all__ = [
     "join",
     "live_rows",
     "loan_of",
+    "release_pages",
 ]

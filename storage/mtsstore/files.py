@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from mtsstore.errors import Error, ReadOnlyError, StorageError
 from mtsstore.locks import FileLock, Held, pinned
 
 _SPOOL_IN_MEMORY = 4 << 20
+_MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 class FileInfo(NamedTuple):
@@ -75,6 +77,7 @@ class Files:
             if os.fstat(file.fileno()).st_size == 0:
                 return np.frombuffer(b"", np.uint8)
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            _MAPPINGS[id(mapping)] = mapping
             return np.ndarray(len(mapping), np.uint8, mapping)
 
     def exists(self, path: Path) -> bool:
@@ -137,6 +140,17 @@ class ScratchFiles(Files):
 
     def sync_folder(self, folder: Path) -> None:
         pass
+
+
+def release_pages() -> None:
+    """Stop all mapped files from counting as this process's memory, until they are read again.
+
+    Their pages stay in the system's cache, and other threads may be reading them meanwhile.
+    """
+    if sys.platform != "win32":
+        for reference in _MAPPINGS.valuerefs():
+            if (mapping := reference()) is not None:
+                mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def is_cut_short(mapped: Array) -> bool:

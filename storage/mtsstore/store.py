@@ -1,7 +1,7 @@
 """The store: items with ids, labels, metadata and named arrays, in a folder or in memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -26,7 +26,7 @@ from mtsstore.changes import (
 from mtsstore.contents import Contents
 from mtsstore.copies import SEGMENTS, Image, back_up, check_vacant
 from mtsstore.deletion import Deletion
-from mtsstore.errors import InputError, InputTypeError, ReadOnlyError, StorageError
+from mtsstore.errors import Error, InputError, InputTypeError, ReadOnlyError, StorageError
 from mtsstore.files import Files, explained
 from mtsstore.ids import check_ids, joined_ids
 from mtsstore.limits import Limits
@@ -94,7 +94,8 @@ class Store:
     def lend(self) -> Iterator[tuple[Snapshot, list[str]]]:
         """A snapshot whose files no sweep takes until the block ends, for other processes to open.
 
-        With it come the names of its segments that are files, oldest first.
+        With it come the names of its segments that are files, oldest first. Any that a merge
+        replaces meanwhile are removed by the last reader, even one that is `readonly`.
         """
         folder = self._folder / SEGMENTS
         while True:
@@ -102,6 +103,7 @@ class Store:
             if names != {s.name for s, _ in snapshot.parts if s.file.path.parent == folder}:
                 continue  # a write came between the two
             with ExitStack() as pins:
+                pins.callback(self._sweep_if_replaced, set(names))  # once the pins are gone
                 with explained("read", folder):
                     try:
                         for name in names:
@@ -229,6 +231,12 @@ class Store:
 
     def __setstate__(self, image: Image) -> None:
         image.restore(self._files, self._catalog)
+
+    def _sweep_if_replaced(self, names: set[str]) -> None:
+        with suppress(Error):  # without the right to remove them, they wait for the next write
+            if not names <= self._catalog.read(trust_stamp=False).segments.keys():
+                self._forget()
+                self._upkeep.sweep()
 
     def _forget(self) -> None:
         self._viewer.forget()

@@ -29,7 +29,6 @@ def test_lent_files_outlast_a_compaction_until_the_last_reader_ends(three):
         assert sorted(leftovers(three)) == sorted(f"{name}.seg" for name in names)
         loans = [loan_of(part) for part in snapshot.parts]
         assert ids_in(Borrower().parts(loans, 0)) == list(range(48))
-    add_numbered(three, [99])
     assert leftovers(three) == []
 
 
