@@ -11,6 +11,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.extras import optional
+from mtsindex.io.thinning import thinned
 
 __all__ = ["alignment", "calibration", "hits", "matches", "precision_recall", "pruning"]
 
@@ -160,7 +161,7 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     names = [_text(db.channel_names[at] if db.channel_names else at, 24) for at in channels]
     for ax, id in zip(axes, ids, strict=True):
         item = db.get(id)
-        steps, values = _outline(item.values[:, channels])
+        steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
         spread = np.ptp(values, axis=0)
         heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
         ax.plot(steps, rows + 0.86 * heights, color="C0", linewidth=0.7)
@@ -176,15 +177,6 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         ax.set_yticks(rows, names, **_PLAIN)
         ax.set(xlim=(-0.5, len(item.values) - 0.5), ylim=(rows[-1] - 0.5, 0.5), xlabel="Step")
     return axes
-
-
-def _outline(values: Any) -> tuple[Any, Any]:
-    """Steps and values. A long series gives each stretch's extremes, so that no spike is lost."""
-    if len(values) <= _MOST_POINTS:
-        return np.arange(len(values)), values.astype(np.float64)
-    edges = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
-    extremes = [np.minimum.reduceat(values, edges), np.maximum.reduceat(values, edges)]
-    return edges.repeat(2), np.stack(extremes, 1, dtype=np.float64).reshape(-1, values.shape[1])
 
 
 def _as_aligned(values: Any, steps: int, normalize: bool | str) -> Any:

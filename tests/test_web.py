@@ -16,10 +16,10 @@ import pytest
 import mtsindex as mts
 from mtsindex.cli.gestures import generate_gestures
 from mtsindex.io.spreadsheet import safe_cell
+from mtsindex.io.thinning import thinned
 from mtsindex.web import searches
 from mtsindex.web.app import create_app
 from mtsindex.web.server import create_server
-from mtsindex.web.traces import thinned
 
 NAMES = ["x", "y", "z", "vx", "vy", "vz"]
 SERIES, LABELS = generate_gestures(60, seed=0)
@@ -276,7 +276,7 @@ def test_safe_cell():
 def test_thinning_keeps_each_spike_in_its_place():
     values = np.zeros((100_003, 2))
     values[25_100, 0], values[-1, 1] = 9, -4
-    thin = thinned(values, 200)
+    _, thin = thinned(values, 200)
     assert (thin.shape, thin[:, 0].max(), thin[-1, 1]) == ((200, 2), 9, -4)
     assert thin[:, 0].argmax() in (50, 51)
 

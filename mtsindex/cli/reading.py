@@ -111,17 +111,22 @@ def lacking_channel(error: "mts.InputError") -> "mts.InputError":
         message,
     )
     if "the database has the channel" in message:
-        message += " If they go by other names, list them in the database's order with --columns."
+        message += (
+            " If they go by other names, list them in the database's order with --columns."
+            " To compare only some, name those with --channels."
+        )
     return mts.InputError(message)
 
 
-def in_stored_order(found: Sequence[str] | None, db: "mts.Database") -> list[int] | slice:
-    """Where the database's channels are among those found. Other names go by position."""
-    from mtsindex.io.records import folded
+def in_stored_order(
+    found: Sequence[str] | None, choices: list[list[str] | None]
+) -> list[int] | slice:
+    """Where the channels of one of `choices` are among those found. Other names go by position."""
+    from mtsindex.io.queries import places
 
-    have, want = ([folded(name) for name in names or ()] for names in (found, db.channel_names))
-    if have and sorted(have) == sorted(set(want)):
-        return [have.index(name) for name in want]
+    for wanted in choices:
+        if found and wanted and len(order := places(wanted, found)) == len(wanted) == len(found):
+            return list(order.values())
     return slice(None)
 
 
@@ -131,20 +136,19 @@ def read_queries(
     """The name and values of each series in `files`, with its channels in the database's order."""
     import numpy as np
 
+    from mtsindex.io.queries import interpolated
     from mtsindex.io.records import unpadded
 
-    options = dict(reading)
+    options, choices = dict(reading), column_choices(db, measure)
     fill = options.pop("missing", None) == "interpolate"
     with reading_errors():
         if "channels" in options:
             found = mts.read(source_of(files), **options)
         else:
-            found = _read_matching(source_of(files), column_choices(db, measure), options)
-    order, queries = in_stored_order(found.channel_names, db), []
+            found = _read_matching(source_of(files), choices, options)
+    order, queries = in_stored_order(found.channel_names, choices), []
     for name, values in zip(found.ids, found.series, strict=True):
-        if fill and np.isnan(values).any():
-            with mts.open(None) as scratch:
-                values = scratch.get(scratch.add([values], missing="interpolate")[0]).values
+        values = interpolated(values, name) if fill else values
         if (gaps := np.isnan(unpadded(values)).any(axis=1)).any():
             raise mts.InputError(
                 f"The query {name!r} has a gap at step {gaps.argmax()}. "

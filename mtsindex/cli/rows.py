@@ -47,6 +47,7 @@ class RowReader:
     ) -> None:
         self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
+        self._choices = column_choices(db, measure)
         name = getattr(file, "name", "<stdin>")
         where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
         self._context = Context(where, Options.of(reading), {})
@@ -109,12 +110,9 @@ class RowReader:
         self._above = {text for text in texts[: dialect.first] if any(map(str.isalpha, text))}
         data = head[start + dialect.first :]
         self._names = dialect.names
-        if self._names and len(self._names) < dialect.width:  # a closing delimiter, or R's header
-            ends_empty = not split(data[0][1], dialect.delimiter)[-1].strip()
-            self._names = [*self._names, ""] if ends_empty else ["", *self._names]
         sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
         roles = self._roles(sample or data[:1])
-        order = in_stored_order(roles.names, self._db)
+        order = in_stored_order(roles.names, self._choices)
         self._channels, self._time = np.array(roles.channels)[order].tolist(), roles.time
         wanted = self._db.channels
         if len(self._channels) not in (wanted, len(self._measure.channels or ())):
@@ -131,7 +129,7 @@ class RowReader:
             options = Options.of(self._reading | {"id_column": "none"} | more)
             return find_roles(self._block(sample, Context(self._context.where, options, {})), False)
 
-        choices = column_choices(self._db, self._measure)
+        choices = self._choices
         if "channels" in self._reading:
             return roles_with()
         if self._names is None or choices == [None]:

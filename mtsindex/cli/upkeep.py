@@ -49,6 +49,8 @@ def info(path: str, listing: bool, where: tuple[str, ...], form: str) -> None:
         ]
         if form == "json":
             output.write_json({"items": rows})
+        elif form == "table" and not rows:
+            say("No item matches." if where else "There are no items.")
         else:
             output.write_rows(form, ("id", "label", "steps"), rows)
     elif form == "json":
@@ -151,7 +153,8 @@ def compact(path: str, as_json: bool) -> None:
     with working("Compacting"):
         before = db.info().disk_bytes
         db.compact()
-        after = db.info().disk_bytes
+        db.close()  # an open catalog's journal would count as growth
+        after = opened(path).info().disk_bytes
     text = f"Compacted from {_size(before)} to {_size(after)}."
     _done(as_json, text, bytes_before=before, bytes_after=after)
 

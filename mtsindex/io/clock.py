@@ -12,6 +12,8 @@ from mtsindex.io.cells import Refusal, kind_of, numbers, pa, pc
 from mtsindex.io.collection import Array
 
 _DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
+# Sensor loggers write 12:01:02:500 or 12.01.02.500.
+_LOGGED = re.compile(r"(^|[ T])(\d\d?)[:.](\d\d)[:.](\d\d)[:.](\d{3})$")
 _SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour clocks
     f"{day} {time}".strip()
     for day in ("%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%b %d, %Y")
@@ -25,6 +27,7 @@ class Clock:
 
     def __init__(self, time_format: str | None, decimal: str = ".") -> None:
         self._format, self._decimal = time_format, decimal
+        self._is_guessed = time_format is None
 
     def times(self, column: Any, refuse: Refusal) -> Array:
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
@@ -41,6 +44,8 @@ class Clock:
         return times
 
     def _parsed(self, text: Any, refuse: Refusal) -> Array:
+        if self._is_guessed and _LOGGED.search(text[0].as_py()):
+            text = pc.replace_substring_regex(text, _LOGGED.pattern, r"\1\2:\3:\4.\5")
         first = text[0].as_py()
         if self._format is None:
             if kind_of(first) == "number":
@@ -57,14 +62,22 @@ class Clock:
             if first.count(":") == 1:  # a spreadsheet shows minutes:seconds only with a fraction
                 cells = [f"00:{cell}" if "." in cell else f"{cell}:00" for cell in cells]
             return np.asarray(pandas.to_timedelta(cells, errors="coerce"))
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # pandas remarks on the order of day and month
+        # pandas remarks on the order of day and month.
+        with warnings.catch_warnings(action="ignore"):
             self._format = self._format or _format_of(cells, refuse)
             try:
                 return _datetimes(cells, self._format)
             except (ValueError, re.error) as error:
                 raise refuse(0, f"time_format={self._format!r} cannot be used: {error}") from None
+
+
+def passes_midnight(times: Array) -> bool:
+    """Whether these are times of day in order, from one day into the next."""
+    if times.dtype.kind != "m" or times[-1] >= times[0]:
+        return False
+    steps = np.diff(times)
+    falls = steps[steps < np.timedelta64(0, "s")]
+    return len(falls) == 1 and bool(12 < -falls[0] / np.timedelta64(1, "h") < 24)
 
 
 def _datetimes(cells: list[str], time_format: str) -> Array:

@@ -34,11 +34,7 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
     if not lines:
         raise context.error("it is empty. Leave it out.")
     dialect = find_dialect(lines, list(numbers), context)
-    names = dialect.names
-    if names and len(names) < dialect.width:  # rows end in a delimiter, or R left out a name
-        ends_empty = not split(lines[dialect.first], dialect.delimiter)[-1].strip()
-        names = [*names, ""] if ends_empty else ["", *names]
-    width = dialect.width
+    names, width = dialect.names, dialect.width
     if names is None and may_hold_rows(context):
         width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
     head = lines[dialect.first :], numbers[dialect.first :]

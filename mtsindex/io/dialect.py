@@ -11,7 +11,11 @@ from mtsindex.io.roles import has_role
 
 HEAD_LINES = 200  # the data must begin within these
 _QUOTED = re.compile(r'"[^"]*"')
-_UNIT = re.compile(r"[\[(].*[\])]|-?|[mµunk]?[smgVATN](/s\^?[2²]?)?|(deg|rad|°)[CF]?(/s)?|%|Hz")
+_MEASURE = (
+    r"([mµμunckMGh]?([smglLVATNWJ]|Pa|Hz|bar|Nm|Wh|Ohm|Ω)|secs?|min|h|rpm|psi|ppm|bpm|dB|lux|K|G"
+    r"|(deg|rad|°) ?[CF]?|%|1)(\^?[23²³])?"
+)
+_UNIT = re.compile(rf"[\[(].*[\])]|-?|{_MEASURE}(/{_MEASURE})*")
 _SPACED_DECIMALS = re.compile(r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+ *")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -57,6 +61,9 @@ def find_dialect(lines: list[str], numbers: list[int], context: Context) -> Dial
         if not has_header and _numbers_the_columns(cells, below, numbers[first], context):
             above, first = [*above, cells], first + 1
     names = _header(above, width, numbers, context)
+    if names and len(names) < width:  # rows end in a delimiter, or R left out a name
+        ends_empty = not split(head[first], delimiter)[-1].strip()
+        names = [*names, ""] if ends_empty else ["", *names]
     if delimiter == "," and width == 2 and names is None:
         _refuse_lone_decimals(head[first:], bool(above), numbers[first], context)
     decimal = context.options.decimal or _decimal(
@@ -147,7 +154,7 @@ def _header(
             if candidates:
                 continue
             candidates.append((names, number))
-    if len(candidates) > 1 and all(map(_UNIT.fullmatch, candidates[-1][0])):
+    if len(candidates) > 1 and _are_units(candidates[-1][0], candidates[-2][0]):
         candidates.pop()
     with_roles = [each for each in candidates if any(map(has_role, each[0]))]
     if len(above) > bool(candidates):
@@ -164,6 +171,14 @@ def _header(
             f"line {number}",
         )
     return names
+
+
+def _are_units(cells: list[str], above: list[str]) -> bool:
+    """Below a full row of names most will do, since no list has every unit."""
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    is_named = len(above) == len(cells) and all(kind_of(cell) == "text" for cell in above)
+    mostly = is_named and 3 * units >= 2 * len(cells) and not any(map(has_role, cells))
+    return mostly or units == len(cells)
 
 
 def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Context) -> None:

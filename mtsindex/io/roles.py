@@ -21,19 +21,23 @@ _NAMES = {
     r"|item|series|case|instance|recording",
     "label": r"label|class|class_?(label|name)",
     "maybe label": r"target|activity|category|gesture",
+    "maybe metadata": r"(subject|participant|patient|person|user|session|trial|device)"
+    r"(_?(id|no|nr|num|number))?|.+_id",
     "time": rf"(time|(.*_)?time_?stamps?|date_?time|date|(unix|epoch)_?time){_UNIT}",
-    "maybe time": r"(t|ts|ds|(time_?)?(steps?|idx|index|point)|frames?|samples?|ticks?|epoch"
-    r"|n|no\.?|nr|#|row|secs?|seconds|ms|millis(econds)?|year|day|zeit|temps|tiempo|unnamed:_0"
-    r"|(frame|sample|row)_?(no|nr|num|number|index)"
-    rf"|.*elapsed.*|.*timestamp.*|time_.*|.*_time){_UNIT}",
+    "maybe time": r"(t|ts|ds|(time_?)?(steps?|idx|index|point)|frames?|samples?|ticks?|epoch?"
+    r"|n|no\.?|nr|#|row|secs?|seconds|ms|millis(econds)?|year|day|unnamed:_0"
+    r"|zeit|temps|tiempo|tempo|tijd|tid|czas|aika"
+    r"|(frame|sample|row|packet)_?(no|nr|num|number|index|count|counter)|logging_sample"
+    rf"|.*elapsed.*|.*timestamp.*|(.*_)?time(_.*)?){_UNIT}",
 }
 _LEAST_RAMP = 8  # fewer rows could rise evenly by chance
 
 
 @lru_cache(4096)
 def _role(name: str) -> str | None:
-    key = folded(name)
-    return next((role for role, names in _NAMES.items() if re.fullmatch(names, key)), None)
+    keys = folded(name), folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))  # timeMs is time_ms
+    found = (role for key in keys for role, names in _NAMES.items() if re.fullmatch(names, key))
+    return next(found, None)
 
 
 def has_role(name: str) -> bool:
@@ -107,6 +111,9 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
     kinds = {at: "number" if by_rows and not block.names else block.kind(at) for at in free}
     if by_rows:  # an empty column is a step like the others
         kinds |= {at: "number" for at in free if kinds[at] == "gap"}
+    for at in free:
+        if hints.get(at) == "maybe metadata" and (by_rows or _could_label(block, at, first_series)):
+            kinds[at] = "text"  # a subject's number is no measurement
     if "time" in given:
         roles.time = [] if given["time"] is None else [given["time"]]
     if not by_rows:
@@ -128,7 +135,19 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
         )
     if not by_rows:
         roles.names = _channel_names(block, roles.channels, naming)
+        if roles.names and not (chosen or roles.time or "time" in given):
+            _remark_on_a_ramp(block, roles.channels[0], first_series)
     return roles
+
+
+def _remark_on_a_ramp(block: "Block", column: int, first_series: Array | slice) -> None:
+    """No list has every language's word for time, and a ramp may be a true channel."""
+    steps = np.diff(block.numbers([column])[first_series, 0])
+    if len(steps) >= _LEAST_RAMP - 1 and _is_even(steps):
+        name = listing([block.name(column)])
+        block.context.note(
+            f"The channel {name} rises evenly. If it is the time, pass time_column=."
+        )
 
 
 def _find(block: "Block", wanted: str | int, option: str) -> int:

@@ -8,12 +8,14 @@ import numpy as np
 
 from mtsindex.io.blocks import Block, TextBlock
 from mtsindex.io.cells import exact_number, pa, pc
-from mtsindex.io.clock import Clock
+from mtsindex.io.clock import Clock, passes_midnight
 from mtsindex.io.collection import Array
 from mtsindex.io.grouping import Steps, grouped, joined, take_turns
 from mtsindex.io.layout import class_label, holds_rows
 from mtsindex.io.records import Context, Record, field_name, listing, unpadded
 from mtsindex.io.roles import Roles, find_roles
+
+_MIDNIGHT = "Times of day pass midnight. Those rows were kept in the file's order."
 
 
 def read(blocks: Iterator[Block], context: Context) -> Iterator[Record]:
@@ -83,7 +85,9 @@ class _Table:
         for steps in grouped(map(self._steps, blocks)):
             if not typed:  # by now every id is known
                 ids[:], typed = self._typed(ids), True
-            if steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
+            if steps.times is not None and passes_midnight(steps.times):
+                self._context.note(_MIDNIGHT)
+            elif steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
                 self._context.note("The rows of each series were sorted by time.")
                 steps = steps.at(np.argsort(steps.times, kind="stable"))
             if take_turns(steps):
@@ -118,6 +122,9 @@ class _Table:
 
     def _is_newest_first(self, block: Block, steps: Steps) -> bool:
         if (times := steps.times) is None:
+            return False
+        if passes_midnight(times):
+            self._context.note(_MIDNIGHT)
             return False
         falls = times[1:] < times[:-1]
         if falls.any() and not (times[1:] > times[:-1]).any():

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.errors import InputError
+from mtsindex.io.queries import interpolated, places
 
 MAX_VALUES = 4_000_000
 _MOST_POINTS = 2048
@@ -58,9 +59,7 @@ def from_file(info: mts.Info, read: mts.Collection, name: str, number: int) -> Q
     values = values[:, list(columns.values())]
     _check_size(len(values), info.channels or 0)
     if np.isnan(values).any():
-        with mts.open(None) as scratch:
-            scratch.add([values], ids=[name], missing="interpolate")
-            values = scratch.get(name).values
+        values = interpolated(values, name)
         notes.append("Gaps were filled by interpolation.")
     if len(columns) < (info.channels or 0):
         notes.append(f"It has {len(columns)} of the database's {info.channels} channels.")
@@ -74,11 +73,7 @@ def _matched_columns(
 ) -> dict[int, int]:
     """The file's column for each channel of the database that it has."""
     if names and info.channel_names and not width == info.channels == 1:
-        exact = set(names) >= set(info.channel_names)
-        fold = str if exact else lambda name: name.strip().casefold()
-        places = {fold(name): at for at, name in enumerate(names)}
-        wanted = enumerate(map(fold, info.channel_names))
-        if columns := {at: places[name] for at, name in wanted if name in places}:
+        if columns := places(info.channel_names, names):
             return columns
         raise InputError(
             f"{file} has the columns {', '.join(names):.200}, but the database's channels are "

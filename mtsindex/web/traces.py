@@ -1,20 +1,11 @@
-"""Series cut down to what a plot can show."""
+"""A series as the lines that the page draws."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-
-def thinned(values: NDArray[Any], points: int) -> NDArray[Any]:
-    """At most `points` rows: each stretch's lowest and highest value, so that no spike is lost."""
-    if len(values) <= points:
-        return values
-    starts = np.arange(points // 2) * len(values) // (points // 2)
-    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
-    rises = values[starts] <= values[np.append(starts[1:], len(values)) - 1]
-    pairs = np.stack([np.where(rises, low, high), np.where(rises, high, low)], axis=1)
-    return pairs.reshape(-1, values.shape[1])
+from mtsindex.io.thinning import thinned
 
 
 def trace(
@@ -28,4 +19,4 @@ def trace(
         if normalize is True:
             deviations = chosen.std(axis=0)
             chosen /= np.where(deviations > 0, deviations, 1)
-    return {"steps": len(values), "lines": thinned(chosen, points).T.tolist()}
+    return {"steps": len(values), "lines": thinned(chosen, points)[1].T.tolist()}
