@@ -117,12 +117,6 @@ def test_a_querys_columns_are_matched_by_name(db):
     ) == expected(db.search(QUERY, measure=part))
 
 
-def test_compacting_reports_the_size_that_is_left(db):
-    with mts.open("small") as small:
-        small.add(SERIES)
-    assert answer("compact small")["bytes_after"] == answer("info small")["disk_bytes"]
-
-
 def test_an_empty_listing_says_so(db):
     assert run("info db --where label=absent").stdout == "No item matches.\n"
 

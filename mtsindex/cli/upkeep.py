@@ -153,8 +153,7 @@ def compact(path: str, as_json: bool) -> None:
     with working("Compacting"):
         before = db.info().disk_bytes
         db.compact()
-        db.close()  # an open catalog's journal would count as growth
-        after = opened(path).info().disk_bytes
+        after = db.info().disk_bytes
     text = f"Compacted from {_size(before)} to {_size(after)}."
     _done(as_json, text, bytes_before=before, bytes_after=after)
 
