@@ -64,11 +64,11 @@ def with_room(found: Array, used: int, more: int) -> Array:
 
 
 @helper
-def drop_beaten(found: Array, first: int, used: int, threshold: float) -> int:
-    """Remove the entries from `first` on that are past the threshold; return the new count."""
+def drop_beaten(found: Array, first: int, used: int, best: Array) -> int:
+    """Remove the entries from `first` on that are past their thresholds; return the new count."""
     kept = first
     for at in range(first, used):
-        if found[at].distance <= threshold:
+        if found[at].distance <= best[found[at].query, THRESHOLD]:
             found[kept] = found[at]
             kept += 1
     return kept

@@ -261,5 +261,5 @@ def search_dtw(
                     found,
                     used,
                 )
-        used = drop_beaten(found, first_found, used, best[at, THRESHOLD])
+        used = drop_beaten(found, first_found, used, best)
     return found[:used]

@@ -52,29 +52,30 @@ class Blocks(NamedTuple):
     squares: Array  # (place, item): the squared bound so far
 
 
-@allocating
-def new_query(weights: Array, components: int, pairs: int) -> CodedQuery:
-    narrow, rest = np.empty((3, len(weights)), np.float32), 0.0
-    for component in range(len(weights) - 1, -1, -1):
-        narrow[1, component], narrow[2, component] = weights[component], rest
-        rest += weights[component]
-    return CodedQuery(np.zeros((components, 2 * pairs), np.int16), narrow[0], narrow[1], narrow[2])
-
-
 @helper
-def encode(queries: Spectra, at: int, query: CodedQuery) -> None:
+def _encode(queries: Spectra, at: int, entries: Array, norms: Array) -> None:
     first, channels = queries.offsets[at], queries.channels
-    query.norms[:] = 0
-    for component in range(min(queries.offsets[at + 1] - first, len(query.entries))):
-        vector, entries = (
-            queries.vectors[(first + component) * channels :],
-            query.entries[component],
-        )
+    for component in range(min(queries.offsets[at + 1] - first, len(entries))):
+        vector, coded = queries.vectors[(first + component) * channels :], entries[component]
         squares = 0
         for channel in range(channels):
-            entries[channel] = np.rint(vector[channel] * _QUERY_UNIT)
-            squares += entries[channel] * entries[channel]
-        query.norms[component] = squares / _QUERY_UNIT**2
+            coded[channel] = np.rint(vector[channel] * _QUERY_UNIT)
+            squares += coded[channel] * coded[channel]
+        norms[component] = squares / _QUERY_UNIT**2
+
+
+@allocating
+def encode(queries: Spectra, weights: Array, codes: Array) -> CodedQuery:
+    """All the queries: `entries` and `norms` have one more axis, in front."""
+    count, (components, _, pairs) = len(queries.offsets) - 1, codes.shape[:3]
+    entries = np.zeros((count, components, 2 * pairs), np.int16)
+    narrow, rest = np.zeros((2 + count, len(weights)), np.float32), 0.0
+    for component in range(len(weights) - 1, -1, -1):
+        narrow[0, component], narrow[1, component] = weights[component], rest
+        rest += weights[component]
+    for at in range(count):
+        _encode(queries, at, entries[at], narrow[2 + at])
+    return CodedQuery(entries, narrow[2:], narrow[0], narrow[1])
 
 
 @inlined

@@ -5,7 +5,8 @@ an item's D_min, and its D_Eros on the 8-bit codes. What is left gets the float6
 
 A search waits mostly for memory. So leaves are taken in growing waves, and each step runs over a
 whole wave while the data of the next step is fetched. TREE walks the tree to its end. AUTO leaves
-it once it has given a good threshold, and tests the boxes of the other leaves 16 at a time.
+it once it has given a good threshold, and tests the boxes of the other leaves, a group of 16 at
+a time. In a batch, all queries sweep a few groups while those are in the cache, and then move on.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,6 @@ from mtsindex.kernels.eros_bounds import (
     box_bounds,
     coded_limit,
     encode,
-    new_query,
     sift,
 )
 from mtsindex.kernels.eros_codes import ErosIndex, fill_point
@@ -37,11 +37,11 @@ AUTO, TREE, SCAN = range(3)
 _MOST_LEAVES = 2 * WIDTH  # in a wave
 _WALKED = 8  # the largest wave that AUTO takes from the tree
 _MOST_ITEMS = _MOST_LEAVES * WIDTH * WIDTH
+_CACHE_BYTES = 600_000
 _FETCHED_TOGETHER = 6  # candidates
 
 
 class Wave(NamedTuple):
-    waiting: Array  # for WIDTH leaves at a time, a mask of those not yet listed
     leaves: Array
     blocks: Blocks
     candidates: Array  # a min-heap of the coded bound's bits above the position
@@ -183,16 +183,26 @@ def _refine(
 
 @helper
 def _walk(
-    index: ErosIndex, point: Array, stack: Array, depth: int, reach: float, wave: Wave, size: int
+    index: ErosIndex,
+    point: Array,
+    stack: Array,
+    depth: int,
+    reach: float,
+    unlisted: Array,
+    out: Array,
 ) -> tuple[int, int]:
-    """List up to `size` more leaves by the tree; return how many, and the stack's depth."""
-    for count in range(size):
+    """List the tree's next leaves in `out`; return how many, and the stack's depth.
+
+    `unlisted` has a mask for each group, of the leaves that may still need a visit.
+    """
+    for count in range(len(out)):
         leaf, depth = next_leaf(index.tree, point, stack, depth, reach)
         if leaf < 0:
+            unlisted[:] = 0
             return count, depth
-        wave.leaves[count] = leaf
-        wave.waiting[leaf // WIDTH] &= ~(1 << leaf % WIDTH)
-    return size, depth
+        out[count] = leaf
+        unlisted[leaf // WIDTH] &= ~(1 << leaf % WIDTH)
+    return len(out), depth
 
 
 @helper
@@ -200,23 +210,32 @@ def _sweep(
     index: ErosIndex,
     query: CodedQuery,
     limit: float,
-    wave: Wave,
-    size: int,
+    unlisted: Array,
     group: int,
+    out: Array,
     boxed: bool,
 ) -> tuple[int, int]:
-    """List up to `size` waiting leaves from `group` on; return how many, and where to go on."""
+    """List leaves in stored order from `group` on; return how many, and where to go on."""
     count = 0
-    while group < len(wave.waiting) and count < size:
-        leaves = wave.waiting[group]
-        if boxed:
+    while group < len(unlisted) and count < len(out):
+        leaves = unlisted[group]
+        if boxed and leaves:
             leaves &= bits(box_bounds(index.leaf_boxes[group], query, limit) <= limit)
-        while leaves and count < size:
-            wave.leaves[count], leaves = group * WIDTH + lowest_bit(leaves), leaves & (leaves - 1)
+        while leaves and count < len(out):
+            out[count], leaves = group * WIDTH + lowest_bit(leaves), leaves & (leaves - 1)
             count += 1
-        wave.waiting[group] = leaves
+        unlisted[group] = leaves
         group += leaves == 0
     return count, group
+
+
+@inlined
+def _groups_in_cache(index: ErosIndex, rest: Array) -> int:
+    """How many groups of WIDTH leaves a core's cache holds, counting the codes that get read."""
+    components = 1
+    while components < len(index.codes) and rest[components - 1] > 0.01:
+        components += 1
+    return max(_CACHE_BYTES * len(index.leaf_boxes) // (components * index.codes[0].size), 1)
 
 
 @kernel
@@ -236,42 +255,50 @@ def search_eros(
     Adds to each query's `counts` the items visited, and those refined.
     """
     tree, channels, listed = index.tree, items.channels, (_MOST_LEAVES + 1) * WIDTH
-    query = new_query(weights, len(index.codes), index.codes.shape[2])
+    coded, groups = encode(queries, weights, index.codes), len(index.leaf_boxes)
     point, stack = np.empty(tree.vantages.shape[1], np.float32), np.empty((MOST_DEPTH, 2))
-    lists = np.zeros((3, listed), np.int64)
+    lists, waiting = np.zeros((3, listed), np.int64), np.empty((len(best), groups), np.int64)
     blocks = Blocks(lists[0], lists[1], np.empty((listed, WIDTH), np.float32))
-    waiting = np.empty(len(index.leaf_boxes), np.int64)
-    wave = Wave(waiting, lists[2], blocks, np.empty(_MOST_ITEMS + 1, np.int64))
+    wave = Wave(lists[2], blocks, np.empty(_MOST_ITEMS + 1, np.int64))
     # Distances under other weights are at least the tree's own times this, so it needs no rebuild.
     shrink = np.inf
     for component in range(len(index.roots)):
         shrink = min(shrink, np.sqrt(weights[component]) / index.roots[component])
 
     found, used = np.empty(WIDTH * WIDTH, FOUND), 0
-    for at in range(len(best)):
-        heap, tally, first_found = best[at], counts[at], used
-        encode(queries, at, query)
-        fill_point(queries, at, index.roots, point)
-        for group in range(len(wave.waiting)):
-            wave.waiting[group] = (1 << min(len(index.boxes) - group * WIDTH, WIDTH)) - 1
-        depth, group, size = start_walk(tree, stack), 0, 1
+    span = groups if method == TREE or len(best) == 1 else _groups_in_cache(index, coded.rest)
+    for turn in range(-(-groups // span) * len(best)):
+        at, group = turn % len(best), turn // len(best) * span
+        heap, unlisted, stop = best[at], waiting[at], min(group + span, groups)
+        query = CodedQuery(coded.entries[at], coded.norms[at], coded.weights, coded.rest)
+        depth, size, walking = 0, _MOST_LEAVES, group == 0 and method != SCAN
+        if group == 0:
+            for each in range(groups):
+                unlisted[each] = (1 << min(len(index.boxes) - each * WIDTH, WIDTH)) - 1
+            fill_point(queries, at, index.roots, point)
+            depth, size = start_walk(tree, stack), 1
         while True:
             limit = coded_limit(heap[THRESHOLD], channels)
-            if method == TREE or (method == AUTO and (size <= _WALKED or (limit == np.inf and k))):
+            walking &= method == TREE or size <= _WALKED or (limit == np.inf and k > 0)
+            if walking:
                 reach = heap[THRESHOLD] / shrink + 1e-6
-                leaves, depth = _walk(index, point, stack, depth, reach, wave, size)
+                leaves, depth = _walk(
+                    index, point, stack, depth, reach, unlisted, wave.leaves[:size]
+                )
             else:
-                leaves, group = _sweep(index, query, limit, wave, size, group, method == AUTO)
+                leaves, group = _sweep(
+                    index, query, limit, unlisted[:stop], group, wave.leaves[:size], method == AUTO
+                )
             if not leaves:
                 break
             count = _list_blocks(index, alive, query, limit, wave, leaves, method != SCAN)
             while count:
                 # Without a threshold, the nearest block goes first, and gives the others one.
                 taken = 1 if limit == np.inf and 0 < k <= WIDTH else count
-                candidates = _list_candidates(index, query, limit, wave, taken, method, tally)
+                candidates = _list_candidates(index, query, limit, wave, taken, method, counts[at])
                 if used + candidates > len(found):
-                    used = drop_beaten(found, first_found, used, heap[THRESHOLD])
-                    found = with_room(found, used, used - first_found + candidates)
+                    used = drop_beaten(found, 0, used, best)
+                    found = with_room(found, used, used + candidates)
                 used = _refine(
                     tree.order,
                     items,
@@ -288,5 +315,4 @@ def search_eros(
                 count, limit = count - taken, coded_limit(heap[THRESHOLD], channels)
                 blocks.numbers[0], blocks.lanes[0] = blocks.numbers[count], blocks.lanes[count]
             size = min(2 * size, _MOST_LEAVES)
-        used = drop_beaten(found, first_found, used, heap[THRESHOLD])
-    return found[:used]
+    return found[: drop_beaten(found, 0, used, best)]

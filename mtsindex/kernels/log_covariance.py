@@ -128,5 +128,5 @@ def search_flat(
                 found = with_room(found, used, 1)
             _flatten(items, row, work, item[0])
             used = record(found, used, best, k, query, row, _distance(queries, query, item, 0))
-        used = drop_beaten(found, first, used, best[query, THRESHOLD])
+        used = drop_beaten(found, first, used, best)
     return found[:used]

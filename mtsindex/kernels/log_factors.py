@@ -127,7 +127,7 @@ def search_factored(
                 found = with_room(found, used, 1)
             distance = _distance(queries, query, items, row, gains, reach)
             used = record(found, used, best, k, query, row, distance)
-        used = drop_beaten(found, first, used, best[query, THRESHOLD])
+        used = drop_beaten(found, first, used, best)
     return found[:used]
 
 

@@ -156,5 +156,5 @@ def search_spca(
                 found = with_room(found, used, 1)
             distance = _spca(queries, query, items, rows[at], max(own, sizes[rows[at]]))
             used = record(found, used, best, k, query, rows[at], distance)
-        used = drop_beaten(found, first, used, best[query, THRESHOLD])
+        used = drop_beaten(found, first, used, best)
     return found[:used]

@@ -86,5 +86,5 @@ def search_wssvd(
             _fetch_ahead(probe, walk, items)
             distance = _wssvd(queries, query, items, row, limit)
             used = record(found, used, best, k, query, row, distance)
-        used = drop_beaten(found, first, used, best[query, THRESHOLD])
+        used = drop_beaten(found, first, used, best)
     return found[:used]

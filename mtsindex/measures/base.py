@@ -135,7 +135,7 @@ class Scanner(ABC, Generic[Features]):
 
     @abstractmethod
     def scan(self, queries: Features, progress: Progress, share: tuple[int, int]) -> Array:
-        """FOUND entries, in query order, among them every item within the final thresholds."""
+        """FOUND entries, among them every item within the final thresholds."""
 
 
 class Matcher(ABC, Generic[Features]):
