@@ -166,13 +166,18 @@ def by_piecewise_bound(
     """The group's items within `limit`, roughly rising, as the bound's bits above the position."""
     bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
     kept = kept[: _keep_within(view, group, alive, shape, both_ways, share, limit, bounds, kept)]
-    starts, rising = np.zeros(_BUCKETS + 1, np.uint32), np.empty(len(kept), np.int64)
+    lowest, highest = _BUCKETS, 0
     for entry in kept:
-        starts[np.uint64(1 + (entry >> (32 + BUCKET_SHIFT)))] += 1
-    for bucket in range(_BUCKETS):
+        bucket = entry >> (32 + BUCKET_SHIFT)
+        lowest, highest = min(lowest, bucket if bucket else _BUCKETS), max(highest, bucket)
+    lowest = min(lowest, highest + 1) - 1  # bounds of 0 go just below the others
+    starts, rising = np.zeros(highest - lowest + 2, np.uint32), np.empty(len(kept), np.int64)
+    for entry in kept:
+        starts[np.uint64(1 + max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))] += 1
+    for bucket in range(len(starts) - 1):
         starts[bucket + 1] += starts[bucket]
     for entry in kept:
-        place = np.uint64(entry >> (32 + BUCKET_SHIFT))
+        place = np.uint64(max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))
         rising[starts[place]] = entry
         starts[place] += 1
     return rising

@@ -25,7 +25,7 @@ from mtsindex.kernels.instructions import float_bits, prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.simd import WIDTH, peek
 from mtsindex.kernels.warp import Lanes, new_lanes, warp
 from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 
@@ -170,9 +170,18 @@ def _round(
 
 
 @allocating
-def _new_pass(query: Array, first: Array, last: Array, group: Any, offset: int) -> Pass:
+def _envelope(query: Array, first: Array, last: Array, lockstep: bool) -> Array:
     envelope = np.zeros((2, len(first) * query.shape[1] + WIDTH), np.float32)
-    fill_envelope(query, first, last, envelope[0], envelope[1])
+    if lockstep:
+        for at in range(query.size):
+            envelope[0, at] = envelope[1, at] = peek(query, at)
+    else:
+        fill_envelope(query, first, last, envelope[0], envelope[1])
+    return envelope
+
+
+@allocating
+def _new_pass(query: Array, envelope: Array, group: Any, offset: int) -> Pass:
     origin = group.values + offset - group.first_block * WIDTH * group.stride
     queue, bounds = np.zeros(2 * _LANES + 2, np.int64), np.empty(2 * _LANES + 1, np.float32)
     return Pass(query, envelope[0], envelope[1], origin, group.stride, queue[:1], queue[1:], bounds)
@@ -180,16 +189,30 @@ def _new_pass(query: Array, first: Array, last: Array, group: Any, offset: int) 
 
 @allocating
 def _new_tally(
-    at: int, heap: Array, k: int, counts: Array, query: Array, longest: int, scale: float
+    at: int,
+    heap: Array,
+    k: int,
+    counts: Array,
+    query: Array,
+    peak: float,
+    longest: int,
+    scale: float,
 ) -> Tally:
-    (steps, channels), peak = query.shape, np.float32(0)
-    for value in query.flat:
-        peak = max(peak, abs(value))
+    steps, channels = query.shape
     terms = (steps + longest) * channels
     spread = np.sqrt(terms) * 2.0**-20
     rounding = (steps + longest + terms / WIDTH + channels + 64) * 2.0**-23
     margin, factor = spread * (peak + 1e-12 + _UNDERFLOW * scale), np.exp(spread + rounding)
     return Tally(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
+
+
+@inlined
+def _peak(query: Array) -> Any:
+    """At least the largest magnitude, and under twice that. Integers' maxima vectorise."""
+    exponent = 0
+    for at in range(query.size):
+        exponent = max(exponent, float_bits(abs(peek(query, at))) >> 23)
+    return 2.0 ** (exponent - 126)
 
 
 @inlined
@@ -229,17 +252,23 @@ def search_dtw(
         leading = np.empty((steps, view.frame.leading), np.float32)
         narrow(values.reshape(steps, channels), view.frame, query.reshape(-1))
         copy_leading(query.reshape(-1), steps, channels, view.frame.leading, leading.reshape(-1))
+        peak = _peak(query)
         for turn in range(len(view.groups)):
             group, wanted = view.groups[_nearest_first(view.groups, steps, turn)], 0
             for block in range(group.first_block, group.first_block + group.blocks):
                 wanted |= alive[block]
             if not wanted:
                 continue
-            tally = _new_tally(at, best[at], k, counts[at], query, group.longest, view.frame.scale)
+            tally = _new_tally(
+                at, best[at], k, counts[at], query, peak, group.longest, view.frame.scale
+            )
             first, last = np.empty(group.longest, np.int64), np.empty(group.longest, np.int64)
             widest = fill_intervals(window, group.shortest, group.longest, steps, first, last)
-            whole = _new_pass(query, first, last, group, group.whole)
-            opening = _new_pass(leading if view.frame.leading else query, first, last, group, 0)
+            envelope = _envelope(query, first, last, lockstep)
+            whole = _new_pass(query, envelope, group, group.whole)
+            if view.frame.leading:
+                envelope = _envelope(leading, first, last, lockstep)
+            opening = _new_pass(leading if view.frame.leading else query, envelope, group, 0)
             shape = outline(
                 query, first, last, whole.lower, whole.upper, group, view.units.shape[1]
             )

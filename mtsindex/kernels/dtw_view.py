@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.jit import allocating, helper, kernel
+from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import Preparation, prepare_one
 from mtsindex.kernels.simd import WIDTH, load, multiply_add, peek, store, zeros
@@ -56,11 +56,22 @@ class DtwView(NamedTuple):
     units: Array  # float32: (block, direction, middle | unit, item); value = middle + code · unit
 
 
+@inlined
+def _narrowed(value: float, scale: float) -> float:
+    return min(max(value * scale, -CLAMP), CLAMP)
+
+
 @allocating
 def narrow(values: Array, frame: Frame, out: Array) -> None:
     """Write a float64 (time, channel) series to the flat float32 `out`."""
     (steps, channels), stride = values.shape, frame.turn.shape[1]
-    centered, turned = np.empty(channels), np.empty(max(stride, channels))
+    if not stride:
+        for step in range(steps):
+            for channel in range(channels):
+                value = peek(values, step * channels + channel) - frame.center[channel]
+                out[np.uint64(step * channels + channel)] = _narrowed(value, frame.scale)
+        return
+    centered, turned = np.empty(channels), np.empty(stride)
     for step in range(steps):
         for channel in range(channels):
             centered[channel] = peek(values, step * channels + channel) - frame.center[channel]
@@ -70,9 +81,10 @@ def narrow(values: Array, frame: Frame, out: Array) -> None:
                 weights = load(frame.turn, channel * stride + at, TURN_LANES)
                 run = multiply_add(weights, peek(centered, channel), run)
             store(turned, at, run)
-        source, target = turned if stride else centered, out[step * channels :]
         for channel in range(channels):
-            target[channel] = min(max(source[channel] * frame.scale, -CLAMP), CLAMP)
+            out[np.uint64(step * channels + channel)] = _narrowed(
+                peek(turned, channel), frame.scale
+            )
 
 
 @helper
