@@ -10,8 +10,8 @@ from mtsindex.errors import InputError
 from mtsindex.inputs import Layout, as_series
 from mtsindex.kernels.packed import Array, pack_one
 from mtsindex.measures.base import Measure
+from mtsindex.measures.options import true_or_false
 from mtsindex.measures.sliding import probe_for, sliding_measure
-from mtsindex.measures.switches import true_or_false
 from mtsindex.search import finding
 from mtsindex.search.matches import Matches, identify, stats_of
 from mtsindex.search.monitor import Monitor

@@ -6,8 +6,9 @@ from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.recurrence import new_lanes
 from mtsindex.kernels.simd import WIDTH, load, multiply_add, total, zeros
-from mtsindex.kernels.warp import new_lanes, warp
+from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, diagonals
 
 

@@ -25,8 +25,9 @@ from mtsindex.kernels.instructions import float_bits, prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.recurrence import Lanes, new_lanes
 from mtsindex.kernels.simd import WIDTH, peek
-from mtsindex.kernels.warp import Lanes, new_lanes, warp
+from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 
 _LANES = 2 * WIDTH

@@ -12,8 +12,9 @@ from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.recurrence import Lanes, new_lanes
 from mtsindex.kernels.simd import WIDTH, load, maximum, multiply_add, total, zeros
-from mtsindex.kernels.warp import Lanes, new_lanes, warp
+from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 
 SAME, OTHER = range(2)

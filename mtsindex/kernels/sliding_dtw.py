@@ -12,6 +12,7 @@ from mtsindex.kernels.instructions import lowest_bit
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.recurrence import Lanes, new_lanes
 from mtsindex.kernels.simd import (
     WIDTH,
 )
@@ -26,7 +27,7 @@ from mtsindex.kernels.sliding_tile import (
     near_means,
     new_tile,
 )
-from mtsindex.kernels.warp import Lanes, new_lanes, warp
+from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window
 
 _LANES = 2 * WIDTH

@@ -4,9 +4,9 @@ import numpy as np
 
 from mtsindex.kernels.jit import helper, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import WIDTH, bits, load, maximum, minimum, select, splat, store, zeros
-from mtsindex.kernels.warp import _ABOVE, _BELOW, _CHECK_EVERY, _STEPS, Lanes, _aligned, _sweep
-from mtsindex.kernels.window import Window, diagonals, fill_intervals
+from mtsindex.kernels.recurrence import CHECK_EVERY, Lanes, advance, aligned, begin, row_minimum
+from mtsindex.kernels.simd import WIDTH, bits, load, maximum
+from mtsindex.kernels.window import Window
 
 LANES = 2 * WIDTH
 
@@ -14,32 +14,15 @@ LANES = 2 * WIDTH
 @helper
 def _warp_laid_out(lanes: Lanes, query: Array, window: Window, limit: float) -> None:
     """Give up once every lane is past both `limit` and its own entry of `lanes.bounds`."""
-    row, first, last, (columns, channels) = lanes.row, lanes.first, lanes.last, query.shape
-    shortest, longest = lanes.lengths[0], lanes.lengths[-1]
-    for lane in range(LANES):
-        below, above = diagonals(window, lanes.lengths[lane], columns)
-        lanes.table[_BELOW, lane], lanes.table[_ABOVE, lane] = below, above
-    fill_intervals(window, shortest, longest, columns, first, last)
-    limits, steps = maximum(load(lanes.bounds, 0, LANES), limit), load(lanes.table, 0, LANES)
-    squares = infinity = splat(np.inf, limits)
-    start = cells = 0
-    store(row, 0, zeros(row, LANES))
-    for step in range(longest):
-        for cell in range(cells + 1, last[step] - start + 2):
-            store(row, cell * LANES, infinity)
-        _sweep(lanes, step, step * channels * LANES, first[step] - start, query, shortest < longest)
-        store(row, 0, infinity)
-        start, cells = first[step], last[step] - first[step] + 1
-        if step + 1 >= shortest:
-            ending = select(steps > step + 1, np.inf, load(row, cells * LANES, LANES))
-            squares = select(steps > step, ending, squares)
-        if step % _CHECK_EVERY == 0:
-            least = infinity
-            for cell in range(1, cells + 1):
-                least = minimum(load(row, cell * LANES, LANES), least)
-            if not bits(least <= limits):
-                break
-    store(lanes.squares, 0, squares)
+    columns, channels = query.shape
+    lengths, limits = (
+        begin(lanes, LANES, window, columns),
+        maximum(load(lanes.bounds, 0, LANES), limit),
+    )
+    for step in range(lengths[1]):
+        advance(lanes, step, step * channels * LANES, query, lengths)
+        if step % CHECK_EVERY == 0 and not bits(row_minimum(lanes, step) <= limits):
+            break
 
 
 @kernel
@@ -58,13 +41,12 @@ def warp_block(
         limits[block],
         np.empty(LANES, np.float32),
         np.zeros((3, LANES), np.float32),
-        _aligned(lengths[-1] * channels * LANES, values),
-        _aligned((2 * widest + 2) * LANES, values),
+        aligned(lengths[-1] * channels * LANES, values),
+        aligned((2 * widest + 2) * LANES, values),
         np.empty(lengths[-1], np.int64),
         np.empty(lengths[-1], np.int64),
     )
     for lane in range(LANES):
-        lanes.table[_STEPS, lane] = lengths[lane]
         for step in range(lengths[-1]):
             source = offsets[block[lane]] + min(step, lengths[lane] - 1)
             for channel in range(channels):

@@ -12,8 +12,7 @@ from mtsindex.learn.radius import errors_by_radius, sampled_queries
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import checked_threads, whole_number
-from mtsindex.measures.switches import true_or_false
+from mtsindex.measures.options import checked_threads, true_or_false, whole_number
 
 __all__ = ["ClassBands", "learn_bands"]
 

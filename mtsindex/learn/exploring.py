@@ -10,7 +10,7 @@ from mtsindex.database.searching import Where
 from mtsindex.functions import pairwise
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.search.hits import Hits, _Work
+from mtsindex.search.hits import Hits, Work
 
 RANKED_WHOLE = 1000  # up to this many unrated items, the pool is all of them
 NEIGHBOURS_PER_HIT = 2
@@ -55,5 +55,5 @@ def ranked_pool(
     order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]  # the pool is in order of id
     best = [pool[at] for at in order]
     fields: list[tuple[Any, dict[str, Any]]] = [(item.label, item.metadata) for item in best]
-    work = _Work(unrated, "pool", ("pool",), [len(pool)])
+    work = Work(unrated, "pool", ("pool",), [len(pool)])
     return Hits(np.array([item.id for item in best]), scores[order], fields, measure, work)

@@ -10,9 +10,8 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_series
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.measures.options import is_whole, one_of, whole_number
+from mtsindex.measures.options import is_whole, one_of, true_or_false, whole_number
 from mtsindex.measures.serial import measure_from_json, measure_to_json
-from mtsindex.measures.switches import true_or_false
 
 Id: TypeAlias = int | str
 

@@ -11,6 +11,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack_one
 from mtsindex.measures.options import one_of, whole_number
 from mtsindex.measures.source import Members
+from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import corpus_of
 from mtsindex.search.segments import snapshot_layout
 
@@ -64,16 +65,13 @@ class Labelled:
         self.corpus = corpus_of(self.snapshot, layout, self.threads)
         self.segments = [part.segment for part in self.snapshot.parts]
         rows = [part.rows() for part in self.corpus.parts]
-        ids = np.concatenate([s.ids_at(r) for s, r in zip(self.segments, rows, strict=True)])
-        order = np.argsort(ids, kind="stable")
-        self.ids, self.rows = ids[order], np.concatenate(rows)[order]
-        self.owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])[order]
+        self.owners, self.rows, self.ids = by_id(self.segments, rows)
 
-        passes = [
-            np.ones(len(each), bool) if part.live is None else part.live[each]
-            for part, each in zip(selected, rows, strict=True)
-        ]
-        passing = np.flatnonzero(np.concatenate(passes)[order])
+        passes = np.ones(len(self.ids), bool)
+        for owner, owned in self.by_owner(np.arange(len(self.ids))):
+            if (live := selected[owner].live) is not None:
+                passes[owned] = live[self.rows[owned]]
+        passing, ids = np.flatnonzero(passes), self.ids
         self.labels = self._label_codes(passing)
         self.judged = np.flatnonzero(self.labels != MISSING)
         self.unlabelled = len(passing) - len(self.judged)

@@ -16,8 +16,7 @@ from mtsindex.learn.effort import Effort, ProgressOption, reported
 from mtsindex.learn.training import Training, radius_of
 from mtsindex.measures.band import Band, window_of_radii
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import checked_threads, whole_number
-from mtsindex.measures.switches import true_or_false
+from mtsindex.measures.options import checked_threads, true_or_false, whole_number
 
 ROUND_BUDGET = 350_000_000  # cells of one channel, which a round of feedback can afford
 _ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # fixed costs, as the cells that take as long

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtsindex.errors import InputTypeError
 from mtsindex.index.sketch import write_index
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.wssvd import search_wssvd, wssvd_pairs
 from mtsindex.measures.base import Measure, cache_key
+from mtsindex.measures.options import true_or_false
 from mtsindex.measures.sketched import SketchedMatcher, SketchScanner, sketch_kind
 from mtsindex.measures.source import Append, Corpus, Members, Source
 
@@ -27,9 +27,7 @@ class WSSVD(Measure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.centered, bool | np.bool_):
-            raise InputTypeError(f"centered must be True or False, not {self.centered!r}.")
-        self._set("centered", bool(self.centered))
+        self._set("centered", true_or_false("centered", self.centered))
 
     def bind(self, corpus: Corpus) -> "WssvdMatcher":
         matcher = WssvdMatcher(self, corpus, self.centered)

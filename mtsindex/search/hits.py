@@ -37,7 +37,7 @@ class Stats:
         return 1 - self.refined / self.items if self.items else 0.0
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     items: int
     method: str
     stages: tuple[str, ...]
@@ -58,7 +58,7 @@ class Hits(Sequence[Hit]):
         distances: Array,
         fields: list[tuple[Any, dict[str, Any]]] | None,
         measure: Measure,
-        work: _Work,
+        work: Work,
     ) -> None:
         self.ids, self.distances, self.measure = ids, distances, measure
         self._fields, self._work = fields, work
@@ -142,7 +142,7 @@ def hits_of(plan: Plan, matches: Matches, method: str) -> list[Hits]:
         fields = (
             _fields(plan, matches.segments[span], matches.rows[span]) if plan.has_fields else None
         )
-        work = _Work(plan.items, route, matcher.stages, passed)
+        work = Work(plan.items, route, matcher.stages, passed)
         results.append(
             Hits(matches.ids[span], matches.distances[span], fields, matcher.measure, work)
         )
