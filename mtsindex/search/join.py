@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.kernels import workers
+from mtsindex.kernels.best import THRESHOLD
 from mtsindex.kernels.packed import Array, frozen, offsets_of
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.measures.source import Members, Source
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
@@ -23,6 +25,9 @@ from mtsindex.search.plan import Plan
 
 _MOST_TIES = 2**22  # the candidates of one batch, should all items be equal
 _FEWEST_QUERIES = 8
+_SLACK = 1.3  # of a guessed k-th distance over the neighbours' own
+_FEWEST_BATCHES = 16
+_LEAST_LEARNING_BATCH = 128  # a smaller one does not repay its Python
 _MOST_ROUNDS = 6
 _ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
 
@@ -50,11 +55,15 @@ def self_join(plan: Plan, request: Request) -> Pairs:
     batches = [_NO_EDGES]
     for start, stop in _rounds(plan, request):
         batches += _Round(plan, ranks, start, request).run(stop)
-    edges = Edges(*map(np.concatenate, zip(*batches, strict=True)))
+    edges = _joined(batches)
     del batches
     order = np.argsort(edges.first, kind="stable")
     first, second, distances = (column[order] for column in edges)
     return Pairs(ids, first, second, distances, plan.matcher.measure, request.k is not None)
+
+
+def _joined(batches: list[Edges]) -> Edges:
+    return Edges(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
@@ -95,12 +104,17 @@ class _Round:
         self._plan, self._ranks, self._start, self._k = plan, ranks, start, request.k
         self._request = request._replace(k=request.k and request.k + 1)  # an item finds itself
         self._costs = _costs(plan)
+        # For each item, the largest k-th distance among those that have it as a neighbour so far.
+        learns = isinstance(plan.matcher, WarpMatcher) and (request.k or plan.items) < plan.items
+        self._reach = np.zeros(plan.items) if learns else None
 
     def run(self, stop: int) -> list[Edges]:
         """The pairs of this round's items before the rank `stop`."""
         plan, tasks = self._plan, []
         size = driver.batch_size(plan, stop - self._start, self._request, self._costs)
         size = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES))
+        if self._reach is not None:  # a batch learns only from those before it
+            size = min(size, max(plan.items // _FEWEST_BATCHES, _LEAST_LEARNING_BATCH))
         for (source, _), rank in zip(plan.members, self._ranks, strict=True):
             rows = _similar_together(source)
             rows = rows[(self._start <= rank[rows]) & (rank[rows] < stop)]
@@ -108,9 +122,34 @@ class _Round:
         return workers.run(lambda task: self._answer(*task), tasks, plan.threads)
 
     def _answer(self, source: Source, rows: Array, own: Array) -> Edges:
+        """Start from a guess of each k-th distance, and search again where that falls short.
+
+        Threads share `_reach` without a lock: what they see changes the cost, never the answer.
+        """
+        reach, limit = self._reach, self._request.limit
+        if reach is None:
+            return self._search(source, rows, own, None)
+        guesses = _SLACK * reach[own]
+        guesses = np.where(guesses > 0, np.minimum(guesses, limit), limit)
+        edges, by_rank = self._search(source, rows, own, guesses), np.argsort(own)
+        askers = by_rank[own[by_rank].searchsorted(edges.first)]
+        certain = np.bincount(askers[edges.distances <= guesses[askers]], minlength=len(own))
+        radii = np.zeros(len(own))
+        np.maximum.at(radii, askers, edges.distances)
+        np.maximum.at(reach, edges.second, radii[askers])
+        short = (certain != self._k) & (guesses < limit)
+        if not short.any():
+            return edges
+        kept = Edges(*(column[~short[askers]] for column in edges))
+        return _joined([kept, self._search(source, rows[short], own[short], None)])
+
+    def _search(self, source: Source, rows: Array, own: Array, limits: Array | None) -> Edges:
+        """Complete as far as each query's limit, if it has one."""
         plan, ranks, request = self._plan, self._ranks, self._request
-        features = _as_queries(plan.matcher, source, rows)
+        features = stored_queries(plan.matcher, source, rows)
         progress = driver.new_progress(plan, len(rows), request)
+        if limits is not None:
+            progress.best[:, THRESHOLD:] = limits[:, None]
         is_wanted = np.less if self._k is None else np.not_equal
         found = driver.scanned(plan, features, progress, self._costs, 1)
         found = [
@@ -136,7 +175,7 @@ def _similar_together(source: Source) -> Array:
     return source.eros_index.tree.order.astype(np.int64)
 
 
-def _as_queries(matcher: Matcher[Any], source: Source, rows: Array) -> Any:
+def stored_queries(matcher: Matcher[Any], source: Source, rows: Array) -> Any:
     """Stored features, numbered from 0 as scanners need. Only spectra come in another order."""
     features, places = matcher.describe_stored(source, rows)
     if not isinstance(features, Spectra):
@@ -147,3 +186,6 @@ def _as_queries(matcher: Matcher[Any], source: Source, rows: Array) -> Any:
     components = np.arange(gathered[-1]) + np.repeat(offsets[places] - gathered[:-1], sizes)
     axes = vectors.reshape(-1, channels).take(components, axis=0)
     return Spectra(frozen(values[components]), frozen(axes.ravel()), gathered, channels)
+
+
+_as_queries = stored_queries
