@@ -11,28 +11,29 @@ from typing import Any
 from mtsindex.extras import optional
 from mtsstore import release_pages
 
-distributed = optional("distributed", "dask")
+distributed, psutil = (optional(name, "dask") for name in ("distributed", "psutil"))
 
-_CHECK_SECONDS = 0.01
+_FASTEST_GROWTH = 2e11  # bytes a second: pages that are cached come in 2 MiB at a time
+_LEAST_WAIT_SECONDS = 0.001
 _MOST_RESIDENT = 0.5  # of the limit; by default Dask starts to spill at 0.7
-_LEAST_GAIN = 0.05  # of the limit, so that a worker full of other data does not release in vain
+_LEAST_GAIN = 0.1  # of the limit, so that a worker full of other data does not release in vain
 
 
 def within_limit(job: Callable[..., Any], *arguments: Any) -> Any:
     """`job(*arguments)`, as a task on a worker."""
-    worker = distributed.get_worker()
-    limit, resident = worker.memory_manager.memory_limit, worker.monitor.get_process_memory
-    if not limit:
+    limit = distributed.get_worker().memory_manager.memory_limit
+    if not limit or not psutil.LINUX:
         return job(*arguments)
     done = Event()
 
     def watch() -> None:
-        ceiling, last = _MOST_RESIDENT * limit, False
+        process, wait, last = psutil.Process(), 0.0, False
         while not last:
-            last = done.wait(_CHECK_SECONDS)
-            if resident() > ceiling:
+            last, memory = done.wait(wait), process.memory_info()
+            room = max(_MOST_RESIDENT * limit - memory.rss, _LEAST_GAIN * limit - memory.shared)
+            if room < 0:
                 release_pages()
-                ceiling = max(_MOST_RESIDENT * limit, resident() + _LEAST_GAIN * limit)
+            wait = max(room / _FASTEST_GROWTH, _LEAST_WAIT_SECONDS)
 
     Thread(target=watch, name="mtsindex-pages", daemon=True).start()
     try:

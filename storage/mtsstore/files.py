@@ -146,10 +146,13 @@ def release_pages() -> None:
     """Stop all mapped files from counting as this process's memory, until they are read again.
 
     Their pages stay in the system's cache, and other threads may be reading them meanwhile.
+    Only Linux can do this.
     """
-    if sys.platform != "win32":
+    if sys.platform == "linux":
         for reference in _MAPPINGS.valuerefs():
             if (mapping := reference()) is not None:
+                with suppress(OSError):  # a kernel without huge pages
+                    mapping.madvise(mmap.MADV_NOHUGEPAGE)  # or one read would bring back 2 MiB
                 mapping.madvise(mmap.MADV_DONTNEED)
 
 
