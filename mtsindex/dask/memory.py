@@ -8,8 +8,8 @@ from collections.abc import Callable
 from threading import Event, Thread
 from typing import Any
 
+from mtsindex.database.cluster import release_pages
 from mtsindex.extras import optional
-from mtsstore import release_pages
 
 distributed, psutil = (optional(name, "dask") for name in ("distributed", "psutil"))
 

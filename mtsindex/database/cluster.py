@@ -7,7 +7,9 @@ from typing import Any, Protocol
 
 from mtsindex.database.handle import PathLike, open
 from mtsindex.errors import InputTypeError
-from mtsstore import Store
+from mtsstore import Store, release_pages
+
+__all__ = ["Cluster", "Pending", "open_store", "release_pages"]
 
 
 class Pending(Protocol):
