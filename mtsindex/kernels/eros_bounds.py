@@ -34,7 +34,7 @@ PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query has this many steps to each of a code's
 _QUERY_UNIT = CODE_UNIT * _FINER
 _NEGLIGIBLE_REST = 0.01  # of the limit: later components will hardly discard more
-_AHEAD = 6  # blocks
+_AHEAD = 8  # blocks
 
 
 class CodedQuery(NamedTuple):
@@ -108,12 +108,16 @@ def box_bounds(boxes: Array, query: CodedQuery, limit: float) -> Any:
 
 @inlined
 def _component_gaps(
-    codes: Array, start: int, query: CodedQuery, component: int, d_min: bool
+    codes: Array, start: int, later: int, query: CodedQuery, component: int, d_min: bool
 ) -> Any:
-    """One component's squared distance, for the block whose codes begin at `start`."""
+    """One component's squared distance, for the block whose codes begin at `start`.
+
+    Meanwhile those of the block at `later` are fetched.
+    """
     pairs, norm = codes.shape[2], peek(query.norms, component)
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
     for pair in range(pairs):
+        prefetch(codes, later + pair * PAIRS + PAIRS - 1)
         entry = load_pair(query.entries, 2 * (component * pairs + pair))
         code = convert(load(codes, start + pair * PAIRS, PAIRS), np.int16)
         if d_min:
@@ -142,19 +146,22 @@ def sift(
     for component in range(components):
         weight, base, kept = peek(query.weights, component), component * all_blocks, 0
         for place in range(count):
-            number = peek(numbers, place)
-            later = base + peek(numbers, place + _AHEAD)
-            if place + _AHEAD >= count:  # the next component begins with the blocks kept so far
-                later = base + all_blocks + peek(numbers, min(place + _AHEAD - count, kept))
-            for line in range(0, size, 64):
-                prefetch(codes, later * size + line)
-            gaps = _component_gaps(codes, (base + number) * size, query, component, d_min)
+            later = (base + peek(numbers, place + _AHEAD)) * size
+            prefetch(codes, later)
+            start = (base + peek(numbers, place)) * size
+            gaps = _component_gaps(codes, start, later, query, component, d_min)
             summed = multiply_add(gaps, weight, load(squares, place * WIDTH, WIDTH))
+            store(squares, place * WIDTH, summed)
+        for place in range(count):  # apart, so that no load above waits on these stores' addresses
+            number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)
             running = peek(lanes, place) & bits(summed <= limit)
             store(squares, kept * WIDTH, summed)
             numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, running
             kept += running != 0
         count = kept
+        for place in range(min(count, _AHEAD)):
+            for line in range(0, size, 64):
+                prefetch(codes, (base + all_blocks + peek(numbers, place)) * size + line)
         if not count or 2 * peek(query.rest, component) < _NEGLIGIBLE_REST * min(limit, 2):
             break
     return count

@@ -110,10 +110,11 @@ def _choose_cut(distances: Array) -> int:
     count, whole = len(distances), 0.0
     for distance in distances:
         whole += distance
-    cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
+    unit = WIDTH * WIDTH if count > WIDTH * WIDTH else WIDTH
+    cut, clearest, near = max(count // (2 * unit), 1) * unit, 0.0, 0.0
     for at in range(1, count):
         near += distances[at - 1]
-        if at % WIDTH == 0 and count <= 8 * at <= 7 * count:
+        if at & unit - 1 == 0 and count <= 8 * at <= 7 * count:
             gap = near / at - (whole - near) / (count - at)
             separation = gap * gap * at * (count - at)
             if separation > clearest:
