@@ -23,7 +23,7 @@ from mtsindex.learn.holdout import Pool, Trial
 from mtsindex.measures.base import Matcher
 from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.search import driver
-from mtsindex.search.join import _as_queries as as_queries
+from mtsindex.search.join import stored_queries
 from mtsindex.search.plan import Plan
 
 _MOST_VALUES = 2**23  # all series are prepared at once
@@ -182,7 +182,7 @@ class _Sweep:
     def _search(self, plan: Plan, positions: list[Array], stretch: float, batch: Array) -> None:
         items, is_mutual = self._items, not self._trial.has_weights
         source = items.corpus.parts[items.owners[batch[0]]].source
-        features = as_queries(plan.matcher, source, items.rows[batch])
+        features = stored_queries(plan.matcher, source, items.rows[batch])
         progress = driver.new_progress(plan, len(batch), _EVERYTHING)
         progress.best[:, THRESHOLD] = self._radii[batch] * stretch
         costs = [scanner.seconds(plan.length_range[1]) for scanner in plan.scanners]

@@ -19,6 +19,7 @@ _CALL_SECONDS = 0.25  # the most that one kernel call should take if nothing is 
 _WORTH_A_THREAD_SECONDS = 0.002
 _REFINED_VALUES = 2**20  # prepared at a time
 _MOST_ENTRIES = 2**20  # of the heaps of one batch of queries
+_FEW = 200
 _NOTHING = frozen(np.empty(0, np.int64))
 
 
@@ -171,6 +172,14 @@ def _refine(
     return found if limit == math.inf else found[found["distance"] <= limit]
 
 
+def _by_distance(ids: Array, distances: Array) -> Array:
+    if len(ids) > _FEW:  # one plain sort is several times faster, and right if nothing ties
+        order = distances.argsort()
+        if np.diff(distances[order]).all():
+            return order
+    return np.lexsort((ids, distances))
+
+
 def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
     """Order each query's candidates by (distance, id), and keep the first k, or all if k is 0."""
     columns = []
@@ -184,7 +193,7 @@ def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matche
     joined = columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
     queries, segments, rows, ids, distances = joined
     if len(counts) == 1:
-        order = np.lexsort((ids, distances))[: k or None]
+        order = _by_distance(ids, distances)[: k or None]
         starts, stops = [0], [len(order)]
     else:
         order = np.lexsort((ids, distances, queries))

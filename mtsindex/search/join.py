@@ -186,6 +186,3 @@ def stored_queries(matcher: Matcher[Any], source: Source, rows: Array) -> Any:
     components = np.arange(gathered[-1]) + np.repeat(offsets[places] - gathered[:-1], sizes)
     axes = vectors.reshape(-1, channels).take(components, axis=0)
     return Spectra(frozen(values[components]), frozen(axes.ravel()), gathered, channels)
-
-
-_as_queries = stored_queries
