@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mtsindex.kernels.instructions import read_only
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import Preparation, prepare_one
@@ -141,7 +142,7 @@ def fill_view(
     spans = np.empty(codes.shape[1:4])
     for at in range(len(rows)):
         one, item = prepare_one(series, rows[at], preparation), values[at, whole:]
-        narrow(one, frame, item)
+        narrow(read_only(one), frame, item)
         copy_leading(item, len(one), one.shape[1], frame.leading, values[at])
         item[one.size :] = values[at, len(one) * frame.leading : whole] = np.nan
         _summarize(item, len(one), one.shape[1], piece, spans)

@@ -110,17 +110,27 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def _internal(function: Function, **options: bool) -> Function:
+    """Numba would compile a callee again for each constant argument, and for a counter's first
+    value. LLVM still folds constants when it inlines."""
+    dispatcher = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda arguments, keywords: template(
+        tuple(map(numba.types.unliteral, arguments)), keywords
+    )
+    return cast(Function, dispatcher)
+
+
 def helper(function: Function) -> Function:
     """Compile a function for kernels alone. It counts no references, so it cannot allocate."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return _internal(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """A helper for inner loops, which is always inlined."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return _internal(function, _nrt=False, forceinline=True)
 
 
 def allocating(function: Function) -> Function:
     """A helper that creates or returns arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _internal(function)

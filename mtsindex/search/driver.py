@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.kernels import workers
-from mtsindex.kernels.best import THRESHOLD, new_best
+from mtsindex.kernels.best import FOUND, THRESHOLD, new_best
 from mtsindex.kernels.packed import Array, Packed, frozen
 from mtsindex.measures.base import Progress, Scanner
 from mtsindex.search.plan import Plan
@@ -136,9 +136,10 @@ def _scan(
     def scan_share(share: int) -> Array:
         return scanner.scan(features, progress._replace(counts=counts[share]), (share, shares))
 
-    found: Array = np.concatenate(workers.run(scan_share, range(shares), threads))
+    parts = workers.run(scan_share, range(shares), threads)
+    found: Array = np.concatenate([part.view(np.int64) for part in parts]).view(FOUND)
     progress.counts[:] += counts.sum(axis=0)
-    return found[np.argsort(found["query"], kind="stable")]
+    return found if len(progress.best) == 1 else found[np.argsort(found["query"], kind="stable")]
 
 
 def _refine(
