@@ -11,7 +11,7 @@ demo: $(VENV)/.core-installed
 # MTSINDEX_DATA names the folder of real data sets; without it, the tests that need it are listed
 # as skipped. ARGS goes to pytest: make test ARGS="-m exactness".
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
