@@ -29,7 +29,8 @@ def run_command(line, shown):
     if words[-2:-1] == ["<"]:
         words, piped = words[:-2], Path(words[-1]).read_bytes()
     if words[0] == "serve":  # it would never return, so only its arguments are checked
-        assert main.commands["serve"].make_context("serve", words[1:]).params["database"].is_dir()
+        given = main.commands["serve"].make_context("serve", words[1:]).params
+        assert Path(given["database"]).is_dir()
         return
     result = CliRunner().invoke(main, words, input=piped, catch_exceptions=False)
     assert result.exit_code == 0, f"mtsindex {line}\n{result.output}"

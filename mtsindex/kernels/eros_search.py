@@ -6,7 +6,7 @@ an item's D_min, and its D_Eros on the 8-bit codes. What is left gets the float6
 A search waits mostly for memory. So leaves are taken in growing waves, and each step runs over a
 whole wave while the data of the next step is fetched. TREE walks the tree to its end. AUTO leaves
 it once it has given a good threshold, and tests the boxes of the other leaves, a group of 16 at
-a time. In a batch, all queries sweep a few groups while those are in the cache, and then move on.
+a time. In a batch, all queries sweep some leaves while those are in the cache, and then move on.
 """
 
 import numpy as np
@@ -33,6 +33,7 @@ AUTO, TREE, SCAN = range(3)
 _MOST_LEAVES = 2 * WIDTH  # in a wave
 _WALKED = 8  # the largest wave that AUTO takes from the tree
 _MOST_ITEMS = _MOST_LEAVES * WIDTH * WIDTH
+_FEWEST_LEAVES = 4  # that a batch sweeps together
 _CACHE_BYTES = 600_000
 
 
@@ -67,30 +68,33 @@ def _sweep(
     limit: float,
     unlisted: Array,
     group: int,
+    stop: int,
     out: Array,
     boxed: bool,
 ) -> tuple[int, int]:
-    """List leaves in stored order from `group` on; return how many, and where to go on."""
+    """List leaves from `group` up to the leaf `stop`; return how many, and where to go on."""
     count = 0
-    while group < len(unlisted) and count < len(out):
-        leaves = unlisted[group]
-        if boxed and leaves:
+    while group * WIDTH < stop and count < len(out):
+        leaves, due = unlisted[group], (1 << min(stop - group * WIDTH, WIDTH)) - 1
+        if boxed and leaves & due:
             leaves &= bits(box_bounds(index.leaf_boxes[group], query, limit) <= limit)
-        while leaves and count < len(out):
+        while leaves & due and count < len(out):
             out[count], leaves = group * WIDTH + lowest_bit(leaves), leaves & (leaves - 1)
             count += 1
         unlisted[group] = leaves
-        group += leaves == 0
+        group += leaves & due == 0
     return count, group
 
 
 @inlined
-def _groups_in_cache(index: ErosIndex, rest: Array) -> int:
-    """How many groups of WIDTH leaves a core's cache holds, counting the codes that get read."""
+def _leaves_in_cache(index: ErosIndex, rest: Array) -> int:
+    """How many leaves a core's cache holds, counting the codes that get read."""
     components = 1
     while components < len(index.codes) and rest[components - 1] > 0.01:
         components += 1
-    return max(_CACHE_BYTES * len(index.leaf_boxes) // (components * index.codes[0].size), 1)
+    return max(
+        _CACHE_BYTES * len(index.boxes) // (components * index.codes[0].size), _FEWEST_LEAVES
+    )
 
 
 @kernel
@@ -121,15 +125,21 @@ def search_eros(
         shrink = min(shrink, np.sqrt(weights[component]) / index.roots[component])
 
     found, used = np.empty(WIDTH * WIDTH, FOUND), 0
-    span = groups if method == TREE or len(best) == 1 else _groups_in_cache(index, coded.rest)
-    for turn in range(-(-groups // span) * len(best)):
-        at, group = turn % len(best), turn // len(best) * span
-        heap, unlisted, stop = best[at], waiting[at], min(group + span, groups)
+    all_leaves = len(index.boxes)
+    span = all_leaves if method == TREE or len(best) == 1 else _leaves_in_cache(index, coded.rest)
+    for turn in range(-(-all_leaves // span) * len(best)):
+        at, start = turn % len(best), turn // len(best) * span
+        heap, unlisted, group, stop = (
+            best[at],
+            waiting[at],
+            start // WIDTH,
+            min(start + span, all_leaves),
+        )
         query = CodedQuery(coded.entries[at], coded.norms[at], coded.weights, coded.rest)
-        depth, size, walking = 0, _MOST_LEAVES, group == 0 and method != SCAN
-        if group == 0:
+        depth, size, walking = 0, _MOST_LEAVES, start == 0 and method != SCAN
+        if start == 0:
             for each in range(groups):
-                unlisted[each] = (1 << min(len(index.boxes) - each * WIDTH, WIDTH)) - 1
+                unlisted[each] = (1 << min(all_leaves - each * WIDTH, WIDTH)) - 1
             fill_point(queries, at, index.roots, point)
             depth, size = start_walk(tree, stack), 1
         while True:
@@ -142,7 +152,7 @@ def search_eros(
                 )
             else:
                 leaves, group = _sweep(
-                    index, query, limit, unlisted[:stop], group, wave.leaves[:size], method == AUTO
+                    index, query, limit, unlisted, group, stop, wave.leaves[:size], method == AUTO
                 )
             if not leaves:
                 break

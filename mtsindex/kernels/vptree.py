@@ -1,7 +1,7 @@
 """A vantage-point tree on points under the Euclidean metric, as flat arrays and a permutation.
 
-`order` lists the points so that every subtree is one run of it. WIDTH points make a *block*,
-and WIDTH blocks a leaf. Runs are cut between those, so one vector covers a block's points or
+`order` lists the points so that every subtree is one run of it. Runs are cut at multiples of
+WIDTH, a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or
 a leaf's blocks. Splitting goes on below the leaves, which keeps each block's points alike.
 """
 
@@ -106,15 +106,14 @@ def _sort_by(distances: Array, members: Array) -> None:
 
 @helper
 def _choose_cut(distances: Array) -> int:
-    """The leaf or block boundary that best separates the sorted distances, so clusters stay whole."""
+    """The block boundary that best separates the sorted distances, so clusters stay whole."""
     count, whole = len(distances), 0.0
     for distance in distances:
         whole += distance
-    unit = WIDTH * WIDTH if count > WIDTH * WIDTH else WIDTH
-    cut, clearest, near = max(count // (2 * unit), 1) * unit, 0.0, 0.0
+    cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
     for at in range(1, count):
         near += distances[at - 1]
-        if (at & (unit - 1)) == 0 and count <= 8 * at <= 7 * count:
+        if at % WIDTH == 0 and count <= 8 * at <= 7 * count:
             gap = near / at - (whole - near) / (count - at)
             separation = gap * gap * at * (count - at)
             if separation > clearest:
