@@ -10,12 +10,12 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.io.formats import records_of
 from mtsindex.io.options import Options
+from mtsindex.io.queries import places
 from mtsindex.io.records import (
     MAX_NOTES,
     Context,
     Record,
     find_column,
-    folded,
     given_names,
     listing,
 )
@@ -74,10 +74,10 @@ class Stream:
         """The path of each file, in order."""
         return [source.content for source in self._sources]
 
-    def part(self, places: Iterable[int]) -> Self:
+    def part(self, positions: Iterable[int]) -> Self:
         """Some of the files, to read elsewhere once a first item has settled ids and channels."""
         part = copy.copy(self)
-        part._sources, part._is_part = [self._sources[at] for at in places], True
+        part._sources, part._is_part = [self._sources[at] for at in positions], True
         part._count, part._path_labels, part._notes = 0, {}, {}
         return part
 
@@ -109,10 +109,9 @@ class Stream:
         if self.channels is None:
             self.channels, self._reference = count, context.where
         if names and self.names and names != self.names:
-            key = str if set(names) == set(self.names) else folded
-            places = {key(name): at for at, name in enumerate(names)}
-            if len(places) == count and sorted(places) == sorted(map(key, self.names)):
-                record.values = record.values[:, [places[key(name)] for name in self.names]]
+            order = list(places(self.names, names).values())
+            if len(set(order)) == count == len(self.names):
+                record.values = record.values[:, order]
                 names = self.names
         if count != self.channels or (names and self.names and names != self.names):
             raise context.error(

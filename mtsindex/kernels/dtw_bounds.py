@@ -30,7 +30,7 @@ from mtsindex.kernels.simd import (
 
 BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
 _BUCKETS = 2**31 >> BUCKET_SHIFT
-_STRIPE = 2  # blocks, one batch of lanes; shares interleave, so each gets some promising ones
+_STRIPES = 32  # of a share; shares interleave, so that each gets some promising blocks
 _KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
 
 
@@ -134,9 +134,10 @@ def _keep_within(
     kept: Array,
 ) -> int:
     block_size, count = 3 * view.units.shape[1] * group.pieces * WIDTH, 0
+    stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
     for block in range(group.first_block, group.first_block + group.blocks):
         lanes = np.int64(alive[block])
-        if not lanes or (share[1] > 1 and block // _STRIPE % share[1] != share[0]):
+        if not lanes or (share[1] > 1 and block // stripe % share[1] != share[0]):
             continue
         at, units = group.codes + (block - group.first_block) * block_size, view.units[block]
         squares = _item_means_bound(view.codes, at, group.pieces, units, shape)

@@ -45,7 +45,7 @@ def also_cache_in(folder: Path) -> None:
 def _write(path: Path, code: bytes) -> bool:
     draft = path.with_suffix(f".{uuid.uuid4().hex}")
     try:
-        if not path.exists():
+        if not (path.exists() and path.read_bytes() == code):  # a damaged file is replaced
             path.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
                 file.write(code)

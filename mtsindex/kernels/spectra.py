@@ -105,7 +105,7 @@ def _wide_eigenpairs(values: Array) -> tuple[Array, Array]:
 
 @kernel
 def _decompose(
-    series: Packed, rows: Array, preparation: Preparation, centered: bool
+    series: Packed, rows: Array, preparation: Preparation, centered: bool, wide: bool | None
 ) -> tuple[Array, Array, Array, int]:
     channels, room = len(preparation.channels) or series.channels, 0
     for row in rows:
@@ -116,7 +116,7 @@ def _decompose(
         one = prepare_one(series, rows[at], preparation)
         if centered:
             center(one)
-        if channels > max(len(one), _NARROW):
+        if wide is not None and channels > len(one):  # None spares compiling this branch
             squares, axes = _wide_eigenpairs(one)
         else:
             squares, axes = _gram_eigenpairs(one)
@@ -133,7 +133,8 @@ def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Spectra:
     """The spectra of the prepared series at `rows`; of AᵀA itself unless `centered`."""
-    return Spectra(*_decompose(series, rows, preparation, centered))
+    wide = (len(preparation.channels) or series.channels) > _NARROW or None
+    return Spectra(*_decompose(series, rows, preparation, centered, wide))
 
 
 def join(parts: Sequence[Spectra]) -> Spectra:
