@@ -127,8 +127,10 @@ class Searches:
 
 
 def _answer(planned: Plan, queries: Packed, request: Request) -> list[Hits]:
-    batches = driver.search(planned, queries, request)
-    return [hits for matches in batches for hits in hits_of(planned, matches, request.method)]
+    batches = driver.search_then(
+        lambda matches: hits_of(planned, matches, request.method), planned, queries, request
+    )
+    return batches[0] if len(batches) == 1 else [hits for batch in batches for hits in batch]
 
 
 def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:

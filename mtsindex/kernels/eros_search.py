@@ -142,6 +142,7 @@ def search_eros(
                 unlisted[each] = (1 << min(all_leaves - each * WIDTH, WIDTH)) - 1
             fill_point(queries, at, index.roots, point)
             depth, size = start_walk(tree, stack), 1
+        done = 0
         while True:
             limit = coded_limit(heap[THRESHOLD], channels)
             walking &= method == TREE or size <= _WALKED or (limit == np.inf and k > 0)
@@ -159,7 +160,8 @@ def search_eros(
             count = list_blocks(index, alive, query, limit, wave, leaves, method != SCAN)
             while count:
                 # Without a threshold, the nearest block goes first, and gives the others one.
-                taken = 1 if limit == np.inf and 0 < k <= WIDTH else count
+                singly = limit == np.inf or (method != AUTO and not done)
+                taken = 1 if singly and 0 < k <= WIDTH else count
                 candidates = list_candidates(
                     index, query, limit, wave, taken, method != AUTO, counts[at]
                 )
@@ -181,5 +183,7 @@ def search_eros(
                 )
                 count, limit = count - taken, coded_limit(heap[THRESHOLD], channels)
                 blocks.numbers[0], blocks.lanes[0] = blocks.numbers[count], blocks.lanes[count]
-            size = min(2 * size, _MOST_LEAVES)
+            # A wave shares one threshold. TREE and SCAN grow slowly, so that they refine less.
+            done += leaves
+            size = min(2 * size if method == AUTO else max(size, done // 4), _MOST_LEAVES)
     return found[: drop_beaten(found, 0, used, best)]

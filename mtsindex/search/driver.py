@@ -5,7 +5,8 @@ its threshold. Work is cut into calls short enough for Ctrl-C to land between th
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from mtsindex.kernels.best import FOUND, THRESHOLD, new_best
 from mtsindex.kernels.packed import Array, Packed, frozen
 from mtsindex.measures.base import Progress, Scanner
 from mtsindex.search.plan import Plan
+
+Result = TypeVar("Result")
 
 _CALL_SECONDS = 0.25  # the most that one kernel call should take if nothing is pruned
 _WORTH_A_THREAD_SECONDS = 0.002
@@ -43,9 +46,16 @@ class Matches(NamedTuple):
 
 def search(plan: Plan, queries: Packed, request: Request) -> list[Matches]:
     """Answer all queries, in batches of consecutive ones."""
+    return search_then(lambda matches: matches, plan, queries, request)
+
+
+def search_then(
+    finish: Callable[[Matches], Result], plan: Plan, queries: Packed, request: Request
+) -> list[Result]:
+    """`finish` each batch on its own thread, while the other threads are in their kernels."""
     count, threads = queries.items, plan.threads
     if not plan.members or not count:
-        return [_search_batch(plan, queries, np.arange(count), request, [], 1)]
+        return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
     if count == 1:
         shortest = longest = (len(queries.values32) + len(queries.values64)) // queries.channels
     else:
@@ -53,12 +63,14 @@ def search(plan: Plan, queries: Packed, request: Request) -> list[Matches]:
     plan.matcher.check_lengths((shortest, longest), plan.length_range)
     costs = [scanner.seconds(longest) for scanner in plan.scanners]
     if count == 1:
-        return [_search_batch(plan, queries, np.arange(1), request, costs, threads)]
+        return [finish(_search_batch(plan, queries, np.arange(1), request, costs, threads))]
 
     batches = in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
     return workers.run(
-        lambda rows: _search_batch(plan, queries, rows, request, costs, spare), batches, threads
+        lambda rows: finish(_search_batch(plan, queries, rows, request, costs, spare)),
+        batches,
+        threads,
     )
 
 
