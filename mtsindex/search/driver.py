@@ -190,7 +190,7 @@ def _by_distance(ids: Array, distances: Array) -> Array:
         order = distances.argsort()
         if np.diff(distances[order]).all():
             return order
-    return np.lexsort((ids, distances))
+    return np.asarray(np.lexsort((ids, distances)))
 
 
 def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
