@@ -66,3 +66,23 @@ def test_equal_answers_compare_equal():
     db.add([[0, 1], [2, 3]], labels=["a", "b"])
     assert db.search([0, 0]) == db.search([0, 0]) == db.search_within([0, 0], 10**400)
     assert db.search([0, 0]) != db.search([0, 0], k=1)
+
+
+@pytest.mark.exactness
+@pytest.mark.parametrize("where", [None, {"id": {"$gte": 4000}}])
+@pytest.mark.parametrize(
+    ("measure", "method"), [(mts.Eros(), "auto"), (mts.Eros(), "scan"), (mts.DTW(), "auto")]
+)
+def test_batches_equal_a_scan_past_the_size_of_the_cache(measure, method, where):
+    """Eros sweeps such a batch in several parts, and DTW starts on the leading directions."""
+    rng = np.random.default_rng(0)
+    sizes = np.where(np.arange(22) < 6, 1, 0.05)
+    series = rng.standard_normal((12_008, 24, 22), np.float32) * sizes
+    queries, db = series[:8], mts.open(None)
+    db.add(series[8:])
+    found = db.search_many(queries, measure=measure, where=where, method=method)
+    first = 4000 if where else 0
+    scans = mts.pairwise(queries, series[8 + first :], measure=found[0].measure)
+    for hits, scan in zip(found, scans, strict=True):
+        assert (hits.ids - first).tolist() == np.argsort(scan)[:10].tolist()
+        assert hits.distances.tolist() == np.sort(scan)[:10].tolist()
