@@ -3,24 +3,24 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.index import eros as eros_index
 from mtsindex.index.tree import block_masks
-from mtsindex.inputs import Layout
 from mtsindex.kernels.eros_codes import ErosIndex
 from mtsindex.kernels.eros_distance import eros_pairs
 from mtsindex.kernels.eros_search import AUTO, SCAN, TREE, search_eros
 from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.spectra import Spectra, decompose
-from mtsindex.measures.base import Matcher, Measure, Progress, Scanner, cache_key, preparation_of
+from mtsindex.kernels.spectra import Spectra
+from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
 from mtsindex.measures.eros_weights import corpus_weights, scaled_to_one
 from mtsindex.measures.options import finite_numbers, one_of
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Append, Corpus, Members, Source
-from mtsindex.measures.spectral import spectra_of
+from mtsindex.measures.spectral import SpectralMatcher
 
 _KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
 _SELECTIVE_SHARE = 1 / 8
@@ -51,43 +51,39 @@ class Eros(Measure):
         self._set("weights", scaled_to_one(weights))
 
     def bind(self, corpus: Corpus) -> "ErosMatcher":
-        measure = self.by_position(corpus.layout)
-        if self.normalize == "center":  # a covariance is centred anyway
-            measure = dataclasses.replace(measure, normalize=False)
-        preparation = preparation_of(measure, corpus.layout)
-        channels = len(preparation.channels) or corpus.layout.channels
-        if channels == 1:
+        return ErosMatcher(self, corpus)
+
+
+class ErosMatcher(SpectralMatcher[Spectra]):
+    stages = ("tree", "d_min")
+
+    def __init__(self, measure: Eros, corpus: Corpus) -> None:
+        super().__init__(measure, corpus)
+        if self.channels == 1:
             raise InputError(
                 "Eros compares how channels vary together, so on one channel it is always 1. "
                 "Use mts.DTW() or mts.Euclidean()."
             )
-        if isinstance(self.weights, str):
-            weights = corpus_weights(corpus, preparation, self.weights == "ratio", self.aggregate)
-            measure = dataclasses.replace(measure, weights=weights)
-        elif len(self.weights) != channels:
+        weights = measure.weights
+        if isinstance(weights, str):
+            ratio = weights == "ratio"
+            weights = corpus_weights(corpus, self.preparation, ratio, measure.aggregate)
+            self.measure = dataclasses.replace(cast(Eros, self.measure), weights=weights)
+        elif len(weights) != self.channels:
             raise InputError(
-                f"There are {len(self.weights)} weights, but {channels} channels. "
+                f"There are {len(weights)} weights, but {self.channels} channels. "
                 "Give one weight for each component, largest component first."
             )
-        return ErosMatcher(measure, corpus.layout)
-
-
-class ErosMatcher(Matcher[Spectra]):
-    stages = ("tree", "d_min")
-    scans_exactly = True
-
-    def __init__(self, measure: Eros, layout: Layout) -> None:
-        super().__init__(measure, layout)
-        self.weights = np.array(measure.weights, np.float64)
+        self.weights = np.array(weights, np.float64)
 
     def route(self, method: str) -> str:
         return method
 
     def describe(self, series: Packed, rows: Array) -> Spectra:
-        return decompose(series, rows, self.preparation_for(series))
+        return self.decompose(series, rows)
 
     def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
-        return spectra_of(source, self.preparation, 1), rows
+        return self.spectra(source, 1), rows
 
     def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
         return eros_pairs(left, i, right, j, self.weights)
@@ -97,7 +93,7 @@ class ErosMatcher(Matcher[Spectra]):
 
     def open(self, members: Members, threads: int) -> "ErosScanner":
         source = members.source
-        spectra, index = spectra_of(source, self.preparation, threads), source.eros_index
+        spectra, index = self.spectra(source, threads), source.eros_index
         key = cache_key("eros", self.preparation)
 
         def build(append: Append) -> None:

@@ -16,11 +16,10 @@ _TASK_SECONDS = 0.005
 
 
 def decomposition_tasks(series: Packed) -> list[Array]:
-    """Runs of rows that each take a few milliseconds, or one item's time."""
+    """Runs of rows that each take a few milliseconds, or about one item's time."""
     lengths, channels = series.lengths(), series.channels
     seconds = 1e-6 + 2e-9 * channels * (lengths + channels * np.minimum(lengths, channels))
-    turns = np.cumsum(seconds) // _TASK_SECONDS
-    return np.split(np.arange(series.items), np.flatnonzero(np.diff(turns)) + 1)
+    return workers.split_by_cost(np.arange(series.items), seconds, _TASK_SECONDS)
 
 
 def changes_spectra(preparation: Preparation) -> bool:

@@ -20,6 +20,7 @@ from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.measures.source import Members, Source
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
+from mtsindex.search.ordering import by_id
 from mtsindex.search.pairs import Pairs
 from mtsindex.search.plan import Plan
 
@@ -68,13 +69,11 @@ def _joined(batches: list[Edges]) -> Edges:
 
 def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
     """The sorted ids, and for each segment each row's place among them, or -1 if it has none."""
-    rows = [members.rows() for members in plan.members]
-    own = [segment.ids_at(each) for segment, each in zip(plan.segments, rows, strict=True)]
-    ids, places = np.unique(np.concatenate(own), return_inverse=True)
-    ranks = [np.full(segment.rows, -1) for segment in plan.segments]
-    for rank, live, start in zip(ranks, rows, offsets_of(list(map(len, rows))), strict=False):
-        rank[live] = places[start : start + len(live)]
-    return ids, ranks
+    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    starts = offsets_of([segment.rows for segment in plan.segments])
+    ranks = np.full(starts[-1], -1)
+    ranks[starts[owners] + rows] = np.arange(len(ids))
+    return ids, np.split(ranks, starts[1:-1])
 
 
 def _costs(plan: Plan) -> list[float]:
