@@ -1,21 +1,27 @@
 """A weighted average of series along their warping paths (the R-K band paper, section 3.1)."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection
-from mtsindex.kernels.packed import Array, pack, pack_one
-from mtsindex.kernels.prepare import prepare
-from mtsindex.measures.base import UNPREPARED, Matcher, Measure
-from mtsindex.measures.dtw import DTW, Euclidean
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array, Packed, frozen, pack, pack_one
+from mtsindex.kernels.path import cheapest_path
+from mtsindex.kernels.prepare import Prepared, prepare
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.measures.base import UNPREPARED, Measure
+from mtsindex.measures.dtw import DTW, Euclidean, WarpMatcher
 from mtsindex.measures.matrix import distance_matrix
 from mtsindex.measures.options import checked_threads, finite_numbers
 from mtsindex.measures.source import Corpus, Members, Source
-from mtsindex.paths import warping_path
+from mtsindex.search.driver import in_batches
 
 MAX_SERIES = 5000  # the distances of all pairs are kept
+
+_TASK_SECONDS = 0.002
 
 
 def average(
@@ -32,7 +38,7 @@ def average(
     or `Euclidean`. Its `length` and `normalize` apply to what is averaged; `channels` and `scale`
     only steer the alignment, so the result has every channel and can be a query under it.
     """
-    measure, workers = DTW() if measure is None else measure, checked_threads(threads)
+    measure, threads = DTW() if measure is None else measure, checked_threads(threads)
     if not isinstance(measure, DTW | Euclidean):
         raise InputTypeError(
             f"An average aligns series in time, so measure must be mts.DTW() or mts.Euclidean(), "
@@ -46,13 +52,13 @@ def average(
             f"There are {len(rows):,} series to average, and the limit is {MAX_SERIES:,}, since "
             "every pair is compared. Average a sample, or average the averages of groups."
         )
-    matcher = measure.bind(Corpus([Members(Source(packed), masses > 0)], layout, workers))
+    matcher = measure.bind(Corpus([Members(Source(packed), masses > 0)], layout, threads))
     shaping = UNPREPARED._replace(
         length=matcher.preparation.length, normalize=matcher.preparation.normalize
     )
     values, offsets, channels = prepare(packed, rows, shaping)
     members = [each.reshape(-1, channels) for each in np.split(values, offsets[1:])[:-1]]
-    return _merged(members, masses[rows], matcher, workers).copy()
+    return _merged(members, masses[rows], matcher, threads).copy()
 
 
 def _checked_weights(weights: Any, count: int) -> Array:
@@ -67,36 +73,87 @@ def _checked_weights(weights: Any, count: int) -> Array:
     return scaled
 
 
-def _merged(members: list[Array], masses: Array, matcher: Matcher[Any], threads: int) -> Array:
+class _Shelf:
+    """Series as the measure sees them, each in a slot that a shorter or equal one can take over.
+
+    Slot s is series 2s of `_prepared`, so that its end can move without moving the next start.
+    """
+
+    def __init__(self, matcher: WarpMatcher, series: Packed, threads: int) -> None:
+        self._matcher, self._threads = matcher, threads
+        values, offsets, channels = matcher.describe(series, np.arange(series.items))
+        self._values, self._offsets = values.copy(), offsets.repeat(2)[1:].copy()
+        self._prepared = Prepared(frozen(self._values), frozen(self._offsets), channels)
+        self._places, self._sizes = 2 * np.arange(series.items), np.diff(offsets)
+
+    def _series(self, member: int) -> Array:
+        start, stop = self._offsets[self._places[member] :][:2]
+        return self._prepared.values[start:stop].reshape(-1, self._prepared.channels)
+
+    def path(self, one: int, other: int) -> Array:
+        return cheapest_path(self._series(one), self._series(other), self._matcher.window)
+
+    def merge(self, one: int, other: int, average: Array) -> None:
+        """`one` becomes the average of the two, which is no longer than the longer."""
+        values, (_, size), _ = self._matcher.describe(pack_one(average), np.arange(1))
+        place = self._places[max(one, other, key=self._sizes.__getitem__)]
+        start = self._offsets[place]
+        self._values[start : start + size], self._offsets[place + 1] = values[:size], start + size
+        self._places[one], self._sizes[one] = place, size
+
+    def distances(self, one: int, others: Array) -> Array:
+        sizes, matcher, series = self._sizes[others], self._matcher, self._prepared
+        order = np.argsort(sizes, kind="stable")  # similar lengths can share a batch of lanes
+        seconds = matcher.pair_seconds(len(self._series(one)), int(sizes.max()) // series.channels)
+        distances = np.empty(len(others))
+
+        def measure(task: Array) -> None:
+            own, places = np.full(len(task), self._places[one]), self._places[others[task]]
+            distances[task] = matcher.distances(series, own, series, places)
+
+        tasks = in_batches(order, math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH)
+        workers.run(measure, tasks, self._threads)
+        return distances
+
+
+def _merged(members: list[Array], masses: Array, matcher: WarpMatcher, threads: int) -> Array:
     """A merged pair takes its first member's place. Ties go to the earliest pair."""
-    channels, left = members[0].shape[1], set(range(len(members)))
-    gaps = distance_matrix(matcher, Source(pack(members, channels)), None, threads)
+    packed, is_left = pack(members, members[0].shape[1]), np.ones(len(members), bool)
+    gaps, shelf = (
+        distance_matrix(matcher, Source(packed), None, threads),
+        _Shelf(matcher, packed, threads),
+    )
     np.fill_diagonal(gaps, np.inf)
-    least = gaps.min(axis=1)  # of each row, so that a merge does not read the whole matrix
-    while len(left) > 1:
-        one = int(least.argmin())
-        other = int(gaps[one].argmin())
+    least = gaps.min(axis=1)
+    for left in range(len(members), 1, -1):
+        one, other = _closest(gaps, least, is_left)
         share = masses[other] / (masses[one] + masses[other])
-        members[one] = _pair_average(members[one], members[other], share, matcher.measure)
+        members[one] = _pair_average(members[one], members[other], share, shelf.path(one, other))
         masses[one] += masses[other]
-        left.remove(other)
-        rest = np.array(sorted(left - {one}), np.int64)
-        if not len(rest):
-            break
-        bereft = least[rest] == np.minimum(gaps[one, rest], gaps[other, rest])
-        others = Source(pack([members[at] for at in rest], channels))
-        (row,) = distance_matrix(matcher, Source(pack_one(members[one])), others, threads)
-        stale = rest[bereft & (row > least[rest])]
-        gaps[:, other] = least[other] = np.inf
-        gaps[one, rest] = gaps[rest, one] = row
-        least[one], least[rest] = row.min(), np.minimum(least[rest], row)
-        least[stale] = gaps[stale].min(axis=1)
+        is_left[other], least[other] = False, np.inf
+        if left > 2:
+            rest = np.flatnonzero(is_left)
+            rest = rest[rest != one]
+            shelf.merge(one, other, members[one])
+            gaps[one, rest] = gaps[rest, one] = row = shelf.distances(one, rest)
+            least[one], least[rest] = row.min(), np.minimum(least[rest], row)
     return members[0]
 
 
-def _pair_average(x: Array, y: Array, share: float, measure: Measure) -> Array:
+def _closest(gaps: Array, least: Array, is_left: Array) -> tuple[int, int]:
+    """`least` bounds each row from below, and is made exact only for the rows that could win."""
+    while True:
+        one = int(least.argmin())
+        row = np.where(is_left, gaps[one], np.inf)
+        other = int(row.argmin())
+        if row[other] == least[one]:
+            return one, other
+        least[one] = row[other]
+
+
+def _pair_average(x: Array, y: Array, share: float, path: Array) -> Array:
     """`share` is y's part of the weight. Each cell of the path gives a value and its time."""
-    i, j = np.transpose(warping_path(x, y, measure))
+    i, j = path.T
     times, values = i + share * (j - i), x[i] + share * (y[j] - x[i])
     even = np.linspace(0, times[-1], int(times[-1] + 0.5) + 1)
     return np.stack([np.interp(even, times, channel) for channel in values.T], axis=1)
