@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mtsindex as mts
 from mtsindex.learn.accuracy import Accuracy
-from mtsindex.learn.effort import Effort
 from mtsindex.learn.radius import errors_by_radius
 from mtsindex.learn.retrieval import _Precision, band_from_ratings
 from mtsindex.learn.training import Training
@@ -39,7 +38,7 @@ def test_the_errors_at_every_radius_equal_brute_force(name):
     for groups in None, np.arange(60) // 10:
         expected = [naive_bands.errors(matrix, LABELS, groups) for matrix in matrices]
         training = Training.of(series, LABELS, groups, None, resample=False)
-        assert errors_by_radius(training, np.arange(60), 6, 2, Effort()).tolist() == expected
+        assert errors_by_radius(training, np.arange(60), 6, 2).tolist() == expected
         assert mts.learn_radius(series, LABELS, groups=groups, max_radius=6) == np.argmin(expected)
 
 

@@ -75,26 +75,34 @@ def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, 
         ahead.shutdown(wait=False, cancel_futures=True)
 
 
-def _count_on_stderr(items: int) -> None:
-    sys.stderr.write(f"\r{items:,} items")
+def _show(text: str) -> None:
+    sys.stderr.write(text)
     sys.stderr.flush()
 
 
 @contextmanager
-def reporting(progress: Progress) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each further number of items that are done."""
-    report = progress if callable(progress) else progress and _count_on_stderr
+def reporting(progress: Progress, unit: str = "items") -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each further number of `unit` that are done.
+
+    `progress` is True for the count on stderr, or a function to take the count.
+    """
+    if not (callable(progress) or isinstance(progress, bool)):
+        raise InputTypeError(f"progress must be True, False or a function, not {progress!r}.")
     done = 0
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        if report:
-            report(done)
+        if callable(progress):
+            progress(done)
+        elif progress and done:
+            _show(f"\r{done:,} {unit}")
 
-    yield advance
-    if report is _count_on_stderr and done:
-        sys.stderr.write("\n")
+    try:
+        yield advance
+    finally:
+        if progress is True and done:  # so that an error's message starts on a line of its own
+            _show("\n")
 
 
 class Load:

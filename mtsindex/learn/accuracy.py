@@ -6,7 +6,6 @@ from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import OTHER, SAME, lower_to_nearest
 from mtsindex.learn.climbing import Objective, Score, margins
-from mtsindex.learn.radius import queries_a_task
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import usable_radii, window_of_radii
 
@@ -61,7 +60,7 @@ class Accuracy(Objective):
         self, chosen: Array, band: Array, floors: Array, squares: Array, *, keep: bool
     ) -> None:
         members, window, queries = np.flatnonzero(chosen), window_of_radii(band), self._queries
-        size = queries_a_task(self._training, len(members), window.radius)
+        size = self._training.queries_a_task(len(members), window.radius)
         if len(queries) * len(members) * len(band) > _WORTH_A_THREAD:
             size = min(size, -(-len(queries) // self._threads))
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.database.loading import Progress, reporting
 from mtsindex.learn.accuracy import Accuracy
 from mtsindex.learn.class_bands import ClassBands
 from mtsindex.learn.climbing import Climber
-from mtsindex.learn.effort import Effort, ProgressOption, reported
-from mtsindex.learn.radius import errors_by_radius, sampled_queries
+from mtsindex.learn.radius import errors_by_radius
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
@@ -30,7 +30,7 @@ def learn_bands(
     budget: int = 2000,
     sample: int | None = 500,
     seed: int = 0,
-    progress: ProgressOption = False,
+    progress: Progress = False,
     threads: int | None = None,
 ) -> ClassBands:
     """A band for each label, found by hill climbing on the leave-one-out 1-NN accuracy.
@@ -46,13 +46,15 @@ def learn_bands(
     budget, threads = whole_number("budget", budget, 1), checked_threads(threads)
     guard = true_or_false("guard", guard)
     training = Training.of(series, labels, groups, measure, resample=True)
-    queries = sampled_queries(training, sample, whole_number("seed", seed, 0))
+    queries = training.sampled_queries(sample, whole_number("seed", seed, 0))
     widest = training.widest(max_radius)
-    with reported(progress, "evaluations", budget) as effort:
-        errors = errors_by_radius(training, queries, widest, threads, Effort())
+    with reporting(progress, "evaluations") as advance:
+        errors = errors_by_radius(training, queries, widest, threads)
         tied = np.flatnonzero(errors == errors.min())
         objective = Accuracy(training, queries, widest, threads)
-        climber = Climber(objective, effort, (len(training.labels), training.length), widest)
+        climber = Climber(
+            objective, (len(training.labels), training.length), widest, budget, advance
+        )
         start = climber.best_of(tied[:: -(-len(tied) // _TIED_RADII)])
         assert start
         best = (climber.guarded if guard else climber.paper)(start)

@@ -86,11 +86,12 @@ def calibrate(
     fixed = measure_or_default(measure, items.corpus.layout.channels).bind(items.corpus).measure
 
     def ask(query: Query) -> tuple[float, float, bool]:
-        pools, known, is_wrong = query.pools, math.nan, False
+        pools, known = query.pools, math.nan
         if query.relevant:
             (nearest,), (known,) = query.search(pools.everything, 1)
-            is_wrong = items.labels[nearest] != query.label
-        return known, min(query.search(pools.other_labels, 1).distances, default=math.nan), is_wrong
+            if items.labels[nearest] != query.label:  # then it is the nearest of the others too
+                return known, known, True
+        return known, min(query.search(pools.other_labels, 1).distances, default=math.nan), False
 
     known, unknown, is_wrong = np.array(Trial(items, fixed).run(ask, positions)).T
     wrong, known, unknown = known[is_wrong > 0], _present(known), _present(unknown)

@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from mtsindex.kernels.packed import Array
-from mtsindex.learn.effort import Effort
 from mtsindex.measures.band import usable_radii
 
 STEP_EVIDENCE = 2.0  # standard errors by which each guarded change must raise the queries' merits
@@ -54,12 +53,20 @@ class Objective(ABC):
 
 
 class Climber:
-    """Searches bands of `shape` whose radii are at most `widest`."""
+    """Searches bands of `shape` whose radii are at most `widest`.
+
+    Each new score takes its cost from `budget`, and tells `advance` of it.
+    """
 
     def __init__(
-        self, objective: Objective, effort: Effort, shape: tuple[int, int], widest: int
+        self,
+        objective: Objective,
+        shape: tuple[int, int],
+        widest: int,
+        budget: int,
+        advance: Callable[[int], None] = lambda cost: None,
     ) -> None:
-        self._objective, self._effort = objective, effort
+        self._objective, self._budget, self._advance = objective, budget, advance
         self._shape, self._widest = shape, widest
         self._step = math.ceil(shape[1] / 100)
         self._scores: dict[bytes, Score] = {}
@@ -69,8 +76,11 @@ class Climber:
         radii = usable_radii(np.broadcast_to(radii, self._shape))
         key = radii.tobytes()
         if key not in self._scores:
-            if not self._effort.spend(self._objective.cost(radii)):
+            cost = self._objective.cost(radii)
+            if cost > self._budget:
                 return None
+            self._budget -= cost
+            self._advance(cost)
             self._scores[key] = self._objective.score(radii)
         return Scored(radii, self._scores[key])
 

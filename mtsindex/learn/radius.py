@@ -5,21 +5,19 @@ first, at a small radius, is under the second at a large one, the item is right 
 between, and likewise for wrong. Each item bisects the radii only where its verdict is still open.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from mtsindex.database.loading import Progress, reporting
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import OTHER, SAME, Labelled, lower_to_nearest
-from mtsindex.learn.effort import Effort, ProgressOption, reported
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import window_of
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.options import checked_threads, whole_number
-
-_TASK_CELLS = 10**9  # with nothing pruned; it keeps Ctrl-C prompt
-_TASK_FLOORS = 2**18
 
 
 def learn_radius(
@@ -31,7 +29,7 @@ def learn_radius(
     max_radius: str | int | None = "20%",
     sample: int | None = None,
     seed: int = 0,
-    progress: ProgressOption = False,
+    progress: Progress = False,
     threads: int | None = None,
 ) -> int:
     """The smallest radius with the fewest 1-NN leave-one-out errors, for `DTW(band=...)`.
@@ -43,36 +41,27 @@ def learn_radius(
     """
     threads, seed = checked_threads(threads), whole_number("seed", seed, 0)
     training = Training.of(series, labels, groups, measure, resample=False)
-    queries = sampled_queries(training, sample, seed)
-    with reported(progress, "series") as effort:
-        errors = errors_by_radius(training, queries, training.widest(max_radius), threads, effort)
+    queries = training.sampled_queries(sample, seed)
+    with reporting(progress, "series") as advance:
+        errors = errors_by_radius(training, queries, training.widest(max_radius), threads, advance)
     return int(errors.argmin())
 
 
-def sampled_queries(training: Training, sample: int | None, seed: int) -> Array:
-    queries = training.queries(np.arange(training.items))
-    if sample is None:
-        return queries
-    size = whole_number("sample", sample, 1)
-    return np.sort(np.random.default_rng(seed).permutation(queries)[:size])
-
-
-def queries_a_task(training: Training, members: int, radius: int) -> int:
-    cells = members * training.length * (2 * radius + 1) * training.data.series.channels
-    return max(min(_TASK_CELLS // cells, _TASK_FLOORS // training.items), 1)
-
-
 def errors_by_radius(
-    training: Training, queries: Array, widest: int, threads: int, effort: Effort
+    training: Training,
+    queries: Array,
+    widest: int,
+    threads: int,
+    advance: Callable[[int], None] = lambda count: None,
 ) -> Array:
     """How many of `queries` are wrong at each radius from 0 to `widest`. A tie is wrong."""
-    size = min(queries_a_task(training, training.items, widest), -(-len(queries) // threads))
+    size = min(training.queries_a_task(training.items, widest), -(-len(queries) // threads))
     tasks = [queries[at : at + size] for at in range(0, len(queries), size)]
     errors = np.zeros(widest + 1, np.int64)
     counts = workers.stream(lambda task: _errors(training.data, task, widest), tasks, threads)
     for task, count in zip(tasks, counts, strict=True):
         errors += count
-        effort.spend(len(task))
+        advance(len(task))
     return errors
 
 

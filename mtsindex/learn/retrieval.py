@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.database.loading import Progress, reporting
 from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_distance import dtw_pairs
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import Labelled
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.learn.climbing import Climber, Objective, Score, margins
-from mtsindex.learn.effort import Effort, ProgressOption, reported
 from mtsindex.learn.training import Training, radius_of
 from mtsindex.measures.band import Band, window_of_radii
 from mtsindex.measures.dtw import DTW
@@ -34,7 +34,7 @@ def learn_band(
     budget: int = 300,
     sample: int = 300,
     seed: int = 0,
-    progress: ProgressOption = False,
+    progress: Progress = False,
     threads: int | None = None,
 ) -> Band:
     """The band under which series best retrieve those with their label, for `DTW(band=...)`.
@@ -45,11 +45,11 @@ def learn_band(
     budget, threads = whole_number("budget", budget, 1), checked_threads(threads)
     guard = true_or_false("guard", guard)
     training = Training.of(series, labels, groups, measure, resample=True)
-    items = training.sample(whole_number("sample", sample, 4), whole_number("seed", seed, 0))
+    items = training.sampled_items(whole_number("sample", sample, 4), whole_number("seed", seed, 0))
     widest = training.widest(max_radius)
     objective = _Precision(training.data, training.queries(items), items, threads)
-    with reported(progress, "evaluations", budget) as effort:
-        climber = Climber(objective, effort, (1, training.length), widest)
+    with reporting(progress, "evaluations") as advance:
+        climber = Climber(objective, (1, training.length), widest, budget, advance)
         start = climber.best_of(_ladder(widest, 2**0.5))
         assert start
         return Band((climber.guarded if guard else climber.paper)(start).radii[0])
@@ -79,7 +79,7 @@ def band_from_ratings(
         training.data, np.arange(len(positives)), np.arange(training.items), threads=1
     )
     widest = max(radius_of("20%", length), *band.radii)
-    climber = Climber(objective, Effort(budget), (1, length), widest)
+    climber = Climber(objective, (1, length), widest, budget)
     if not climber.scored(np.array(band.radii)):
         return band
     # Later rounds build on the uniform bands that the first one tried.

@@ -11,9 +11,12 @@ from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.rivals import Labelled
 from mtsindex.measures.band import Band, check_cells, checked_band, window_of
 from mtsindex.measures.dtw import DTW
+from mtsindex.measures.options import whole_number
 from mtsindex.measures.source import Corpus, Members, Source
 
 _BLOCK = 4  # a sample takes this many items of a class together
+_TASK_CELLS = 10**9  # with nothing pruned; it keeps Ctrl-C prompt
+_TASK_FLOORS = 2**18
 
 
 class Training(NamedTuple):
@@ -69,7 +72,20 @@ class Training(NamedTuple):
             )
         return queries
 
-    def sample(self, size: int, seed: int) -> Array:
+    def sampled_queries(self, size: int | None, seed: int) -> Array:
+        """Up to `size` of the items that can be queries, or all of them."""
+        queries = self.queries(np.arange(self.items))
+        if size is None:
+            return queries
+        size = whole_number("sample", size, 1)
+        return np.sort(np.random.default_rng(seed).permutation(queries)[:size])
+
+    def queries_a_task(self, members: int, radius: int) -> int:
+        """How many queries to compare with `members` items in one kernel call."""
+        cells = members * self.length * (2 * radius + 1) * self.data.series.channels
+        return max(min(_TASK_CELLS // cells, _TASK_FLOORS // self.items), 1)
+
+    def sampled_items(self, size: int, seed: int) -> Array:
         """Up to `size` items, drawn in small blocks of one class so that they have classmates."""
         rng = np.random.default_rng(seed)
         order = rng.permutation(self.items)
