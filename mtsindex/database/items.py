@@ -1,15 +1,18 @@
 """Items on their way out of a segment, and the stored form of their times."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from mtsindex.kernels.packed import Array, offsets_of
-from mtsindex.search.ordering import by_id
 from mtsindex.search.segments import source_of
 from mtsstore import Part, Ragged, Segment
+
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +47,25 @@ def _run(segment: Segment, name: str, row: int) -> Array:
 
 def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
     segment.file.check_size()  # an iterator may outlive the check that its snapshot had
-    rows, times = np.array([row]), None
+    times = None
     if "times" in segment.columns and len(kind := _run(segment, "time_type", row)):
         times = _run(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
     values = source_of(segment).series.series(row)[steps].copy()
-    (label,), (metadata,) = segment.labels_at(rows), segment.metadata_at(rows)
-    return Item(segment.ids_at(rows).item(0), values, label, metadata, times)
+    return Item(segment.id_table.id_at(row), values, *segment.field_table.of_row(row), times)
 
 
 def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
     """In order of id, so that the order does not depend on the database's history."""
-    if not parts:
-        return
-    for part in parts:
-        part.segment.file.check_size()
-    rows = [
-        np.arange(segment.rows) if live is None else np.flatnonzero(live) for segment, live in parts
-    ]
-    segments = [part.segment for part in parts]
-    ordered = by_id(segments, rows)
-    for at, row in zip(ordered.segments, ordered.rows, strict=True):
-        yield item_at(segments[at], row)
+    for _, segment, row in heapq.merge(*map(_rows_by_id, parts)):
+        yield item_at(segment, row)
+
+
+def _rows_by_id(part: Part) -> Iterator[tuple[int | str, Segment, int]]:
+    """A few at a time, so that the first item costs the same in a database of any size."""
+    segment, live = part
+    for first in range(0, segment.rows, _ROWS_AT_ONCE):
+        segment.file.check_size()
+        places = np.arange(first, min(first + _ROWS_AT_ONCE, segment.rows))
+        rows = segment.id_table.sorted_rows(places)
+        rows = rows if live is None else rows[live[rows]]
+        yield from zip(segment.ids_at(rows).tolist(), repeat(segment), rows.tolist())

@@ -38,10 +38,7 @@ def read_column(column: Any) -> Table:
 
 def read_frame(frame: Any, what: str) -> Table:
     """The channels, their names, and the times from a datetime index or a datetime column."""
-    labels = list(frame.columns)
-    repeated = [name for name, count in Counter(map(str, labels)).items() if count > 1]
-    if repeated:
-        raise InputError(f"{what} has the columns {repeated} more than once. Rename or drop them.")
+    labels = _distinct_columns(frame, what)
     times = _index_times(frame)
     if all(str(dtype).lower() in ("float32", "float64") for dtype in set(frame.dtypes)):
         values = frame.to_numpy()  # many times faster than column by column
@@ -66,14 +63,27 @@ def read_frame(frame: Any, what: str) -> Table:
 
 def iter_records(frame: Any) -> Iterator[dict[str, Any]]:
     """Each row as a dict, without its empty cells."""
+    fields = _distinct_columns(frame, "metadata")
     for start in range(0, len(frame), _RECORDS_AT_ONCE):
         if hasattr(frame, "iloc"):
             part = frame.iloc[start : start + _RECORDS_AT_ONCE]
-            rows = part.astype(object).where(part.notna(), None).to_dict("records")
+            cells = part.astype(object).to_numpy(copy=True)
+            cells[part.isna().to_numpy(bool)] = None
+            rows = cells.tolist()
         else:
-            rows = frame.slice(start, _RECORDS_AT_ONCE).to_dicts()
+            rows = frame.slice(start, _RECORDS_AT_ONCE).rows()
         for row in rows:
-            yield {field: value for field, value in row.items() if value is not None}
+            yield {
+                field: value for field, value in zip(fields, row, strict=True) if value is not None
+            }
+
+
+def _distinct_columns(frame: Any, what: str) -> list[Any]:
+    labels = list(frame.columns)
+    repeated = [name for name, count in Counter(map(str, labels)).items() if count > 1]
+    if repeated:
+        raise InputError(f"{what} has the columns {repeated} more than once. Rename or drop them.")
+    return labels
 
 
 def _names(labels: list[Any]) -> tuple[str, ...] | None:

@@ -23,6 +23,11 @@ Properties = Mapping[str, Any]
 Indexer = Callable[[Mapping[str, Ragged], Properties], Mapping[str, Array]]
 
 
+def no_index(columns: Mapping[str, Ragged], properties: Properties) -> dict[str, Array]:
+    """The indexer of a segment that is never searched."""
+    return {}
+
+
 class Built(NamedTuple):
     """A durable segment file that is not yet in the catalog."""
 

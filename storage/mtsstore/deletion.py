@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from mtsstore.build import no_index
 from mtsstore.contents import Contents
 from mtsstore.errors import InputError, InputTypeError
 from mtsstore.filters import parse
 from mtsstore.ids import as_id, possible_ids
-from mtsstore.segment import Part
 from mtsstore.view import Selection, View, Viewer
 
 
@@ -38,7 +38,7 @@ class Deletion:
     def _narrowed(self, view: View, chosen: Selection) -> Selection:
         parts = list(view.parts.values())
         if view.contents.unsealed:
-            parts.append(Part(self._viewer.unsealed_segment(view.contents, lambda *_: {}), None))
+            parts.append(self._viewer.tail(view.contents, no_index).part())
         matches = parse(self._where, parts)
         rows = {name: at[matches(view.parts[name].segment)[at]] for name, at in chosen.rows.items()}
         serials = chosen.serials
@@ -55,7 +55,7 @@ def _listed(ids: object) -> list[object]:
     many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes | Mapping)
     listed = list(ids) if many and isinstance(ids, Iterable) else [ids]
     for value in listed:
-        if as_id(value) is None:
+        if type(value) not in (int, str) and as_id(value) is None:
             raise InputTypeError(
                 f"Cannot delete the id {value!r:.60}, of type {type(value).__name__}. "
                 "Ids are integers or strings; give a filter as `where`."

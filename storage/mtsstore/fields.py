@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsstore.arrays import Array, Ragged, offsets_of
-from mtsstore.values import Kind, SortKey, Value, decode, sort_key
+from mtsstore.values import Kind, SortKey, Value, decode, in_order, sort_key
 
 _BYTES_TO_SORT_AN_ENTRY = 320  # the Python objects around its text
 
@@ -38,7 +38,7 @@ def sorting_bytes(entries: int, text_bytes: int) -> int:
 
 class FieldsBuilder:
     def __init__(self) -> None:
-        self._known: dict[bytes, int] = {}
+        self._known: dict[str, int] = {}
         self._codes: list[Array] = []
         self._lengths: list[Array] = []
         self._text_bytes = self._code_bytes = 0
@@ -50,28 +50,28 @@ class FieldsBuilder:
     def append(self, rows: Coded) -> None:
         # Only entries in use are kept, so those of deleted rows end here.
         used, places = np.unique(rows.codes.data, return_inverse=True)
-        renumbered = np.array([self._code(rows.entry(code)) for code in used.tolist()], np.int32)
-        self._codes.append(renumbered[places])
+        known, entries = self._known, list(map(rows.entry, used.tolist()))
+        self._text_bytes += len(_bytes("".join(set(entries).difference(known))))
+        renumbered = [known.setdefault(entry, len(known)) for entry in entries]
+        self._codes.append(np.array(renumbered, np.int32)[places])
         self._lengths.append(np.diff(rows.codes.offsets))
         self._code_bytes += self._codes[-1].nbytes
 
     def finish(self) -> tuple[Ragged, Ragged]:
         """Each row's codes, and each entry's text."""
-        entries = sorted(self._known, key=lambda entry: sort_key(*decode(_text(entry))))
+        entries = in_order(self._known)
         final = np.empty(len(entries), np.int32)
-        final[[self._known[entry] for entry in entries]] = np.arange(len(entries))
+        final[list(map(self._known.__getitem__, entries))] = np.arange(len(entries))
         self._known.clear()
-        text = np.frombuffer(b"".join(entries), np.uint8)
+        texts = list(map(_bytes, entries))
         return (
             Ragged(final[np.concatenate(self._codes)], offsets_of(np.concatenate(self._lengths))),
-            Ragged(text, offsets_of([len(entry) for entry in entries])),
+            Ragged(np.frombuffer(b"".join(texts), np.uint8), offsets_of(list(map(len, texts)))),
         )
 
-    def _code(self, entry: str) -> int:
-        data = entry.encode(errors="surrogatepass")
-        if data not in self._known:
-            self._text_bytes += len(data)
-        return self._known.setdefault(data, len(self._known))
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
 
 
 def _text(data: bytes | memoryview) -> str:
@@ -114,13 +114,16 @@ class Fields:
         return labels
 
     def metadata_at(self, rows: Array) -> list[dict[str, Value]]:
-        found = [
-            dict(map(self._decoded, self._codes[self._offsets[row] : self._offsets[row + 1]]))
-            for row in np.asarray(rows).tolist()
-        ]
-        for metadata in found:
-            metadata.pop("label", None)
-        return found
+        return [self.of_row(row)[1] for row in np.asarray(rows).tolist()]
+
+    def of_row(self, row: int) -> tuple[Value, dict[str, Value]]:
+        """Its label and metadata."""
+        if not self._count:
+            return None, {}
+        metadata = dict(
+            map(self._decoded, self._codes[self._offsets[row] : self._offsets[row + 1]])
+        )
+        return metadata.pop("label", None), metadata
 
     def sort_key(self, place: int) -> SortKey:
         return sort_key(*self._decoded(place))

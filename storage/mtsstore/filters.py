@@ -5,7 +5,7 @@ MongoDB. But a field in which no live item has a value matches nothing at all, s
 cannot make `delete` take everything.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial, reduce
 
@@ -16,7 +16,7 @@ from mtsstore.errors import InputError, InputTypeError
 from mtsstore.ids import possible_ids
 from mtsstore.limits import MAX_FILTER_DEPTH
 from mtsstore.segment import Part, Segment
-from mtsstore.values import SortKey, is_missing, plain, sort_key
+from mtsstore.values import SortKey, Value, is_missing, plain, sort_key
 
 Filter = Callable[[Segment], Array]
 
@@ -70,18 +70,18 @@ def _condition(field: str, operator: object, operand: object, parts: Sequence[Pa
     if operator in ("$in", "$nin"):
         if not many or not isinstance(operand, Collection):
             raise InputTypeError(f"{operator} on {field!r} needs a list of values.")
-        keys = [_key(field, value) for value in operand]
+        values = [_value(field, value) for value in operand]
     elif many:
         raise InputTypeError(
             f"The filter on {field!r} has several values where one belongs. "
             'To match any of them, write {"$in": [...]}.'
         )
     else:
-        keys = [_key(field, operand)]
+        values = [_value(field, operand)]
     if field == "id" and operator in ("$in", "$nin"):
-        among = _among_ids(keys)
+        among = _among_ids(values)
     else:
-        among = partial(_compare, field, operator, keys)
+        among = partial(_compare, field, operator, sorted({sort_key(field, v) for v in values}))
     if operator not in ("$ne", "$nin"):
         return among
     if field == "id" or any(_has_values(field, part) for part in parts):
@@ -93,7 +93,7 @@ def _has_values(field: str, part: Part) -> bool:
     return field in part.segment.field_table.names(part.live)
 
 
-def _key(field: str, operand: object) -> SortKey:
+def _value(field: str, operand: object) -> Value:
     try:
         value = plain(operand)
     except InputError as error:
@@ -103,17 +103,19 @@ def _key(field: str, operand: object) -> SortKey:
             f"The filter compares {field!r} with {operand!r}. Give a value. "
             "Items without one match only $ne and $nin."
         )
-    return sort_key(field, value)
+    return value
 
 
 def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -> Array:
-    """The rows that are in order with the key, or else equal to one of the keys."""
+    """The rows that are in order with the key, or else equal to one of the rising keys."""
     table = segment.id_table if field == "id" else segment.field_table
     before = partial(bisect_left, range(len(table)), key=table.sort_key)
-    after = partial(bisect_right, range(len(table)), key=table.sort_key)
-    chosen = np.zeros(len(table), bool)
+    chosen, stop = np.zeros(len(table), bool), 0
     for key in keys:
-        start, stop, kind = before(key), after(key), key[1]
+        start = _first_from(stop, key, table.sort_key, len(table))
+        stop, kind = start, key[1]
+        while stop < len(table) and table.sort_key(stop) == key:  # such as 1 and 1.0
+            stop += 1
         if operator in ("$gt", "$gte"):
             start, stop = stop if operator == "$gt" else start, before((field, kind + 1))
         elif operator in ("$lt", "$lte"):
@@ -122,12 +124,17 @@ def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -
     return table.rows_with(chosen)
 
 
-def _among_ids(keys: list[SortKey]) -> Filter:
+def _first_from(start: int, key: SortKey, key_at: Callable[[int], SortKey], count: int) -> int:
+    """Bisection in steps that double, so that many keys cost no more than one pass."""
+    stop, step = start, 1
+    while stop < count and key_at(stop) < key:
+        start, stop, step = stop + 1, stop + step, 2 * step
+    return bisect_left(range(count), key, start, min(stop, count), key=key_at)
+
+
+def _among_ids(values: list[Value]) -> Filter:
     """Lists of ids can be very long, so they are looked up all at once."""
-    values = [
-        int(value) if isinstance(value, float) and value.is_integer() else value
-        for _, _, value in keys
-    ]
+    values = [int(each) if type(each) is float and each.is_integer() else each for each in values]
     ids = {are_text: possible_ids(values, are_text) for are_text in (False, True)}
 
     def matches(segment: Segment) -> Array:

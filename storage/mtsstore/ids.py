@@ -1,6 +1,6 @@
 """Ids: checking those a user gives, and finding them in a segment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -103,10 +103,14 @@ def _check_distinct(ids: Array) -> None:
         )
 
 
-def possible_ids(values: Iterable[object], are_text: bool) -> Array:
+def possible_ids(values: Sequence[object], are_text: bool) -> Array:
     """Those of the values that a database with this kind of id could hold."""
-    ids = (id for id in map(as_id, values) if id is not None and isinstance(id, str) == are_text)
-    return np.array(list(filter(is_storable, ids)), str if are_text else np.int64)
+    kind = str if are_text else int
+    ids: Sequence[Any] = values
+    if not {int, str}.issuperset(map(type, ids)):
+        ids = list(map(as_id, ids))
+    ids = [id for id in ids if type(id) is kind and is_storable(id)]
+    return np.array(ids, str if are_text else np.int64)
 
 
 class StoredIds:
@@ -126,9 +130,28 @@ class StoredIds:
         """The row of each id, or -1."""
         # Searching for a wider string would convert the whole array.
         places = self.array.searchsorted(ids.astype(self.array.dtype), sorter=self._order)
-        places = np.minimum(places, len(self) - 1)
-        rows = places if self._order is None else self._order[places]
+        rows = self.sorted_rows(np.minimum(places, len(self) - 1))
         return np.where(self.array[rows] == ids, rows, -1)
+
+    def row_of(self, id: Id) -> int | None:
+        """`find` for one id, at a fraction of the cost."""
+        array = self.array
+        if isinstance(id, str):
+            fits = self.are_text and 4 * len(id) <= array.itemsize
+        else:
+            fits = not self.are_text and id in ID_RANGE
+        if not fits or (place := int(array.searchsorted(id, sorter=self._order))) == len(array):
+            return None
+        row = place if self._order is None else int(self._order[place])
+        return row if array.item(row) == id else None
+
+    def id_at(self, row: int) -> Id:
+        id: Id = self.array.item(row)
+        return id
+
+    def sorted_rows(self, places: Array) -> Array:
+        """The rows of the ids that have these places in rising order."""
+        return places if self._order is None else self._order[places]
 
     def sort_key(self, place: int) -> SortKey:
         row = place if self._order is None else self._order[place]
@@ -164,6 +187,16 @@ class CountedIds:
     def find(self, ids: Array) -> Array:
         inside = (ids >= self._first) & (ids <= self._first + self._rows - 1)
         return np.where(inside, ids - self._first, -1)
+
+    def row_of(self, id: Id) -> int | None:
+        inside = isinstance(id, int) and 0 <= id - self._first < self._rows
+        return int(id) - self._first if inside else None
+
+    def id_at(self, row: int) -> Id:
+        return self._first + int(row)
+
+    def sorted_rows(self, places: Array) -> Array:
+        return places
 
     def sort_key(self, place: int) -> SortKey:
         return sort_key("id", self._first + place)

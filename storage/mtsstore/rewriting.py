@@ -5,13 +5,12 @@ which is not synced. Runs of drafts are then joined into the segments that are p
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
-from mtsstore.arrays import Array, Ragged
-from mtsstore.build import Builder, Built, Properties, segment_path
+from mtsstore.build import Builder, Built, Properties, no_index, segment_path
 from mtsstore.cache import Cache
 from mtsstore.contents import Entry
 from mtsstore.files import ScratchFiles, explained
@@ -23,12 +22,8 @@ from mtsstore.segment import Part
 _PLANNED_FILL = 0.9  # runs end between drafts, and one that overflowed would leave a sliver
 
 
-def _no_index(columns: Mapping[str, Ragged], properties: Properties) -> dict[str, Array]:
-    return {}
-
-
 def drafting(builder: Builder) -> Builder:
-    return builder._replace(files=ScratchFiles(), indexer=_no_index)
+    return builder._replace(files=ScratchFiles(), indexer=no_index)
 
 
 def in_groups(builder: Builder, drafts: Sequence[Built], processes: int) -> list[list[Built]]:

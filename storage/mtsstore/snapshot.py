@@ -1,7 +1,7 @@
 """The database at one moment."""
 
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 
 from mtsstore.arrays import frozen
 from mtsstore.filters import parse
-from mtsstore.ids import possible_ids
+from mtsstore.ids import as_id
+from mtsstore.locks import ThreadLock
 from mtsstore.segment import Part, Segment
+from mtsstore.tail import Tail
 
 
 def live_rows(part: Part) -> int:
@@ -32,34 +34,55 @@ def _narrow(parts: tuple[Part, ...], where: object) -> tuple[Part, ...]:
 class Snapshot:
     """Immutable and self-contained: it stays usable after writes, compaction and closing."""
 
-    def __init__(self, parts: Iterable[Part], properties: Mapping[str, Any]) -> None:
-        self.parts = ordered = tuple(sorted(parts, key=live_rows, reverse=True))
-        self.count = sum(map(live_rows, ordered))
+    def __init__(
+        self, sealed: Iterable[Part], tail: Tail | None, properties: Mapping[str, Any]
+    ) -> None:
+        self._sealed, self._tail = tuple(sealed), tail
+        self.count = sum(map(live_rows, self._sealed)) + (len(tail.rows) if tail else 0)
         self.properties = properties
         self.memo: dict[Any, Any] = {}
+        self._parts: tuple[Part, ...] | None = None
+        self._ordering = ThreadLock()
         # A filter's pickle is a quick, exact key: it tells True from 1, and cannot be mutated.
-        self._recent = lru_cache(maxsize=16)(lambda key: _narrow(ordered, pickle.loads(key)))
+        self._recent: Callable[[bytes], tuple[Part, ...]]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """Those with the most live rows first. It is always the same tuple."""
+        if self._parts is None:
+            with self._ordering():
+                if self._parts is None:
+                    found = [*self._sealed, self._tail.part()] if self._tail else self._sealed
+                    parts = tuple(sorted(found, key=live_rows, reverse=True))
+                    self._recent = lru_cache(16)(lambda key: _narrow(parts, pickle.loads(key)))
+                    self._parts = parts
+        return self._parts
 
     def is_cut_short(self) -> bool:
-        return any(part.segment.is_cut_short() for part in self.parts)
+        return any(part.segment.is_cut_short() for part in self._sealed)
 
     def select(self, where: Mapping[str, Any] | None) -> tuple[Part, ...]:
         """`parts`, narrowed to the rows that match. A repeated filter gives the same tuple."""
+        parts = self.parts
         if where is None:
-            return self.parts
+            return parts
         try:
             key = pickle.dumps(where)
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
-            return _narrow(self.parts, where)
+            return _narrow(parts, where)
         return self._recent(key)
 
     def locate(self, id: object) -> tuple[Segment, int] | None:
         """The segment and row of a live item."""
-        if self.parts and len(ids := possible_ids([id], self.parts[0].segment.id_table.are_text)):
-            for segment, live in self.parts:
-                row = int(segment.id_table.find(ids)[0])
-                if row >= 0 and (live is None or live[row]):
-                    return segment, row
+        id = as_id(id)
+        if id is None:
+            return None
+        for segment, live in self._sealed:
+            row = segment.id_table.row_of(id)
+            if row is not None and (live is None or live[row]):
+                return segment, row
+        if self._tail and id in self._tail.rows:
+            return self._tail.part().segment, self._tail.rows[id]
         return None
 
     def fields(self) -> list[str]:

@@ -3,8 +3,10 @@
 A field and its value are written as one *entry*: the name, NUL, a type letter, the value as text.
 """
 
+import math
 import numbers
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time
 from enum import IntEnum
 from typing import Any
@@ -111,3 +113,22 @@ def sort_key(field: str, value: Value) -> SortKey:
     if isinstance(value, date):
         return sort_key(field, datetime.combine(value, time()))
     return field, Kind.BOOLEAN if isinstance(value, bool) else Kind.NUMBER, value
+
+
+def in_order(entries: Iterable[str]) -> list[str]:
+    """Entries by `sort_key`, which a field of only strings or only numbers can do without."""
+    fields: defaultdict[str, list[str]] = defaultdict(list)
+    for entry in entries:
+        fields[entry[: entry.index("\0")]].append(entry)
+    ordered = []
+    for field in sorted(fields):
+        own, letter = fields[field], len(field) + 1
+        letters = {entry[letter] for entry in own}
+        if letters == {"s"}:
+            ordered += sorted(own)
+        elif letters <= {"i", "f"} and encode(field, math.nan) not in own:
+            values: list[Any] = [_PARSERS[entry[letter]](entry[letter + 1 :]) for entry in own]
+            ordered += [own[at] for at in sorted(range(len(own)), key=values.__getitem__)]
+        else:
+            ordered += sorted(own, key=lambda entry: sort_key(*decode(entry)))
+    return ordered

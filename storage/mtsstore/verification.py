@@ -18,7 +18,7 @@ def problems(
         return [str(error)]
     found: list[str] = []
     if contents.unsealed:
-        unsealed = viewer.unsealed_segment(contents, indexer)
+        unsealed = viewer.tail(contents, indexer).part().segment
         found += [f"{catalog.path} (unsealed rows): {problem}" for problem in check(unsealed)]
     for name, entry in contents.segments.items():
         try:

@@ -1,6 +1,5 @@
 """The catalog's contents with their segments open."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -10,20 +9,16 @@ import numpy as np
 
 from mtsstore.arrayfile import ArrayFile
 from mtsstore.arrays import Array
-from mtsstore.build import Builder, Indexer, segment_path
+from mtsstore.build import Indexer, segment_path
 from mtsstore.cache import Cache
 from mtsstore.catalog import Catalog
 from mtsstore.contents import Contents, Entry
 from mtsstore.errors import CorruptionError
 from mtsstore.files import Files
-from mtsstore.limits import Limits
 from mtsstore.locks import ThreadLock
-from mtsstore.memory import MemoryFiles
 from mtsstore.segment import Part, Segment
 from mtsstore.snapshot import Snapshot
-from mtsstore.unsealed import to_rows
-
-_ONE_SEGMENT = Limits(segment_rows=2**62, segment_bytes=2**62, segment_field_bytes=2**62)
+from mtsstore.tail import Tail
 
 
 class Selection(NamedTuple):
@@ -92,7 +87,7 @@ class Viewer:
         self._lock = ThreadLock()
         self._segments: WeakValueDictionary[str, Segment] = WeakValueDictionary()
         self._last = View(Contents.empty(""), {})
-        self._unsealed: tuple[object, Segment] | None = None
+        self._tail: Tail | None = None
 
     def current(self) -> View:
         contents = self._catalog.read()
@@ -132,30 +127,18 @@ class Viewer:
         file = ArrayFile(self._files, segment_path(self._folder, name), entry.size)
         return Segment(file, entry.rows, entry.first_id, self._cache)
 
-    def unsealed_segment(self, contents: Contents, indexer: Indexer) -> Segment:
-        """The unsealed rows, in order of serial, as a segment in memory."""
-        builder = Builder(MemoryFiles(), Path("unsealed"), "unsealed", indexer, _ONE_SEGMENT)
-        rows = to_rows(list(contents.unsealed.values()), contents.dtypes)
-        (built,) = builder.write([rows], contents.properties)
-        file = ArrayFile(builder.files, segment_path(builder.folder, built.name))
-        return Segment(file, built.rows, None, self._cache)
+    def tail(self, contents: Contents, indexer: Indexer) -> Tail:
+        return Tail(contents, indexer, self._cache)
 
     def snapshot(self, view: View, indexer: Indexer) -> Snapshot:
         """Only one thread at a time may call this."""
-        contents = view.contents
-        parts: Iterable[Part] = view.parts.values()
-        if contents.unsealed:
-            key = (list(contents.unsealed), contents.properties)
-            unsealed = self._unsealed
-            if unsealed is None or unsealed[0] != key:
-                unsealed = self._unsealed = key, self.unsealed_segment(contents, indexer)
-            parts = [*parts, Part(unsealed[1], None)]
-        else:
-            self._unsealed = None
-        return Snapshot(parts, MappingProxyType(contents.properties))
+        contents, tail = view.contents, self._tail
+        if tail is None or not tail.serves(contents):
+            tail = self._tail = self.tail(contents, indexer) if contents.unsealed else None
+        return Snapshot(view.parts.values(), tail, MappingProxyType(contents.properties))
 
     def forget(self) -> None:
         """Let go of every open segment."""
         with self._lock():
-            self._last, self._unsealed = View(Contents.empty(""), {}), None
+            self._last, self._tail = View(Contents.empty(""), {}), None
             self._segments.clear()
