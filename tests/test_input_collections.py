@@ -200,3 +200,15 @@ def test_metadata_may_be_a_frame(frame):
 def test_a_lone_or_unordered_companion_is_refused(given):
     with pytest.raises(InputTypeError, match=r"labels .* Pass"):
         per_item(given, "labels")
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (3, 2)])
+def test_a_flaw_in_a_later_chunk_of_a_list_is_named_or_mended(shape, monkeypatch):
+    monkeypatch.setattr("mtsindex.inputs.chunks.CHUNK_ITEMS", 4)
+    series = [np.ones(shape, "df"[at % 2]) for at in range(11)]
+    series[6][2], series[9][1] = np.nan, np.nan
+    with pytest.raises(InputError, match="item 9 has NaN at row 1, channel 0"):
+        list(iter_chunks(series))
+    packs = [chunk.series for chunk in iter_chunks(iter(series), missing="interpolate")]
+    assert np.concatenate([each.lengths() for each in packs]).tolist() == [3] * 6 + [2] + [3] * 4
+    assert all((each.values32 == 1).all() and (each.values64 == 1).all() for each in packs)

@@ -9,7 +9,7 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.inputs.collection import unambiguous
 from mtsindex.inputs.companions import PerItem, per_item
-from mtsindex.inputs.gaps import check_missing_option, is_clean, unpadded_rows
+from mtsindex.inputs.gaps import check_missing_option, cleaned, is_clean, unpadded_rows
 from mtsindex.inputs.layout import Layout, fit_shape
 from mtsindex.inputs.reals import REAL_KINDS, as_floats
 from mtsindex.inputs.series import as_timed_series
@@ -18,6 +18,7 @@ from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack
 
 CHUNK_BYTES = 8 << 20
 CHUNK_ITEMS = 4096
+_STORED_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Chunk(NamedTuple):
@@ -78,22 +79,53 @@ def _item_chunks(
     times: list[Array | None] = []
     size = 0
     for number, item in enumerate(items, first):
-        what = f"{reading.what} {number}"
-        if isinstance(item, Number):
-            raise InputError(
-                f"{what} is the number {item}, not a series. "
-                "If one series was given in place of a collection, pass [series]."
-            )
         (given,) = reading.times.take(1) or [None]
-        values, layout, item_times = as_timed_series(item, given, layout, what, reading.missing)
+        if given is None and layout and _has_stored_shape(item, layout.channels):
+            values, item_times = item, None  # its values are checked with those of its chunk
+        else:
+            values, layout, item_times = _checked_item(item, given, layout, number, reading)
         if series and (len(series) == CHUNK_ITEMS or size + values.nbytes > CHUNK_BYTES):
-            yield _chunk(pack(series, layout.channels), layout, times)
-            series, times, size = [], [], 0
+            yield _chunk(_pack_items(series, first, layout, reading), layout, times)
+            series, times, size, first = [], [], 0, number
         series.append(values.copy() if may_reuse_buffer else values)
         times.append(item_times)
         size += values.nbytes
     if series and layout:
-        yield _chunk(pack(series, layout.channels), layout, times)
+        yield _chunk(_pack_items(series, first, layout, reading), layout, times)
+
+
+def _has_stored_shape(item: Any, channels: int) -> bool:
+    return (
+        type(item) is np.ndarray
+        and item.dtype in _STORED_TYPES
+        and (item.shape[1:] == (channels,) or item.ndim == 1 == channels)
+        and 0 < item.nbytes <= CHUNK_BYTES
+    )
+
+
+def _checked_item(
+    item: Any, times: Any, layout: Layout | None, number: int, reading: _Reading
+) -> tuple[Array, Layout, Array | None]:
+    what = f"{reading.what} {number}"
+    if isinstance(item, Number):
+        raise InputError(
+            f"{what} is the number {item}, not a series. "
+            "If one series was given in place of a collection, pass [series]."
+        )
+    return as_timed_series(item, times, layout, what, reading.missing)
+
+
+def _pack_items(series: list[Array], first: int, layout: Layout, reading: _Reading) -> Packed:
+    """One pass checks all the values. Only a flaw or padding makes it go item by item."""
+    channels, names = layout
+    packed = pack(series, channels)
+    if all(is_clean(pool) for pool in (packed.values32, packed.values64)):
+        return packed
+    mended = [
+        cleaned(values.reshape(-1, channels), names, f"{reading.what} {number}", reading.missing)
+        for number, values in enumerate(series, first)
+    ]
+    return pack(mended, channels)
 
 
 def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Iterator[Chunk]:
