@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import mtsindex as mts
-from mtsindex.io import parquet
+from mtsindex.io import parquet, staging
 from mtsindex.io.loading import load
 from tests import datasets
 
@@ -228,3 +228,39 @@ def test_published_signs_agree_with_the_npz(published):
     whole = mts.read(published.parent / "AUSLAN.npz")
     assert whole.labels == signs.labels.tolist()
     assert all(map(np.array_equal, whole.series, signs.series))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_exports_of_many_groups(suffix, tmp_path, monkeypatch):
+    groups = staging.Staged.groups
+    monkeypatch.setattr(staging.Staged, "groups", lambda staged, _=0: groups(staged, 1000))
+    rng = np.random.default_rng(0)
+    series = [rng.normal(size=(1 + at % 7, 2)).astype("df"[at % 2]) for at in range(40)]
+    times = [np.arange(len(each)) + at if at % 3 else None for at, each in enumerate(series)]
+    given = mts.Collection(series, labels=[f"c{at}" for at in range(40)], times=times)
+    mts.write(given, tmp_path / f"a{suffix}")
+    assert exactly(mts.read(tmp_path / f"a{suffix}")) == exactly(given)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_export_writes_what_is_masked_or_missing_as_a_gap(suffix, tmp_path):
+    series = np.ma.array([1, -999, 3], ">f4", mask=[False, True, False])
+    mts.write(mts.Collection([series], metadata=[{"at": pd.NaT}]), tmp_path / f"a{suffix}")
+    found = mts.read(tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(found.series[0], np.float32([[1], [np.nan], [3]]), strict=True)
+    assert found.metadata == [{"at": None}]
+
+
+@pytest.mark.parametrize(
+    ("companions", "message"),
+    [
+        ({"metadata": [{"at": np.datetime64(1, "ns")}]}, "finer than a microsecond"),
+        ({"metadata": [{"at": pd.Timestamp(1)}]}, "finer than a microsecond"),
+        ({"metadata": [["a"]]}, "must be a dict"),
+        ({"times": [np.array([2**63], np.uint64)]}, "past int64"),
+    ],
+)
+def test_an_export_refuses_what_would_come_back_changed(companions, message, tmp_path):
+    with pytest.raises(mts.InputError, match=message):
+        mts.write(mts.Collection([[1.0]], **companions), tmp_path / "a.npz")
+    assert not list(tmp_path.iterdir())

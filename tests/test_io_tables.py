@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import mtsindex as mts
-from mtsindex.io import delimited, frames
+from mtsindex.io import delimited, frames, grouping
 
 VALUES = [[1.5, -2], [1234.25, 4], [0.5, 6]]
 CLEAN = "x,y\n1.5,-2\n1234.25,4\n0.5,6\n"
@@ -27,6 +27,7 @@ def lists(collection):
 def any_block_size(request, monkeypatch):
     if request.param == "many blocks":
         monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
+        monkeypatch.setattr(grouping, "BLOCK_BYTES", 200)
         monkeypatch.setattr(delimited, "HEAD_LINES", 12)
         monkeypatch.setattr(frames, "rows_per_block", lambda _: 13)
 
@@ -262,3 +263,36 @@ def test_windows_never_span_two_labels(window, step):
     assert found.metadata == [{"source": "input", "start": start} for _, start in expected]
     assert lists(found) == [[[at * at] for at in span] for span in spans]
     np.testing.assert_array_equal(found.times, spans)
+
+
+@pytest.mark.parametrize("order", ["by id", "by time", "shuffled"])
+def test_long_tables_agree_with_pandas_groups(order, any_block_size):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(1, 12, 60)
+    ids = rng.permutation(60).repeat(lengths)
+    times = np.concatenate([np.arange(length) for length in lengths])
+    frame = pd.DataFrame({"id": ids, "time": times, "x": rng.normal(size=len(ids))})
+    frame["label"] = [f"class {id % 3}" for id in ids]
+    frame["room"] = [f"room {id if id % 2 else time}" for id, time in zip(ids, times, strict=True)]
+    if order != "by id":
+        frame = frame.sample(frac=1, random_state=0)
+        frame = frame.sort_values("time") if order == "by time" else frame
+    groups = [rows.sort_values("time") for _, rows in frame.groupby("id", sort=False)]
+    options = {"id_column": "id", "channels": ["x"]}
+    for found in (mts.read(frame, **options), read(frame.to_csv(index=False), **options)):
+        assert found.ids == [rows["id"].iloc[0] for rows in groups]
+        assert found.labels == [rows["label"].iloc[0] for rows in groups]
+        assert lists(found) == [rows[["x"]].to_numpy().tolist() for rows in groups]
+        assert [each.tolist() for each in found.times] == [list(rows["time"]) for rows in groups]
+        assert [each.get("room") for each in found.metadata] == [
+            rows["room"].iloc[0] if rows["room"].nunique() == 1 else None for rows in groups
+        ]
+
+
+@pytest.mark.parametrize("start", ["2024-01-01T00:00:", "00:00:"])
+def test_a_later_block_cannot_change_the_kind_of_time(start, monkeypatch):
+    lines = ["time,x\n", *(f"{start}{second},0.5\n" for second in range(10, 20))]
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", len("".join(lines)) - 1)
+    monkeypatch.setattr(delimited, "HEAD_LINES", 0)
+    with pytest.raises(mts.InputError, match=r"line 12.*'20' is not a time like the others"):
+        read("".join(lines) + "20,0.5\n21,0.5\n")

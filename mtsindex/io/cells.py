@@ -19,6 +19,8 @@ _SPACES = "'’ \u00a0\u202f"
 _NUMBER = re.compile(
     rf"[-+−]?([.,]?\d([\d.,]|[{_SPACES}](?=\d{{3}}))*(e[-+−]?\d+)?|inf|infinity)|true|false", re.I
 )
+_EXACT_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.A)
+_DECIMAL = re.compile(r"-?\d+\.\d+", re.A)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{1,4}($|[ T,])|\d{4}-\d\d$|(\d+ days? )?\d+:\d\d"
@@ -93,8 +95,8 @@ def _floats(text: Any) -> Array:
 
 def exact_number(text: str) -> str | int | float:
     """The number that prints as exactly this text, or else the text: 007 stays as it is."""
-    if re.fullmatch(r"0|-?[1-9]\d{0,17}", text, re.A):
+    if _EXACT_INTEGER.fullmatch(text):
         return int(text)
-    if re.fullmatch(r"-?\d+\.\d+", text, re.A) and repr(float(text)) == text:
+    if _DECIMAL.fullmatch(text) and repr(float(text)) == text:
         return float(text)
     return text

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from mtsindex.io.layout import may_hold_rows
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
 
 _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
+_EMPTY_LINE = re.compile(f"\n[{_EMPTY}]*+\n")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t| ])"(?:[^"]|"")*+$')
 _TOTAL = re.compile(r'"?((grand )?totals?|sum|average|mean):?', re.I)
 _MAX_CELL_LINES = 1000
@@ -33,7 +34,7 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
     lines, numbers = next(pieces, ([], []))
     if not lines:
         raise context.error("it is empty. Leave it out.")
-    dialect = find_dialect(lines, list(numbers), context)
+    dialect = find_dialect(lines, numbers, context)
     names, width = dialect.names, dialect.width
     if names is None and may_hold_rows(context):
         width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
@@ -44,7 +45,7 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
         if following is None and names and _ends_in_a_total(lines, dialect.delimiter, context):
             lines, numbers = lines[:-1], numbers[:-1]
             context.note("A last row of totals was left out.")
-        if any(line.startswith("# ") for line in lines):
+        if "#" in "".join(lines) and any(line.startswith("# ") for line in lines):
             kept = [at for at, line in enumerate(lines) if not line.startswith("# ")]
             lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
             context.note('Lines that begin with "# " were left out as comments.')
@@ -68,14 +69,15 @@ def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], 
         block += text.readline()
         if not done:
             block += "".join(islice(text, HEAD_LINES))
-        lines = block.removesuffix("\n").split("\n")
+        block = block.removesuffix("\n")
+        lines = block.split("\n")
         numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
-        if '"' in block:
+        if '"' in block and any(count % 2 for count in set(map(str.count, lines, repeat('"')))):
             lines, numbers, done = _whole_rows(lines, text, done, context)
         else:
             done += len(lines)
-        kept = [at for at, line in enumerate(lines) if line.strip(_EMPTY)]
-        if len(kept) < len(lines):
+        if _EMPTY_LINE.search(f"\n{block}\n"):
+            kept = [at for at, line in enumerate(lines) if line.strip(_EMPTY)]
             lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
         if lines:
             yield lines, numbers

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mtsindex.io.cells import kind_of
@@ -35,7 +36,7 @@ def split(line: str, delimiter: str) -> list[str]:
     return line.split(None if delimiter == " " else delimiter)
 
 
-def find_dialect(lines: list[str], numbers: list[int], context: Context) -> Dialect:
+def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> Dialect:
     """`lines` are the first that are not empty, and `numbers` their places in the file."""
     head = lines[:HEAD_LINES]
     # From the end, past any title; and several, since the last may be a footer.
@@ -127,7 +128,7 @@ def _numbers_the_columns(cells: list[str], below: list[str], line: int, context:
 
 
 def _header(
-    above: list[list[str]], width: int, numbers: list[int], context: Context
+    above: list[list[str]], width: int, numbers: Sequence[int], context: Context
 ) -> list[str] | None:
     """The column names among the lines above the data. The other lines are titles or units."""
     candidates: list[tuple[list[str], int]] = []
@@ -194,10 +195,13 @@ def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Co
         )
 
 
-def _decimal(lines: list[str], numbers: list[int], delimiter: str, context: Context) -> str:
+def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: Context) -> str:
     """The mark that some number shows to be decimal. 1,234 alone shows nothing."""
     text = "".join(lines)
     if delimiter != ";" and ("," not in text or (delimiter == "," and '"' not in text)):
+        return "."
+    in_cells = "".join(text.split('"')[1::2]) if delimiter == "," else text
+    if "." not in text and "," not in in_cells:  # or every cell would be looked at in vain
         return "."
     doubtful, plain_columns = [], set()
     for line, number in zip(lines, numbers, strict=True):

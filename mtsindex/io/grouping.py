@@ -1,12 +1,14 @@
 """Gathers the rows of each id, in whatever order they come, without holding the table in memory."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from itertools import pairwise
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from mtsindex.io.collection import Array
 from mtsindex.io.formats import spool
+from mtsindex.io.records import BLOCK_BYTES
 
 
 class Steps(NamedTuple):
@@ -29,6 +31,21 @@ def joined(parts: list[Steps]) -> Steps:
     return Steps(np.concatenate(values), all_times, np.concatenate(codes))
 
 
+def odd_times(times: Array, edges: Array) -> Array:
+    """Marks the series, each between two edges, whose times ever fall or repeat."""
+    stalls = np.append(times[1:] <= times[:-1], False)
+    stalls[edges[1:] - 1] = False
+    return np.logical_or.reduceat(stalls, edges[:-1])
+
+
+def changing_codes(codes: Array, edges: Array) -> Array:
+    """For each series between two edges, which columns do not keep one code."""
+    changes = np.zeros(codes.shape, bool)
+    changes[1:] = codes[1:] != codes[:-1]
+    changes[edges[:-1]] = False
+    return np.logical_or.reduceat(changes, edges[:-1])
+
+
 def take_turns(steps: Steps) -> bool:
     """Whether the rows of the first times list the same few keys, as several series' rows would."""
     if steps.times is None or len(steps.times) < 2 or steps.times[0] != steps.times[1]:
@@ -43,34 +60,60 @@ def take_turns(steps: Steps) -> bool:
     return False
 
 
-def grouped(blocks: Iterable[Steps]) -> Iterator[Steps]:
-    """The rows of each id, which is the first code, in order of that code.
+def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
+    """Batches of whole series in order of id, which is the first code, and the rows between them.
 
-    Each block goes to scratch space sorted by id. Only the place of each run stays in memory.
+    Each block goes to scratch space sorted by id, so a batch takes one stretch from each block.
     """
     with spool() as scratch:
-        row_types, runs = [], []
-        for number, block in enumerate(blocks):
-            rows = _as_rows(block.at(np.argsort(block.codes[:, 0], kind="stable")))
-            ids, starts, counts = np.unique(
-                rows["codes"][:, 0], return_index=True, return_counts=True
-            )
-            places = scratch.tell() + starts * rows.itemsize
-            runs.append(np.column_stack([ids, np.full(len(ids), number), places, counts]))
-            row_types.append(rows.dtype)
+        stored, sizes = [], np.zeros(0, np.int64)  # the bytes of each id
+        for block in blocks:
+            rows = _as_rows(_by_id(block))
+            ids = np.ascontiguousarray(rows["codes"][:, 0])
+            stored.append(_Stored(scratch.tell(), len(rows), rows.dtype))
             scratch.write(rows.tobytes())
-        table = np.concatenate(runs)
-        table = table[np.argsort(table[:, 0], kind="stable")]
-        edges = np.flatnonzero(np.diff(table[:, 0], prepend=-1, append=-1))
-        for at in range(len(edges) - 1):
-            parts = []
-            for _, number, place, count in table[edges[at] : edges[at + 1]].tolist():
-                row_type = row_types[number]
-                scratch.seek(place)
-                rows = np.frombuffer(scratch.read(count * row_type.itemsize), row_type)
-                times = rows["times"].copy() if "times" in (row_type.names or ()) else None
-                parts.append(Steps(rows["values"].copy(), times, rows["codes"]))
-            yield joined(parts)
+            scratch.write(ids.tobytes())
+            if ids[-1] >= len(sizes):
+                sizes = np.pad(sizes, (0, int(ids[-1]) + 1))
+            sizes[ids[0] : ids[-1] + 1] += np.bincount(ids - ids[0]) * rows.itemsize
+        sizes = np.trim_zeros(sizes, "b")
+        bounds = _edges((sizes.cumsum() - sizes) // (2 * BLOCK_BYTES))
+        cuts = np.array([each.ids(scratch).searchsorted(bounds) for each in stored])
+        for starts, stops in pairwise(cuts.T):
+            sharing = np.flatnonzero(starts < stops)
+            batch = _by_id(
+                joined([stored[at].read(scratch, starts[at], stops[at]) for at in sharing])
+            )
+            yield batch, _edges(batch.codes[:, 0])
+
+
+class _Stored(NamedTuple):
+    """A block in scratch space: its rows, then their ids."""
+
+    place: int
+    rows: int
+    row_type: np.dtype[np.void]
+
+    def ids(self, scratch: IO[bytes]) -> Array:
+        scratch.seek(self.place + self.rows * self.row_type.itemsize)
+        return np.frombuffer(scratch.read(4 * self.rows), np.int32)
+
+    def read(self, scratch: IO[bytes], start: int, stop: int) -> Steps:
+        size = self.row_type.itemsize
+        scratch.seek(self.place + start * size)
+        rows = np.frombuffer(scratch.read((stop - start) * size), self.row_type)
+        times = rows["times"].copy() if "times" in (self.row_type.names or ()) else None
+        return Steps(rows["values"].copy(), times, rows["codes"].copy())
+
+
+def _by_id(steps: Steps) -> Steps:
+    ids = steps.codes[:, 0]
+    return steps.at(np.argsort(ids, kind="stable")) if (ids[1:] < ids[:-1]).any() else steps
+
+
+def _edges(rising: Array) -> Array:
+    """Where each run of equal numbers starts, and where the last one stops."""
+    return np.flatnonzero(np.diff(rising, prepend=-1, append=-1))
 
 
 def _as_rows(steps: Steps) -> Array:

@@ -10,9 +10,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from mtsindex.errors import Error
-from mtsindex.io.exports import MARK, Staged, damaged, names_of, restored
+from mtsindex.io.exports import MARK, damaged, names_of, restored
 from mtsindex.io.npy import ArrayFile, array_records, npy_format
 from mtsindex.io.records import Context, Record, listing
+from mtsindex.io.staging import Staged
 
 _SERIES = re.compile(r"(?:x|values|series|data)(_train|_test|_val|_valid)?", re.I)
 _CHANNEL_NAMES = ("channel_names", "channels")
@@ -155,8 +156,8 @@ def write(staged: Staged, file: IO[bytes]) -> None:
             return out
 
         with member("values", value_type, rows, staged.channels) as out:
-            for _, values, _ in staged:
-                out.write(values.astype(value_type).tobytes())
+            for group in staged.groups():
+                out.write(group.values.astype(value_type).tobytes())
         for name, array in plain.items():
             array = array.astype(str) if array.dtype.hasobject else array
             with member(name, array.dtype, len(array)) as out:

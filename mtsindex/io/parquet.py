@@ -9,9 +9,10 @@ import numpy as np
 from mtsindex.errors import Error
 from mtsindex.extras import optional
 from mtsindex.io.cells import pa
-from mtsindex.io.exports import MARK, Staged, damaged, names_of, restored, to_json
+from mtsindex.io.exports import MARK, damaged, names_of, restored
 from mtsindex.io.frames import read_batches, rows_per_block
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.staging import Staged
 
 pq = optional("pyarrow.parquet", "io")
 
@@ -79,21 +80,17 @@ def write(staged: Staged, file: IO[bytes]) -> None:
     fields = zip([*own[:3], *channels, own[3]], types, strict=True)
     schema = pa.schema(fields, {MARK: staged.heading()})
     with pq.ParquetWriter(file, schema, use_dictionary=own[:2]) as writer:
-        done = 0
-        for group in _groups(staged):
-            notes, series, bits = zip(*group, strict=True)
-            owners = np.repeat(np.arange(len(group)), [note["steps"] for note in notes])
-            untimed = np.array([note["times"] is None for note in notes])[owners]
+        for items, notes, edges, values, times in staged.groups(4 * BLOCK_BYTES):
+            owners = np.repeat(np.arange(len(notes)), np.diff(edges))
             later = np.diff(owners, prepend=-1) == 0
             columns = [
-                ids.take(owners + done),
-                labels.take(owners + done),
-                pa.array(np.concatenate(bits).view(time_type), mask=untimed),
-                *np.concatenate(series).T.astype(value_type, order="C"),
-                pa.array(map(to_json, notes)).take(pa.array(owners, mask=later)),
+                ids[items].take(owners),
+                labels[items].take(owners),
+                pa.array(times.view(time_type), mask=~np.array(staged.timed[items])[owners]),
+                *values.T.astype(value_type, order="C"),
+                pa.array(notes, pa.string()).take(pa.array(owners, mask=later)),
             ]
             writer.write_table(pa.table(columns, schema=schema))
-            done += len(group)
 
 
 def _column(entries: list[Any]) -> Any:
@@ -105,15 +102,3 @@ def _column(entries: list[Any]) -> Any:
         return pa.array(entries)
     texts = [None if each is None else str(each).encode(errors="replace") for each in entries]
     return pa.array(texts, pa.string())
-
-
-def _groups(staged: Staged) -> Iterator[list[Any]]:
-    group, size = [], 0
-    for item in staged:
-        group.append(item)
-        size += item[1].nbytes + 1000
-        if size >= 4 * BLOCK_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group

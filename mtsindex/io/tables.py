@@ -10,7 +10,7 @@ from mtsindex.io.blocks import Block, TextBlock
 from mtsindex.io.cells import exact_number, pa, pc
 from mtsindex.io.clock import Clock, passes_midnight
 from mtsindex.io.collection import Array
-from mtsindex.io.grouping import Steps, grouped, joined, take_turns
+from mtsindex.io.grouping import Steps, changing_codes, grouped, joined, odd_times, take_turns
 from mtsindex.io.layout import class_label, holds_rows
 from mtsindex.io.records import Context, Record, field_name, listing, unpadded
 from mtsindex.io.roles import Roles, find_roles
@@ -39,6 +39,7 @@ class _Table:
         self.roles, self._context = roles, first.context
         self._name, self._is_text = first.name, isinstance(first, TextBlock)
         self._clock = Clock(self._context.options.time_format, first.decimal)
+        self._time_kind: str | None = None  # of the first block
         # Ids, labels and metadata are carried as codes, which hold across blocks.
         self._coded = [at for at in (roles.id, roles.label) if at is not None] + roles.others
         self._codes: dict[int, dict[Any, int]] = {at: {} for at in self._coded}
@@ -55,8 +56,9 @@ class _Table:
             if self.roles.id is not None:
                 ids = self._values[self.roles.id]
                 ids[done:] = self._typed(ids[done:])
-            for row, codes in zip(values, coded, strict=True):
-                record = self._record(Steps(unpadded(row[:, None]), None, codes[None]))
+            unchanged = [False] * len(self._coded)
+            for row, codes in zip(values[:, :, None], coded.tolist(), strict=True):
+                record = self._record(unpadded(row), None, codes, unchanged)
                 record.label = class_label(record.label) if block.names is None else record.label
                 record.key = done if record.key is None else record.key
                 done += 1
@@ -82,20 +84,40 @@ class _Table:
     def long(self, blocks: Iterator[Block]) -> Iterator[Record]:
         assert self.roles.id is not None
         ids, typed = self._values[self.roles.id], False
-        for steps in grouped(map(self._steps, blocks)):
+        for batch, edges in grouped(map(self._steps, blocks)):
             if not typed:  # by now every id is known
                 ids[:], typed = self._typed(ids), True
-            if steps.times is not None and passes_midnight(steps.times):
-                self._context.note(_MIDNIGHT)
-            elif steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
-                self._context.note("The rows of each series were sorted by time.")
-                steps = steps.at(np.argsort(steps.times, kind="stable"))
-            if take_turns(steps):
-                raise self._context.error(
-                    f"the series {ids[steps.codes[0, 0]]!r} has several rows for each time. Give "
-                    "each channel its own column, or name a finer id with id_column=."
-                )
-            yield from self._runs(steps, 0)
+            values, times, codes = batch
+            changes = changing_codes(codes, edges)
+            odd = np.zeros(len(changes), bool) if times is None else odd_times(times, edges)
+            if self.roles.label is not None:
+                odd |= changes[:, self._coded.index(self.roles.label)]
+            for (start, stop), is_odd, first, changed in zip(
+                pairwise(edges.tolist()),
+                odd.tolist(),
+                codes[edges[:-1]].tolist(),
+                changes.tolist(),
+                strict=True,
+            ):
+                if is_odd:
+                    yield from self._runs(self._in_time_order(batch.at(slice(start, stop))), 0)
+                else:
+                    own_times = None if times is None else times[start:stop]
+                    yield self._record(values[start:stop], own_times, first, changed)
+
+    def _in_time_order(self, steps: Steps) -> Steps:
+        if steps.times is not None and passes_midnight(steps.times):
+            self._context.note(_MIDNIGHT)
+        elif steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
+            self._context.note("The rows of each series were sorted by time.")
+            steps = steps.at(np.argsort(steps.times, kind="stable"))
+        if take_turns(steps):
+            id = self._values[self._coded[0]][steps.codes[0, 0]]
+            raise self._context.error(
+                f"the series {id!r} has several rows for each time. Give "
+                "each channel its own column, or name a finer id with id_column=."
+            )
+        return steps
 
     def account(self, by_rows: bool) -> None:
         roles = self.roles
@@ -159,6 +181,11 @@ class _Table:
                 parts = [each.cast(pa.string()) for each in (column, *more)]
                 column = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), " ")
             times = self._clock.times(column, block.refusal(roles.time[0]))
+            kind = times.dtype.kind if times.dtype.kind in "Mm" else "number"
+            self._time_kind = self._time_kind or kind
+            if kind != self._time_kind:
+                problem = f"{column[0].as_py()!r:.60} is not a time like the others. Correct it"
+                raise block.error(0, roles.time[0], problem)
         return Steps(values, times, self._encode(block))
 
     def _encode(self, block: Block) -> Array:
@@ -193,19 +220,24 @@ class _Table:
                     'label_column="none".'
                 )
         for first, stop in pairwise(edges):
-            record = self._record(steps.at(slice(first, stop)))
+            values, times, codes = steps.at(slice(first, stop))
+            changed = (codes != codes[0]).any(axis=0)
+            record = self._record(values, times, codes[0].tolist(), changed.tolist())
             record.start = start + first
             yield record
 
-    def _record(self, steps: Steps) -> Record:
-        record = Record(steps.values, times=steps.times, names=self.roles.names)
-        for at, codes in zip(self._coded, steps.codes.T, strict=True):
-            value = self._values[at][codes[0]]
+    def _record(
+        self, values: Array, times: Array | None, codes: list[int], changed: list[bool]
+    ) -> Record:
+        """For each coded column, its code in the first row and whether a later row has another."""
+        record = Record(values, times=times, names=self.roles.names)
+        for at, code, varies in zip(self._coded, codes, changed, strict=True):
+            value = self._values[at][code]
             if at == self.roles.id:
                 record.key, record.key_is_id = value, True
             elif at == self.roles.label:
                 record.label = value
-            elif (codes != codes[0]).any():
+            elif varies:
                 self._varying.add(at)
             elif value is not None and (self.roles.id is not None or at not in self._varying):
                 name = field_name(self._name(at))

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from mtsindex.io.cases import Case, data_lines, parse, target
 from mtsindex.io.cells import pa, pc, strings
 from mtsindex.io.clock import Clock
 from mtsindex.io.collection import Array
-from mtsindex.io.exports import MARK, Staged, names_of, restored, to_json
+from mtsindex.io.exports import MARK, names_of, restored, to_json
 from mtsindex.io.formats import spool
 from mtsindex.io.records import Context, Record
+from mtsindex.io.staging import Group, Staged
 
 _NOTE = f"#{MARK} "
+_UNQUOTABLE = re.compile(r"[\s:,\ud800-\udfff]")
 _PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")
 _BETWEEN_CHANNELS = re.compile(r"(?<=\))\s*:")
 
@@ -123,20 +127,18 @@ def write(staged: Staged, file: IO[bytes]) -> None:
     is_target = bool(staged.labels) and all(type(label) is float for label in staged.labels)
     labelled = any(label is not None for label in staged.labels)
     file.write(f"{_NOTE}{staged.heading()}\n".encode())
+    tokens, has_gaps = list(map(_token, staged.labels)), False
     with spool() as data:
-        for note, values, times in staged:
-            cells = pa.array(values.T.ravel()).cast(pa.large_string())
-            runs = pa.LargeListArray.from_arrays(np.arange(0, len(cells) + 1, len(values)), cells)
-            parts = pc.binary_join(runs, strings([","])[0]).to_pylist()
-            line = ":".join(parts + [_token(note["label"])] * labelled).encode()
-            data.write(line + b"\n")
-            note |= {"crc": zlib.crc32(line), "clock": times.tolist() if note["times"] else []}
-            file.write(f"{_NOTE}{to_json(note)}\n".encode())
+        for group in staged.groups():
+            has_gaps = has_gaps or bool(np.isnan(group.values).any())
+            lines = _lines(group, tokens[group.items] if labelled else None)
+            data.write(b"\n".join([*lines, b""]))
+            file.writelines(_note_lines(group, lines, staged.timed[group.items]))
         equal = len(set(staged.lengths)) == 1
         tags = {
             "problemName": MARK,
             "timeStamps": False,
-            "missing": staged.has_gaps,
+            "missing": has_gaps,
             "univariate": staged.channels == 1,
             "dimensions": staged.channels,
             "equalLength": equal,
@@ -146,13 +148,38 @@ def write(staged: Staged, file: IO[bytes]) -> None:
         if is_target:
             header.append("@targetLabel true")
         else:
-            classes = " ".join(dict.fromkeys(map(_token, staged.labels)))
+            classes = " ".join(dict.fromkeys(tokens))
             header.append(f"@classLabel true {classes}" if labelled else "@classLabel false")
         file.write("\n".join([*header, "@data", ""]).encode())
         data.seek(0)
-        file.writelines(data)
+        shutil.copyfileobj(data, file)
+
+
+def _lines(group: Group, labels: list[str] | None) -> list[bytes]:
+    """One cast spells the numbers of all the items."""
+    channels = group.values.shape[1]
+    runs = [group.values[start:stop].T for start, stop in pairwise(group.edges.tolist())]
+    text = pa.array(np.concatenate(runs, axis=None)).cast(pa.large_string())
+    comma, colon = strings([",", ":"])
+    for sizes, mark in (
+        (np.diff(group.edges).repeat(channels), comma),
+        ([channels] * len(runs), colon),
+    ):
+        lists = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), text)
+        text = pc.binary_join(lists, mark)
+    if labels is not None:
+        text = pc.binary_join_element_wise(text, strings(labels), colon)
+    return list(text.cast(pa.large_binary()).to_pylist())
+
+
+def _note_lines(group: Group, lines: list[bytes], timed: list[bool]) -> Iterator[bytes]:
+    """Each note gains the checksum of its line, and its times."""
+    prefix, spans = _NOTE.encode(), pairwise(group.edges.tolist())
+    for note, line, has_times, span in zip(group.notes, lines, timed, spans, strict=True):
+        clock = to_json(group.times[slice(*span)].tolist()).encode() if has_times else b"[]"
+        yield b'%s%s,"crc":%d,"clock":%s}\n' % (prefix, note[:-1], zlib.crc32(line), clock)
 
 
 def _token(label: Any) -> str:
     """A label as other readers can take it: the format cannot quote spaces, colons or commas."""
-    return "?" if label is None else re.sub(r"[\s:,\ud800-\udfff]", "_", str(label)) or "_"
+    return "?" if label is None else _UNQUOTABLE.sub("_", str(label)) or "_"
