@@ -1,4 +1,4 @@
-"""Reading files, against a pandas loop and against aeon's reader."""
+"""Reading files, against pandas and against aeon's reader."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -70,4 +70,34 @@ def bench_ts(report, benchmark, name):
         ours=ours.seconds,
         theirs=theirs.seconds,
         all_cores=ours.seconds,  # reading uses one thread
+    )
+
+
+@pytest.mark.parametrize("shape", [(30_000, 16, 3), (100, 5000, 8)], ids=str)
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def bench_long_table(report, benchmark, tmp_path, form, shape):
+    import pandas as pd
+
+    items, steps, channels = shape
+    values = np.random.default_rng(0).standard_normal((items * steps, channels)).round(6)
+    ids, times = np.divmod(np.arange(len(values)), steps)
+    frame, path = pd.DataFrame(values).add_prefix("c"), tmp_path / f"long.{form}"
+    getattr(frame.assign(id=ids, time=times), f"to_{form}")(path, index=False)
+
+    def pandas_groups(path):
+        table = pd.read_csv(path) if form == "csv" else pd.read_parquet(path, use_threads=False)
+        numbers = table[frame.columns].to_numpy()
+        return [numbers[rows] for rows in table.groupby("id").indices.values()]
+
+    ours = timed_warm(lambda path: mts.read(path).series, [path] * ROUNDS, benchmark)
+    theirs = timed_warm(pandas_groups, [path] * ROUNDS)
+    np.testing.assert_allclose(ours.answers[0], theirs.answers[0], rtol=1e-14)
+    report.speed(
+        f"`read` of a long .{form}",
+        f"pandas `read_{form}` and `groupby`",
+        f"{items:,} × {steps:,} × {channels}",
+        Target(),
+        ours=ours.seconds,
+        theirs=theirs.seconds,
+        all_cores=ours.seconds,
     )

@@ -1,5 +1,6 @@
 """Tables as people save them: each reads like the clean one, or is refused with the way out."""
 
+import csv
 import gzip
 import io
 
@@ -296,3 +297,15 @@ def test_a_later_block_cannot_change_the_kind_of_time(start, monkeypatch):
     monkeypatch.setattr(delimited, "HEAD_LINES", 0)
     with pytest.raises(mts.InputError, match=r"line 12.*'20' is not a time like the others"):
         read("".join(lines) + "20,0.5\n21,0.5\n")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_quoted_cells_come_back_as_the_csv_module_wrote_them(delimiter, quoting, any_block_size):
+    rng, file = np.random.default_rng(0), io.StringIO()
+    labels = ["<" + "".join(rng.choice(list('aé,;\t"\n\\'), 4)) + ">" for _ in range(40)]
+    rows = [[label, at + 0.5, "" if at == 20 else 1.5] for at, label in enumerate(labels)]
+    csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([["label", "a", "b"], *rows])
+    found = read(file.getvalue(), layout="rows", delimiter=delimiter)
+    assert found.labels == labels
+    assert lists(found) == [[[value] for value in row[1:] if value != ""] for row in rows]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from mtsindex.errors import InputError
@@ -64,10 +65,11 @@ def strings(cells: list[str]) -> Any:
 def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
     """An Arrow array of text as float64, correctly rounded, with NaN for gaps."""
     if decimal == ".":
-        try:
-            return _floats(cells)
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):
+            return _floats(_without_empty(cells))
+    elif not pc.any(pc.match_substring(cells, ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return _floats(pc.replace_substring(_without_empty(cells), ",", "."))
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     text = pc.if_else(pc.is_in(text, strings(list(GAPS))), None, text)
     groups = _SPACES + ("," if decimal == "." else ".")
@@ -86,6 +88,12 @@ def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
         cell = cells[at].as_py()
         mark = f" with decimal={decimal!r}" if kind_of(cell) == "number" else ""
         raise refuse(at, f"{cell!r:.60} is not a number{mark}") from None
+
+
+def _without_empty(cells: Any) -> Any:
+    """The commonest gap, as null. A cast that fails is many times slower than this."""
+    empty = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(empty, None, cells) if empty.true_count else cells
 
 
 def _floats(text: Any) -> Array:

@@ -57,7 +57,7 @@ class Clock:
                 with suppress(pa.ArrowInvalid):
                     return np.array(text.cast(pa.timestamp(unit, zone)).to_numpy())
         pandas = optional("pandas", "io")
-        cells = [re.sub(r"(?<=:\d\d),(?=\d)", ".", cell) for cell in text.to_pylist()]
+        cells = pc.replace_substring_regex(text, r"(:\d\d),(\d)", r"\1.\2").to_pylist()
         if self._format is None and _DURATION.fullmatch(first):
             if first.count(":") == 1:  # a spreadsheet shows minutes:seconds only with a fraction
                 cells = [f"00:{cell}" if "." in cell else f"{cell}:00" for cell in cells]

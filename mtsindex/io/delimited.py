@@ -8,9 +8,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from mtsindex.extras import optional
 from mtsindex.io import tables
 from mtsindex.io.blocks import TextBlock
-from mtsindex.io.cells import pc, strings
+from mtsindex.io.cells import pa, pc, strings
 from mtsindex.io.dialect import HEAD_LINES, Dialect, find_dialect, split
 from mtsindex.io.layout import may_hold_rows
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
@@ -111,6 +112,8 @@ def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: 
             return rows.values
         if pc.all(pc.match_substring_regex(rows.values, '^("[^"]*"|[^"]*)$')).as_py():
             return pc.utf8_trim(rows.values, '"')  # no quote hides a delimiter
+    if (quoted := _quoted_cells(lines, delimiter, width)) is not None:
+        return quoted
     may_be_short = dialect.names is None and may_hold_rows(context)
     cells: list[str] = []
     for line, number in zip(lines, numbers, strict=True):
@@ -123,3 +126,25 @@ def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: 
             )
         cells += row[:width] + [""] * (width - len(row))
     return strings(cells)
+
+
+def _quoted_cells(lines: list[str], delimiter: str, width: int) -> Any:
+    """By Arrow's parser; None if a row has another width, or if `split` could read it otherwise."""
+    text = "\n".join(lines)
+    if delimiter == " " or not delimiter.isascii() or ' "' in text:  # Arrow skips no spaces
+        return None
+    arrow, names = optional("pyarrow.csv", "io"), list(map(str, range(width)))
+    data = text.encode()
+    try:
+        table = arrow.read_csv(
+            pa.BufferReader(data + b"\n"),
+            arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != len(lines):
+        return None
+    cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+    return cells.take(np.arange(len(cells)).reshape(width, -1).T.ravel())
