@@ -1,5 +1,7 @@
 """The `mtsindex` command. A subcommand imports NumPy and Numba only once it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -8,7 +10,8 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli.demo import demo
-from mtsindex.cli.evaluating import calibrate, compare, learn
+from mtsindex.cli.evaluating import calibrate, compare
+from mtsindex.cli.learning import learn
 from mtsindex.cli.loading import load
 from mtsindex.cli.messages import in_flags
 from mtsindex.cli.searching import pairs, search
@@ -18,10 +21,21 @@ from mtsindex.cli.terminal import printable_lines
 from mtsindex.cli.upkeep import backup, compact, delete, export, info, verify
 
 _INTERRUPTED = 130  # what a shell reports after SIGINT
+_OBJECTS_A_COLLECTION = 10_000
 
 
 class _Commands(click.Group):
     """Turns errors into a message and an exit code, without a traceback."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a process of its own.
+
+        Numba's imports make objects by the hundred thousand, and none is garbage. Looking through
+        them, above all at exit, would take a third of a search's time.
+        """
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use

@@ -37,8 +37,6 @@ def load(
     A PATH is a file, a folder, a glob, or - for standard input. The formats are CSV and its kin,
     Parquet, .ts, UCR text, .arff, .npy and .npz. After an error, nothing is stored.
     """
-    if not path:
-        raise click.UsageError("DB is empty. Give the database's folder.")
     if scheduler and "-" in files:
         raise click.UsageError("A cluster cannot read standard input. Give files.")
     source = source_of(files)

@@ -1,4 +1,4 @@
-"""A measure from flags or from a JSON file, and back to flags."""
+"""A measure from flags or from a JSON file."""
 
 import json
 import re
@@ -11,7 +11,8 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli.messages import shell_word
-from mtsindex.cli.options import Decorator, bundle, listed, option
+from mtsindex.cli.options import Decorator, bundle, listed, option, typed_value
+from mtsindex.cli.suggestions import default_options, flags_of
 
 SLIDING_DEFAULT = {"name": "DTW", "normalize": True}
 
@@ -20,6 +21,11 @@ class Chosen(NamedTuple):
     measure: "mts.Measure"
     threshold: float | None  # from a file that `calibrate` wrote
     flags: str  # how to ask for it again
+
+    def limit(self, given: float | None) -> tuple[float | None, str]:
+        """The largest distance, from a flag or else from the measure's file, and words for it."""
+        limit = self.threshold if given is None else given
+        return limit, "" if limit is None else f" within {limit:.6g}"
 
 
 class MeasureFlags:
@@ -65,7 +71,7 @@ class MeasureFlags:
         found, used = {}, set[str]()
         for name in self._names or mts.measure_classes():
             saved = _named(name)[0]
-            own = {key: options[key] for key in options.keys() & _defaults(saved["name"])}
+            own = {key: options[key] for key in options.keys() & default_options(saved["name"])}
             measure = mts.measure_from_json(saved | own)
             from_file = _is_file(name) and not own
             found[shell_word(name) if from_file else self._flags(measure)] = measure
@@ -79,7 +85,7 @@ class MeasureFlags:
         if "band" in self._given:
             options["band"] = _band(options["band"])
         if "length" in self._given:
-            options["length"] = _value(options["length"])
+            options["length"] = typed_value(options["length"])
         if "channels" in self._given:
             options["channels"] = [_channel(db, each) for each in listed(options["channels"])]
         if "scale" in self._given:
@@ -132,39 +138,6 @@ def measure_options(*, several: bool = False) -> Decorator:
     )
 
 
-def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = "FILE") -> str:
-    """What follows `--measure` to give this measure."""
-    options = mts.measure_to_json(measure)
-    name = options.pop("name")
-    words, defaults = [name.lower()], _defaults(name)
-    for key, value in options.items():
-        if value == defaults[key]:
-            continue
-        if key == "normalize":
-            words.append("--center" if value == "center" else "--normalize")
-        elif key == "scale" and auto_scale:
-            words.append("--scale auto")
-        elif key == "band" and isinstance(value, dict):
-            words.append(f"--band {shell_word(band_file)}")
-        elif key in ("band", "length", "channels", "scale"):
-            words.append(f"--{key} {shell_word(_typed(value))}")
-        else:
-            words.append(f"--option {shell_word(f'{key}={_typed(value)}')}")
-    return " ".join(words)
-
-
-def _typed(value: Any) -> str:
-    if isinstance(value, dict):
-        value = [f"{name}={each}" for name, each in value.items()]
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool | None) else str(value)
-
-
-def _defaults(name: str) -> dict[str, Any]:
-    return mts.measure_to_json(mts.measure_from_json({"name": name}))
-
-
 def _usual(db: "mts.Database", options: dict[str, Any]) -> dict[str, Any]:
     """As in the library, unless the flags ask for what only DTW has."""
     channels = len(options.get("channels") or ()) or db.channels or 1
@@ -212,7 +185,7 @@ def _saved(text: str, flag: str, instead: str) -> dict[str, Any]:
 
 
 def _band(text: str) -> Any:
-    value = _value(text)
+    value = typed_value(text)
     if not isinstance(value, str) or text.endswith("%"):
         return value
     saved = _saved(text, "--band", "a share such as 10%, a number of steps or none")
@@ -224,19 +197,12 @@ def _band(text: str) -> Any:
     return measure["band"]
 
 
-def _value(text: str) -> Any:
-    """A number, true, false or none if the text spells one, or else the text."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
-
-
 def _other(text: str) -> tuple[str, Any]:
     name, sign, value = text.partition("=")
     if not sign or name == "name":
         raise click.BadParameter(f"{text!r} is not like weights=raw.", param_hint="--option")
-    return name.strip(), list(map(_value, listed(value))) if "," in value else _value(value)
+    values = [*map(typed_value, listed(value))]
+    return name.strip(), values if "," in value else typed_value(value)
 
 
 def _channel(db: "mts.Database", text: str) -> int | str:

@@ -21,8 +21,6 @@ def settings() -> dict[str, Any]:
 
 def opened(path: str, *, writable: bool = False) -> "mts.Database":
     """An existing database, which is closed when the command ends."""
-    if not path:
-        raise click.UsageError("DB is empty. Give the database's folder.")
     db = mts.open(path, readonly=True, **settings())
     if writable:
         db.close()

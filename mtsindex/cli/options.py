@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import click
@@ -38,9 +39,16 @@ class Command(click.Command):
                     formatter.write_dl(records)
 
 
+def _folder(ctx: click.Context, param: click.Parameter, path: str) -> str:
+    if not path:
+        raise click.UsageError("DB is empty. Give the database's folder.")
+    return path
+
+
 def command(function: Function) -> click.Command:
     """A subcommand whose first argument is the database's folder."""
-    made = click.command(cls=Command, params=[click.Argument(["path"], metavar="DB")])(function)
+    folder = click.Argument(["path"], metavar="DB", callback=_folder)
+    made = click.command(cls=Command, params=[folder])(function)
     made.params += getattr(function, "shared_options", [])
     return made
 
@@ -67,6 +75,14 @@ def listed(text: str) -> list[str]:
     return [each.strip() for each in text.split(",")]
 
 
+def typed_value(text: str) -> Any:
+    """A number, true, false or none if the text spells one, or else the text."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
 class Distance(click.FloatRange):
     name = "distance"
 
@@ -78,6 +94,12 @@ k_option = click.option("-k", "k", type=COUNT, metavar="N", help="How many resul
 max_distance_option = click.option(
     "--max-distance", type=Distance(), help="Leave out anything farther."
 )
+group_option = option(
+    "--group",
+    metavar="FIELD",
+    help="A metadata field, such as subject. Items with the same value never answer each other.",
+)
+seed_option = option("--seed", type=click.IntRange(min=0), metavar="N", help="Picks the sample.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON, for programs.")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Do the work on this Dask scheduler's cluster."

@@ -1,27 +1,29 @@
-"""Results as a table for people, as JSON or CSV for programs, and as pictures."""
+"""Results as a table for people, and as JSON or CSV for programs.
+
+There may be millions of rows, so cells are converted a column at a time, and written in blocks.
+"""
 
 import csv
-import io
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
-from types import ModuleType
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import click
 
-from mtsindex.cli.opening import optional
-from mtsindex.cli.options import OWN, Decorator, bundle, option
+from mtsindex.cli.options import OWN, bundle, option
 from mtsindex.cli.terminal import printable
 from mtsindex.io.spreadsheet import safe_cell
 
-Row: TypeAlias = Mapping[str, Any]
+Row: TypeAlias = Sequence[Any]
 
-_LINES_A_WRITE = 4096
+_ROWS_A_BLOCK = 4096
+_PLAIN_TYPES = frozenset({str, int, float, bool, type(None)})
 
 
 def _form(as_json: bool, as_csv: bool) -> str:
@@ -59,102 +61,94 @@ def plain(value: Any) -> Any:
     return value
 
 
+def json_text(value: Any) -> str:
+    try:
+        return json.dumps(value, allow_nan=False, default=plain)
+    except ValueError:  # an infinity or NaN, for which the encoder has no hook
+        return json.dumps(plain(value), allow_nan=False)
+
+
 def write_json(value: Any) -> None:
-    click.echo(json.dumps(plain(value), allow_nan=False))
+    click.echo(json_text(value))
+
+
+def write_long_json(head: Mapping[str, Any], name: str, blocks: Iterable[list[Any]]) -> None:
+    """`head` with one more key, whose list is never held whole. No block may be empty."""
+    click.echo(json_text({**head, name: []}).removesuffix("]}"), nl=False)
+    for at, block in enumerate(blocks):
+        click.echo(", " * bool(at) + json_text(block)[1:-1], nl=False)
+    click.echo("]}")
+
+
+def in_blocks(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    pending = iter(rows)
+    while block := list(islice(pending, _ROWS_A_BLOCK)):
+        yield block
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    pending = iter(lines)
-    while some := list(islice(pending, _LINES_A_WRITE)):
-        click.echo("\n".join(some), color=True)  # or click would cut parts out of labels
+    for block in in_blocks(lines):
+        click.echo("\n".join(block), color=True)  # or click would cut parts out of labels
 
 
-def csv_line(cells: Iterable[Any]) -> str:
-    values = [plain(cell) for cell in cells]
-    if sys.stdout.isatty():
-        values = [printable(each) if isinstance(each, str) else each for each in values]
-    line = io.StringIO()
-    csv.writer(line).writerow(map(safe_cell, values))
-    return line.getvalue().removesuffix("\r\n")
+def _plain_columns(rows: Iterable[Row]) -> Iterator[Sequence[Any]]:
+    for column in zip(*rows, strict=True):
+        yield column if _PLAIN_TYPES.issuperset(map(type, column)) else [*map(plain, column)]
 
 
-def cell_text(name: str, value: Any) -> str:
-    return f"{value:.6g}" if name == "distance" else "" if value is None else printable(value)
+def write_csv(rows: Iterable[Row]) -> None:
+    is_terminal = sys.stdout.isatty()
+
+    def defused(column: Sequence[Any]) -> Sequence[Any]:
+        texts = [each for each in set(column) if isinstance(each, str)]
+        safe = {text: safe_cell(printable(text) if is_terminal else text) for text in texts}
+        return [*map(safe.get, column, column)] if safe else column
+
+    for block in in_blocks(rows):
+        lines: list[str] = []
+        writer = csv.writer(SimpleNamespace(write=lines.append))
+        writer.writerows(zip(*map(defused, _plain_columns(block)), strict=True))
+        write_lines([line.removesuffix("\r\n") for line in lines])
 
 
-def table_lines(rows: Sequence[Row], right: Sequence[str] = ()) -> Iterable[str]:
-    """Numbers and the columns in `right` are aligned to the right. Empty columns are left out."""
+def cell_texts(name: str, values: Iterable[Any]) -> list[str]:
+    if name == "distance":
+        return [f"{value:.6g}" for value in values]
+    texts = ["" if value is None else str(value) for value in values]
+    return texts if "".join(texts).isprintable() else [*map(printable, texts)]
+
+
+def _padded(cells: list[str], to_right: bool) -> list[str]:
+    pad = str.rjust if to_right else str.ljust
+    if "".join(cells).isascii():
+        return [*map(pad, cells, repeat(max(map(len, cells))))]
     from rich.cells import cell_len
 
+    widths = [*map(cell_len, cells)]
+    widest = max(widths)
+    return [pad(cell, len(cell) + widest - own) for cell, own in zip(cells, widths, strict=True)]
+
+
+def table_lines(names: Sequence[str], rows: Iterable[Row], right: Sequence[str] = ()) -> list[str]:
+    """Numbers and the columns in `right` are aligned to the right. Empty columns are left out."""
     columns = []
-    for name in dict.fromkeys(name for row in rows for name in row):
-        values = [plain(row.get(name)) for row in rows]
-        if all(value is None for value in values):
-            continue
-        cells = [printable(name), *(cell_text(name, value) for value in values)]
-        widths = list(map(cell_len, cells))
-        widest = max(widths)
-        to_right = name in right or not any(isinstance(value, str) for value in values)
-        columns.append(
-            [
-                " " * (widest - width) + cell if to_right else cell + " " * (widest - width)
-                for cell, width in zip(cells, widths, strict=True)
-            ]
-        )
-    return ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    for name, values in zip(names, _plain_columns(rows), strict=False):  # there may be no rows
+        if values.count(None) < len(values):
+            has_text = any(issubclass(kind, str) for kind in set(map(type, values)))
+            cells = [printable(name), *cell_texts(name, values)]
+            columns.append(_padded(cells, name in right or not has_text))
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
-def write_rows(form: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    """A table or CSV. Only CSV spreads each row's `metadata` over further columns."""
+def write_rows(
+    form: str, names: Sequence[str], rows: Iterable[Row], metadata: Sequence[Mapping[str, Any]] = ()
+) -> None:
+    """A table or CSV. Only CSV shows each row's `metadata`, in further columns."""
     if form == "table":
-        write_lines(table_lines([{name: row[name] for name in columns} for row in rows]))
+        write_lines(table_lines(names, rows))
         return
-    fields = list(dict.fromkeys(field for row in rows for field in row.get("metadata", ())))
-    extra = [f"metadata.{field}" if field in columns else field for field in fields]
-    write_lines([csv_line([*columns, *extra])])
-    write_lines(
-        csv_line([*(row[name] for name in columns), *(row["metadata"].get(f) for f in fields)])
-        for row in rows
-    )
-
-
-def _new_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse a file that cannot be written before the work, not after it."""
-    if path is not None and not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
-    return path
-
-
-def _picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None:
-        if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-            raise click.BadParameter("the name must end in .png, .svg, .pdf or .jpg.")
-        optional("matplotlib", "plot").use("agg")
-    return _new_file(ctx, param, path)
-
-
-_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-
-
-def plot_option(what: str) -> Decorator:
-    return click.option("--plot", "picture", type=_FILE, callback=_picture, help=f"Draw {what}.")
-
-
-def save_option(what: str) -> Decorator:
-    return click.option("--save", type=_FILE, callback=_new_file, help=f"Write {what} as JSON.")
-
-
-def plotting() -> ModuleType:
-    from mtsindex import plot
-
-    return plot
-
-
-def save_picture(ax: Any, path: Path) -> None:
-    ax.figure.savefig(path, dpi=120)
-    optional("matplotlib.pyplot", "plot").close(ax.figure)
-
-
-def save_json(value: Any, path: Path | None) -> None:
-    if path is not None:
-        path.write_text(json.dumps(plain(value)) + "\n", encoding="utf-8")
+    fields = list(dict.fromkeys(chain.from_iterable(metadata)))
+    write_csv([[*names, *(f"metadata.{field}" if field in names else field for field in fields)]])
+    if fields:
+        rows = ((*row, *map(own.get, fields)) for row, own in zip(rows, metadata, strict=True))
+    write_csv(rows)

@@ -1,5 +1,6 @@
 """`mtsindex search` and `mtsindex pairs`."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output
-from mtsindex.cli.measures import Chosen, MeasureFlags, measure_options
+from mtsindex.cli import output, saving
+from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, stored_id
 from mtsindex.cli.options import (
     COUNT,
@@ -23,11 +24,7 @@ from mtsindex.cli.reading import read_queries, reading_options
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
 
-
-def distance_limit(max_distance: float | None, chosen: Chosen) -> tuple[float | None, str]:
-    """The limit, from the flag or else from a calibrated measure's file, and words for it."""
-    limit = chosen.threshold if max_distance is None else max_distance
-    return limit, "" if limit is None else f" within {limit:.6g}"
+_HIT_COLUMNS = ("rank", "distance", "label", "id")
 
 
 @command
@@ -49,7 +46,7 @@ def distance_limit(max_distance: float | None, chosen: Chosen) -> tuple[float | 
     help="Changes the cost, never the answer.",
 )
 @scheduler_option
-@output.plot_option("the first query beside its best hits")
+@saving.plot_option("the first query beside its best hits")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -78,7 +75,7 @@ def search(
     client = scheduler and dask_client(scheduler)
     with working("Searching"):
         chosen, condition = flags.one(db), filter_of(db, where)
-        limit, within = distance_limit(max_distance, chosen)
+        limit, within = chosen.limit(max_distance)
 
         def answers(series: list[Any], where: Any) -> list[mts.Hits]:
             options: dict[str, Any] = {"measure": chosen.measure, "where": where}
@@ -98,31 +95,40 @@ def search(
                 others = {"id": {"$ne": id}}
                 results += answers([values], {"$and": [condition, others]} if condition else others)
         if picture:
-            output.save_picture(output.plotting().hits(db, queries[0][1], results[0]), picture)
+            saving.save_picture(saving.plotting().hits(db, queries[0][1], results[0]), picture)
     _report([name for name, _ in queries], results, form, chosen.flags + within)
 
 
 def _report(names: list[Any], results: "list[mts.Hits]", form: str, under: str) -> None:
-    found = [[hit._asdict() for hit in hits] for hits in results]
+    named = list(zip(names, results, strict=True))
     if form == "json":
-        entries = [
-            {"query": name, "hits": rows, "stats": vars(hits.stats) | {"pruned": hits.stats.pruned}}
-            for name, rows, hits in zip(names, found, results, strict=True)
-        ]
-        output.write_json({"measure": mts.measure_to_json(results[0].measure), "results": entries})
-        return
-    ranked = [
-        [row | {"query": name, "rank": rank} for rank, row in enumerate(rows, 1)]
-        for name, rows in zip(names, found, strict=True)
+        head = {"measure": mts.measure_to_json(results[0].measure)}
+        output.write_long_json(head, "results", ([_entry(name, hits)] for name, hits in named))
+    elif form == "csv":
+        rows = chain.from_iterable(_ranked(hits, [name] * len(hits)) for name, hits in named)
+        metadata = [each for hits in results for each in hits.metadata]
+        output.write_rows(form, ("query", *_HIT_COLUMNS), rows, metadata)
+    else:
+        for at, (name, hits) in enumerate(named):
+            among = f"of {counted(hits.stats.items, 'item')}, under {under}"
+            gap = "\n" if at else ""
+            say(f"{gap}{'Nearest' if hits else 'Nothing is near'} to {printable(name)}, {among}")
+            output.write_rows(form, _HIT_COLUMNS, _ranked(hits))
+
+
+def _entry(name: Any, hits: "mts.Hits") -> dict[str, Any]:
+    stats = hits.stats
+    rows = [
+        {"id": id, "distance": distance, "label": label, "metadata": metadata}
+        for id, distance, label, metadata in hits
     ]
-    if form == "csv":
-        output.write_rows(form, ("query", "rank", "distance", "label", "id"), [*chain(*ranked)])
-        return
-    for at, (name, rows, hits) in enumerate(zip(names, ranked, results, strict=True)):
-        among = f"of {counted(hits.stats.items, 'item')}, under {under}"
-        gap = "\n" if at else ""
-        say(f"{gap}{'Nearest' if rows else 'Nothing is near'} to {printable(name)}, {among}")
-        output.write_rows(form, ("rank", "distance", "label", "id"), rows)
+    return {"query": name, "hits": rows, "stats": vars(stats) | {"pruned": stats.pruned}}
+
+
+def _ranked(hits: "mts.Hits", *leading: list[Any]) -> Iterator[output.Row]:
+    """Rows of the `leading` columns and `_HIT_COLUMNS`."""
+    columns = (each.tolist() for each in (hits.distances, hits.labels, hits.ids))
+    return zip(*leading, range(1, len(hits) + 1), *columns, strict=True)
 
 
 @command
@@ -147,17 +153,15 @@ def pairs(
     db = opened(path)
     with working("Comparing"):
         chosen, condition = flags.one(db), filter_of(db, where)
-        within, words = distance_limit(within, chosen)
+        within, words = chosen.limit(within)
         k = 1 if k is None and within is None else k
         found = db.pairs(measure=chosen.measure, k=k, within=within, where=condition)
-    columns = ("first", "second", "distance")
-    if form == "csv":  # there may be too many to hold as rows
-        output.write_lines(map(output.csv_line, chain([columns], found)))
-        return
-    rows = [dict(zip(columns, pair, strict=True)) for pair in found]
     if form == "json":
-        output.write_json({"measure": mts.measure_to_json(found.measure), "pairs": rows})
+        entries = ({"first": a, "second": b, "distance": distance} for a, b, distance in found)
+        head = {"measure": mts.measure_to_json(found.measure)}
+        output.write_long_json(head, "pairs", output.in_blocks(entries))
         return
-    among = counted(len(found.ids), "item")
-    say(f"{counted(len(found), 'pair')} of {among}, under {chosen.flags}{words}")
-    output.write_rows(form, columns, rows)
+    if form == "table":
+        among = counted(len(found.ids), "item")
+        say(f"{counted(len(found), 'pair')} of {among}, under {chosen.flags}{words}")
+    output.write_rows(form, ("first", "second", "distance"), found)

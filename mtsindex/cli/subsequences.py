@@ -1,19 +1,18 @@
 """`mtsindex find` and `mtsindex watch`."""
 
 import re
-from collections import deque
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output
+from mtsindex.cli import output, saving
 from mtsindex.cli.measures import SLIDING_DEFAULT, MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, stored_id
 from mtsindex.cli.options import COUNT, Distance, command, max_distance_option
 from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
-from mtsindex.cli.searching import distance_limit
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -40,7 +39,7 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
 )
 @max_distance_option
 @where_option
-@output.plot_option("the matches on their recordings, for the best four recordings")
+@saving.plot_option("the matches on their recordings, for the best four recordings")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -79,13 +78,13 @@ def find(
             raise click.BadParameter(
                 f"give some of the steps 0:{len(values)}.", param_hint="--steps"
             )
-        limit, within = distance_limit(max_distance, chosen)
+        limit, within = chosen.limit(max_distance)
         k = 10 if k is None and limit is None else k
         found = db.find(
             values[steps], k, measure=chosen.measure, where=condition, max_distance=limit
         )
         if picture and found:
-            output.save_picture(output.plotting().matches(db, found)[0], picture)
+            saving.save_picture(saving.plotting().matches(db, found)[0], picture)
     if picture and not found:
         remark(f"There are no matches, so {printable(picture)} was not drawn.")
     rows = [match._asdict() | {"rank": rank} for rank, match in enumerate(found, 1)]
@@ -97,7 +96,8 @@ def find(
         say(f"{counted(len(rows), 'match', 'matches')} for {what}, under {chosen.flags}{within}")
         if not found.stats.items:
             say("No item that was searched is as long as the pattern.")
-    output.write_rows(form, ("rank", *_COLUMNS), rows)
+    names = ("rank", *_COLUMNS)
+    output.write_rows(form, names, map(itemgetter(*names), rows), [m.metadata for m in found])
 
 
 @command
@@ -134,7 +134,7 @@ def watch(
     db = opened(path)
     with working("Preparing"):
         chosen = flags.one(db, SLIDING_DEFAULT)
-        if (threshold := distance_limit(threshold, chosen)[0]) is None:
+        if (threshold := chosen.limit(threshold)[0]) is None:
             raise click.UsageError(
                 "Give --threshold, or as --measure a file that mtsindex calibrate saved."
             )
@@ -162,38 +162,42 @@ class _Events:
 
     def __init__(self, form: str, memory: int) -> None:
         self._form, self._memory, self.count = form, memory, 0
-        self._times: deque[str] = deque()
+        self._times: list[str] = []
         self._first = 0  # the step of the oldest time that is kept
         self._widths: dict[str, int] = {}
         if form == "csv":
-            output.write_lines([output.csv_line(_COLUMNS)])
+            output.write_csv([_COLUMNS])
 
     def write(self, matches: "mts.Matches", times: list[str]) -> None:
         self._times += times
-        for match in matches:
-            row = match._asdict()
-            if self._times:
-                row["start_time"] = self._times[match.start - self._first]
-                row["end_time"] = self._times[match.stop - 1 - self._first]
-            if self._form == "json":
-                output.write_json(row)
-            elif self._form == "csv":
-                output.write_lines([output.csv_line(row[name] for name in _COLUMNS)])
-            else:
-                self._write_aligned({name: output.cell_text(name, row[name]) for name in _COLUMNS})
-            self.count += 1
-        while len(self._times) > self._memory:
-            self._times.popleft()
-            self._first += 1
+        if matches:
+            self._write([self._row(match) for match in matches])
+        self.count += len(matches)
+        forgotten = max(len(self._times) - self._memory, 0)
+        del self._times[:forgotten]
+        self._first += forgotten
 
-    def _write_aligned(self, cells: dict[str, str]) -> None:
+    def _row(self, match: "mts.Match") -> dict[str, Any]:
+        row = match._asdict()
+        if self._times:
+            row["start_time"] = self._times[match.start - self._first]
+            row["end_time"] = self._times[match.stop - 1 - self._first]
+        return row
+
+    def _write(self, rows: list[dict[str, Any]]) -> None:
+        if self._form == "json":
+            output.write_lines(map(output.json_text, rows))
+        elif self._form == "csv":
+            output.write_csv(map(itemgetter(*_COLUMNS), rows))
+        else:
+            self._write_aligned(rows)
+
+    def _write_aligned(self, rows: list[dict[str, Any]]) -> None:
         """Later rows are not known yet, so the first sets the widths."""
-        rows = [cells]
+        columns = {name: output.cell_texts(name, map(itemgetter(name), rows)) for name in _COLUMNS}
         if not self._widths:
             shown = [name for name in _COLUMNS if self._times or not name.endswith("_time")]
-            self._widths = {name: max(len(cells[name]), 10) for name in shown}
-            rows.insert(0, {name: name for name in shown})
-        output.write_lines(
-            "  ".join(row[name].ljust(width) for name, width in self._widths.items()).rstrip()
-            for row in rows
-        )
+            self._widths = {name: max(len(columns[name][0]), 10) for name in shown}
+            columns = {name: [name, *columns[name]] for name in shown}
+        padded = ([cell.ljust(own) for cell in columns[name]] for name, own in self._widths.items())
+        output.write_lines("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))

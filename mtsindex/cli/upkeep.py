@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -43,20 +44,23 @@ def info(path: str, listing: bool, where: tuple[str, ...], form: str) -> None:
     """
     db = opened(path)
     if listing or where or form == "csv":
-        rows = [
-            {"id": i.id, "label": i.label, "steps": len(i.values), "metadata": i.metadata}
-            for i in db.items(filter_of(db, where))
-        ]
-        if form == "json":
-            output.write_json({"items": rows})
-        elif form == "table" and not rows:
-            say("No item matches." if where else "There are no items.")
-        else:
-            output.write_rows(form, ("id", "label", "steps"), rows)
+        _list_items(db.items(filter_of(db, where)), form, bool(where))
     elif form == "json":
         output.write_json(vars(db.info()))
     else:
         _describe(db.info())
+
+
+def _list_items(items: "Iterable[mts.Item]", form: str, filtered: bool) -> None:
+    names = ("id", "label", "steps", "metadata")
+    rows = [(item.id, item.label, len(item.values), item.metadata) for item in items]
+    if form == "json":
+        entries = (dict(zip(names, row, strict=True)) for row in rows)
+        output.write_long_json({}, "items", output.in_blocks(entries))
+    elif form == "table" and not rows:
+        say("No item matches." if filtered else "There are no items.")
+    else:
+        output.write_rows(form, names[:3], (row[:3] for row in rows), [row[3] for row in rows])
 
 
 def _describe(facts: "mts.Info") -> None:
@@ -75,11 +79,12 @@ def _describe(facts: "mts.Info") -> None:
     output.write_lines(f"{name:<10}{printable(value)}" for name, value in lines.items() if value)
     names, shares = facts.channel_names, facts.variance_shares
     rows = [
-        {"channel": at, "name": names and names[at], "variance": shares and f"{shares[at]:.1%}"}
+        (at, names and names[at], shares and f"{shares[at]:.1%}")
         for at in range(facts.channels or 0)
     ]
     if names or len(rows) > 1:
-        output.write_lines(["", *output.table_lines(rows, right=["variance"])])
+        table = output.table_lines(("channel", "name", "variance"), rows, right=["variance"])
+        output.write_lines(["", *table])
     if shares and len(shares) > 1 and max(shares) > _DOMINANT:
         say("\nOne channel drowns the others. If their units differ, search with --scale auto.")
 
@@ -122,12 +127,12 @@ def delete(
     condition = filter_of(db, where)
     filters = [{"id": {"$in": [stored_id(db, text) for text in ids]}}] if ids else []
     items = db.items({"$and": [*filters, condition] if condition else filters})
-    doomed = [{"id": item.id, "label": item.label} for item in items]
+    doomed = [(item.id, item.label) for item in items]
     share = f"{len(doomed):,} of {counted(len(db), 'item')}"
     if doomed and (dry_run or not yes):
         more = [f"and {len(doomed) - _PREVIEW:,} more"] * (len(doomed) > _PREVIEW)
-        remark("\n".join([*output.table_lines(doomed[:_PREVIEW]), *more]))
-    shown = [row["id"] for row in doomed]
+        remark("\n".join([*output.table_lines(("id", "label"), doomed[:_PREVIEW]), *more]))
+    shown = [id for id, _ in doomed]
     if dry_run:
         _done(as_json, f"Would delete {share}.", deleted=0, ids=shown)
         return

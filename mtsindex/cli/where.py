@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypeAlias
 
 import click
@@ -20,6 +21,7 @@ from mtsindex.cli.terminal import printable
 
 Filter: TypeAlias = dict[str, Any]
 
+_ITEMS_FILTERED_A_READ = 200
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|>=|<=|=|>|<)\s*(.*?)\s*", re.DOTALL)
 _QUOTED = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 _ORDERS = {
@@ -98,12 +100,22 @@ def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
     if number is None:
         return {"$or": [{field: {name: reading}} for reading in _readings(value)]}
     # Labels from files are text, in whose order "10" would come before "3".
-    texts = {
-        ({"id": item.id, "label": item.label} | item.metadata)[field]
-        for item in db.items({field: {"$gte": ""}})
-    }
+    texts = _texts_in(db, field)
     passing = [text for text in texts if (own := _number(text)) is not None and holds(own, number)]
     return {"$or": [{field: {name: number}}, {field: {"$in": passing}}]}
+
+
+def _texts_in(db: "mts.Database", field: str) -> set[str]:
+    """The distinct ones. Each round leaves out those seen, so few labels need few items read."""
+    texts: set[str] = set()
+    while True:
+        # Filtering costs about as much as reading a small share of the items.
+        most = max(len(db) // _ITEMS_FILTERED_A_READ, 4 * len(texts), 100)
+        items = islice(db.items({field: {"$gte": "", "$nin": list(texts)}}), most)
+        values = [({"id": item.id, "label": item.label} | item.metadata)[field] for item in items]
+        texts.update(values)
+        if len(values) < most:
+            return texts
 
 
 def _number(text: str) -> float | None:
