@@ -1,0 +1,10 @@
+"""Pictures of results, with matplotlib (the `plot` extra).
+
+Each function draws on the axes it is given, or on those of a new figure, and returns them.
+"""
+
+from mtsindex.plot.results import hits, matches
+from mtsindex.plot.scores import calibration, precision_recall, pruning
+from mtsindex.plot.warping import alignment
+
+__all__ = ["alignment", "calibration", "hits", "matches", "precision_recall", "pruning"]

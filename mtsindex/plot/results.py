@@ -1,0 +1,126 @@
+"""Pictures of the series that a search found."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import mtsindex as mts
+from mtsindex.io.thinning import thinned
+from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text
+
+_MOST_CHANNELS = 128
+_MOST_POINTS, _MOST_RANKS = 4000, 20
+
+
+def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tuple[Any, list[int]]:
+    """The query as the database reads it, and the stored channels that the measure uses."""
+    chosen = [int(channel) for channel in measure.channels or ()]
+    everything = list(range(db.channels or 1))
+    width = np.shape(query)[1] if np.ndim(query) == 2 else 1
+    held = chosen if chosen and width < len(everything) else everything
+    names = db.channel_names and [db.channel_names[channel] for channel in held]
+    with mts.open(None) as scratch:
+        scratch.add([np.zeros((1, len(held)))], channel_names=names)
+        values = scratch.get(scratch.add([query])[0]).values
+    chosen = chosen or everything
+    return values[:, [held.index(channel) for channel in chosen]], chosen
+
+
+def _check_legible(channels: Sequence[int]) -> None:
+    if len(channels) > _MOST_CHANNELS:
+        raise mts.InputError(
+            f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
+            "Search with a measure that has channels=."
+        )
+
+
+def _check_count(count: Any, least: int) -> None:
+    if not isinstance(count, int | np.integer) or count < least:
+        raise mts.InputError(f"count must be a whole number, {least} or more, not {count!r}.")
+
+
+def _channel_names(db: mts.Database, channels: Sequence[int]) -> list[str]:
+    names = db.channel_names
+    return [short_text(names[at] if names else at, 24) for at in channels]
+
+
+def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: Any = None) -> Any:
+    """A query beside its first `count` hits: a column for each, and a row for each channel used.
+
+    A row has one scale across all columns, and the query is repeated in grey behind each hit.
+    """
+    expect([found], mts.Hits, "the result of a search")
+    _check_count(count, 0)
+    asked, channels = _chosen_channels(query, found.measure, db)
+    _check_legible(channels)
+    shown = found[:count]
+    columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
+    stacked = np.concatenate(columns, dtype=np.float64)
+    middle, spread = (stacked.max(axis=0) + stacked.min(axis=0)) / 2, np.ptp(stacked, axis=0)
+    rows, longest = -np.arange(len(channels)), max(map(len, columns))
+    ax = ax or new_axes(1 + 1.8 * len(columns), max(1 + 0.32 * len(channels), 2.6))
+
+    def draw(values: Any, column: int, color: str) -> None:
+        heights = rows + 0.86 * (values - middle) / np.where(spread > 0, spread, 1)
+        steps = column + 0.04 + 0.92 * np.arange(len(values)) / max(longest - 1, 1)
+        ax.plot(steps, heights, color=color, linewidth=0.9, marker="." * (len(values) == 1))
+
+    for row in rows[::2]:
+        ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0)
+    draw(asked, 0, "black")
+    for column, values in enumerate(columns[1:], 1):
+        ax.axvline(column, color="0.5", linewidth=0.6)
+        draw(asked, column, GREY)
+        draw(values, column, "C0")
+    titles = [
+        ("" if hit.label is None else f"{short_text(hit.label, 22)}\n")
+        + f"id {short_text(hit.id, 19)}\ndistance {hit.distance:.3g}"
+        for hit in shown
+    ]
+    ax.xaxis.tick_top()
+    ax.set_xticks(np.arange(len(columns)) + 0.5, ["query", *titles], **PLAIN)
+    ax.set_yticks(rows, _channel_names(db, channels), **PLAIN)
+    ax.tick_params(length=0, labelsize="small")
+    ax.set(xlim=(0, len(columns)), ylim=(rows[-1] - 0.5, 0.5), ylabel="Channel")
+    ax.set_xlabel(f"Time: each column spans {longest:,} steps")
+    return ax
+
+
+def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any = None) -> Any:
+    """The matches of `db.find`, shaded and ranked on their recordings, with a row for each channel.
+
+    There is a panel for each of the first `count` recordings. `axes` is a sequence of as many.
+    """
+    expect([found], mts.Matches, "the result of db.find")
+    if not found:
+        raise mts.InputError("There are no matches to draw.")
+    _check_count(count, 1)
+    ids = list(dict.fromkeys(found.ids.tolist()))[:count]
+    channels = [int(each) for each in found.measure.channels or range(db.channels or 1)]
+    _check_legible(channels)
+    if axes is None:
+        height = len(ids) * (1.3 + 0.3 * len(channels))
+        axes = new_axes(11, height, nrows=len(ids), squeeze=False)[:, 0]
+    elif np.shape(axes) != (len(ids),):
+        raise mts.InputError(f"axes must be a sequence of {len(ids)}, one for each recording.")
+    rows = -np.arange(len(channels))
+    names = _channel_names(db, channels)
+    for ax, id in zip(axes, ids, strict=True):
+        item = db.get(id)
+        steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
+        spread = np.ptp(values, axis=0)
+        heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
+        ax.plot(steps, rows + 0.86 * heights, color="C0", linewidth=0.7)
+        ranks = np.flatnonzero(found.ids == id)
+        starts, stops = found.starts[ranks], found.stops[ranks]
+        spans = np.column_stack([starts - 0.5, stops - starts])
+        # The edge keeps a match visible when it is narrower than a pixel.
+        ax.broken_barh(spans, (rows[-1] - 0.5, len(rows)), color="C1", alpha=0.3, linewidth=1)
+        for rank, middle in zip(ranks[:_MOST_RANKS], (starts + stops - 1) / 2, strict=False):
+            ax.text(middle, 0.55, str(rank + 1), ha="center", va="bottom", fontsize="small")
+        label = "" if item.label is None else f", {short_text(item.label)}"
+        ax.set_title(f"id {short_text(id, 60)}{label}", loc="left", pad=14, **PLAIN)
+        ax.set_yticks(rows, names, **PLAIN)
+        ax.set(xlim=(-0.5, len(item.values) - 0.5), ylim=(rows[-1] - 0.5, 0.5), xlabel="Step")
+    return axes
