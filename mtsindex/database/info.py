@@ -1,12 +1,12 @@
 """A summary of a database."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mtsindex.database.channels import variance_shares
 from mtsindex.search.plan import corpus_of
 from mtsindex.search.segments import layout_of
-from mtsstore import FORMAT_VERSION, Store
+from mtsstore import FORMAT_VERSION, Snapshot, Store
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,17 @@ class Info:
 
 def describe(store: Store) -> Info:
     snapshot = store.snapshot()
+    if Info not in snapshot.memo:
+        snapshot.memo[Info] = _contents(store, snapshot)
+    disk_bytes, cache_bytes = store.sizes()  # these change without a write
+    contents: Info = snapshot.memo[Info]
+    return replace(contents, disk_bytes=disk_bytes, cache_bytes=cache_bytes)
+
+
+def _contents(store: Store, snapshot: Snapshot) -> Info:
     layout = layout_of(snapshot.properties)
     corpus = layout and corpus_of(snapshot, layout, 1)
     lengths = [part.lengths() for part in corpus.parts] if corpus else []
-    disk_bytes, cache_bytes = store.sizes()
     return Info(
         path=store.path,
         items=snapshot.count,
@@ -45,7 +52,7 @@ def describe(store: Store) -> Info:
         longest=max((each.longest for each in lengths), default=None),
         fields=tuple(snapshot.fields()),
         segments=len(snapshot.parts),
-        disk_bytes=disk_bytes,
-        cache_bytes=cache_bytes,
+        disk_bytes=0,
+        cache_bytes=0,
         format_version=FORMAT_VERSION,
     )

@@ -40,7 +40,7 @@ def create_app(db: mts.Database, upload_bytes: int) -> Flask:
 
     @app.get("/api/database")
     def database() -> dict[str, Any]:
-        return overview(db.info(), upload_bytes)
+        return overview(db, upload_bytes)
 
     @app.get("/api/items")
     def items() -> dict[str, Any]:
@@ -99,13 +99,13 @@ def _query(db: mts.Database, spec: dict[str, Any], upload_bytes: int) -> queries
         return queries.from_item(db, id_of(field(spec, "item", str)))
     if "drawing" in spec:
         points, channel = field(spec, "drawing", list), field(spec, "channel", int, 0)
-        return queries.from_drawing(db.info(), points, channel)
+        return queries.from_drawing(db, points, channel)
     if "file" not in request.files:
         raise InputError("There is no query. Pick an item, choose a file or draw a curve.")
     file = request.files["file"]
     name = file.filename or "upload"
     read = read_upload(file.stream, name, field(spec, "options", str, ""), upload_bytes)
-    return queries.from_file(db.info(), read, name, field(spec, "series", int, 1))
+    return queries.from_file(db, read, name, field(spec, "series", int, 1))
 
 
 def _suited(settings: dict[str, Any], query: queries.Query) -> dict[str, Any]:

@@ -24,8 +24,8 @@ class Query:
     drawn: bool = False
 
 
-def channel_names(info: mts.Info) -> list[str]:
-    return list(info.channel_names or (f"channel {at + 1}" for at in range(info.channels or 0)))
+def channel_names(db: mts.Database) -> list[str]:
+    return list(db.channel_names or (f"channel {at + 1}" for at in range(db.channels or 0)))
 
 
 def from_item(db: mts.Database, id: int | str) -> Query:
@@ -36,8 +36,8 @@ def from_item(db: mts.Database, id: int | str) -> Query:
     return Query(item.values, list(range(width)), f"Item {id}", note, item=id)
 
 
-def from_drawing(info: mts.Info, points: list[Any], channel: int) -> Query:
-    names = channel_names(info)
+def from_drawing(db: mts.Database, points: list[Any], channel: int) -> Query:
+    names = channel_names(db)
     if not 0 <= channel < len(names):
         raise InputError(f"There is no channel at position {channel}. Pick one from the list.")
     heights = all(type(each) in (int, float) and 0 <= each <= 1 for each in points)
@@ -50,38 +50,38 @@ def from_drawing(info: mts.Info, points: list[Any], channel: int) -> Query:
     return Query(values, [channel], "Your drawing", note, drawn=True)
 
 
-def from_file(info: mts.Info, read: mts.Collection, name: str, number: int) -> Query:
+def from_file(db: mts.Database, read: mts.Collection, name: str, number: int) -> Query:
     """Series `number` of the file, counted from 1."""
     if not 1 <= number <= len(read):
         raise InputError(f"{name} holds {len(read):,} series, so it has no series {number}.")
     values, notes = read.series[number - 1], [read.account]
-    columns = _matched_columns(info, read.channel_names, values.shape[1], name)
+    columns = _matched_columns(db, read.channel_names, values.shape[1], name)
     values = values[:, list(columns.values())]
-    _check_size(len(values), info.channels or 0)
+    _check_size(len(values), db.channels or 0)
     if np.isnan(values).any():
         values = interpolated(values, name)
         notes.append("Gaps were filled by interpolation.")
-    if len(columns) < (info.channels or 0):
-        notes.append(f"It has {len(columns)} of the database's {info.channels} channels.")
+    if len(columns) < (db.channels or 0):
+        notes.append(f"It has {len(columns)} of the database's {db.channels} channels.")
     title = name if len(read) == 1 else f"{name}, series {number:,} of {len(read):,}"
-    whole = _widened(values, list(columns), info.channels or 0)
+    whole = _widened(values, list(columns), db.channels or 0)
     return Query(whole, list(columns), title, "\n".join(notes))
 
 
 def _matched_columns(
-    info: mts.Info, names: tuple[str, ...] | None, width: int, file: str
+    db: mts.Database, names: tuple[str, ...] | None, width: int, file: str
 ) -> dict[int, int]:
     """The file's column for each channel of the database that it has."""
-    if names and info.channel_names and not width == info.channels == 1:
-        if columns := places(info.channel_names, names):
+    if names and db.channel_names and not width == db.channels == 1:
+        if columns := places(db.channel_names, names):
             return columns
         raise InputError(
             f"{file} has the columns {', '.join(names):.200}, but the database's channels are "
-            f"{', '.join(info.channel_names):.200}. Rename the columns to match."
+            f"{', '.join(db.channel_names):.200}. Rename the columns to match."
         )
-    if width != info.channels:
+    if width != db.channels:
         raise InputError(
-            f"{file} has {width} channels, but the database has {info.channels}. "
+            f"{file} has {width} channels, but the database has {db.channels}. "
             "Pick its columns with the reading option channels=[1, 2, ...], or send another file."
         )
     return {at: at for at in range(width)}

@@ -16,11 +16,12 @@ MOST_CHANNELS = 32  # that are drawn
 _BAND_ROWS = 400
 
 
-def overview(info: mts.Info, upload_bytes: int) -> dict[str, Any]:
+def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
+    info = db.info()
     return {
         "name": info.path.name if info.path else "In memory",
         "items": info.items,
-        "channels": channel_names(info),
+        "channels": channel_names(db),
         "liveliest": int(np.argmax(info.variance_shares or [0])),
         "lengths": {"shortest": info.shortest, "mean": info.mean_length, "longest": info.longest},
         "measures": {
