@@ -140,3 +140,11 @@ def test_every_container_of_series():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(mts.InputError, match=message):
         KNeighborsClassifier(**options).fit(np.eye(6), [0, 1] * 3).predict(np.eye(6))
+
+
+def test_a_tie_among_voters_goes_to_the_earlier_where_tslearn_has_no_such_measure():
+    distinct = np.random.default_rng(0).normal(size=(3, 12, 2))
+    model = KNeighborsRegressor(2, measure=mts.Eros()).fit(
+        np.tile(distinct, (200, 1, 1)), range(600)
+    )
+    assert model.predict(distinct).tolist() == [1.5, 2.5, 3.5]  # the means of n and n + 3

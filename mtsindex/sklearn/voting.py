@@ -8,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
 from mtsindex.sklearn.inputs import Array
 from mtsindex.sklearn.neighbors import Searching
+
+_DISTANCES_AT_ONCE = 1 << 20
 
 
 class Voting(Searching):
@@ -36,7 +39,9 @@ class Voting(Searching):
 
     def _votes(self, X: Any) -> tuple[Array, Array]:
         """The targets and weights of each series' neighbours."""
-        distances, positions = self.kneighbors() if X is None else self._voters(X)
+        check_is_fitted(self)
+        as_tslearn = X is not None and isinstance(self.measure_, mts.DTW | mts.Euclidean)
+        distances, positions = self._voters(X) if as_tslearn else self.kneighbors(X)
         weights = np.asarray(_weigher(self.weights)(distances), np.float64)
         if weights.shape != distances.shape or not weights.any(axis=1).all():
             raise mts.InputError(
@@ -52,17 +57,23 @@ class Voting(Searching):
         """
         count, series = self._count(None, X), self._series(X, reset=False)
         distances, positions = self._nearest(series, count + 1)
-        database, measure = self.database_, self.measure_
-        for at in np.flatnonzero((distances[:, count:] == distances[:, count - 1, None]).any(1)):
-            last = distances[at, count]
-            near = database.search_within(series[at], last, measure=measure)
-            tied = self._targets[near.ids[near.distances == last]]
-            if (tied != tied[0]).any():
-                everything = database.search(series[at], self.n_samples_fit_, measure=measure)
-                row = everything.distances[np.argsort(everything.ids)]
+        tied = np.flatnonzero((distances[:, count:] == distances[:, count - 1, None]).any(axis=1))
+        contested = [at for at in tied if self._is_contested(series[at], distances[at, count])]
+        step = max(_DISTANCES_AT_ONCE // self.n_samples_fit_, 1)
+        for some in (contested[start : start + step] for start in range(0, len(contested), step)):
+            everything = self._nearest([series[at] for at in some], self.n_samples_fit_)
+            for at, ordered, places in zip(some, *everything, strict=True):
+                row = np.empty_like(ordered)
+                row[places] = ordered
                 chosen = np.argpartition(row, count - 1)[:count]
                 positions[at, :count] = chosen[np.argsort(row[chosen])]
         return distances[:, :count], positions[:, :count]
+
+    def _is_contested(self, query: Any, distance: float) -> bool:
+        """Whether the series at exactly this distance differ in their targets."""
+        near = self.database_.search_within(query, distance, measure=self.measure_)
+        targets = self._targets[near.ids[near.distances == distance]]
+        return bool((targets != targets[0]).any())
 
 
 def _inverse(distances: Array) -> Array:
