@@ -55,9 +55,13 @@ def ranked(data, scan_of, group, where):
     return list(naive_evaluation.rankings(items, labels, groups, passes, scan_of))
 
 
-@pytest.fixture(params=["swept", "searched"])
+@pytest.fixture(params=["swept", "scanned", "searched"])
 def _either_way(request, monkeypatch):
-    monkeypatch.setattr("mtsindex.learn.sweep.is_quicker", lambda *_: request.param == "swept")
+    monkeypatch.setattr("mtsindex.learn.sweep.is_quicker", lambda *_: request.param != "searched")
+    if request.param == "scanned":  # in several tiles, of items that are prepared as needed
+        monkeypatch.setattr("mtsindex.learn.sweep._Sweep._index_is_useless", lambda *_: True)
+        monkeypatch.setattr("mtsindex.learn.sweep._TILE_VALUES", 100)
+        monkeypatch.setattr("mtsindex.learn.distances._MOST_VALUES", 1000)
     monkeypatch.setattr("mtsindex.learn.sweep._ROUND_SECONDS", 1e-9)  # as in a large database
     monkeypatch.setattr("mtsindex.learn.sweep._MOST_ROUNDS", 3)
     monkeypatch.setattr("mtsindex.learn.sweep._MOST_UNSEARCHED", 0)
@@ -280,7 +284,7 @@ def test_a_sweep_finds_the_same_neighbours_as_searches(monkeypatch):
     items = rng.integers(6, size=(30, 6, 1))[subjects] + rng.integers(2, size=(120, 6, 1))
     db = stored(items, np.arange(120) % 15, [{"subject": each} for each in subjects])
     swept = mts.compare(db, [mts.Euclidean()])
-    monkeypatch.setattr("mtsindex.learn.sweep._MOST_VALUES", 0)
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_CLASSMATES", 0)
     assert swept.leaks == mts.compare(db, [mts.Euclidean()]).leaks != ()
 
 
@@ -290,8 +294,9 @@ def test_a_sweep_scores_every_measure_as_searches_do(monkeypatch, queries):
     items[10:20] = items[30:40]
     db = with_history(items, labels, metadata)
     monkeypatch.setattr("mtsindex.learn.sweep._ROUND_SECONDS", 1e-5)
+    monkeypatch.setattr("mtsindex.learn.sweep._LEAST_PROBED_PAIRS", 0)
     swept = mts.compare(db, queries=queries)
-    monkeypatch.setattr("mtsindex.learn.sweep._MOST_VALUES", 0)
+    monkeypatch.setattr("mtsindex.learn.sweep._MOST_CLASSMATES", 0)
     searched = mts.compare(db, queries=queries)
     assert [row.scores.to_dict() for row in swept] == [row.scores.to_dict() for row in searched]
 

@@ -12,7 +12,7 @@ from mtsindex.database.searching import Where
 from mtsindex.errors import InputError
 from mtsindex.extras import optional
 from mtsindex.kernels.packed import Array, frozen
-from mtsindex.learn.holdout import Query, Trial
+from mtsindex.learn.holdout import Queries, Trial
 from mtsindex.learn.labelled import Labelled, sampled
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
@@ -85,13 +85,21 @@ def calibrate(
     positions = sampled(items.judged, queries, seed)
     fixed = measure_or_default(measure, items.corpus.layout.channels).bind(items.corpus).measure
 
-    def ask(query: Query) -> tuple[float, float, bool]:
-        pools, known = query.pools, math.nan
-        if query.relevant:
-            (nearest,), (known,) = query.search(pools.everything, 1)
-            if items.labels[nearest] != query.label:  # then it is the nearest of the others too
-                return known, known, True
-        return known, min(query.search(pools.other_labels, 1).distances, default=math.nan), False
+    def ask(queries: Queries) -> list[Array]:
+        known, unknown, is_wrong = results = np.full((3, len(queries.positions)), math.nan)
+        matched = np.flatnonzero(queries.relevant).tolist()
+        for at, found in zip(
+            matched, queries.search(queries.pools.everything, 1, matched), strict=True
+        ):
+            known[at], is_wrong[at] = (
+                found.distances[0],
+                items.labels[found.positions[0]] != queries.label,
+            )
+        unknown[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
+        if rest := np.flatnonzero(np.isnan(unknown)).tolist():
+            others = queries.search(queries.pools.other_labels, 1, rest)
+            unknown[rest] = [min(found.distances, default=math.nan) for found in others]
+        return list(results.T)
 
     known, unknown, is_wrong = np.array(Trial(items, fixed).run(ask, positions)).T
     wrong, known, unknown = known[is_wrong > 0], _present(known), _present(unknown)

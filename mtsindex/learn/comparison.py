@@ -181,8 +181,8 @@ def _check_cost(seconds: float, budget: float) -> None:
 def _search_cost(trial: Trial, positions: Array) -> tuple[float, float]:
     """Seconds and the share pruned. Each query finds itself too, so it asks for one more."""
     request, seconds, pruned = nearest_request(LEVELS + 1, None, "auto"), [], []
-    for position in positions.tolist():
-        query, start = trial.items.series(position), perf_counter()
+    for position in positions[:, None]:
+        query, start = trial.items.packed(position), perf_counter()
         (matches,) = driver.search(trial.plan, query, request)
         (hits,) = hits_of(trial.plan, matches, request.method)
         seconds.append(perf_counter() - start)

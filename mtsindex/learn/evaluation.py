@@ -10,7 +10,7 @@ from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.kernels.packed import Array, frozen
 from mtsindex.learn import sweep
-from mtsindex.learn.holdout import Query, Trial
+from mtsindex.learn.holdout import Queries, Trial
 from mtsindex.learn.labelled import Labelled, sampled
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
@@ -108,14 +108,22 @@ def precision_recall(
 def _searched_ranks(trial: Trial, positions: Array) -> tuple[Array, Array]:
     labels = trial.items.labels
 
-    def rank(query: Query) -> tuple[int, Array]:
-        wanted, pools = min(query.relevant, LEVELS), query.pools
-        found = query.search(pools.everything, _FIRST_LOOK).positions
-        if np.count_nonzero(labels[found] == query.label) < wanted:
+    def rank(queries: Queries) -> list[tuple[int, Array]]:
+        wanted, pools, label = (
+            np.minimum(queries.relevant, LEVELS).tolist(),
+            queries.pools,
+            queries.label,
+        )
+        found = [each.positions for each in queries.search(pools.everything, _FIRST_LOOK)]
+        ranks = [1 + np.flatnonzero(labels[each] == label)[:LEVELS] for each in found]
+        if short := [at for at, each in enumerate(ranks) if len(each) < wanted[at]]:
             # Nothing past the last wanted item matters, so the index can prune at its distance.
-            reach = query.search(pools.same_label, wanted).distances[-1]
-            found = query.search(pools.everything, None, float(reach)).positions
-        return found[0], 1 + np.flatnonzero(labels[found] == query.label)[:wanted]
+            for at, right in zip(
+                short, queries.search(pools.same_label, LEVELS, short), strict=True
+            ):
+                (within,) = queries.search(pools.everything, None, [at], float(right.distances[-1]))
+                ranks[at] = 1 + np.flatnonzero(labels[within.positions] == label)[:LEVELS]
+        return [(each[0], rank) for each, rank in zip(found, ranks, strict=True)]
 
     answers = trial.run(rank, positions)
     ranks = np.full((len(answers), LEVELS), np.inf)

@@ -10,8 +10,10 @@ import numpy as np
 from mtsindex.kernels import workers
 from mtsindex.kernels.forks import cached_property
 from mtsindex.kernels.packed import Array
+from mtsindex.kernels.window import Window
 from mtsindex.learn.labelled import Labelled
 from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Members
 from mtsindex.search import driver
@@ -55,6 +57,12 @@ class Trial:
         self.has_weights = not self.matcher.preparation.length and (
             self.matcher.measure != measure.by_position(items.corpus.layout)
         )
+        (shortest, longest), resampled = plan.length_range, self.matcher.preparation.length
+        self.item_values = max(longest, resampled) * items.corpus.layout.channels
+        # The band, if the measure warps items of unequal lengths as they are.
+        self.own_length_window: Window | None = None
+        if isinstance(self.matcher, WarpMatcher) and not resampled and shortest < longest:
+            self.own_length_window = self.matcher.window
         self._matchers: dict[Any, Any] = {}
 
     def matcher_without(self, group: int) -> Matcher[Any]:
@@ -65,8 +73,8 @@ class Trial:
 
         return recall(self._matchers, group, bind) if self.has_weights else self.matcher
 
-    def run(self, ask: Callable[["Query"], Result], positions: Array) -> list[Result]:
-        """`ask` for each query, on all threads."""
+    def run(self, ask: Callable[["Queries"], list[Result]], positions: Array) -> list[Result]:
+        """Each query's result, from `ask` on batches of them and on all threads."""
         _ = self.plan.scanners  # caches are built once, here, and not by each thread
         items, groups = self.items, self.items.groups[positions]
         masked = np.where(items.by_group.sizes[groups] > _SMALL_GROUP, groups, -1)
@@ -78,9 +86,9 @@ class Trial:
         results: list[Any] = [None] * len(keys)
 
         def work(task: list[int]) -> None:
-            pools = Pools(self, *keys[task[0]])
-            for at in task:
-                results[at] = ask(Query(self, pools, int(positions[at])))
+            queries = Queries(self, Pools(self, *keys[task[0]]), positions[task])
+            for at, result in zip(task, ask(queries), strict=True):
+                results[at] = result
 
         workers.run(work, tasks, items.threads)
         return results
@@ -107,20 +115,31 @@ class Pools:
         return Pool(self._items, self._items.without(self._parts, self._classmates))
 
 
-class Query:
-    """One item as a query. No answer comes from its group."""
+class Queries:
+    """Some items of one label as queries. No answer comes from a query's group."""
 
-    def __init__(self, trial: Trial, pools: Pools, position: int) -> None:
-        items = self._items = trial.items
-        self.pools, self.label = pools, items.labels[position]
-        self.relevant = int(items.relevant[position])
-        self._series, self._group = items.series(position), items.groups[position]
-        self._matcher = trial.matcher_without(self._group)
-        self._spare = 0 if pools.is_masked else int(items.by_group.sizes[self._group])
+    def __init__(self, trial: Trial, pools: Pools, positions: Array) -> None:
+        self._trial, self.pools, self.positions = trial, pools, positions
+        self.label, self.relevant = (
+            trial.items.labels[positions[0]],
+            trial.items.relevant[positions],
+        )
 
-    def search(self, pool: Pool, k: int | None, limit: float = math.inf) -> Neighbours:
-        request = driver.Request(k and k + self._spare, limit, "auto")
-        (matches,) = driver.search(pool.plan(self._matcher), self._series, request)
-        positions = self._items.ids.searchsorted(matches.ids)
-        outside = self._items.groups[positions] != self._group
-        return Neighbours(positions[outside][:k], matches.distances[outside][:k])
+    def search(
+        self, pool: Pool, k: int | None, only: list[int] | None = None, limit: float = math.inf
+    ) -> list[Neighbours]:
+        """The answers of each query, or of those at the places `only`."""
+        trial, items = self._trial, self._trial.items
+        positions = self.positions if only is None else self.positions[only]
+        answers = []
+        for batch in driver.in_batches(positions, 1 if trial.has_weights else _MOST_IN_A_TASK):
+            groups = items.groups[batch].tolist()
+            spare = 0 if self.pools.is_masked else int(items.by_group.sizes[groups].max())
+            plan = pool.plan(trial.matcher_without(groups[0]))
+            request, own = driver.Request(k and k + spare, limit, "auto"), iter(groups)
+            for matches in driver.search(plan, items.packed(batch), request):
+                found = items.ids.searchsorted(matches.ids)
+                for start, stop in zip(matches.starts, matches.stops, strict=True):
+                    kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
+                    answers.append(Neighbours(found[kept], matches.distances[kept]))
+        return answers

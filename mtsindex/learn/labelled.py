@@ -8,7 +8,7 @@ import numpy as np
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack_one
+from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack, pack_one
 from mtsindex.measures.options import one_of, whole_number
 from mtsindex.measures.source import Members
 from mtsindex.search.ordering import by_id
@@ -40,10 +40,11 @@ def _code(known: dict[Any, int], value: Any) -> int:
     return known.setdefault((isinstance(value, bool), value), len(known))  # as in filters
 
 
-def matching(keys: Array) -> Array:
-    """For each key, how many are equal to it."""
-    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[places]
+def classmates_outside(classes: Array, groups: Array) -> Array:
+    """For each item, how many of its class are in other groups. Both codes are 0 or more."""
+    keys = classes * (groups.max() + 1) + groups
+    _, pair, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.asarray(np.bincount(classes)[classes] - sizes[pair])
 
 
 class Labelled:
@@ -82,7 +83,7 @@ class Labelled:
 
         labels, groups = self.labels[self.judged], self.groups[self.judged]
         self.relevant = np.zeros(len(ids), np.int64)  # items with its label, outside its group
-        self.relevant[self.judged] = matching(labels) - matching(labels * len(ids) + groups)
+        self.relevant[self.judged] = classmates_outside(labels, groups)
         if not self.relevant.any():
             raise InputError(
                 "No label has two items, so no search can find a right answer. Labels must "
@@ -166,9 +167,12 @@ class Labelled:
         positions[self.rows[owned]] = owned
         return positions
 
-    def series(self, position: int) -> Packed:
-        source = self.corpus.parts[self.owners[position]].source
-        return pack_one(source.series.series(self.rows[position]))
+    def packed(self, positions: Array) -> Packed:
+        places = zip(self.owners[positions].tolist(), self.rows[positions].tolist(), strict=True)
+        series = [self.corpus.parts[owner].source.series.series(row) for owner, row in places]
+        return (
+            pack_one(series[0]) if len(series) == 1 else pack(series, self.corpus.layout.channels)
+        )
 
     def without(self, parts: Sequence[Members], positions: Array) -> list[Members]:
         """Parts that lose nothing keep their masks, and so what is cached for those."""

@@ -1,52 +1,52 @@
 """The ranks of many queries at once, for classes small enough to measure pair by pair.
 
-Distances within each class give a query's right answers. The last of them is its radius, and
-batched searches count the wrong answers inside. Queries go by falling radius and search only the
-later items, since an earlier one has already met them: so one distance serves two queries.
-That last saving is lost under Eros, where each query has weights of its own.
+Distances within each class give a query's right answers. The last of them is its radius, and the
+wrong answers inside are counted. Queries go by falling radius and meet only the later items, since
+an earlier one has already met them: so one distance serves two queries. That last saving is lost
+under Eros, where each query has weights of its own.
 """
 
-import dataclasses
 import math
 import threading
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from mtsindex.kernels import workers
 from mtsindex.kernels.best import THRESHOLD
 from mtsindex.kernels.packed import Array, offsets_of
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.tally import Tally, count_wrong
+from mtsindex.kernels.window import Window
 from mtsindex.learn.brackets import each_near_pair
+from mtsindex.learn.distances import Distances, fits_in_memory, runs
 from mtsindex.learn.holdout import Pool, Trial
-from mtsindex.measures.base import Matcher
-from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.search import driver
 from mtsindex.search.join import stored_queries
 from mtsindex.search.plan import Plan
 
-_MOST_VALUES = 2**23  # all series are prepared at once
 _MOST_CLASSMATES = 400
+_MOST_UNPREPARED_CLASSMATES = 50  # where each must be prepared for its query
 _MOST_UNSEARCHED = 3_000  # items, up to which brackets.py is quicker where it applies
 _SMALL_CLASS = 1 / 8  # of the items
 _SEARCH_SECONDS = 2e-4  # what asking one query at a time costs, whatever it finds
+_MOST_SEARCHED = 1 / 4  # of the items inside the radii; past it, measuring all is quicker
 _MOST_PAIRS = 2**18  # of one batch
+_TILE_VALUES = 2**16  # a tile's items should stay in the processor's cache
 _BATCH_SECONDS = 0.25
 _ROUND_SECONDS = 0.05  # less work than this does not repay a round's masks
 _MOST_ROUNDS = 16
+_PROBED = 16  # queries, and as many items, that show how much of a round is inside the radii
+_LEAST_PROBED_PAIRS = 2**14
 _EVERYTHING = driver.Request(None, math.inf, "auto")
 
 
 def is_quicker(trial: Trial, positions: Array) -> bool:
-    items, count = trial.items, trial.plan.items
-    steps = max(trial.plan.length_range[1], trial.matcher.preparation.length)
+    items = trial.items
     classmates = items.by_label.sizes[items.labels[positions]].mean()
-    return bool(
-        count * steps * items.corpus.layout.channels <= _MOST_VALUES
-        and classmates <= _MOST_CLASSMATES
-        and classmates / count <= max(_SMALL_CLASS, _SEARCH_SECONDS / trial.unpruned_seconds)
-    )
+    most = _MOST_CLASSMATES if fits_in_memory(trial) else _MOST_UNPREPARED_CLASSMATES
+    share = max(_SMALL_CLASS, _SEARCH_SECONDS / trial.unpruned_seconds)
+    return bool(classmates <= min(most, share * trial.plan.items))
 
 
 def ranks(trial: Trial, positions: Array, levels: int) -> tuple[Array, Array]:
@@ -54,83 +54,44 @@ def ranks(trial: Trial, positions: Array, levels: int) -> tuple[Array, Array]:
     sweep = _Sweep(trial, positions, levels)
     sweep.find_right_answers()
     sweep.count_wrong_answers()
-    ahead = np.cumsum(sweep.between[positions, :levels], axis=1)
-    exists = np.isfinite(sweep.right[positions])
-    return np.where(exists, ahead + np.arange(1, levels + 1), np.inf), sweep.nearest[positions]
+    tally = sweep.tally
+    ranks = np.cumsum(tally.between[:-1, :levels] + 1, axis=1)
+    return np.where(np.isfinite(tally.right[:-1]), ranks, np.inf), tally.nearest[:-1]
 
 
-def _warps_own_lengths(matcher: Matcher[Any]) -> bool:
-    return isinstance(matcher, WarpMatcher) and not matcher.length
-
-
-def _runs(keys: Array) -> Iterator[tuple[int, slice]]:
-    """Each run of equal keys, which are 0 or more."""
-    starts = np.flatnonzero(np.diff(keys, prepend=-1)).tolist()
-    return zip(keys[starts].tolist(), map(slice, starts, [*starts[1:], None]), strict=False)
-
-
-class _Distances:
-    """Between judged items, whose features are prepared once."""
-
-    def __init__(self, trial: Trial, queries: Array) -> None:
-        self._trial, items = trial, trial.items
-        self._features, self._places = {}, np.zeros(len(items.ids), np.int64)
-        for owner, owned in items.by_owner(items.judged):
-            self._features[owner], self._places[owned] = trial.matcher.describe_stored(
-                items.corpus.parts[owner].source, items.rows[owned]
-            )
-        groups = np.unique(items.groups[queries]).tolist() if trial.has_weights else []
-        self._matchers: dict[int, Any] = {group: trial.matcher_without(group) for group in groups}
-        self._lengths = items.lengths() if _warps_own_lengths(trial.matcher) else None
-
-    def searcher(self) -> tuple[Matcher[Any], float]:
-        """A matcher for all queries, and the most that it can stretch a query's own distances.
-
-        Each component's least weight shrinks every distance, until those are scaled to sum to 1.
-        """
-        if not self._matchers:
-            return self._trial.matcher, 1.0
-        least = np.min([matcher.weights for matcher in self._matchers.values()], axis=0)
-        measure: Any = self._trial.matcher.measure
-        matcher = dataclasses.replace(measure, weights=least).bind(self._trial.items.corpus)
-        return matcher, (1 + 1e-9) / math.sqrt(least.sum())
-
-    def __call__(self, queries: Array, others: Array) -> Array:
-        """`queries` are of one segment, and equal ones are together."""
-        items, distances = self._trial.items, np.empty(len(queries))
-        for owner, right in self._features.items():
-            if not len(pairs := np.flatnonzero(items.owners[others] == owner)):
-                continue
-            if self._lengths is not None:  # similar lengths can share a batch of lanes
-                pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
-            left = self._features[items.owners[queries[0]]]
-            i, j = self._places[queries[pairs]], self._places[others[pairs]]
-            if not self._matchers:
-                distances[pairs] = self._trial.matcher.distances(left, i, right, j)
-                continue
-            for group, run in _runs(items.groups[queries[pairs]]):
-                distances[pairs[run]] = self._matchers[group].distances(left, i[run], right, j[run])
-        return distances
+def _spread(positions: Array, count: int) -> Array:
+    return positions[:: -(-len(positions) // count)]
 
 
 class _Sweep:
-    """Arrays have a row for each position. Answers are ordered by (distance, position)."""
-
     def __init__(self, trial: Trial, queries: Array, levels: int) -> None:
         self._trial, self._items, self._queries = trial, trial.items, queries
-        self._distances, self._lock = _Distances(trial, queries), threading.Lock()
-        count = len(trial.items.ids)
-        self.right = np.full((count, levels), np.inf)  # the distances of the right answers
-        self._answers = np.zeros((count, levels), np.int64)
-        self._radii = np.full(count, -np.inf)  # the last of them
-        self._turns = np.full(count, count)
-        self.between = np.zeros((count, levels + 1), np.int64)  # wrong ones after r right ones
-        self.nearest, self._least = np.zeros(count, np.int64), np.full(count, np.inf)
+        self._distances, self._lock = Distances(trial, queries), threading.Lock()
+        self._is_mutual = not trial.has_weights
+        self._pair_seconds = trial.unpruned_seconds / trial.plan.items
+        count, size = len(trial.items.ids), len(queries) + 1
+        self._turns, rows = np.full(count, count), np.full(count, len(queries))
+        rows[queries] = np.arange(len(queries))
+        self.tally = Tally(
+            rows,
+            trial.items.labels,
+            trial.items.groups,
+            right=np.full((size, levels), np.inf),
+            answers=np.zeros((size, levels), np.int64),
+            radii=np.full(size, -np.inf),
+            between=np.zeros((size, levels + 1), np.int64),
+            nearest=np.zeros(size, np.int64),
+            least=np.full(size, np.inf),
+        )
+
+    def _radii(self, positions: Array) -> Array:
+        return np.asarray(self.tally.radii[self.tally.rows[positions]])
 
     def _batches(self, queries: Array, partners: int) -> list[Array]:
         """Each of one segment, and bounded in time and memory even if nothing is pruned."""
-        pairs = _BATCH_SECONDS * self._trial.plan.items / self._trial.unpruned_seconds
-        size = max(int(min(pairs, _MOST_PAIRS) / partners), 1)
+        size = max(int(min(_BATCH_SECONDS / self._pair_seconds, _MOST_PAIRS) / partners), 1)
+        if not fits_in_memory(self._trial):
+            size = min(size, max(16 * _TILE_VALUES // self._trial.item_values, 1))
         owned = self._items.by_owner(queries)
         return [batch for _, each in owned for batch in driver.in_batches(each, size)]
 
@@ -139,99 +100,132 @@ class _Sweep:
         queries = self._queries[np.argsort(items.labels[self._queries], kind="stable")]
         batches = self._batches(queries, int(items.by_label.sizes.max()))
         workers.run(self._measure_classmates, batches, items.threads)
+        self.tally.nearest[:], self.tally.least[:] = (
+            self.tally.answers[:, 0],
+            self.tally.right[:, 0],
+        )
 
     def _measure_classmates(self, batch: Array) -> None:
-        items, levels = self._items, self.right.shape[1]
+        items, tally = self._items, self.tally
         mates = np.concatenate([items.by_label[label] for label in items.labels[batch].tolist()])
         queries = np.repeat(batch, items.by_label.sizes[items.labels[batch]])
         outside = items.groups[queries] != items.groups[mates]
-        queries, mates = queries[outside], mates[outside]
-        distances, starts = self._distances(queries, mates), offsets_of(items.relevant[batch])
-        for _, run in _runs(items.relevant[batch]):
-            rows, first = batch[run], starts[run.start]
-            pairs = first + np.arange(items.relevant[rows].sum()).reshape(len(rows), -1)
-            order = np.argsort(distances[pairs], axis=1, kind="stable")[:, :levels]
+        queries, mates, counts = queries[outside], mates[outside], items.relevant[batch]
+        distances, starts = self._distances.of_pairs(queries, mates), offsets_of(counts)
+        for count, run in runs(counts):
+            rows = tally.rows[batch[run]]
+            pairs = starts[run.start] + np.arange(len(rows) * count).reshape(-1, count)
+            order = np.argsort(distances[pairs], axis=1, kind="stable")[:, : tally.right.shape[1]]
             pairs = np.take_along_axis(pairs, order, axis=1)
-            self.right[rows, : order.shape[1]] = distances[pairs]
-            self._answers[rows, : order.shape[1]] = mates[pairs]
-            self._radii[rows] = distances[pairs[:, -1]]
-        self.nearest[batch], self._least[batch] = self._answers[batch, 0], self.right[batch, 0]
+            tally.right[rows, : order.shape[1]] = distances[pairs]
+            tally.answers[rows, : order.shape[1]] = mates[pairs]
+            tally.radii[rows] = distances[pairs[:, -1]]
 
     def count_wrong_answers(self) -> None:
-        trial, items, left = self._trial, self._items, self._items.answers
-        shortest, longest = trial.plan.length_range
+        trial, items = self._trial, self._items
         is_few = trial.plan.items <= min(_MOST_UNSEARCHED, 1.25 * len(self._queries))
-        if is_few and shortest < longest and _warps_own_lengths(trial.matcher):
-            each_near_pair(trial, self._radii, self._count_bracketed)
+        if is_few and trial.own_length_window:
+            self._bracket(trial.own_length_window)
             return
-        matcher, stretch = self._distances.searcher()
-        queries = self._queries[np.argsort(-self._radii[self._queries], kind="stable")]
+        queries = self._queries[np.argsort(-self._radii(self._queries), kind="stable")]
         self._turns[queries] = np.arange(len(queries))
         worthwhile = math.ceil(trial.unpruned_seconds * len(queries) / _ROUND_SECONDS)
-        rounds = 1 if trial.has_weights else min(worthwhile, _MOST_ROUNDS, len(queries))
-        for asking in np.array_split(queries, rounds):
-            pool = Pool(items, left)
+        rounds = np.array_split(queries, min(worthwhile, _MOST_ROUNDS, len(queries)))
+        while rounds and self._index_is_useless(rounds[0]):
+            self._scan(rounds.pop(0))
+        if rounds and not self._is_mutual:
+            rounds = [np.concatenate(rounds)]
+        matcher, stretch = self._distances.searcher()
+        for asking in rounds:
+            met = queries[: self._turns[asking[0]] if self._is_mutual else 0]
+            pool = Pool(items, items.without(items.answers, met))
             plan = pool.plan(matcher, items.threads)
             _ = plan.scanners  # caches are built once, here, and not by each thread
-            search = partial(
-                self._search, plan, list(map(items.positions_in, pool.owners)), stretch
-            )
+            positions = list(map(items.positions_in, pool.owners))
+            search = partial(self._search, plan, positions, stretch)
             workers.run(search, self._batches(asking, plan.items), items.threads)
-            left = items.without(left, asking)
+
+    def _index_is_useless(self, asking: Array) -> bool:
+        """Under a measure that suits the labels badly, a small class's radius spans most items."""
+        if len(asking) * self._trial.plan.items < _LEAST_PROBED_PAIRS:
+            return False
+        tiles = self._tiles(_spread(asking, _PROBED), _spread(self._items.judged, _PROBED))
+        inside = [self._distances.of_tile(*tile) <= self._radii(tile[0])[:, None] for tile in tiles]
+        return bool(np.concatenate(inside, axis=None).mean() > _MOST_SEARCHED)
+
+    def _tiles(self, queries: Array, others: Array) -> list[tuple[Array, Array]]:
+        size = min(max(_TILE_VALUES // self._trial.item_values // WIDTH, 1) * WIDTH, len(others))
+        batches, owned = self._batches(queries, size), self._items.by_owner(others)
+        columns = [some for _, each in owned for some in driver.in_batches(each, size)]
+        return [(batch, some) for some in columns for batch in batches]
+
+    def _scan(self, asking: Array) -> None:
+        items, others = self._items, self._items.judged
+        if self._is_mutual:
+            others = others[self._turns[others] > self._turns[asking[0]]]
+        if self._trial.own_length_window:  # similar lengths can share a batch of lanes
+            others = others[np.argsort(items.lengths()[others], kind="stable")]
+
+        def measure(tile: tuple[Array, Array]) -> None:
+            (batch, some), distances = tile, self._distances.of_tile(*tile)
+            inside = distances <= self._radii(batch)[:, None]
+            if self._is_mutual:
+                inside &= self._turns[batch, None] < self._turns[some]
+            queries = batch.repeat(np.count_nonzero(inside, axis=1))
+            pairs = np.flatnonzero(inside)
+            self._count(queries, np.tile(some, len(batch))[pairs], distances.ravel()[pairs])
+
+        if len(others):
+            workers.run(measure, self._tiles(asking, others), items.threads)
 
     def _search(self, plan: Plan, positions: list[Array], stretch: float, batch: Array) -> None:
-        items, is_mutual = self._items, not self._trial.has_weights
+        items = self._items
         source = items.corpus.parts[items.owners[batch[0]]].source
         features = stored_queries(plan.matcher, source, items.rows[batch])
         progress = driver.new_progress(plan, len(batch), _EVERYTHING)
-        progress.best[:, THRESHOLD] = self._radii[batch] * stretch
+        progress.best[:, THRESHOLD] = self._radii(batch) * stretch
         costs = [scanner.seconds(plan.length_range[1]) for scanner in plan.scanners]
         scanned = driver.scanned(plan, features, progress, costs, 1)
         for found, position in zip(scanned, positions, strict=True):
             queries, others = batch[found["query"]], position[found["row"]]
             wanted = self._is_wrong(queries, others)
-            if is_mutual:
+            if self._is_mutual:
                 wanted &= self._turns[queries] < self._turns[others]
             queries, others = queries[wanted], others[wanted]
-            is_exact = is_mutual and plan.matcher.scans_exactly
-            distances = found["distance"][wanted] if is_exact else self._distances(queries, others)
-            self._count(queries, others, distances)
-            if is_mutual:
-                self._count(others, queries, distances)
+            if self._is_mutual and plan.matcher.scans_exactly:
+                self._count(queries, others, found["distance"][wanted])
+            else:
+                self._count(queries, others, self._distances.of_pairs(queries, others))
+
+    def _bracket(self, window: Window) -> None:
+        trial, items = self._trial, self._items
+        order = items.judged[np.argsort(items.lengths()[items.judged], kind="stable")]
+
+        def take(first: Array, second: Array, low: Array, high: Array) -> None:
+            """Only a pair that may be nearest, or is close to a right answer, is measured."""
+            wrong = self._is_wrong(order[first], order[second])
+            queries, others = order[first[wrong]], order[second[wrong]]
+            low, high, in_doubt = low[wrong], high[wrong], np.zeros(len(queries), bool)
+            for side in (queries, others):
+                at = np.flatnonzero(low <= self._radii(side))
+                right = self.tally.right[self.tally.rows[side[at]]]
+                passed = np.count_nonzero(right < low[at, None], axis=1)
+                in_doubt[at] |= (passed == 0) | (right[np.arange(len(at)), passed] <= high[at])
+            owners = items.owners[queries]
+            for owner in np.unique(owners[in_doubt]):
+                at = np.flatnonzero(in_doubt & (owners == owner))
+                low[at] = self._distances.of_pairs(queries[at], others[at])
+            self._count(queries, others, low)
+
+        series = trial.matcher.describe(items.packed(order), np.arange(len(order)))
+        each_near_pair(series, window, self._radii(order), self._pair_seconds, items.threads, take)
 
     def _is_wrong(self, queries: Array, others: Array) -> Array:
         labels, groups = self._items.labels, self._items.groups
         return np.asarray((labels[queries] != labels[others]) & (groups[queries] != groups[others]))
 
-    def _count_bracketed(self, *pairs: Array) -> None:
-        """Only a pair that may be nearest, or is close to a right answer, needs its distance."""
-        wrong = self._is_wrong(*pairs[:2])
-        queries, others, low, high = (column[wrong] for column in pairs)
-        in_doubt = np.zeros(len(low), bool)
-        for side in (queries, others):
-            at = np.flatnonzero(low <= self._radii[side])
-            right = self.right[side[at]]
-            passed = np.count_nonzero(right < low[at, None], axis=1)
-            in_doubt[at] |= (passed == 0) | (right[np.arange(len(at)), passed] <= high[at])
-        owners = self._items.owners[queries]
-        for owner in np.unique(owners[in_doubt]):
-            at = np.flatnonzero(in_doubt & (owners == owner))
-            low[at] = self._distances(queries[at], others[at])
-        self._count(queries, others, low)
-        self._count(others, queries, low)
-
     def _count(self, queries: Array, others: Array, distances: Array) -> None:
-        inside = distances <= self._radii[queries]
-        queries, others, distances = queries[inside], others[inside], distances[inside]
-        right = self.right[queries]
-        after = np.count_nonzero(right < distances[:, None], axis=1)
-        tied, level = np.nonzero(right == distances[:, None])
-        np.add.at(after, tied[self._answers[queries[tied], level] < others[tied]], 1)
         with self._lock:
-            np.add.at(self.between.reshape(-1), queries * self.between.shape[1] + after, 1)
-            queries, others, distances = (each[after == 0] for each in (queries, others, distances))
-            before = self._least[queries]
-            np.minimum.at(self._least, queries, distances)
-            self.nearest[queries[self._least[queries] < before]] = len(self.nearest)
-            is_least = distances == self._least[queries]
-            np.minimum.at(self.nearest, queries[is_least], others[is_least])
+            count_wrong(self.tally, queries, others, distances)
+            if self._is_mutual:
+                count_wrong(self.tally, others, queries, distances)

@@ -9,6 +9,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import Layout, as_collection, per_item
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.rivals import Labelled
+from mtsindex.learn.labelled import classmates_outside
 from mtsindex.measures.band import Band, check_cells, checked_band, window_of
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.options import whole_number
@@ -63,7 +64,10 @@ class Training(NamedTuple):
 
     def queries(self, items: Array) -> Array:
         """Those of `items` that can find both their own class and another among `items`."""
-        queries = items[testable(self.data.classes[items], self.data.groups[items])]
+        classes, groups = self.data.classes[items], self.data.groups[items]
+        classmates = classmates_outside(classes, groups)
+        outside = len(items) - np.bincount(groups)[groups]
+        queries: Array = items[(classmates > 0) & (outside > classmates)]
         if not len(queries):
             raise InputError(
                 "There is nothing to learn from: no series has both a series with its label and "
@@ -122,13 +126,3 @@ def numbered(values: Any, name: str, count: int) -> tuple[Array, list[Any]]:
             )
         codes[at] = numbers.setdefault(value, len(numbers))
     return codes, list(numbers)
-
-
-def testable(classes: Array, groups: Array) -> Array:
-    """Whether each item has, outside its group, both a classmate and an item of another class."""
-    _, pair, sizes = np.unique(
-        classes * (groups.max() + 1) + groups, return_inverse=True, return_counts=True
-    )
-    classmates = np.bincount(classes)[classes] - sizes[pair]
-    outside = len(classes) - np.bincount(groups)[groups]
-    return np.asarray((classmates > 0) & (outside > classmates))
