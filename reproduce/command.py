@@ -1,13 +1,12 @@
-"""What the commands on Eros, measures and thresholds share: arguments, tables and pictures."""
+"""What the commands share: arguments, tables and pictures."""
 
 import argparse
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-
 import mtsindex as mts
+from mtsindex.extras import optional
 from reproduce import datasets
 
 
@@ -23,6 +22,7 @@ def arguments(description: str | None, names: Sequence[str]) -> tuple[Path, Path
     for name in names:
         if name not in present:
             print(f"Skipping {name}: there is no {datasets.path_of(options.data, name)}")
+    optional("matplotlib", "plot")  # fail before the work, not after it
     options.out.mkdir(parents=True, exist_ok=True)
     return options.data, options.out, present
 
@@ -35,11 +35,16 @@ def database(series: Any, labels: Any, **fields: Any) -> mts.Database:
     return db
 
 
-def table(title: str, heading: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def require(parser: argparse.ArgumentParser, folder: Path, names: Iterable[str]) -> None:
+    if absent := [name for name in names if not datasets.path_of(folder, name).is_file()]:
+        parser.error(f"{folder} is missing the .npz files of {', '.join(absent)}")
+
+
+def table(title: str, heading: Sequence[str], rows: Iterable[Sequence[Any]], note: str = "") -> str:
     """Markdown, with floats to three places."""
     cells = [[f"{c:.3f}" if isinstance(c, float) else str(c) for c in row] for row in rows]
     lines = [f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *cells]]
-    return "\n".join([f"## {title}", "", *lines, ""])
+    return "\n".join([f"## {title}", "", *([note, ""] if note else []), *lines, ""])
 
 
 def report(path: Path, tables: Iterable[str]) -> None:
@@ -50,5 +55,6 @@ def report(path: Path, tables: Iterable[str]) -> None:
             print(text, file=file)
 
 
-def figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=80, layout="constrained")
+def figure(width: float, height: float) -> Any:
+    drawing = optional("matplotlib.figure", "plot")
+    return drawing.Figure(figsize=(width, height), dpi=80, layout="constrained")

@@ -7,11 +7,12 @@ is right if more than half of it lies on one example of the pattern's sign. Each
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 
 import mtsindex as mts
-from reproduce import datasets
+from reproduce import command, datasets
 
 RANKS = (1, 5, 10)
 TOLERANCE = 5  # steps between a cut and a join; a sign has 57 on average
@@ -49,33 +50,32 @@ def share_near(points: np.ndarray, others: np.ndarray) -> float:
     return float(np.mean(after > others.searchsorted(points - TOLERANCE)))
 
 
+def joins_table(recording: np.ndarray, joins: np.ndarray) -> str:
+    rows = []
+    for name, pieces in (("no options", None), ("true number of pieces", len(joins) + 1)):
+        cuts = mts.segment(recording, pieces=pieces).cuts
+        chance = np.sort(np.random.default_rng(0).choice(len(recording), len(cuts), replace=False))
+        shares = [share_near(*pair) for pair in ((cuts, joins), (joins, cuts), (joins, chance))]
+        rows.append([name, f"{len(cuts):,}", *(f"{share:.2f}" for share in shares)])
+    heading = ["`segment`", "Cuts", "Cuts near a join", "Joins near a cut"]
+    return command.table("Joins", [*heading, "The same, for random cuts"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", help="the folder that holds AUSLAN.npz")
+    parser.add_argument("folder", type=Path, help="the folder that holds AUSLAN.npz")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    command.require(parser, options.folder, ["AUSLAN"])
     series, labels, _ = datasets.load(options.folder, "AUSLAN")
     held_out, joined = split(labels, options.seed)
     recording = np.concatenate([series[at] for at in joined])
     edges = np.cumsum([0, *(len(series[at]) for at in joined)])
     print(f"{len(joined):,} signs in {len(recording):,} steps; {len(held_out)} patterns.\n")
+    print(joins_table(recording, edges[1:-1]), flush=True)
 
-    joins = edges[1:-1]
-    print("| `segment` | Cuts | Cuts near a join | Joins near a cut | The same, for random cuts |")
-    print("|---|---|---|---|---|")
-    for name, settings in {
-        "no options": {},
-        "true number of pieces": {"pieces": len(joined)},
-    }.items():
-        cuts = mts.segment(recording, **settings).cuts
-        chance = np.sort(np.random.default_rng(0).choice(len(recording), len(cuts), replace=False))
-        shares = [share_near(*pair) for pair in ((cuts, joins), (joins, cuts), (joins, chance))]
-        print(f"| {name} | {len(cuts):,} | {' | '.join(f'{share:.2f}' for share in shares)} |")
-
-    print(f"\n| Measure | {' | '.join(f'Right of the best {rank}' for rank in RANKS)} |")
-    print("|---" * (1 + len(RANKS)) + "|")
-    with mts.open(None) as db:
-        db.add([recording])
+    rows = []
+    with command.database([recording], None) as db:
         for measure in MEASURES:
             found = (db.find(series[at], max(RANKS), measure=measure) for at in held_out)
             right = np.array(
@@ -84,8 +84,8 @@ def main() -> None:
                     for matches, label in zip(found, labels[held_out], strict=True)
                 ]
             )
-            shares = " | ".join(f"{right[:, :rank].mean():.2f}" for rank in RANKS)
-            print(f"| `{measure}` | {shares} |", flush=True)
+            rows.append([f"`{measure}`", *(f"{right[:, :rank].mean():.2f}" for rank in RANKS)])
+    print(command.table("Signs", ["Measure", *(f"Right of the best {n}" for n in RANKS)], rows))
 
 
 if __name__ == "__main__":

@@ -3,15 +3,15 @@
 Every learner runs with its defaults and sees the training split alone.
 """
 
+import argparse
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 
 import mtsindex as mts
-from reproduce import datasets
+from reproduce import command, datasets
 from reproduce.one_stretch import one_stretch
 
 # The UCR archive's test errors under its learned windows.
@@ -46,64 +46,60 @@ def held_out(training: tuple[Any, np.ndarray], test: tuple[Any, np.ndarray]) -> 
     return [*(np.mean(each.labels != test[1]) for each in found), *(each.pruned for each in found)]
 
 
-def show_heading(*columns: str) -> None:
-    columns = (*columns, *LEARNERS, *(f"Pruned, {name.lower()}" for name in LEARNERS))
-    click.echo(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-
-
-def show_row(name: str, figures: Iterable[float]) -> None:
-    *errors, uniform, default, unguarded = figures
-    cells = [f"{x:.4f}" for x in errors] + [f"{x:.0%}" for x in (uniform, default, unguarded)]
-    click.echo(f"| {name} | {' | '.join(cells)} |")
-
-
-def show_archive(folder: Path) -> None:
-    show_heading("Set", "Published window")
+def errors_table(title: str, columns: list[str], figures: dict[str, Iterable[float]]) -> str:
     rows = []
+    for name, (*errors, uniform, default, unguarded) in figures.items():
+        pruned = (f"{share:.0%}" for share in (uniform, default, unguarded))
+        rows.append([name, *(f"{error:.4f}" for error in errors), *pruned])
+    heading = [*columns, *LEARNERS, *(f"Pruned, {name.lower()}" for name in LEARNERS)]
+    return command.table(title, heading, rows)
+
+
+def archive_table(folder: Path) -> str:
+    figures = {}
     for name, published in PUBLISHED.items():
         series, labels, is_test = datasets.load(folder, name)
         splits = [(np.array(series)[part], labels[part]) for part in (~is_test, is_test)]
-        rows.append([published, *held_out(*splits)])
-        show_row(name, rows[-1])
-    show_row("Mean", np.mean(rows, axis=0))
+        figures[name] = [published, *held_out(*splits)]
+    figures["Mean"] = np.mean(list(figures.values()), axis=0)
+    return errors_table("UCR sets", ["Set", "Published window"], figures)
 
 
-def show_generated() -> None:
-    show_heading("Training series")
+def generated_table() -> str:
+    figures = {}
     for count in GENERATED_TRAINING:
         runs = [
             held_out(one_stretch(count, seed), one_stretch(GENERATED_TEST, seed + 1000))
             for seed in GENERATED_SEEDS
         ]
-        show_row(str(count), np.mean(runs, axis=0))
+        figures[str(count)] = np.mean(runs, axis=0)
+    return errors_table("Classes that warp in one stretch", ["Training series"], figures)
 
 
-def show_one_band() -> None:
+def one_band_table() -> str:
     """One search over all classes, so that the rates differ by the band alone."""
     training, (queries, truth) = one_stretch(300, seed=10), one_stretch(GENERATED_TEST, seed=1010)
     stored, labels = one_stretch(STORED, seed=2010)
     bands = {"Best radius": mts.learn_radius(*training), "learn_band": mts.learn_band(*training)}
-    click.echo("\n| Band | Precision at 10 | Pruned |\n|---|---|---|")
+    rows = []
     with mts.open(None, threads=1) as db:
         db.add(stored)
         for name, band in bands.items():
             found = db.search_many(queries, measure=mts.DTW(band))
             precision = np.mean(labels[[hits.ids for hits in found]] == truth[:, None])
             pruned = np.mean([hits.stats.pruned for hits in found])
-            click.echo(f"| {name} | {precision:.3f} | {pruned:.1%} |")
+            rows.append([name, precision, f"{pruned:.1%}"])
+    return command.table("One band for all", ["Band", "Precision at 10", "Pruned"], rows)
 
 
-@click.command(help=__doc__)
-@click.argument(
-    "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
-def main(folder: Path | None) -> None:
-    if folder is not None:
-        if absent := [name for name in PUBLISHED if not datasets.path_of(folder, name).is_file()]:
-            raise click.UsageError(f"{folder} lacks the .npz files of {', '.join(absent)}.")
-        show_archive(folder)
-    show_generated()
-    show_one_band()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", help="without it, only generated data")
+    if folder := parser.parse_args().folder:
+        command.require(parser, folder, PUBLISHED)
+        print(archive_table(folder), flush=True)
+    print(generated_table(), flush=True)
+    print(one_band_table())
 
 
 if __name__ == "__main__":

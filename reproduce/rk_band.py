@@ -16,7 +16,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.extras import optional
-from reproduce import datasets
+from reproduce import command, datasets
 
 ROUNDS, RELEVANT = 5, 10
 LENGTHS = {"GunPoint": 150, "OSULeaf": 128, "WordSynonyms": 100, "Trace": 100}
@@ -94,44 +94,45 @@ def curves(outcomes: list[Outcome]) -> np.ndarray:
     return np.mean([each.precision for each in outcomes], axis=0)
 
 
-def _table(rows: list[list[object]]) -> str:
-    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
-
-
 def report(results: dict[str, dict[str, list[Outcome]]], queries: int, seed: int) -> str:
-    rounds = [f"Round {number}" for number in range(1, ROUNDS + 1)]
-    overall = [["Set", "Run", *rounds]]
-    unrated = [["Set", "Run", "Queries", "Round 1's ranking", f"Round {ROUNDS}'s ranking"]]
+    overall, unrated, found = [], [], []
     for name in IN_THE_FIGURE:
         for run in PAPER_RUNS:
             outcomes = results[name][run]
-            overall.append([name, run, *(f"{each:.3f}" for each in curves(outcomes).mean(axis=1))])
+            overall.append([name, run, *curves(outcomes).mean(axis=1)])
             pairs = np.array([each.unrated[-1] for each in outcomes])
             pairs = pairs[~np.isnan(pairs[:, 0])]
             last, first = pairs.mean(axis=0) if len(pairs) else (np.nan, np.nan)
-            unrated.append([name, run, len(pairs), f"{first:.3f}", f"{last:.3f}"])
-    found = [["Run", *results, "Sum"]]
+            unrated.append([name, run, len(pairs), first, last])
     for run in RUNS:
         means = [np.mean([each.found for each in runs[run]]) for runs in results.values()]
         found.append([run, *(f"{each:.1f}" for each in [*means, sum(means)])])
-    return "\n\n".join(
+    rounds = [f"Round {number}" for number in range(1, ROUNDS + 1)]
+    return "\n".join(
         [
-            "# Relevance feedback",
-            f"The rater is simulated from the labels. Up to {queries} queries a set, seed {seed}.",
-            "## Mean average precision over all items",
-            _table(overall),
-            f"## Mean average precision over the items still unrated in round {ROUNDS}",
-            "Queries with no relevant item left among them are left out.",
-            _table(unrated),
-            f"## Relevant items found on {ROUNDS} pages, of {RELEVANT}",
-            _table(found) + "\n",
+            "# Relevance feedback\n",
+            f"The rater is simulated from the labels. Up to {queries} queries a set, "
+            f"seed {seed}.\n",
+            command.table(
+                "Mean average precision over all items", ["Set", "Run", *rounds], overall
+            ),
+            command.table(
+                f"Mean average precision over the items still unrated in round {ROUNDS}",
+                ["Set", "Run", "Queries", "Round 1's ranking", f"Round {ROUNDS}'s ranking"],
+                unrated,
+                note="Queries with no relevant item left among them are left out.",
+            ),
+            command.table(
+                f"Relevant items found on {ROUNDS} pages, of {RELEVANT}",
+                ["Run", *results, "Sum"],
+                found,
+            ),
         ]
     )
 
 
 def draw(results: dict[str, dict[str, list[Outcome]]], path: Path) -> None:
-    figure = optional("matplotlib.figure", "plot").Figure(figsize=(10, 8), layout="constrained")
+    figure = command.figure(10, 8)
     grid = figure.subplots(len(IN_THE_FIGURE), len(PAPER_RUNS), sharex=True, sharey="row")
     recall = np.arange(1, RELEVANT + 1) / RELEVANT
     for name, row in zip(IN_THE_FIGURE, grid, strict=True):
@@ -144,7 +145,7 @@ def draw(results: dict[str, dict[str, list[Outcome]]], path: Path) -> None:
     figure.supxlabel("recall")
     figure.supylabel("precision")
     figure.suptitle("Relevance feedback, with a rater simulated from the labels")
-    figure.savefig(path, dpi=80)
+    figure.savefig(path)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -158,9 +159,7 @@ def main(arguments: list[str] | None = None) -> None:
     folder, out, queries, seed = vars(parser.parse_args(arguments)).values()
     if queries < 1 or seed < 0:
         parser.error("--queries must be at least 1, and --seed at least 0")
-    for name in LENGTHS:
-        if not datasets.path_of(folder, name).is_file():
-            parser.error(f"{datasets.path_of(folder, name)} is missing")
+    command.require(parser, folder, LENGTHS)
     optional("matplotlib", "plot")  # fail before the work, not after it
     out.mkdir(parents=True, exist_ok=True)
     results = {
