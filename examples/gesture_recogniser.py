@@ -26,11 +26,14 @@ def perform(shape):
     return rng.normal(trace, 0.1) + rng.standard_normal(3)
 
 
-def enrol(folder):
-    """Run once, and again whenever a gesture is added."""
+def enrol(folder, name):
     with mts.open(folder / "gestures.mts") as db:
-        for name, shape in shapes.items():
-            db.add([perform(shape) for _ in range(10)], labels=[name] * 10)
+        db.add([perform(shapes[name]) for _ in range(10)], labels=[name] * 10)
+
+
+def calibrate(folder):
+    """Run it again whenever a gesture is added."""
+    with mts.open(folder / "gestures.mts") as db:
         # One length keeps slow tries from being far from everything; centring removes the offset.
         calibration = mts.calibrate(db, mts.DTW(length=48, normalize="center"))
     measure = mts.measure_to_json(calibration.measure)
@@ -52,7 +55,9 @@ class Recogniser:
 
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
-    calibration = enrol(folder)
+    for name in ENROLLED:
+        enrol(folder, name)
+    calibration = calibrate(folder)
     with mts.open(folder / "gestures.mts", readonly=True, threads=1) as db:
         recognise = Recogniser(db, json.loads((folder / "settings.json").read_text()))
         known = [(name, recognise(perform(shapes[name]))) for name in ENROLLED * 25]
@@ -65,3 +70,4 @@ print(f"Threshold {calibration.threshold:.2f}. Rates as predicted, and on new tr
 print(f"  enrolled gestures rejected {calibration.false_reject:6.1%} {rejected:6.1%}")
 print(f"  taken for another          {calibration.mislabelled:6.1%} {confused:6.1%}")
 print(f"  other movements accepted   {calibration.false_accept:6.1%} {accepted:6.1%}")
+print(f"The last prediction rests on {calibration.classes} gestures, so it is too hopeful.")

@@ -48,9 +48,10 @@ with mts.open(None) as db:
         "without volts": mts.LogEuclidean(channels=["m3_per_s", "bar", "amps"]),
         "scaled": scaled,
     }
+    errors = {name: mts.precision_recall(db, measure).error for name, measure in measures.items()}
     print("Windows whose nearest neighbour is in another state:")
-    for name, measure in measures.items():
-        print(f"  {name:<14}{mts.precision_recall(db, measure).error:5.0%}")
+    for name, error in errors.items():
+        print(f"  {name:<14}{error:5.0%}")
 
     print("Most like today's window, which shows cavitation:")
     hits = db.search(today, k=3, measure=scaled)
