@@ -1,0 +1,122 @@
+"""Each interface beside the API calls that do the same job, on some of the wide shapes.
+
+Every job is under Eros and on all cores. The command line is timed as a new process, as is the
+script beside it; the others are warm. Dask has two workers, so the API's time is its floor only
+for work that takes longer than a round trip to the scheduler.
+"""
+
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from benchmarks.bench_dask import cluster_of
+from benchmarks.bench_wide import CASES, generate
+from benchmarks.report import duration, times
+from benchmarks.shelf import build
+from benchmarks.timing import ROUNDS, Timed, timed_warm
+from mtsindex.dask import search_many
+from mtsindex.sklearn import NearestNeighbors
+from mtsindex.web.server import HOST, create_server
+
+pytestmark = pytest.mark.wide
+
+SHAPES = [
+    "100 items of 8 steps",
+    "200 channels",
+    "5,000 steps",
+    "a million items of 16 steps",
+    "k = 1,000",
+    "20 distinct items",
+    "8 to 256 steps",
+]
+BATCH = 100
+PROGRAM = Path(sys.executable).with_name("mtsindex")
+SCRIPT = """
+import sys, mtsindex as mts
+with mts.open(sys.argv[1], readonly=True) as db:
+    db.search_many(mts.read(sys.argv[2]).series, int(sys.argv[3]))
+"""
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster_of(2) as running:
+        yield running
+
+
+@contextmanager
+def page_of(db: mts.Database) -> Iterator[Callable[[dict], dict]]:
+    """Serve the page, and give a function that starts a search as the browser does."""
+    server = create_server(db, 0, 1_000_000)
+    threading.Thread(target=server.run, daemon=True).start()
+    origin = f"http://{HOST}:{server.effective_port}"
+    headers = {"Origin": origin, "Content-Type": "application/x-www-form-urlencoded"}
+    with closing(server), closing(HTTPConnection(HOST, server.effective_port)) as connection:
+
+        def start(query: dict) -> dict:
+            request = {"query": query, "settings": {"measure": {"name": "Eros"}}}
+            form = urlencode({"request": json.dumps(request)})
+            connection.request("POST", "/api/searches", form, headers)
+            return json.load(connection.getresponse())
+
+        yield start
+
+
+def rounds(work: Callable) -> Timed:
+    return timed_warm(lambda _: work(), [None] * ROUNDS)
+
+
+def output_of(*command) -> bytes:
+    return subprocess.check_output([str(word) for word in command])
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def bench_interfaces(shelf, report, client, name):
+    case = CASES[name]
+    items, queries = generate(case)
+    batch = [*queries, *items[: BATCH - len(queries)]]
+
+    def beside(interface: str, ours: Timed, api: Timed) -> None:
+        seconds = f"({duration(ours.seconds)}) against the API ({duration(api.seconds)})"
+        report.cost(f"{name}: {interface} {seconds}", ours.seconds / api.seconds, times)
+
+    with shelf.scratch() as path:
+        build(path, items)
+        with mts.open(path, readonly=True) as db, page_of(db) as start:
+            api = rounds(lambda: db.search_many(batch, case.k))
+            expected = api.answers[0]
+            loop = rounds(lambda: db.feedback(items[0], where={"id": {"$ne": 0}}).hits)
+            page = rounds(lambda: start({"item": "0"}))
+        ids, distances = (
+            [getattr(hits, column).tolist() for hits in expected] for column in ("ids", "distances")
+        )
+
+        mts.write(mts.Collection(batch), file := path.with_name("queries.npz"))
+        script = rounds(lambda: output_of(sys.executable, "-c", SCRIPT, path, file, case.k))
+        command = rounds(lambda: output_of(PROGRAM, "search", path, file, "-k", case.k, "--json"))
+        results = json.loads(command.answers[0])["results"]
+        assert [[hit["id"] for hit in each["hits"]] for each in results] == ids
+        assert [[hit["distance"] for hit in each["hits"]] for each in results] == distances
+        beside(f"`mtsindex search --json` of {BATCH} queries", command, script)
+
+        assert [int(hit["key"]) for hit in page.answers[0]["hits"]] == loop.answers[0].ids.tolist()
+        beside("the page's first results, over HTTP", page, loop)
+
+        model = NearestNeighbors(case.k, n_jobs=-1).fit(items)
+        estimator = rounds(lambda: model.kneighbors(batch))
+        np.testing.assert_array_equal(estimator.answers[0], (distances, ids))
+        beside(f"`kneighbors` of {BATCH} queries", estimator, api)
+
+        cluster = rounds(lambda: search_many(client, path, batch, case.k))
+        assert cluster.answers[0] == expected
+        beside(f"Dask `search_many` of {BATCH} queries", cluster, api)
