@@ -39,7 +39,7 @@ class Command(click.Command):
                     formatter.write_dl(records)
 
 
-def _folder(ctx: click.Context, param: click.Parameter, path: str) -> str:
+def named_folder(ctx: click.Context, param: click.Parameter, path: str) -> str:
     if not path:
         raise click.UsageError("DB is empty. Give the database's folder.")
     return path
@@ -47,7 +47,7 @@ def _folder(ctx: click.Context, param: click.Parameter, path: str) -> str:
 
 def command(function: Function) -> click.Command:
     """A subcommand whose first argument is the database's folder."""
-    folder = click.Argument(["path"], metavar="DB", callback=_folder)
+    folder = click.Argument(["path"], metavar="DB", callback=named_folder)
     made = click.command(cls=Command, params=[folder])(function)
     made.params += getattr(function, "shared_options", [])
     return made

@@ -3,10 +3,11 @@
 import click
 
 from mtsindex.cli.opening import opened
-from mtsindex.cli.options import command
+from mtsindex.cli.options import named_folder
 
 
-@command
+@click.command()
+@click.argument("database", metavar="DB", callback=named_folder)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -23,11 +24,11 @@ from mtsindex.cli.options import command
     help="The largest file to accept as a query, once unpacked.",
 )
 @click.option("--open", "launch", is_flag=True, help="Open the page in the default browser.")
-def serve(path: str, port: int, max_upload: int, launch: bool) -> None:
+def serve(database: str, port: int, max_upload: int, launch: bool) -> None:
     """Search DB and rate the results in a browser. DB is opened read-only."""
     from mtsindex.web.server import HOST, create_server  # NumPy would slow down --help
 
-    with opened(path) as db:
+    with opened(database) as db:
         server = create_server(db, port, max_upload * 1_000_000)
         address = f"http://{HOST}:{server.effective_port}/"
         click.echo(f"Serving {len(db):,} items at {address} (Ctrl+C stops it)")
