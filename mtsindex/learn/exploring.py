@@ -1,20 +1,27 @@
 """The pages of the "explore" strategy: unrated items, by their nearness to what was liked."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
-from mtsindex.functions import pairwise
-from mtsindex.kernels.packed import Array
+from mtsindex.kernels import workers
+from mtsindex.kernels.packed import Array, pack
+from mtsindex.kernels.simd import WIDTH
 from mtsindex.measures.base import Measure
+from mtsindex.measures.source import Source
+from mtsindex.search.driver import in_batches
 from mtsindex.search.hits import Hits, Work
+from mtsindex.search.ordering import by_id
+from mtsindex.search.plan import Plan
 
 RANKED_WHOLE = 1000  # up to this many unrated items, the pool is all of them
 NEIGHBOURS_PER_HIT = 2
 KEPT_PER_HIT = 5  # of one round's pool for the next
+
+_TASK_SECONDS = 0.002
 
 
 def narrowed(where: Where, operator: str, ids: Iterable[int | str]) -> Where:
@@ -38,22 +45,46 @@ def ranked_pool(
     The pool holds the neighbours of `seeds` and the ids `kept` from the round before. So each
     positive needs searching for only once, and rounds do not slow down as positives pile up.
     """
-    found = db.search_many(seeds, NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
-    unrated = found[0].stats.items
+    plan = db._plan_one(positives[0], measure, where)[0]
+    unrated = plan.items
     if unrated > RANKED_WHOLE:
-        ids = {*kept, *(each for hits in found for each in hits.ids.tolist())}
-        where = narrowed(where, "$in", ids)
-    pool = list(db.items(where))
-    if not pool:
-        return found[0][:0]
-    values = [item.values for item in pool]
-    distances = pairwise(positives + negatives, values, measure=measure, threads=db._threads)
+        found = db.search_many(seeds, NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
+        pool = {*kept, *(each for hits in found for each in hits.ids.tolist())}
+        plan = db._plan_one(positives[0], measure, narrowed(where, "$in", pool))[0]
+    if not plan.items:
+        return db.search(positives[0], k, measure=measure, where=where)[:0]
+    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    distances = _distances(plan, positives + negatives, owners, rows)
     scores = distances[: len(positives)].min(axis=0)
     if negatives:
         both = scores + distances[len(positives) :].min(axis=0)
-        scores = np.divide(scores, both, out=np.full(len(pool), 0.5), where=both > 0)
-    order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]  # the pool is in order of id
-    best = [pool[at] for at in order]
-    fields: list[tuple[Any, dict[str, Any]]] = [(item.label, item.metadata) for item in best]
-    work = Work(unrated, "pool", ("pool",), [len(pool)])
-    return Hits(np.array([item.id for item in best]), scores[order], fields, measure, work)
+        scores = np.divide(scores, both, out=np.full(len(ids), 0.5), where=both > 0)
+    order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]
+    best = [(plan.segments[owners[at]], rows[at : at + 1]) for at in order]
+    fields = [(segment.labels_at(row)[0], segment.metadata_at(row)[0]) for segment, row in best]
+    work = Work(unrated, "pool", ("pool",), [len(ids)])
+    return Hits(ids[order], scores[order], fields, measure, work)
+
+
+def _distances(plan: Plan, examples: list[Array], owners: Array, rows: Array) -> Array:
+    """From each example to the items at `rows` of the segments `owners`."""
+    matcher, count = plan.matcher, len(examples)
+    packed, lengths = pack(examples, matcher.layout.channels), sorted(map(len, examples))
+    matcher.check_lengths((lengths[0], lengths[-1]), plan.length_range)
+    features = matcher.describe(packed, np.arange(count))
+    seconds = count * matcher.pair_seconds(lengths[-1], plan.length_range[1])
+    size, tasks = math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH, []
+    for owner, (source, _) in enumerate(plan.members):
+        own = np.flatnonzero(owners == owner)  # similar lengths can share a batch of lanes
+        own = own[np.argsort(source.lengths()[rows[own]], kind="stable")]
+        tasks += [(source, batch) for batch in in_batches(own, size)]
+    distances = np.empty((count, len(rows)))
+
+    def measure(task: tuple[Source, Array]) -> None:
+        source, batch = task
+        items, places = matcher.describe_stored(source, rows[batch])
+        pairs = features, np.arange(count).repeat(len(batch)), items, np.tile(places, count)
+        distances[:, batch] = matcher.distances(*pairs).reshape(count, -1)
+
+    workers.run(measure, tasks, plan.threads)
+    return distances
