@@ -1,5 +1,7 @@
 """The learners' shortcuts change no score, and what they learn is worth having."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,6 +164,16 @@ def test_the_budget_is_kept(learn, budget):
     counts = []
     learn(*one_stretch(30, 0), guard=False, budget=budget, progress=counts.append)
     assert counts == list(range(1, budget + 1))
+
+
+def test_many_classes_take_little_memory():
+    series, labels = np.random.default_rng(0).normal(size=(400, 40, 1)), np.arange(400) // 2
+    mts.learn_bands(series[:20], labels[:20])
+    tracemalloc.start()
+    mts.learn_bands(series, labels, budget=500, sample=50, threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500 * 200 * 40 * 8 / 4  # a quarter of the bands that were tried
 
 
 def test_class_bands_survive_json_with_named_channels(tmp_path):

@@ -22,7 +22,7 @@ _ROUNDING = 1 - 1e-9  # LB_Keogh and DTW add their terms in different orders
 _PERSISTENCE = 1.5  # abandoning a little late leaves floors that still prune under the next band
 
 
-class Labelled(NamedTuple):
+class Classified(NamedTuple):
     series: Prepared
     classes: Array
     groups: Array  # an item is never compared with one of its own group
@@ -101,7 +101,7 @@ def _nearest(
 
 @kernel
 def lower_to_nearest(
-    data: Labelled,
+    data: Classified,
     queries: Array,
     members: Array,
     window: Window,

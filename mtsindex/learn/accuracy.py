@@ -1,11 +1,14 @@
 """Leave-one-out 1-NN accuracy under one band a class, with distances reused between trials."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import OTHER, SAME, lower_to_nearest
 from mtsindex.learn.climbing import Objective, Score, margins
+from mtsindex.learn.labelled import Buckets
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import usable_radii, window_of_radii
 
@@ -23,43 +26,50 @@ class Accuracy(Objective):
     def __init__(self, training: Training, queries: Array, widest: int, threads: int) -> None:
         self._training, self._queries, self._threads = training, queries, threads
         self._classes, count = training.data.classes, len(training.labels)
-        self._is_own = self._classes[queries, None] == np.arange(count)
+        self._own, self._members = self._classes[queries], Buckets(self._classes)
         self._held = usable_radii(np.full((count, training.length), widest))
         self._floors = np.zeros((len(queries), training.items))
-        self._nearest = np.stack([self._nearest_of(each) for each in range(count)], axis=1)
+        self._same = np.empty(len(queries))  # squares to the nearest item of the own class
+        self._others = np.empty((len(queries), count))  # and of each other one
+        self._measure_held(range(count))
         self._widest_floors = self._floors.copy()
 
     def hold(self, radii: Array) -> None:
-        for each in np.flatnonzero((radii != self._held).any(axis=1)):
+        changed = np.flatnonzero((radii != self._held).any(axis=1))
+        for each in changed:
             if (radii[each] > self._held[each]).any():
-                members = self._classes == each
+                members = self._members[each]
                 self._floors[:, members] = self._widest_floors[:, members]
             self._held[each] = radii[each]
-            self._nearest[:, each] = self._nearest_of(each)
+        self._measure_held(changed)
 
     def score(self, radii: Array) -> Score:
         changed = (radii != self._held).any(axis=1)
-        sides = (self._is_own & ~changed, ~self._is_own & ~changed)
-        squares = np.stack([self._nearest.min(1, where=side, initial=np.inf) for side in sides], 1)
+        squares, lost = np.empty((len(self._queries), 2)), changed[self._rivals]
+        squares[:, SAME] = np.where(changed[self._own], np.inf, self._same)
+        squares[:, OTHER] = self._others[np.arange(len(squares)), self._rivals]
+        squares[lost, OTHER] = self._others[lost].min(axis=1, where=~changed, initial=np.inf)
         while changed.any():
             band = radii[changed.argmax()]
             sharing = changed & (radii == band).all(axis=1)
             floors = self._floors if (band <= self._held[sharing]).all() else self._widest_floors
-            self._search(sharing[self._classes], band, floors, squares, keep=False)
+            self._search(np.flatnonzero(sharing[self._classes]), band, floors, squares, keep=False)
             changed &= ~sharing
         each = margins(np.sqrt(squares[:, SAME]), np.sqrt(squares[:, OTHER]))
         right = squares[:, SAME] < squares[:, OTHER]
         return Score(float(right.mean()), float(each.mean()), 1 / (1 + np.exp(-each / SOFTNESS)))
 
-    def _nearest_of(self, each: int) -> Array:
-        squares = np.full((len(self._queries), 2), np.inf)
-        self._search(self._classes == each, self._held[each], self._floors, squares, keep=True)
-        return np.asarray(squares.min(axis=1))
+    def _measure_held(self, classes: Iterable[int]) -> None:
+        for each in classes:
+            squares, is_own = np.full((len(self._queries), 2), np.inf), self._own == each
+            self._search(self._members[each], self._held[each], self._floors, squares, keep=True)
+            self._same[is_own], self._others[:, each] = squares[is_own, SAME], squares[:, OTHER]
+        self._rivals = self._others.argmin(axis=1)  # so that a trial need not read every class
 
     def _search(
-        self, chosen: Array, band: Array, floors: Array, squares: Array, *, keep: bool
+        self, members: Array, band: Array, floors: Array, squares: Array, *, keep: bool
     ) -> None:
-        members, window, queries = np.flatnonzero(chosen), window_of_radii(band), self._queries
+        window, queries = window_of_radii(band), self._queries
         size = self._training.queries_a_task(len(members), window.radius)
         if len(queries) * len(members) * len(band) > _WORTH_A_THREAD:
             size = min(size, -(-len(queries) // self._threads))

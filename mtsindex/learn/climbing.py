@@ -4,6 +4,7 @@ Bands are a (class, step) array of radii; one band for all has a single row. Rad
 part that paths can use, so equal bands have equal arrays and none is scored twice.
 """
 
+import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections import deque
@@ -73,8 +74,12 @@ class Climber:
 
     def scored(self, radii: Array | int) -> Scored | None:
         """None if the budget has run out."""
-        radii = usable_radii(np.broadcast_to(radii, self._shape))
-        key = radii.tobytes()
+        return self._scored(usable_radii(np.broadcast_to(radii, self._shape)))
+
+    def _scored(self, radii: Array) -> Scored | None:
+        # A digest, since with many classes the bands of every trial would fill the memory.
+        narrow = radii.astype(np.min_scalar_type(self._widest))
+        key = hashlib.sha256(narrow.tobytes()).digest()
         if key not in self._scores:
             cost = self._objective.cost(radii)
             if cost > self._budget:
@@ -140,7 +145,8 @@ class Climber:
             for move in moves:
                 radii = best.radii.copy()
                 radii[row, start:stop] = move(radii[row, start:stop]).clip(0, self._widest)
-                trials.append(self.scored(radii))
+                radii[row] = usable_radii(radii[row])
+                trials.append(self._scored(radii))
             better = [trial for trial in trials if trial and improves(trial, best)]
             best = max(better, key=Scored.rank, default=best)
             if None in trials:

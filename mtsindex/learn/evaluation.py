@@ -133,7 +133,11 @@ def _searched_ranks(trial: Trial, positions: Array) -> tuple[Array, Array]:
 
 
 def evaluate(trial: Trial, positions: Array) -> tuple[PrecisionRecall, Array]:
-    """The scores, and each query's nearest neighbour."""
+    """The scores, and each query's nearest neighbour.
+
+    A large class has its right answers among a query's first neighbours, so a search finds their
+    ranks. Those of a small class may lie anywhere, and sweep.py counts what comes before them.
+    """
     items = trial.items
     if sweep.is_quicker(trial, positions):
         ranks, nearest = sweep.ranks(trial, positions, LEVELS)

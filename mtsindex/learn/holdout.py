@@ -26,7 +26,7 @@ _TASK_SECONDS = 0.5  # if nothing is pruned; Ctrl-C lands between tasks
 _MOST_IN_A_TASK = 64
 
 
-class Neighbours(NamedTuple):
+class Answers(NamedTuple):
     positions: Array
     distances: Array
 
@@ -127,7 +127,7 @@ class Queries:
 
     def search(
         self, pool: Pool, k: int | None, only: list[int] | None = None, limit: float = math.inf
-    ) -> list[Neighbours]:
+    ) -> list[Answers]:
         """The answers of each query, or of those at the places `only`."""
         trial, items = self._trial, self._trial.items
         positions = self.positions if only is None else self.positions[only]
@@ -141,5 +141,5 @@ class Queries:
                 found = items.ids.searchsorted(matches.ids)
                 for start, stop in zip(matches.starts, matches.stops, strict=True):
                     kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
-                    answers.append(Neighbours(found[kept], matches.distances[kept]))
+                    answers.append(Answers(found[kept], matches.distances[kept]))
         return answers

@@ -13,7 +13,7 @@ import numpy as np
 from mtsindex.database.loading import Progress, reporting
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.rivals import OTHER, SAME, Labelled, lower_to_nearest
+from mtsindex.kernels.rivals import OTHER, SAME, Classified, lower_to_nearest
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import window_of
 from mtsindex.measures.dtw import DTW
@@ -65,7 +65,7 @@ def errors_by_radius(
     return errors
 
 
-def _errors(data: Labelled, queries: Array, widest: int) -> Array:
+def _errors(data: Classified, queries: Array, widest: int) -> Array:
     everything, errors = np.arange(len(data.classes)), np.zeros(widest + 1, np.int64)
 
     def judge(radius: int, queries: Array, floors: Array, squares: Array) -> Array:

@@ -10,7 +10,7 @@ from mtsindex.database.loading import Progress, reporting
 from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_distance import dtw_pairs
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.rivals import Labelled
+from mtsindex.kernels.rivals import Classified
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.learn.climbing import Climber, Objective, Score, margins
 from mtsindex.learn.training import Training, radius_of
@@ -99,7 +99,7 @@ def _ladder(widest: int, ratio: float) -> list[int]:
 class _Precision(Objective):
     """`queries` are among `items`, and both are in rising order."""
 
-    def __init__(self, data: Labelled, queries: Array, items: Array, threads: int) -> None:
+    def __init__(self, data: Classified, queries: Array, items: Array, threads: int) -> None:
         self._series, self._threads = data.series, threads
         apart = data.groups[queries, None] != data.groups[items]
         same = data.classes[queries, None] == data.classes[items]

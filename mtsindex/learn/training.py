@@ -8,7 +8,7 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import Layout, as_collection, per_item
 from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.rivals import Labelled
+from mtsindex.kernels.rivals import Classified
 from mtsindex.learn.labelled import classmates_outside
 from mtsindex.measures.band import Band, check_cells, checked_band, window_of
 from mtsindex.measures.dtw import DTW
@@ -21,11 +21,12 @@ _TASK_FLOORS = 2**18
 
 
 class Training(NamedTuple):
-    data: Labelled
+    data: Classified
     labels: list[Any]  # by class number
     measure: DTW  # with its length fixed, if it has one
     given: Packed
     layout: Layout
+    length: int  # the steps of the longest prepared series
 
     @classmethod
     def of(cls, series: Any, labels: Any, groups: Any, measure: Any, *, resample: bool) -> Self:
@@ -39,18 +40,14 @@ class Training(NamedTuple):
         length = len(measure.band) if isinstance(measure.band, Band) else measure.length
         measure = dataclasses.replace(measure, band=0, length=length or "mean" * resample or None)
         matcher = measure.bind(Corpus([Members(Source(given))], layout))
-        data = Labelled(matcher.describe(given, np.arange(given.items)), classes, apart)
+        data = Classified(matcher.describe(given, np.arange(given.items)), classes, apart)
         measure = dataclasses.replace(measure, length=matcher.length or None)
-        return cls(data, names, measure, given, layout)
+        longest = int(np.diff(data.series.offsets).max()) // data.series.channels
+        return cls(data, names, measure, given, layout, longest)
 
     @property
     def items(self) -> int:
         return self.given.items
-
-    @property
-    def length(self) -> int:
-        """The steps of the longest prepared series."""
-        return int(np.diff(self.data.series.offsets).max()) // self.data.series.channels
 
     def widest(self, max_radius: Any) -> int:
         """`max_radius` in steps."""
