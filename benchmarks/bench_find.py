@@ -15,6 +15,7 @@ pytestmark = pytest.mark.speed
 
 WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
 PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
+LONG_WALK_STEPS, LONG_PATTERN = 500_000, 50_000
 STREAM_STEPS = 10_000
 DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
 
@@ -81,6 +82,14 @@ def bench_find_euclidean_on_a_walk(race, walk):
     recording, patterns = walk
     peer = subsequences.stumpy_match(recording, WALK_PATTERN)
     race("a walk of 2M steps", [recording], patterns, EUCLIDEAN, peer, Target(2, 5))
+
+
+def bench_find_a_long_pattern(race, walk):
+    recording = walk[0][:LONG_WALK_STEPS]
+    patterns = np.split(walk[0][-3 * LONG_PATTERN :], 3)
+    peer = subsequences.stumpy_match(recording, LONG_PATTERN)
+    workload = f"a pattern of {LONG_PATTERN:,} steps in a walk of {LONG_WALK_STEPS:,}"
+    race(workload, [recording], patterns, EUCLIDEAN, peer, Target())
 
 
 @pytest.mark.parametrize(

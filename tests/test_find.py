@@ -43,6 +43,7 @@ def every_window(pattern, item, measure):
 def test_matches_are_those_of_brute_force(name, monkeypatch):
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     monkeypatch.setattr(finding, "_FIRST_BLOCK", 7)
+    monkeypatch.setattr(finding, "_FIRST_BLOCK_SECONDS", 0)
     monkeypatch.setattr("mtsindex.search.windows._WORTH_A_THREAD_SECONDS", 0)
     monkeypatch.setattr(windows, "_BLOCK_STEPS", 90)
     for channels, steps, measure in CASES:
@@ -61,6 +62,41 @@ def test_matches_are_those_of_brute_force(name, monkeypatch):
             for limit, _, _ in (expected[0], expected[len(expected) // 2]):
                 found = db.find(pattern, None, measure=measure, max_distance=limit)
                 assert triples(found) == [each for each in expected if each[0] <= limit], measure
+
+
+@pytest.mark.exactness
+@pytest.mark.parametrize("name", [*RECORDINGS, "noise"])
+def test_long_runs_of_windows_give_the_matches_of_brute_force(name, monkeypatch):
+    """Long enough for groups of windows and for the FFT, in calls short enough to be split."""
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    recording = RECORDINGS.get(name, lambda rng, *shape: rng.normal(size=shape))
+    monkeypatch.setattr("mtsindex.measures.sliding_warp.CALL_SECONDS", 1e-4)
+    monkeypatch.setattr("mtsindex.measures.sliding_warp._FFT_VALUES", 20)
+    for channels, steps, measure in [
+        (1, 260, mts.DTW(normalize=True)),
+        (2, 64, mts.DTW(band=None)),
+        (1, 150, mts.Euclidean(normalize=True)),
+        (3, 70, mts.Euclidean()),
+    ]:
+        item, pattern = recording(rng, 1500, channels), recording(rng, steps, channels)
+        db = mts.open(None, threads=2)
+        db.add([item])
+        profile = every_window(pattern, item, db.find(pattern, measure=measure).measure)
+        expected = naive_windows.find({0: profile.tolist()}, steps)
+        for k in (1, 3, None):
+            assert triples(db.find(pattern, k, measure=measure)) == expected[:k], measure
+
+
+def test_a_very_long_pattern_needs_few_distances(db):
+    rng = np.random.default_rng(4)
+    item, pattern = walk(rng, 200_000, 1), walk(rng, 20_000, 1)
+    db.add([item])
+    found = db.find(pattern, measure=mts.Euclidean(normalize=True))
+    assert 0 < len(found) <= found.stats.refined < 100
+    for match in found:
+        near = [item[at : at + len(pattern)] for at in (match.start, abs(match.start - 1))]
+        own, neighbour = (mts.distance(pattern, each, found.measure) for each in near)
+        assert match.distance == own < neighbour
 
 
 def test_distances_are_those_of_a_pair(db):
@@ -164,7 +200,8 @@ def test_blocks_that_finish_out_of_order_give_the_same_matches(monkeypatch):
         db.add(recordings)
         expected = {k: list(db.find(pattern, k)) for k in (1, 12, None)}
         monkeypatch.setattr("mtsindex.search.windows._BLOCK_STEPS", 1)
+        monkeypatch.setattr("mtsindex.search.windows._WORTH_A_THREAD_SECONDS", 0)
         monkeypatch.setattr(
-            "mtsindex.kernels.workers.run", lambda read, spans, _: [*map(read, spans[::-1])]
+            "mtsindex.kernels.workers.run", lambda work, tasks, _: [*map(work, tasks[::-1])][::-1]
         )
         assert {k: list(db.find(pattern, k)) for k in expected} == expected

@@ -55,6 +55,20 @@ def test_events_are_those_of_brute_force_in_any_chunks(name, measure):
                 assert before < due <= after
 
 
+@pytest.mark.exactness
+def test_long_patterns_in_noise_give_the_events_of_brute_force(db):
+    rng = np.random.default_rng(6)
+    stream, patterns = rng.normal(size=(1200, 3)), dict(enumerate(rng.normal(size=(3, 96, 3))))
+    db.add(list(patterns.values()))
+    distance = functools.partial(mts.distance, measure=MEASURES[0])
+    everything = sorted(naive_windows.watch(patterns, stream, np.inf, distance))
+    for wanted in (everything[:3], everything):
+        monitor = db.monitor(wanted[-1][0])
+        for chunk in (1, 70, 1200):
+            seen = follow(monitor, stream, range(chunk, len(stream), chunk))
+            assert sorted(event for event, _, _ in seen) == wanted
+
+
 @pytest.fixture
 def watched(db):
     stream = walk(np.random.default_rng(0), 300, 2)

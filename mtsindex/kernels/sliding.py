@@ -1,4 +1,4 @@
-"""Windows of stored series, addressed where they lie, and the rule that settles their overlaps.
+"""Windows of stored series, addressed where they lie.
 
 A block is several series end to end. A window is named by its first step in the block.
 """
@@ -6,13 +6,20 @@ A block is several series end to end. A window is named by its first step in the
 import numpy as np
 
 from mtsindex.kernels.instructions import read_only
-from mtsindex.kernels.jit import helper, kernel
+from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.simd import peek
 
-# A window crosses the end of a series, or needs a distance, or equals the window before it.
-NO_WINDOW, FRESH, REPEAT = range(3)
+# A REPEAT equals the window before it, which beats it. Only the last of a run, the ECHO, is
+# measured, since it is the nearest of them to the later windows that the run may beat.
+NO_WINDOW, REPEAT, ECHO, FRESH = range(4)
+
+
+@inlined
+def nonzero_square(value: float) -> float:
+    """The square, kept from vanishing, so that the squares of flat channels alone sum to 0."""
+    return value * value + min(abs(value), 1e-300)
 
 
 @kernel
@@ -51,69 +58,22 @@ def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> Non
         if at >= known:
             start = at // channels
         elif kinds[start] != NO_WINDOW and kinds[start - 1] != NO_WINDOW:
-            kinds[start] = REPEAT
+            kinds[start] = ECHO
+            if kinds[start - 1] == ECHO:
+                kinds[start - 1] = REPEAT
         start += 1
 
 
 @kernel
-def window_kinds(block: Prepared, steps: int) -> tuple[Array, int]:
-    """The kind of the window at each step, and how many windows there are."""
+def window_kinds(block: Prepared, steps: int, first: int) -> tuple[Array, int]:
+    """The kind of the window at each step, with none before `first`, and how many there are."""
     edges, channels, windows = block.offsets, block.channels, 0
     kinds = np.zeros(max(edges[-1] // channels - steps + 1, 0), np.uint8)
     for row in range(len(edges) - 1):
-        first, stop = edges[row] // channels, edges[row + 1] // channels - steps + 1
-        if stop > first:
-            kinds[first:stop] = FRESH
-            windows += stop - first
-    _mark_repeats(block.values, channels, steps, kinds)
+        start, stop = max(edges[row] // channels, first), edges[row + 1] // channels - steps + 1
+        if stop > start:
+            kinds[start:stop] = FRESH
+            windows += stop - start
+    if steps > 2:  # shorter neighbours overlap by no more than half
+        _mark_repeats(block.values, channels, steps, kinds)
     return kinds, windows
-
-
-@kernel
-def within(starts: Array, distances: Array, kinds: Array, limit: float) -> tuple[Array, Array]:
-    """The windows at or under `limit`, each followed by its repeats."""
-    all_starts, all_distances, count = np.empty(len(kinds), np.int64), np.empty(len(kinds)), 0
-    for at in range(len(starts)):
-        start = starts[at]
-        while distances[at] <= limit:
-            all_starts[count], all_distances[count] = start, distances[at]
-            start, count = start + 1, count + 1
-            if start == len(kinds) or kinds[start] != REPEAT:
-                break
-    return all_starts[:count].copy(), all_distances[:count].copy()
-
-
-@kernel
-def mark_beaten(starts: Array, distances: Array, reach: int, beaten: Array) -> None:
-    """Flag each window that has a better one, by (distance, start), within `reach` steps.
-
-    Starts rise. The stack holds the windows with nothing better after them, so each window meets
-    only its nearest better one on either side, and the work is linear whatever the ties.
-    """
-    stack, depth = np.empty(len(starts), np.int64), 0
-    for at in range(len(starts)):
-        while depth and distances[stack[depth - 1]] > distances[at]:
-            depth -= 1
-            if starts[at] - starts[stack[depth]] <= reach:
-                beaten[stack[depth]] = True
-        if depth and starts[at] - starts[stack[depth - 1]] <= reach:
-            beaten[at] = True
-        stack[depth] = at
-        depth += 1
-
-
-@kernel
-def outdone(starts: Array, stops: Array, distances: Array) -> Array:
-    """Flag each span that shares more than half of the shorter one with a better span.
-
-    Starts never fall, and of two spans at one distance the earlier in the list is better.
-    """
-    lost = np.zeros(len(starts), np.bool_)
-    for one in range(len(starts)):
-        for other in range(one + 1, len(starts)):
-            if starts[other] >= stops[one]:
-                break
-            shared = min(stops[one], stops[other]) - starts[other]
-            if 2 * shared > min(stops[one] - starts[one], stops[other] - starts[other]):
-                lost[one if distances[other] < distances[one] else other] = True
-    return lost

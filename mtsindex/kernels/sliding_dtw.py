@@ -1,30 +1,24 @@
-"""The windows of a block that may be within a limit of a pattern, under DTW or Euclidean distance.
+"""Bounds on the distances of single windows: LB_Keogh, then DTW in float32."""
 
-The bounds on piece means first; then LB_Keogh and DTW in float32, as in dtw_search.py.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.kernels.dtw_bounds import lb_keogh
-from mtsindex.kernels.instructions import lowest_bit
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.recurrence import Lanes, new_lanes
-from mtsindex.kernels.simd import (
-    WIDTH,
-)
-from mtsindex.kernels.sliding import FRESH
+from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.sliding_overlaps import Contest
 from mtsindex.kernels.sliding_tile import (
     Target,
     Tile,
-    fill_ranges,
-    fill_tile,
+    fill_tile_from,
+    greatest_distance,
+    largest_square,
+    least_distance,
     narrow_window,
-    near_envelope,
-    near_means,
     new_tile,
 )
 from mtsindex.kernels.warp import warp
@@ -33,85 +27,96 @@ from mtsindex.kernels.window import Window
 _LANES = 2 * WIDTH
 
 
+class Envelope(NamedTuple):
+    """A target's, as flat float32 that is padded with NaN to whole vectors."""
+
+    lower: Array
+    upper: Array
+    widest: int  # the most cells in a row of the band
+
+
 @inlined
-def _limit(target: Target) -> Any:
-    return np.float32(target.limit)
+def _limit(target: Target, ceiling: float) -> Any:
+    return np.float32(largest_square(target, ceiling))
+
+
+@inlined
+def _record(contest: Contest, at: int, target: Target, square: float, limit: float) -> None:
+    """Past `limit`, the square may be that of an abandoned window."""
+    if square <= limit:
+        contest.lows[at] = max(contest.lows[at], least_distance(target, square))
+        contest.highs[at] = greatest_distance(target, square)
+    else:
+        contest.lows[at] = np.inf
 
 
 @helper
 def _warp_batch(
-    batch: Array, lanes: Lanes, queue: Array, target: Target, band: Window, kept: Array
+    batch: Array,
+    lanes: Lanes,
+    queue: Array,
+    target: Target,
+    envelope: Envelope,
+    band: Window,
+    contest: Contest,
 ) -> None:
+    (lower, upper, _), ceiling = envelope, 0.0
     for lane in range(len(queue)):
-        lanes.starts[lane], lanes.lengths[lane] = lane * len(target.lower), len(target.query)
-    limit = _limit(target)
-    warp(batch, lanes, len(queue), target.query, band, target.lower, target.upper, limit, 0)
+        lanes.starts[lane], lanes.lengths[lane] = lane * len(lower), len(target.query)
+        ceiling = max(ceiling, contest.ceilings[queue[lane]])
+    limit = _limit(target, ceiling)
+    warp(batch, lanes, len(queue), target.query, band, lower, upper, limit, 0)
     for lane in range(len(queue)):
-        kept[queue[lane]] = lanes.squares[lane] <= limit
+        _record(contest, queue[lane], target, lanes.squares[lane], limit)
 
 
 @helper
-def _sift(
+def _bound(
     values: Array,
-    kinds: Array,
+    contest: Contest,
+    stride: int,
     target: Target,
+    envelope: Envelope,
     band: Window,
     tile: Tile,
     batch: Array,
     lanes: Lanes,
     queue: Array,
-    kept: Array,
-) -> tuple[int, int]:
-    (steps, channels), size, limit = target.query.shape, target.query.size, _limit(target)
-    first = queued = past_pieces = past_keogh = 0
-    while first < len(kinds):
-        if kinds[first] != FRESH:
-            first += 1
+) -> int:
+    (lower, upper, widest), starts = envelope, contest.starts
+    size, channels = target.query.size, target.query.shape[1]
+    first = tiled = queued = past_keogh = 0
+    for at in range(0, len(starts), stride):
+        if contest.highs[at] < np.inf:
             continue
-        count = min(steps, len(kinds) - first)
-        while kinds[first + count - 1] != FRESH:
-            count -= 1
-        fill_tile(values, first, count, target, tile)
-        has_ranges = False
-        for group in range(0, count, WIDTH):
-            alive = near_envelope(target, tile, group, (1 << min(WIDTH, count - group)) - 1)
-            if alive and target.widest > 1:
-                if not has_ranges:
-                    fill_ranges(values, first, count, target, tile)
-                alive, has_ranges = near_means(target, tile, group, alive), True
-            while alive:
-                window, alive = group + lowest_bit(alive), alive & (alive - 1)
-                start, slot = first + window, batch[queued * len(target.lower) :]
-                if kinds[start] != FRESH:
-                    continue
-                past_pieces += 1
-                known = narrow_window(values, start * channels, size, tile, window, slot)
-                bound = lb_keogh(slot, 0, size, target.lower, target.upper, limit)
-                if known and bound > limit:
-                    continue
-                past_keogh += 1
-                if not known or target.widest == 1:  # with no warping, the bound is the distance
-                    kept[start] = True
-                    continue
-                queue[queued], lanes.bounds[queued] = start, bound
-                queued = (queued + 1) % _LANES
-                if not queued:
-                    _warp_batch(batch, lanes, queue, target, band, kept)
-        first += count
+        if at >= tiled:
+            first, tiled = starts[at], fill_tile_from(values, starts, at, target, tile)
+        slot = batch[queued * len(lower) :]
+        if not narrow_window(values, starts[at] * channels, size, tile, starts[at] - first, slot):
+            past_keogh += 1
+            continue
+        limit = _limit(target, contest.ceilings[at])
+        bound = lb_keogh(slot, 0, size, lower, upper, limit)
+        past_keogh += bound <= limit
+        if bound > limit or widest == 1:  # with no warping, the bound is the distance
+            _record(contest, at, target, bound, limit)
+            continue
+        queue[queued], lanes.bounds[queued] = at, bound
+        queued = (queued + 1) % _LANES
+        if not queued:
+            _warp_batch(batch, lanes, queue, target, envelope, band, contest)
     if queued:
-        _warp_batch(batch, lanes, queue[:queued], target, band, kept)
-    return past_pieces, past_keogh
+        _warp_batch(batch, lanes, queue[:queued], target, envelope, band, contest)
+    return past_keogh
 
 
 @kernel
-def sift_dtw(block: Prepared, kinds: Array, target: Target, band: Window) -> tuple[Array, int, int]:
-    """A flag for each FRESH window that may be within the limit, and how many passed each bound."""
-    steps, channels = target.query.shape
-    batch = np.empty(len(target.lower) * (_LANES if target.widest > 1 else 1) + WIDTH, np.float32)
-    lanes = new_lanes(batch, channels, steps, target.widest)
-    queue, kept = np.empty(_LANES, np.int64), np.zeros(len(kinds), np.bool_)
+def bound_windows(
+    block: Prepared, contest: Contest, stride: int, target: Target, envelope: Envelope, band: Window
+) -> int:
+    """Bound every `stride`-th window that has no upper bound. Returns how many passed LB_Keogh."""
+    (steps, channels), widest = target.query.shape, envelope.widest
+    batch = np.empty(len(envelope.lower) * (_LANES if widest > 1 else 1) + WIDTH, np.float32)
+    lanes, queue = new_lanes(batch, channels, steps, widest), np.empty(_LANES, np.int64)
     tile = new_tile(steps, channels)
-    past_pieces, past_keogh = _sift(
-        block.values, kinds, target, band, tile, batch, lanes, queue, kept
-    )
-    return kept, past_pieces, past_keogh
+    return _bound(block.values, contest, stride, target, envelope, band, tile, batch, lanes, queue)

@@ -15,11 +15,10 @@ from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
-from mtsindex.kernels.sliding import FRESH
+from mtsindex.kernels.sliding import ECHO, nonzero_square
 
 _POWERS = 8
 _CANCELLATION = 1e4  # the most that all squares ever summed may exceed a channel's spread
-_TRACE = 1e-300  # added for a value whose square may vanish, so only flat channels have no mass
 
 
 class Moments(NamedTuple):
@@ -41,7 +40,7 @@ def _roll(values: Array, step: int, sign: float, moments: Moments) -> None:
         value = peek(values, step * channels + channel) - moments.anchor[channel]
         moments.step[channel] = value
         moments.sums[channel] += sign * value
-        moments.mass[channel] += value * value + min(abs(value), _TRACE)
+        moments.mass[channel] += nonzero_square(value)
     for column in range(0, stride, LANES):
         run = load(moments.step, column, LANES) * sign
         for row in range(channels):
@@ -131,8 +130,8 @@ def _sift(
 ) -> None:
     age = steps  # windows since the last restart; after `steps` of them the anchor has left
     for start in range(len(kinds)):
-        age = age + 1 if kinds[start] == FRESH else steps
-        if kinds[start] != FRESH:
+        age = age + 1 if kinds[start] >= ECHO else steps
+        if kinds[start] < ECHO:
             continue
         if age < steps:
             _roll(values, start - 1, -1.0, moments)
@@ -150,7 +149,7 @@ def _sift(
 def sift_eros(
     block: Prepared, kinds: Array, steps: int, standardize: bool, axis: Array, cosine: float
 ) -> Array:
-    """A flag for each FRESH window whose first axis may have at least this cosine with `axis`."""
+    """A flag for each window whose first axis may have at least this cosine with `axis`."""
     channels = block.channels
     stride = -(-channels // LANES) * LANES
     rows, work = np.zeros((5, stride)), np.zeros((3, stride))

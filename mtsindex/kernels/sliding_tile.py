@@ -1,4 +1,4 @@
-"""Rolling statistics of windows, and both bounds on piece means for consecutive windows at once.
+"""Rolling statistics of windows, and the pattern in the form in which windows meet it.
 
 Windows of m steps are taken m at a time, so that one step, the pivot, lies in all of them. Sums
 run outward from the pivot, and under normalisation are relative to its value. A window's sums
@@ -13,54 +13,54 @@ from numba import types
 from mtsindex.kernels.jit import allocating, helper, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import AS_GIVEN, STANDARDIZED
-from mtsindex.kernels.simd import (
-    WIDTH,
-    Vector,
-    absolute,
-    bits,
-    instruction,
-    load,
-    maximum,
-    minimum,
-    multiply_add,
-    peek,
-    store,
-    zeros,
-)
+from mtsindex.kernels.simd import WIDTH, Vector, instruction, load, peek, store
+from mtsindex.kernels.sliding import nonzero_square
 
-_CHECK_EVERY = 4  # pieces between two looks at the limit
-_TRACE = 1e-300  # added for a value whose square may vanish, so only flat channels sum to 0
+_LARGEST = 1e15  # a distance whose square is far from the end of float32
 
 
 class Target(NamedTuple):
-    """A prepared pattern, less `origin` and times `unit`, so that it and the limit are within 1."""
+    """A prepared pattern, less `origin` and times `unit`, so that its values are within 1.
+
+    In these units, a distance d comes out between d / stretch - margin and (d + margin) · stretch.
+    """
 
     query: Array  # float32 (step, channel)
-    lower: Array  # the envelope: flat float32, padded with NaN to whole vectors
-    upper: Array
-    pieces: Array  # (piece, channel | first step | stop), the most telling first
-    corridor: Array  # (piece, middle | half width) of the envelope's means
-    means: Array  # (piece,) of the pattern itself
-    reach: Array  # (piece, first | last) step of a window that the piece can meet
-    run: int  # a power of two, no longer than any reach
     origin: Array
     unit: float
-    limit: float  # the largest square, as computed here, of a window that may be within the limit
     normalize: int
-    widest: int  # the most cells in a row of the band
+    margin: float
+    stretch: float
 
 
 class Tile(NamedTuple):
     """The windows around one pivot. A value x is prepared as (x - anchor - shift) · gain."""
 
     sums: Array  # (channel, step): signed sums of x - anchor, from the pivot to before that step
-    squares: Array  # the unsigned sums of their squares, for one channel
-    anchors: Array
+    squares: Array  # the unsigned sums of their squares
     shifts: Array  # (channel, window)
     gains: Array  # NaN where float64 cannot hold the variance
-    lows: Array  # (channel, step): the least x - anchor in the run from that step on
-    highs: Array
-    cycle: Array  # one window's (anchor | shift | gain), repeated to fill whole vectors
+    anchors: Array
+    cycle: Array  # one window's (anchor | shift | gain), repeated to fill a vector from any channel
+
+
+@inlined
+def largest_square(target: Target, distance: float) -> float:
+    """The most that can be computed for a window within `distance`."""
+    root = (distance * target.unit + target.margin) * target.stretch
+    return root * root if root < _LARGEST else np.inf
+
+
+@inlined
+def least_distance(target: Target, square: float) -> float:
+    root = min(np.sqrt(np.float64(square)), 2 * _LARGEST)  # an overflow proves no more than this
+    return (root / target.stretch - target.margin) / target.unit
+
+
+@inlined
+def greatest_distance(target: Target, square: float) -> float:
+    root = np.sqrt(np.float64(square))
+    return (root + target.margin) * target.stretch / target.unit  # type: ignore[no-any-return]
 
 
 @instruction
@@ -73,22 +73,23 @@ def _narrowed(vector: Any) -> Any:
 
 @helper
 def fill_tile(values: Array, first: int, count: int, target: Target, tile: Tile) -> None:
-    (steps, channels), pivot, squares = target.query.shape, count - 1, tile.squares
+    (steps, channels), pivot = target.query.shape, count - 1
     for channel in range(channels):
-        at, sums = (first + pivot) * channels + channel, tile.sums[channel]
+        at = (first + pivot) * channels + channel
+        sums, squares = tile.sums[channel], tile.squares[channel]
         anchor = target.origin[channel] if target.normalize == AS_GIVEN else peek(values, at)
         tile.anchors[channel] = anchor
         ahead = behind = ahead_squares = behind_squares = sums[pivot] = squares[pivot] = 0.0
         for step in range(steps):
             value, place = peek(values, at + step * channels) - anchor, np.uint64(pivot + step + 1)
             ahead += value
-            ahead_squares += value * value + min(abs(value), _TRACE)
+            ahead_squares += nonzero_square(value)
             sums[place], squares[place] = ahead, ahead_squares
             if step < pivot:
                 value = peek(values, at - (step + 1) * channels) - anchor
                 place = np.uint64(pivot - step - 1)
                 behind -= value
-                behind_squares += value * value + min(abs(value), _TRACE)
+                behind_squares += nonzero_square(value)
                 sums[place], squares[place] = behind, behind_squares
         shifts, gains, unit = tile.shifts[channel], tile.gains[channel], target.unit
         share = 0.0 if target.normalize == AS_GIVEN else 1 / steps
@@ -104,63 +105,17 @@ def fill_tile(values: Array, first: int, count: int, target: Target, tile: Tile)
                 gains[window] = gain if whole else 0.0
 
 
-@inlined
-def near_envelope(target: Target, tile: Tile, window: int, lanes: int) -> int:
-    """Which of `lanes`, from `window` on, have piece means near enough to the envelope's."""
-    squares = zeros(tile.sums, WIDTH)
-    for piece in range(len(target.pieces)):
-        channel = peek(target.pieces, 3 * piece)
-        first, stop = peek(target.pieces, 3 * piece + 1), peek(target.pieces, 3 * piece + 2)
-        at, own = channel * tile.sums.shape[1] + window, channel * tile.gains.shape[1] + window
-        whole = load(tile.sums, at + stop, WIDTH) - load(tile.sums, at + first, WIDTH)
-        mean = whole * (1 / (stop - first)) - load(tile.shifts, own, WIDTH)
-        offset = multiply_add(mean, load(tile.gains, own, WIDTH), -peek(target.corridor, 2 * piece))
-        gap = maximum(absolute(offset) - peek(target.corridor, 2 * piece + 1), 0)  # NaN costs 0
-        squares = multiply_add(gap * (stop - first), gap, squares)
-        if piece % _CHECK_EVERY == _CHECK_EVERY - 1 and not lanes & bits(squares <= target.limit):
-            return 0
-    return lanes & bits(squares <= target.limit)  # type: ignore[no-any-return]
+@helper
+def fill_tile_from(values: Array, starts: Array, at: int, target: Target, tile: Tile) -> int:
+    """Fill the tile that begins with `starts[at]`, and return where its starts end."""
+    stop = at + 1
+    while stop < len(starts) and starts[stop] - starts[at] < len(target.query):
+        stop += 1
+    fill_tile(values, starts[at], starts[stop - 1] - starts[at] + 1, target, tile)
+    return stop
 
 
 @helper
-def fill_ranges(values: Array, first: int, count: int, target: Target, tile: Tile) -> None:
-    steps, channels = count + len(target.query) - 1, len(tile.anchors)
-    for channel in range(channels):
-        lows, highs, anchor = tile.lows[channel], tile.highs[channel], tile.anchors[channel]
-        for step in range(steps):
-            lows[step] = highs[step] = peek(values, (first + step) * channels + channel) - anchor
-        half = 1
-        while half < target.run:
-            for at in range(0, steps - half, WIDTH):
-                store(lows, at, minimum(load(lows, at, WIDTH), load(lows, at + half, WIDTH)))
-                store(highs, at, maximum(load(highs, at, WIDTH), load(highs, at + half, WIDTH)))
-            half *= 2
-
-
-@inlined
-def near_means(target: Target, tile: Tile, window: int, lanes: int) -> int:
-    """Which of `lanes` have ranges near enough to the means of the pattern's pieces."""
-    squares = zeros(tile.sums, WIDTH)
-    for piece in range(len(target.pieces)):
-        channel = peek(target.pieces, 3 * piece)
-        size = peek(target.pieces, 3 * piece + 2) - peek(target.pieces, 3 * piece + 1)
-        at, own = channel * tile.lows.shape[1] + window, channel * tile.gains.shape[1] + window
-        last = at + peek(target.reach, 2 * piece + 1) - target.run + 1
-        low, high = load(tile.lows, last, WIDTH), load(tile.highs, last, WIDTH)
-        at += peek(target.reach, 2 * piece)
-        while at < last:
-            low = minimum(low, load(tile.lows, at, WIDTH))
-            high = maximum(high, load(tile.highs, at, WIDTH))
-            at += target.run
-        shift, gain = load(tile.shifts, own, WIDTH), load(tile.gains, own, WIDTH)
-        under = multiply_add(low - shift, gain, -peek(target.means, piece))
-        over = multiply_add(shift - high, gain, peek(target.means, piece))
-        gap = maximum(maximum(under, over), 0)
-        squares = multiply_add(gap * size, gap, squares)
-    return lanes & bits(squares <= target.limit)  # type: ignore[no-any-return]
-
-
-@inlined
 def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, out: Array) -> bool:
     """Write one window, prepared, as float32. False if its statistics are not known."""
     channels, cycle, period = len(tile.anchors), tile.cycle, tile.cycle.shape[1]
@@ -171,35 +126,29 @@ def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, ou
             return False
         if channels == 1:
             for place in range(0, size, WIDTH):
-                store(
-                    out, place, _narrowed((load(values, at + place, WIDTH) - anchor - shift) * gain)
-                )
+                value = load(values, at + place, WIDTH) - anchor
+                store(out, place, _narrowed((value - shift) * gain))
             return True
-        for place in range(channel, period, channels):
+        place = channel
+        while place < period:
             cycle[0, place], cycle[1, place], cycle[2, place] = anchor, shift, gain
-    phase = 0
+            place += channels
+    phase, turn = 0, WIDTH % channels
     for place in range(0, size, WIDTH):
         value = load(values, at + place, WIDTH) - load(cycle, phase, WIDTH)
-        value = (value - load(cycle, period + phase, WIDTH)) * load(
-            cycle, 2 * period + phase, WIDTH
-        )
-        store(out, place, _narrowed(value))
-        phase = phase + WIDTH if phase + WIDTH < period else 0
+        value -= load(cycle, period + phase, WIDTH)
+        store(out, place, _narrowed(value * load(cycle, 2 * period + phase, WIDTH)))
+        phase += turn if phase + turn < channels else turn - channels
     return True
 
 
 @allocating
 def new_tile(steps: int, channels: int) -> Tile:
-    period = channels
-    while period % WIDTH:
-        period += channels
     return Tile(
         np.zeros((channels, 2 * steps + WIDTH)),
-        np.zeros(2 * steps),
+        np.zeros((channels, 2 * steps + WIDTH)),
+        np.zeros((channels, steps + WIDTH)),
+        np.zeros((channels, steps + WIDTH)),
         np.zeros(channels),
-        np.zeros((channels, steps + WIDTH)),
-        np.zeros((channels, steps + WIDTH)),
-        np.zeros((channels, 2 * steps + WIDTH)),
-        np.zeros((channels, 2 * steps + WIDTH)),
-        np.zeros((3, period)),
+        np.zeros((3, channels + WIDTH)),
     )

@@ -18,21 +18,19 @@ from mtsindex.inputs.frames import is_column, is_frame
 from mtsindex.inputs.reals import as_array
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, offsets_of, pack_one
-from mtsindex.kernels.sliding import outdone
+from mtsindex.kernels.sliding_overlaps import outdone
 from mtsindex.measures.base import Measure
-from mtsindex.measures.sliding import Probe
+from mtsindex.measures.sliding_probe import Probe
 from mtsindex.search.hits import Hits
 from mtsindex.search.matches import Matches, stats_of
 from mtsindex.search.queries import in_either_layout
 from mtsindex.search.windows import (
-    NO_WINDOWS,
     Block,
-    Pending,
     Tape,
     Windows,
     block_size,
-    score,
-    settle,
+    confirmed,
+    winners,
     worth_threads,
 )
 
@@ -55,26 +53,14 @@ def _is_row(column: Any, layout: Layout) -> bool:
     )
 
 
-class _Track(NamedTuple):
-    """How far one pattern has got."""
-
-    scored: int  # the start of its next window
-    pending: Pending
-
-    def wake(self, probe: Probe) -> int:
-        """The first position at which the pattern could have a final match."""
-        starts, _, beaten = self.pending
-        hopeful = starts[~beaten] if len(starts) else starts
-        return int(hopeful[0] if len(hopeful) else self.scored) + probe.steps + probe.reach
-
-
 class _State(NamedTuple):
     """Never changed in place, so that a push which fails or is interrupted leaves no trace."""
 
     position: int
     recent: Array  # the last steps of the stream
-    tracks: tuple[_Track, ...]
-    wake: Array  # for each pattern, the first position at which it could have a final match
+    opens: Array  # for each pattern, the start of the first window that may yet be reported
+    seen: Array  # the start of the first window that has not been counted
+    wake: int  # the first position at which a pattern could have a final match
     rivals: Array  # events that wait for their rivals, or that may still beat one
     counts: Array
 
@@ -100,20 +86,23 @@ class Monitor:
         self._probes, self._compete, self._threads = probes, compete, threads
         self._ids, self._labels, self._metadata = items.ids, items.labels, items.metadata
         longest = max(probes, key=lambda probe: probe.steps)
-        self._memory = longest.steps + longest.reach
+        self._waits = np.array([probe.steps + probe.reach for probe in probes])
+        self._memory = longest.steps + 2 * longest.reach  # an open window, and its neighbours
         shortest = min(probe.steps for probe in probes)
-        self.delay = self._memory - shortest // 2 - 1 if compete else longest.reach
+        waited = longest.steps - shortest // 2 - 1 if compete else 0
+        self.delay = longest.reach + waited
         self._nearly = shortest // 8
         self._piece = min(map(block_size, probes))
-        start = _Track(0, Pending())
         self._state = self._blank = _State(
             0,
             np.empty((0, longest.matcher.channels)),
-            (start,) * len(probes),
-            np.array([start.wake(probe) for probe in probes]),
+            np.zeros(len(probes), np.int64),
+            np.zeros(len(probes), np.int64),
+            int(self._waits.min()),
             _NO_EVENTS,
             np.zeros(1 + len(longest.stages), np.int64),
         )
+        self._quiet = self._blank.counts, self._matches(_NO_EVENTS, self._blank)
 
     @property
     def position(self) -> int:
@@ -125,11 +114,17 @@ class Monitor:
 
         `starts` and `stops` count steps of the stream. A chunk that is refused changes nothing.
         """
-        values, state, events = self._checked(chunk), self._state, [_NO_EVENTS]
+        values, state, events = self._checked(chunk), self._state, []
         for first in range(0, len(values), self._piece):
             state, final = self._advance(state, values[first : first + self._piece], False)
-            events.append(final)
-        matches = self._matches(events[-1] if len(events) < 3 else np.concatenate(events), state)
+            if len(final):
+                events.append(final)
+        if events:
+            matches = self._matches(np.concatenate(events), state)
+        else:  # the usual answer to a tiny chunk, which costs more to build than to reach
+            if self._quiet[0] is not state.counts:
+                self._quiet = state.counts, self._matches(_NO_EVENTS, state)
+            matches = self._quiet[1]
         self._state = state
         return matches
 
@@ -163,50 +158,48 @@ class Monitor:
 
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         recent, position = np.concatenate([state.recent, values]), state.position + len(values)
-        tracks, wake, counts, events = state.tracks, state.wake, state.counts, _NO_EVENTS
-        if position and (ending or wake.min() <= position):
-            awake = np.flatnonzero(ending | (wake <= position + self._nearly)).tolist()
-            followed = self._follow(awake, state, recent, position, ending)
-            changed, wake, found = list(tracks), wake.copy(), []
-            for at, (track, won, _) in zip(awake, followed, strict=True):
-                changed[at], wake[at] = track, track.wake(self._probes[at])
-                if len(won.starts):
-                    found.append(self._events(at, won))
-            counts = counts + np.sum([passed for _, _, passed in followed], axis=0)
-            tracks, events = tuple(changed), np.concatenate(found) if found else events
-        rivals = state.rivals
+        (before, _, opens, seen, wake, rivals, counts), events = state, _NO_EVENTS
+        if position and (ending or wake <= position):
+            awake = np.flatnonzero(ending | (opens + self._waits <= position + self._nearly))
+            opens, seen, counts, events = self._follow(
+                awake.tolist(), state, recent, position, ending
+            )
+            wake = int((opens + self._waits).min())
         if self._compete and (len(events) or len(rivals)):
             now = math.inf if ending else position
-            events, rivals = self._contest(np.concatenate([rivals, events]), state.position, now)
+            events, rivals = self._contest(np.concatenate([rivals, events]), before, now)
         if len(events) > 1:
             events = events[np.lexsort((events["pattern"], events["start"], events["due"]))]
-        return _State(
-            position, recent[-self._memory :].copy(), tracks, wake, rivals, counts
-        ), events
+        recent = recent[-self._memory :].copy()
+        return _State(position, recent, opens, seen, wake, rivals, counts), events
 
     def _follow(
         self, awake: list[int], state: _State, recent: Array, position: int, ending: bool
-    ) -> list[tuple[_Track, Windows, list[int]]]:
-        """For each of `awake`: its track at `position`, its final matches, and its counts."""
+    ) -> tuple[Array, Array, Array, Array]:
+        """Take the patterns in `awake` to `position`. Returns opens, seen, counts and events."""
         edges = offsets_of([len(recent)]) + (position - len(recent))
         tape = Tape(pack_one(np.ascontiguousarray(recent)), _ONLY_ROW, edges)
-        first = min(position - 1, *(state.tracks[at].scored for at in awake))
-        block = Block(self._probes[0].matcher, tape, first, position)
+        opens, seen, found = state.opens.copy(), state.seen.copy(), [_NO_EVENTS]
+        earliest = min(position - 1, int(opens[awake].min()))
+        block = Block(self._probes[0].matcher, tape, earliest, position)
 
-        def follow(at: int) -> tuple[_Track, Windows, list[int]]:
-            probe, (scored, pending) = self._probes[at], state.tracks[at]
-            stop = max(position - probe.steps + 1, scored)
-            if stop > scored:
-                windows, passed = score(probe, block, scored, self.threshold)
-            else:
-                windows, passed = NO_WINDOWS, self._blank.counts.tolist()
-            won, pending = settle(pending, windows, probe.reach, math.inf if ending else stop)
-            return _Track(stop, pending), won, passed
+        def follow(at: int) -> list[int]:
+            probe, first = self._probes[at], int(opens[at])
+            stop = max(position - probe.steps + 1, first)
+            won, passed = winners(probe, block, first, self.threshold, probe.reach, 1)
+            new, opens[at], seen[at] = stop - int(seen[at]), stop, stop
+            if len(won.starts) and not ending and won.starts[-1] + probe.reach >= stop:
+                # It is not final yet, so the next turn starts from it.
+                opens[at], won = won.starts[-1], Windows(won.starts[:-1], won.distances[:-1])
+            if len(won.starts):
+                found.append(self._events(at, confirmed(probe, tape, won, first, stop, 1)))
+            return [min(each, new) for each in passed]  # a window met again is not counted again
 
         typical = self._probes[awake[0]]
-        windows = position - typical.steps + 1 - state.tracks[awake[0]].scored
+        windows = position - typical.steps + 1 - opens[awake[0]]
         threads = self._threads if worth_threads(typical, windows, state.counts) else 1
-        return workers.run(follow, awake, threads)
+        counts = state.counts + np.sum(workers.run(follow, awake, threads), axis=0)
+        return opens, seen, counts, np.concatenate(found) if len(found) > 1 else _NO_EVENTS
 
     def _events(self, pattern: int, won: Windows) -> Array:
         probe, events = self._probes[pattern], np.empty(len(won.starts), _EVENT)

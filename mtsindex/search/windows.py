@@ -1,24 +1,29 @@
-"""What `find` and `monitor` share: the distances of a run of windows, and which of them match.
+"""What `find` and `monitor` share: which of a run of windows match.
 
-A window past the limit can beat none within it, so it is simply left out. The limit may fall
-along the way: whatever is within the last one has met all its betters.
+A run is first settled as if it stood alone. At most one of its winners is within reach of each end,
+and the windows beyond that end need only be searched for one that is better.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, prepare
-from mtsindex.kernels.sliding import FRESH, NO_WINDOW, mark_beaten, spans, window_kinds, within
+from mtsindex.kernels.sliding import spans, window_kinds
+from mtsindex.kernels.sliding_overlaps import drop_beaten
 from mtsindex.measures.base import Matcher
-from mtsindex.measures.sliding import Probe
+from mtsindex.measures.sliding_probe import CALL_SECONDS, Probe
 
-_CALL_SECONDS = 0.25  # the most that one block should take if nothing is pruned
+EVERYWHERE = 2**62  # a reach for when only the closest windows matter
+
 _WORTH_A_THREAD_SECONDS = 2e-4
 _READ_SECONDS = 4e-9  # for one value
 _ABANDONED_AT = 0.25  # the share of its work after which a typical distance passes the limit
 _BLOCK_STEPS, _BLOCK_VALUES = 2**16, 2**18
+_FEWEST_PATTERNS = 4  # lengths of the pattern in a block, of which the next one reads one again
 _REFINED_VALUES = 2**17  # prepared at a time
 _BATCH = 16  # windows that cost the float64 kernel no more than one
 
@@ -52,17 +57,6 @@ class Block:
         selection = matcher.preparation_for(tape.series)._replace(length=0, normalize=AS_GIVEN)
         self.tape, self.first = tape, first
         self.prepared = prepare(*tape.cut(first, stop), selection)
-        self._kinds: dict[tuple[int, int], tuple[Array, int]] = {}
-
-    def kinds(self, steps: int, first: int) -> tuple[Array, int]:
-        """The kinds of the windows of this length from position `first` on, and their number."""
-        if (steps, first) not in self._kinds:
-            kinds, windows = window_kinds(self.prepared, steps)
-            if skipped := first - self.first:
-                windows -= int(np.count_nonzero(kinds[:skipped]))
-                kinds[:skipped], kinds[skipped] = NO_WINDOW, min(kinds[skipped], FRESH)
-            self._kinds[steps, first] = kinds, windows
-        return self._kinds[steps, first]
 
 
 class Windows(NamedTuple):
@@ -73,59 +67,69 @@ class Windows(NamedTuple):
 NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
 
 
-class Pending(NamedTuple):
-    """The windows within the limit that a window yet to come may overlap by more than half."""
-
-    starts: Array = np.empty(0, np.int64)
-    distances: Array = np.empty(0)
-    beaten: Array = np.empty(0, bool)
-
-
 def block_size(probe: Probe) -> int:
-    """How many windows to score at a time, so that memory is bounded and Ctrl-C lands soon."""
-    fitting = max(min(_BLOCK_STEPS, _BLOCK_VALUES // probe.matcher.channels), 2 * probe.steps)
-    return min(fitting, max(int(_CALL_SECONDS / probe.seconds()), _BATCH))
+    """How many windows to take at a time, so that memory is bounded and Ctrl-C lands soon."""
+    fitting = min(_BLOCK_STEPS, _BLOCK_VALUES // probe.matcher.channels)
+    return max(min(fitting, int(CALL_SECONDS / probe.seconds)), _FEWEST_PATTERNS * probe.steps)
 
 
 def worth_threads(probe: Probe, windows: int, counts: Array) -> bool:
     """Whether this many windows outweigh a hand-over, if they are pruned as in `counts` so far."""
     unpruned = counts[-1] / counts[0] if counts[0] else 1
-    each = _READ_SECONDS * probe.matcher.channels + unpruned * probe.seconds() * _ABANDONED_AT
+    each = _READ_SECONDS * probe.matcher.channels + unpruned * probe.seconds * _ABANDONED_AT
     return bool(windows * each > _WORTH_A_THREAD_SECONDS)
 
 
-def score(probe: Probe, block: Block, first: int, limit: float) -> tuple[Windows, list[int]]:
-    """The block's windows within `limit` that start at `first` or later, at exact distances.
+def winners(
+    probe: Probe, block: Block, first: int, limit: float, reach: int, threads: int
+) -> tuple[Windows, list[int]]:
+    """Of the block's windows from `first` on, those within `limit` that none of them beats.
 
-    Also counts the windows, and those that passed each of the probe's stages.
+    A `reach` wider than the probe's leaves the winners with none closer in that reach, and perhaps
+    some others. Also counts the windows, and those that passed each of the probe's stages.
     """
-    matcher, steps, tape = probe.matcher, probe.steps, block.tape
-    kinds, windows = block.kinds(steps, first)
-    starts, passed = probe.sift(block.prepared, kinds, limit)
-    counts = [windows, *passed]
-    if not len(starts):
-        return NO_WINDOWS, counts
-    distances = np.empty(len(starts))
+    kinds, windows = window_kinds(block.prepared, probe.steps, first - block.first)
+    contest, passed = probe.sift(block.prepared, kinds, limit, reach, threads)
+    if not len(contest.starts):
+        return NO_WINDOWS, [windows, *passed]
+    starts = block.first + contest.starts
+    distances = _distances(probe, block.tape, starts, threads)
+    won = contest.hopeful & (distances <= limit)
+    drop_beaten(starts, distances, probe.reach, won)
+    return Windows(starts[won], distances[won]), [windows, *passed]
+
+
+def _distances(probe: Probe, tape: Tape, starts: Array, threads: int) -> Array:
+    matcher, steps = probe.matcher, probe.steps
     largest = max(steps, matcher.preparation.length, matcher.channels) * matcher.channels
     size = _BATCH * max(_REFINED_VALUES // largest // _BATCH, 1)
-    for at in range(0, len(starts), size):
-        rows, firsts = tape.locate(block.first + starts[at : at + size])
+
+    def measured(at: int) -> Array:
+        rows, firsts = tape.locate(starts[at : at + size])
         features = matcher.describe(*spans(tape.series, rows, firsts, firsts + steps))
-        pairs = np.zeros(len(rows), np.int64), np.arange(len(rows))
-        distances[at : at + size] = matcher.distances(probe.features, pairs[0], features, pairs[1])
-    starts, distances = within(starts, distances, kinds, limit)
-    return Windows(block.first + starts, distances), counts
+        left, right = np.zeros(len(rows), np.int64), np.arange(len(rows))
+        return matcher.distances(probe.features, left, features, right)
+
+    return np.concatenate(workers.run(measured, range(0, len(starts), size), threads))
 
 
-def settle(pending: Pending, new: Windows, reach: int, frontier: float) -> tuple[Windows, Pending]:
-    """The matches that are final once all windows before `frontier` are scored, and the rest."""
-    if not len(new.starts) and not len(pending.starts):
-        return new, pending
-    starts = np.concatenate([pending.starts, new.starts])
-    distances = np.concatenate([pending.distances, new.distances])
-    beaten = np.concatenate([pending.beaten, np.zeros(len(new.starts), bool)])
-    mark_beaten(starts, distances, reach, beaten)
-    final = int(starts.searchsorted(frontier - reach))
-    won = np.flatnonzero(~beaten[:final])
-    rest = Pending(starts[final:].copy(), distances[final:].copy(), beaten[final:].copy())
-    return Windows(starts[won], distances[won]), rest
+def confirmed(
+    probe: Probe, tape: Tape, won: Windows, first: int, stop: int, threads: int
+) -> Windows:
+    """Those winners among the windows from `first` to before `stop` that none outside beats."""
+
+    def any_within(limit: float, low: int, high: int) -> bool:
+        low, high = max(low, int(tape.edges[0])), min(high, int(tape.edges[-1]) - probe.steps + 1)
+        if low >= high or limit < 0:
+            return False
+        block = Block(probe.matcher, tape, low, high + probe.steps - 1)
+        return len(winners(probe, block, low, limit, EVERYWHERE, threads)[0].starts) > 0
+
+    starts, distances = won
+    if len(starts) and any_within(float(distances[0]), int(starts[0]) - probe.reach, first):
+        starts, distances = starts[1:], distances[1:]
+    if len(starts):
+        closer = math.nextafter(distances[-1], -1)  # a later window loses a tie
+        if any_within(closer, stop, int(starts[-1]) + probe.reach + 1):
+            starts, distances = starts[:-1], distances[:-1]
+    return Windows(starts, distances)
