@@ -121,7 +121,7 @@ def _sweep(groups: Groups, query: Array, first: int, last: int, diagonal: Any) -
             a, b, c = b, c, d
 
 
-@helper
+@inlined
 def _fill_ends(groups: Groups, step: int, count: int) -> None:
     """Steps must come in order from 0."""
     channels, moved, ends = len(groups.slopes), groups.moved, groups.ends

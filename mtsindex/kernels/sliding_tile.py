@@ -115,7 +115,7 @@ def fill_tile_from(values: Array, starts: Array, at: int, target: Target, tile: 
     return stop
 
 
-@helper
+@inlined
 def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, out: Array) -> bool:
     """Write one window, prepared, as float32. False if its statistics are not known."""
     channels, cycle, period = len(tile.anchors), tile.cycle, tile.cycle.shape[1]

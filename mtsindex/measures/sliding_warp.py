@@ -41,6 +41,7 @@ _CALL_OVERHEAD_SECONDS = 2e-5
 _PIECE_SECONDS = 7e-10  # for one window
 _FFT_VALUES = 150  # of one window, that take as long to compare as the FFT takes for one step
 _LONGEST_REST = 16
+_EMPTY = unbounded(np.empty(0, np.uint8), 0.0)
 
 
 class _Habit:
@@ -63,7 +64,8 @@ def _part(contest: Contest, first: int, stop: int) -> Contest:
 
 
 def _thinned(contest: Contest, reach: int) -> Contest:
-    return _part(contest, 0, thin_out(contest, reach))
+    kept = thin_out(contest, reach)
+    return _part(contest, 0, kept) if kept else _EMPTY
 
 
 @functools.lru_cache(64)
@@ -96,7 +98,7 @@ class WarpProbe(Probe):
         values = self.features.values[: steps * matcher.channels].reshape(steps, -1)
         return pattern_of(values, matcher.preparation.normalize, matcher.window)
 
-    @property
+    @cached_property
     def _warps(self) -> bool:
         return self._pattern.envelope.widest > 1
 
@@ -166,6 +168,9 @@ class WarpProbe(Probe):
                 continue
             self._grouped(block, contest, size, threads)
             contest = _thinned(contest, reach)
+            if not len(contest.starts):
+                self._habits[size].note(True)
+                break
             if size >= _SAMPLED_GROUP and len(contest.starts) > 4 * _BATCH:
                 stride = min(size, len(contest.starts) // _BATCH + 1)
                 sampled += self._singly(block, contest, stride, threads)

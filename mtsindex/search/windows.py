@@ -21,7 +21,7 @@ EVERYWHERE = 2**62  # a reach for when only the closest windows matter
 
 _WORTH_A_THREAD_SECONDS = 2e-4
 _READ_SECONDS = 4e-9  # for one value
-_ABANDONED_AT = 0.25  # the share of its work after which a typical distance passes the limit
+_TYPICAL_SHARE = 0.25  # the share of a whole distance that a window costs once past the first bound
 _BLOCK_STEPS, _BLOCK_VALUES = 2**16, 2**18
 _FEWEST_PATTERNS = 4  # lengths of the pattern in a block, of which the next one reads one again
 _REFINED_VALUES = 2**17  # prepared at a time
@@ -75,8 +75,8 @@ def block_size(probe: Probe) -> int:
 
 def worth_threads(probe: Probe, windows: int, counts: Array) -> bool:
     """Whether this many windows outweigh a hand-over, if they are pruned as in `counts` so far."""
-    unpruned = counts[-1] / counts[0] if counts[0] else 1
-    each = _READ_SECONDS * probe.matcher.channels + unpruned * probe.seconds * _ABANDONED_AT
+    unpruned = counts[1] / counts[0] if counts[0] else 1
+    each = _READ_SECONDS * probe.matcher.channels + unpruned * probe.seconds * _TYPICAL_SHARE
     return bool(windows * each > _WORTH_A_THREAD_SECONDS)
 
 
