@@ -15,7 +15,7 @@ $(BENCH_VENV)/bin/pip:
 	$(PYTHON) -m venv $(BENCH_VENV)
 
 $(BENCH_VENV)/.installed: benchmarks/requirements.txt pyproject.toml | $(BENCH_VENV)/bin/pip
-	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable ".[io,dask,sklearn]"
+	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable ".[io,dask,sklearn,web]"
 	CMAKE_BUILD_PARALLEL_LEVEL=1 nice $(BENCH_VENV)/bin/pip install --quiet daisy-exact-search \
 		|| echo "daisy-exact-search did not build, so the MESSI row will be skipped"
 	touch $@

@@ -38,7 +38,6 @@ def slow_pairs(ids, matrix, k=None, within=np.inf):
 @pytest.mark.parametrize("measure", MEASURES, ids=repr)
 def test_pairs_equal_the_matrix_whatever_the_history(measure, kind, tmp_path, monkeypatch):
     monkeypatch.setattr(join, "_ROUND_SECONDS", 1e-9)  # as on many items
-    monkeypatch.setattr(join, "_LEAST_LEARNING_BATCH", 1)
     series, ids = generate(kind, COUNT), [f"item {at:02}" for at in range(COUNT)]
     with mts.open(tmp_path / "db") as db:
         for part in np.split(np.random.default_rng(0).permutation(COUNT), [45, 58]):
@@ -64,14 +63,11 @@ def test_pairs_equal_the_matrix_whatever_the_history(measure, kind, tmp_path, mo
 
 
 @pytest.mark.exactness
-@pytest.mark.parametrize("slack", [0.01, 0.9, 1, 1.3])
 @pytest.mark.parametrize("kind", ["ragged", "duplicated", "walks"])
-def test_a_wrong_guess_of_the_kth_distance_changes_no_pair(kind, slack, monkeypatch):
-    monkeypatch.setattr(join, "_LEAST_LEARNING_BATCH", 1)
-    monkeypatch.setattr(join, "_SLACK", slack)
+def test_each_item_gets_its_nearest_under_resampling_measures(kind):
     series = generate(kind, COUNT)
     db = holding(series)
-    for measure in (mts.DTW(), mts.DTW(mts.Band.itakura(12)), mts.Euclidean(normalize=True)):
+    for measure in (mts.DTW(mts.Band.itakura(12)), mts.Euclidean(normalize=True)):
         pairs = db.pairs(measure=measure, k=5)
         matrix = mts.pairwise(series, series, measure=pairs.measure)
         assert list(pairs) == slow_pairs(range(COUNT), matrix, k=5)

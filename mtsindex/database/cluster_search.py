@@ -20,6 +20,7 @@ from mtsindex.search import driver
 from mtsindex.search.borrowed import Found, Lent, renumbered, search_under
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
+from mtsindex.search.merging import merged
 from mtsindex.search.plan import Plan, plan_parts
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.search.segments import members_of, snapshot_layout
@@ -155,7 +156,7 @@ class _Wave:
             (matches,) = driver.search(plan, self._queries, request)
         else:
             candidates = [np.concatenate(each) for each in self._candidates]
-            matches = driver.merged(plan, candidates, min(request.k or 0, plan.items), self._counts)
+            matches = merged(plan, candidates, min(request.k or 0, plan.items), self._counts)
         return hits_of(plan, matches, request.method)
 
     def _start(self, shares: list[Share]) -> None:

@@ -51,7 +51,7 @@ class Searches:
         changes the cost, never the answer.
         """
         request = nearest_request(k, max_distance, method)
-        return _answer(*self._plan_one(query, measure, where), request)[0]
+        return _answer_one(*self._plan_one(query, measure, where), request)
 
     def search_many(
         self,
@@ -82,7 +82,7 @@ class Searches:
     ) -> Hits:
         """Every matching item at or under `distance`."""
         request = Request(None, checked_distance("distance", distance), checked_method(method))
-        return _answer(*self._plan_one(query, measure, where), request)[0]
+        return _answer_one(*self._plan_one(query, measure, where), request)
 
     def nearest(
         self,
@@ -126,9 +126,13 @@ class Searches:
         return plan(snapshot, layout, measure, where, self._threads), pack_one(values)
 
 
+def _answer_one(planned: Plan, query: Packed, request: Request) -> Hits:
+    return hits_of(planned, driver.search_one(planned, query, request), request.method)[0]
+
+
 def _answer(planned: Plan, queries: Packed, request: Request) -> list[Hits]:
     batches = driver.search_then(
-        lambda matches: hits_of(planned, matches, request.method), planned, queries, request
+        lambda answers: hits_of(planned, answers, request.method), planned, queries, request
     )
     return batches[0] if len(batches) == 1 else [hits for batch in batches for hits in batch]
 
@@ -137,7 +141,7 @@ def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:
     """Each page repeats the search with four times the k, so the last one dominates the cost."""
     done, k = 0, _FIRST_PAGE
     while True:
-        (hits,) = _answer(planned, query, request._replace(k=k))
+        hits = _answer_one(planned, query, request._replace(k=k))
         yield from hits[done:]
         if len(hits) < k or k >= planned.items:
             return

@@ -9,12 +9,12 @@ import numpy as np
 from mtsindex.index.sketch import sample_rows
 from mtsindex.index.tree import blocks_for
 from mtsindex.kernels import workers
-from mtsindex.kernels.dtw_view import GROUP, TURN_LANES, DtwView, Frame, fill_view
+from mtsindex.kernels.dtw_view import GROUP, LOW, MEAN, TURN_LANES, DtwView, Frame, fill_view
 from mtsindex.kernels.packed import Array, Packed, frozen
 from mtsindex.kernels.prepare import Preparation, prepare
 from mtsindex.kernels.simd import WIDTH
 
-LAYOUT_VERSION = 1  # part of a cached view's name
+LAYOUT_VERSION = 2  # part of a cached view's name
 
 _LENGTH_SPREAD = 1.125  # a group's longest item over its shortest
 _MOST_TURNED_CHANNELS = 128
@@ -60,7 +60,7 @@ def _group(lengths: Array, channels: int, leading: int, directions: int) -> tupl
     """Return the GROUP records, and each position's row, with -1 in spare lanes."""
     by_length = np.argsort(lengths, kind="stable")
     ascending = lengths[by_length]
-    records, orders, first, block, values, codes = [], [], 0, 0, 0, 0
+    records, orders, first, block, values, means = [], [], 0, 0, 0, 0
     while first < len(lengths):
         stop = int(np.searchsorted(ascending, ascending[first] * _LENGTH_SPREAD, "right"))
         longest, blocks = int(ascending[stop - 1]), blocks_for(stop - first)
@@ -69,13 +69,13 @@ def _group(lengths: Array, channels: int, leading: int, directions: int) -> tupl
         stride = whole + blocks_for(longest * channels) * WIDTH
         pieces = -(-longest // piece)
         records.append(
-            (ascending[first], longest, block, blocks, stride, whole, values, codes, piece, pieces)
+            (ascending[first], longest, block, blocks, stride, whole, values, means, piece, pieces)
         )
         orders.append(
             np.pad(by_length[first:stop], (0, (first - stop) % WIDTH), constant_values=-1)
         )
         values += (stop - first) * stride
-        codes += blocks * directions * 3 * pieces * WIDTH
+        means += blocks * directions * pieces * WIDTH
         first, block = stop, block + blocks
     return np.array(records, GROUP), np.concatenate(orders)
 
@@ -107,7 +107,8 @@ def write_view(
             codes,
             units,
         )
-        return {"values": values.ravel(), "codes": codes.ravel(), "units": units}
+        means, ranges = codes[:, :, MEAN].ravel(), codes[:, :, LOW:].ravel()
+        return {"values": values.ravel(), "means": means, "ranges": ranges, "units": units}
 
     tasks = []
     for group in groups:

@@ -17,6 +17,7 @@ _LEADING_WEIGHT = (
 )
 _MOST_COORDINATES = 128
 _MOST_BOXED_COMPONENTS = 6
+_PAIRS_A_STAGE = 9
 _NAMES = (*Tree._fields, *ErosIndex._fields[1:])
 _WEIGHT_SAMPLE = 512
 _CODE_BYTES_A_CALL = 2**25  # short calls let Ctrl-C through
@@ -41,14 +42,18 @@ def _tree(spectra: Spectra, rows: Array, roots: Array) -> Tree:
     coordinates = min(blocks_for(len(roots) * spectra.channels) * WIDTH, _MOST_COORDINATES)
     points = np.empty((len(rows), coordinates), np.float32)
     fill_points(spectra, rows, roots, points)
-    tree = build_tree(points)
+    tree = build_tree(points, folded=True)
     return tree._replace(order=frozen(rows[tree.order].astype(np.int32)))
 
 
-def _codes(spectra: Spectra, order: Array, components: int) -> Array:
-    pairs = -(-spectra.channels // 2)
-    blocks = blocks_for(len(order))
-    codes = np.zeros((components, blocks, pairs, WIDTH, 2), np.int8)
+def _code_shape(channels: int, items: int, components: int) -> tuple[int, ...]:
+    pairs = -(-channels // 2)
+    stages = -(-components // max(_PAIRS_A_STAGE // pairs, 1))
+    return stages, blocks_for(items), -(-components // stages), pairs, WIDTH, 2
+
+
+def _codes(spectra: Spectra, order: Array, shape: tuple[int, ...]) -> Array:
+    codes, blocks = np.zeros(shape, np.int8), shape[1]
     step = max(_CODE_BYTES_A_CALL // codes[:, 0].size, 1)
     for first in range(0, blocks, step):
         fill_codes(spectra, order, first, min(first + step, blocks), codes)
@@ -56,7 +61,7 @@ def _codes(spectra: Spectra, order: Array, components: int) -> Array:
 
 
 def _box_shapes(codes: Array, leaves: Array, components: int) -> list[tuple[int, ...]]:
-    vector = (components, codes.shape[2], 2, WIDTH, 2)
+    vector = (components, codes.shape[3], 2, WIDTH, 2)
     return [(len(leaves) - 1, *vector), (blocks_for(len(leaves) - 1), *vector)]
 
 
@@ -74,7 +79,7 @@ def build_eros_index(spectra: Spectra, rows: Array) -> ErosIndex:
     ranks = spectra.offsets[rows + 1] - spectra.offsets[rows]
     # Uncoded components only loosen a bound, so a few high ranks need not enlarge every block.
     components = max(min(int(ranks.max()), math.ceil(1.25 * ranks.mean())), 1)
-    codes = _codes(spectra, tree.order, components)
+    codes = _codes(spectra, tree.order, _code_shape(spectra.channels, len(rows), components))
     boxed = min(max(len(weights), 2), _MOST_BOXED_COMPONENTS, components)
     return ErosIndex(tree, roots, codes, *_boxes(codes, tree.leaves, boxed))
 
@@ -90,12 +95,13 @@ def from_arrays(arrays: Mapping[str, Array]) -> ErosIndex:
 
 def is_searchable(index: ErosIndex, spectra: Spectra) -> bool:
     """Whether a kernel can search the index without leaving its arrays."""
-    pairs, components = -(-spectra.channels // 2), len(index.codes)
+    stages, blocks, staged, *block = index.codes.shape
     return (
         is_walkable(index.tree, len(spectra.offsets) - 1)
-        and max(components, len(index.roots)) <= spectra.channels
-        and index.codes.shape == (components, blocks_for(len(index.tree.order)), pairs, WIDTH, 2)
-        and index.boxes.shape[1] <= components
+        and len(index.roots) <= spectra.channels
+        and blocks == blocks_for(len(index.tree.order))
+        and block == [-(-spectra.channels // 2), WIDTH, 2]
+        and 0 < index.boxes.shape[1] <= stages * staged <= 2 * spectra.channels
         and [index.boxes.shape, index.leaf_boxes.shape]
         == _box_shapes(index.codes, index.tree.leaves, index.boxes.shape[1])
     )
@@ -107,7 +113,7 @@ def broken_invariants(index: ErosIndex, spectra: Spectra) -> list[str]:
     if not np.array_equal(np.sort(tree.order), np.arange(len(spectra.offsets) - 1)):
         return ["the tree does not hold each item once"]
     problems = []
-    if not np.array_equal(index.codes, _codes(spectra, tree.order, len(index.codes))):
+    if not np.array_equal(index.codes, _codes(spectra, tree.order, index.codes.shape)):
         problems.append("the 8-bit codes differ from the eigenvectors")
     boxes = _boxes(index.codes, tree.leaves, index.boxes.shape[1])
     if not all(map(np.array_equal, (index.boxes, index.leaf_boxes), boxes)):
@@ -119,7 +125,7 @@ def broken_invariants(index: ErosIndex, spectra: Spectra) -> list[str]:
         near, far = (runs[child] for child in tree.children[node].tolist())
         runs[node] = np.array([near[0], far[1]])
         for (first, stop), (low, high) in zip((near, far), tree.shells[node], strict=True):
-            gaps = points[first:stop] - tree.vantages[node]
+            gaps = np.abs(points[first:stop]) - tree.vantages[node]
             distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
             if not low - 1e-4 <= distances.min() <= distances.max() <= high + 1e-4:
                 return [*problems, f"items lie outside their shell at tree node {node}"]

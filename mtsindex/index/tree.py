@@ -12,9 +12,9 @@ def blocks_for(items: int) -> int:
     return -(-items // WIDTH)
 
 
-def build_tree(points: Array) -> Tree:
+def build_tree(points: Array, folded: bool = False) -> Tree:
     """Index float32 points that have a multiple of WIDTH coordinates."""
-    return Tree(*(frozen(array.copy()) for array in vptree.build(points)))
+    return Tree(*(frozen(array.copy()) for array in vptree.build(points, folded)))
 
 
 def block_masks(wanted: Array) -> Array:

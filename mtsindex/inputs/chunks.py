@@ -12,13 +12,12 @@ from mtsindex.inputs.companions import PerItem, per_item
 from mtsindex.inputs.gaps import check_missing_option, cleaned, is_clean, unpadded_rows
 from mtsindex.inputs.layout import Layout, fit_shape
 from mtsindex.inputs.reals import REAL_KINDS, as_floats
-from mtsindex.inputs.series import as_timed_series
+from mtsindex.inputs.series import STORED_TYPES, as_timed_series
 from mtsindex.inputs.times import checked_times
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack
 
 CHUNK_BYTES = 8 << 20
 CHUNK_ITEMS = 4096
-_STORED_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Chunk(NamedTuple):
@@ -97,7 +96,7 @@ def _item_chunks(
 def _has_stored_shape(item: Any, channels: int) -> bool:
     return (
         type(item) is np.ndarray
-        and item.dtype in _STORED_TYPES
+        and item.dtype in STORED_TYPES
         and (item.shape[1:] == (channels,) or item.ndim == 1 == channels)
         and 0 < item.nbytes <= CHUNK_BYTES
     )

@@ -11,7 +11,7 @@ from mtsindex.inputs.reals import as_array, as_floats
 from mtsindex.inputs.times import checked_times
 from mtsindex.kernels.packed import Array
 
-_STORED_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+STORED_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def as_series(
@@ -45,7 +45,7 @@ def as_timed_series(
 
 def _is_stored_form(array: Array) -> bool:
     flags = array.flags
-    return array.dtype in _STORED_TYPES and flags.c_contiguous and flags.aligned
+    return array.dtype in STORED_TYPES and flags.c_contiguous and flags.aligned
 
 
 def _take_apart(series: Any, what: str) -> Table:

@@ -7,10 +7,12 @@ different rows for the same query share it, so each prunes with what all have fo
 import numpy as np
 
 from mtsindex.kernels.instructions import exchange
-from mtsindex.kernels.jit import allocating, helper, inlined
+from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
+from mtsindex.kernels.simd import peek
 
 LOCK = 0
+_HELD = -1  # in the lock; no limit has these bits
 THRESHOLD = 1  # the heap's root: no item farther than this is an answer
 
 # An item that may be an answer. `distance` is exact, or a lower bound where the measure says so.
@@ -21,7 +23,6 @@ def new_best(queries: int, k: int, limit: float) -> Array:
     """One row a query. With k = 0 the threshold stays at `limit`."""
     best = np.empty((queries, THRESHOLD + (k or 1)))
     best.fill(limit)
-    best[:, LOCK] = 0
     return best
 
 
@@ -30,17 +31,16 @@ def offer(best: Array, k: int, distance: float) -> None:
     """Record one item's distance, or an upper bound on it."""
     if k == 0 or not distance < best[THRESHOLD]:
         return
-    while exchange(best, LOCK, 1):
+    while exchange(best, LOCK, _HELD) == _HELD:
         pass
     if distance < best[THRESHOLD]:
         hole = THRESHOLD
         while 2 * hole <= k:
             child = 2 * hole
-            if child < k and best[child + 1] > best[child]:
-                child += 1
-            if best[child] <= distance:
+            child += peek(best, min(child + 1, k)) > peek(best, child)
+            if peek(best, child) <= distance:
                 break
-            best[hole] = best[child]
+            best[np.uint64(hole)] = peek(best, child)
             hole = child
         best[hole] = distance
     exchange(best, LOCK, 0)
@@ -72,3 +72,8 @@ def drop_beaten(found: Array, first: int, used: int, best: Array) -> int:
             found[kept] = found[at]
             kept += 1
     return kept
+
+
+@kernel
+def drop_beaten_entries(found: Array, best: Array) -> int:
+    return drop_beaten(found, 0, len(found), best)

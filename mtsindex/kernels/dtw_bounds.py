@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.dtw_view import HIGH, LOW, MEAN, DtwView
+from mtsindex.kernels.dtw_view import DtwView
 from mtsindex.kernels.instructions import float_bits, lowest_bit
 from mtsindex.kernels.jit import allocating, helper, inlined
 from mtsindex.kernels.packed import Array
@@ -18,11 +18,13 @@ from mtsindex.kernels.simd import (
     absolute,
     bits,
     convert,
+    largest,
     load,
     maximum,
     minimum,
     multiply_add,
     peek,
+    splat,
     store,
     total,
     zeros,
@@ -31,7 +33,15 @@ from mtsindex.kernels.simd import (
 BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
 _BUCKETS = 2**31 >> BUCKET_SHIFT
 _STRIPES = 32  # of a share; shares interleave, so that each gets some promising blocks
+_FEWEST_PILOT_BLOCKS = 64  # for each vector of minima; in a smaller group a pilot saves nothing
 _KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
+
+
+class Waiting(NamedTuple):
+    """The items of one group that have not been handed on yet."""
+
+    lanes: Array  # a mask for each block
+    squares: Array  # by position in the group: the bound from the item's piece means
 
 
 class Outline(NamedTuple):
@@ -81,12 +91,12 @@ def outline(
 
 @inlined
 def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
-    """For the block whose codes start `at`: its piece means against the query's envelope."""
+    """For the block whose means start `at`: its piece means against the query's envelope."""
     squares, corridor = zeros(units, WIDTH), shape.corridor
     for direction in range(len(units)):
         middle = load(units, 2 * direction * WIDTH, WIDTH)
         unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
-        start, rounding = at + (3 * direction + MEAN) * pieces * WIDTH, unit * 0.5
+        start, rounding = at + direction * pieces * WIDTH, unit * 0.5
         part = zeros(units, WIDTH)
         for piece in range(corridor.shape[1]):
             code = convert(load(codes, start + piece * WIDTH, WIDTH), np.float32)
@@ -105,8 +115,8 @@ def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: 
     for direction in range(len(units)):
         middle = load(units, 2 * direction * WIDTH, WIDTH)
         unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
-        lows = at + (3 * direction + LOW) * pieces * WIDTH
-        highs = at + (3 * direction + HIGH) * pieces * WIDTH
+        lows = 2 * (at + direction * pieces * WIDTH)
+        highs = lows + pieces * WIDTH
         for piece in range(len(reach)):
             first, last = peek(reach, 3 * piece) * WIDTH, peek(reach, 3 * piece + 1) * WIDTH
             low, high = load(codes, lows + last, WIDTH), load(codes, highs + last, WIDTH)
@@ -122,31 +132,76 @@ def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: 
 
 
 @helper
-def _keep_within(
+def _bound_all(
+    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int], out: Waiting
+) -> None:
+    block_size = view.units.shape[1] * group.pieces * WIDTH
+    stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
+    for place in range(group.blocks):
+        block = group.first_block + place
+        mine = share[1] == 1 or block // stripe % share[1] == share[0]
+        out.lanes[place] = alive[block] if mine else 0
+        if out.lanes[place]:
+            at, units = group.means + place * block_size, view.units[block]
+            squares = _item_means_bound(view.means, at, group.pieces, units, shape)
+            store(out.squares, place * WIDTH, squares)
+
+
+@allocating
+def bound_group(
+    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int]
+) -> Waiting:
+    """The live items of the group's share `share[0]` of `share[1]`."""
+    waiting = Waiting(np.empty(group.blocks, np.int64), np.empty(group.blocks * WIDTH, np.float32))
+    _bound_all(view, group, alive, shape, share, waiting)
+    return waiting
+
+
+@helper
+def pilot_cut(waiting: Waiting, k: int) -> float:
+    """A bound that several times k items are within, or infinity if there are not many more.
+
+    Those few give a threshold, and most of the others then need no second bound and no sorting.
+    It is the largest among the minima of interleaved parts.
+    """
+    parts, cuts = k // 8 + 2, zeros(waiting.squares, WIDTH)
+    if len(waiting.lanes) < parts * _FEWEST_PILOT_BLOCKS:
+        return np.inf
+    for part in range(parts):
+        least = splat(np.inf, cuts)
+        for place in range(part, len(waiting.lanes), parts):
+            if peek(waiting.lanes, place):
+                least = minimum(load(waiting.squares, place * WIDTH, WIDTH), least)
+        cuts = maximum(least, cuts)
+    return largest(cuts)  # type: ignore[no-any-return]
+
+
+@helper
+def _take_within(
     view: DtwView,
     group: Any,
-    alive: Array,
+    waiting: Waiting,
     shape: Outline,
     both_ways: bool,
-    share: tuple[int, int],
+    cut: float,
     limit: float,
     bounds: Array,
     kept: Array,
 ) -> int:
-    block_size, count = 3 * view.units.shape[1] * group.pieces * WIDTH, 0
-    stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
-    for block in range(group.first_block, group.first_block + group.blocks):
-        lanes = np.int64(alive[block])
-        if not lanes or (share[1] > 1 and block // stripe % share[1] != share[0]):
+    block_size, count = view.units.shape[1] * group.pieces * WIDTH, 0
+    for place in range(group.blocks):
+        squares, block = load(waiting.squares, place * WIDTH, WIDTH), group.first_block + place
+        lanes = peek(waiting.lanes, place) & bits(squares <= min(cut, limit))
+        if not lanes:
             continue
-        at, units = group.codes + (block - group.first_block) * block_size, view.units[block]
-        squares = _item_means_bound(view.codes, at, group.pieces, units, shape)
-        if both_ways and bits(squares <= limit) & lanes:
+        waiting.lanes[place] ^= lanes
+        if both_ways:
+            at, units = group.means + place * block_size, view.units[block]
             squares = maximum(
-                squares, _query_means_bound(view.codes, at, group.pieces, units, shape)
+                squares, _query_means_bound(view.ranges, at, group.pieces, units, shape)
             )
+            lanes &= bits(squares <= limit)
         store(bounds, 0, squares)
-        lanes &= bits(squares <= limit)
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             kept[np.uint64(count)] = float_bits(peek(bounds, lane)) << 32 | (block * WIDTH + lane)
@@ -155,18 +210,21 @@ def _keep_within(
 
 
 @allocating
-def by_piecewise_bound(
+def take_rising(
     view: DtwView,
     group: Any,
-    alive: Array,
+    waiting: Waiting,
     shape: Outline,
     both_ways: bool,
-    share: tuple[int, int],
+    cut: float,
     limit: float,
 ) -> Array:
-    """The group's items within `limit`, roughly rising, as the bound's bits above the position."""
+    """Take the items that wait within `cut`. Returns those within `limit`, roughly rising.
+
+    An entry is the bound's bits above the position.
+    """
     bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
-    kept = kept[: _keep_within(view, group, alive, shape, both_ways, share, limit, bounds, kept)]
+    kept = kept[: _take_within(view, group, waiting, shape, both_ways, cut, limit, bounds, kept)]
     lowest, highest = _BUCKETS, 0
     for entry in kept:
         bucket = entry >> (32 + BUCKET_SHIFT)

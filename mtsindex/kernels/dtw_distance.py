@@ -1,13 +1,11 @@
-"""DTW in float64: the source of every DTW and Euclidean distance that is returned."""
+"""DTW in float64: the source of every DTW distance that is returned."""
 
 import numpy as np
 
-from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.recurrence import new_lanes
-from mtsindex.kernels.simd import WIDTH, load, multiply_add, total, zeros
 from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, diagonals
 
@@ -15,23 +13,6 @@ from mtsindex.kernels.window import Window, diagonals
 @inlined
 def _steps(series: Prepared, at: int) -> int:
     return (series.offsets[at + 1] - series.offsets[at]) // series.channels  # type: ignore[no-any-return]
-
-
-@kernel
-def euclidean_pairs(left: Prepared, i: Array, right: Prepared, j: Array) -> Array:
-    """The distance of each pair (i[n], j[n]), whose two series have one size."""
-    distances = np.empty(len(i))
-    for pair in range(len(i)):
-        a, b = left.offsets[i[pair]], right.offsets[j[pair]]
-        size, squares = left.offsets[i[pair] + 1] - a, zeros(distances, WIDTH)
-        rest = size % WIDTH
-        for at in range(0, size - rest, WIDTH):
-            gap = load(left.values, a + at, WIDTH) - load(right.values, b + at, WIDTH)
-            squares = multiply_add(gap, gap, squares)
-        gap = load_first(left.values, a + size - rest, rest, WIDTH)
-        gap -= load_first(right.values, b + size - rest, rest, WIDTH)
-        distances[pair] = np.sqrt(total(multiply_add(gap, gap, squares)))
-    return distances
 
 
 @kernel

@@ -16,11 +16,13 @@ import numpy as np
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, note, offer, with_room
 from mtsindex.kernels.dtw_bounds import (
     BUCKET_SHIFT,
-    by_piecewise_bound,
+    bound_group,
     lb_keogh,
     outline,
+    pilot_cut,
+    take_rising,
 )
-from mtsindex.kernels.dtw_view import CLAMP, DtwView, copy_leading, narrow
+from mtsindex.kernels.dtw_view import CLAMP, DtwView, copy_leading, narrow, narrowing_error
 from mtsindex.kernels.instructions import float_bits, prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
@@ -38,13 +40,7 @@ _POSITION = 0xFFFFFFFF
 
 
 class Tally(NamedTuple):
-    """One query's state in one group.
-
-    A float32 distance d stands for a true one within `(d ± margin) · factor**±1 / scale`. Narrowing
-    moves a step by 2**-24 of its norm. Along a path, an item's steps are no larger than the
-    query's plus the distance. So the query's size gives the margin, and the factor covers the
-    rest along with the rounding of sums.
-    """
+    """One query's state in one group. See `narrowing_error` for the margin and the factor."""
 
     query: int
     heap: Array
@@ -172,10 +168,11 @@ def _round(
 
 @allocating
 def _envelope(query: Array, first: Array, last: Array, lockstep: bool) -> Array:
-    envelope = np.zeros((2, len(first) * query.shape[1] + WIDTH), np.float32)
+    """The lower side first and the upper last. In lockstep, both are the query."""
+    envelope = np.zeros((1 if lockstep else 2, len(first) * query.shape[1] + WIDTH), np.float32)
     if lockstep:
         for at in range(query.size):
-            envelope[0, at] = envelope[1, at] = peek(query, at)
+            envelope[0, at] = peek(query, at)
     else:
         fill_envelope(query, first, last, envelope[0], envelope[1])
     return envelope
@@ -185,7 +182,9 @@ def _envelope(query: Array, first: Array, last: Array, lockstep: bool) -> Array:
 def _new_pass(query: Array, envelope: Array, group: Any, offset: int) -> Pass:
     origin = group.values + offset - group.first_block * WIDTH * group.stride
     queue, bounds = np.zeros(2 * _LANES + 2, np.int64), np.empty(2 * _LANES + 1, np.float32)
-    return Pass(query, envelope[0], envelope[1], origin, group.stride, queue[:1], queue[1:], bounds)
+    return Pass(
+        query, envelope[0], envelope[-1], origin, group.stride, queue[:1], queue[1:], bounds
+    )
 
 
 @allocating
@@ -199,11 +198,8 @@ def _new_tally(
     longest: int,
     scale: float,
 ) -> Tally:
-    steps, channels = query.shape
-    terms = (steps + longest) * channels
-    spread = np.sqrt(terms) * 2.0**-20
-    rounding = (steps + longest + terms / WIDTH + channels + 64) * 2.0**-23
-    margin, factor = spread * (peak + 1e-12 + _UNDERFLOW * scale), np.exp(spread + rounding)
+    spread, factor = narrowing_error(len(query) + longest, query.shape[1])
+    margin = spread * (peak + 1e-12 + _UNDERFLOW * scale)
     return Tally(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
 
 
@@ -273,23 +269,28 @@ def search_dtw(
             shape = outline(
                 query, first, last, whole.lower, whole.upper, group, view.units.shape[1]
             )
-            rising = by_piecewise_bound(
-                view, group, alive, shape, not lockstep, share, _limit(tally)
-            )
-            lanes, taken = new_lanes(view.values, channels, group.longest, widest), 0
-            while taken < len(rising):
-                found = with_room(found, used, _MOST_A_ROUND)
-                taken, used = _round(
-                    view,
-                    (opening, whole),
-                    lanes,
-                    window,
-                    lockstep,
-                    rising,
-                    taken,
-                    tally,
-                    found,
-                    used,
-                )
+            waiting = bound_group(view, group, alive, shape, share)
+            lanes = new_lanes(view.values, channels, group.longest, widest)
+            cut = pilot_cut(waiting, k) if k and best[at, THRESHOLD] == np.inf else np.inf
+            while True:
+                rising = take_rising(view, group, waiting, shape, not lockstep, cut, _limit(tally))
+                taken = 0
+                while taken < len(rising):
+                    found = with_room(found, used, _MOST_A_ROUND)
+                    taken, used = _round(
+                        view,
+                        (opening, whole),
+                        lanes,
+                        window,
+                        lockstep,
+                        rising,
+                        taken,
+                        tally,
+                        found,
+                        used,
+                    )
+                if cut == np.inf:
+                    break
+                cut = np.inf
         used = drop_beaten(found, first_found, used, best)
     return found[:used]

@@ -30,7 +30,7 @@ GROUP = np.dtype(
             "stride",  # between items in `values`
             "whole",  # where an item's copy with all directions starts, after the leading ones
             "values",  # where the group starts in that array
-            "codes",  # likewise
+            "means",  # likewise, and twice that in `ranges`
             "piece",  # steps in a piece
             "pieces",
         )
@@ -53,8 +53,22 @@ class DtwView(NamedTuple):
     order: Array  # int32: position -> row, or -1 in the spare lanes of a group's last block
     lengths: Array  # int32, by position
     values: Array  # float32: (item, copy, step, direction), each copy padded with NaN
-    codes: Array  # int8: (block, direction, MEAN | LOW | HIGH, piece, item)
+    means: Array  # int8 codes: (block, direction, piece, item)
+    ranges: Array  # int8 codes: (block, direction, low | high, piece, item)
     units: Array  # float32: (block, direction, middle | unit, item); value = middle + code · unit
+
+
+@kernel
+def narrowing_error(steps: int, channels: int) -> tuple[float, float]:
+    """How far float32 DTW may err, for two series with this many steps between them.
+
+    A float32 distance d stands for a true one within `(d ± spread · peak) · factor**±1`, where
+    `peak` is either series' largest magnitude. Narrowing moves a step by 2**-24 of its norm, and
+    along a path the other series is no larger than this one plus the distance. `factor` covers
+    that last part, and the rounding of sums.
+    """
+    spread = np.sqrt(steps * channels) * 2.0**-20
+    return spread, np.exp(spread + (steps + steps * channels / WIDTH + channels + 64) * 2.0**-23)
 
 
 @inlined
@@ -138,7 +152,10 @@ def fill_view(
     codes: Array,
     units: Array,
 ) -> None:
-    """Fill `values` as (item, stride), and the blocks of `codes` and `units`, from `rows`."""
+    """Fill `values` as (item, stride), and the blocks of `codes` and `units`, from `rows`.
+
+    `codes` is (block, direction, MEAN | LOW | HIGH, piece, item).
+    """
     spans = np.empty(codes.shape[1:4])
     for at in range(len(rows)):
         one, item = prepare_one(series, rows[at], preparation), values[at, whole:]

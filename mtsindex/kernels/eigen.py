@@ -7,6 +7,7 @@ an item at a distance from itself. Rows are padded with zeros to a multiple of L
 
 import numpy as np
 
+from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import helper, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
@@ -14,6 +15,7 @@ from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
 LANES = 8
 _EPSILON = 2.0**-53
 _NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
+_UNDERFLOW = 1e-200  # a smaller square is too near it for a product of two entries
 
 
 @helper
@@ -24,8 +26,13 @@ def gram(values: Array, block: Array, matrix: Array) -> None:
     for first in range(0, steps, len(block)):
         count = min(len(block), steps - first)
         for step in range(count):
-            for channel in range(channels):
-                block[step, channel] = peek(values, (first + step) * channels + channel)
+            for channel in range(0, channels, LANES):
+                at = (first + step) * channels + channel
+                store(
+                    block,
+                    step * stride + channel,
+                    load_first(values, at, channels - channel, LANES),
+                )
         for row in range(0, channels, 4):
             for column in range(row // LANES * LANES, stride, LANES):
                 a = b = c = d = zeros(block, LANES)
@@ -104,15 +111,21 @@ def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array)
     half, corner = (diagonal[last - 1] - diagonal[last]) / 2, beside[last - 1]
     shift = corner * corner / (half + np.copysign(np.sqrt(half * half + corner * corner), half))
     x, bulge = diagonal[first] - diagonal[last] + shift, beside[first]
-    upper, link = diagonal[first], beside[first]
+    upper, link, squares = diagonal[first], beside[first], x * x + bulge * bulge
+    # Each rotation waits for the one before. As written, it waits for a division but no root.
     for k in range(first, last):
-        norm = np.sqrt(x * x + bulge * bulge)
-        cosine, sine = (x / norm, bulge / norm) if norm > 1e-150 else (1.0, 0.0)
+        norm = np.sqrt(squares)
         if k > first:
             beside[k - 1] = norm
-        mixed = (diagonal[k + 1] - upper) * sine + 2 * link * cosine
-        diagonal[k], upper = upper + sine * mixed, diagonal[k + 1] - sine * mixed
-        x, bulge, link = cosine * mixed - link, sine * beside[k + 1], cosine * beside[k + 1]
+        if squares < _UNDERFLOW:
+            x, bulge, squares, norm = 1.0, 0.0, 1.0, 1.0
+        inverse, below_diagonal, further = 1 / squares, peek(diagonal, k + 1), peek(beside, k + 1)
+        cosine, sine = x * norm * inverse, bulge * norm * inverse
+        mixed = (below_diagonal - upper) * bulge + 2 * link * x
+        moved, spilled = bulge * mixed * inverse, (bulge * further) ** 2 * inverse
+        diagonal[k], upper = upper + moved, below_diagonal - moved
+        x, bulge, link = x * mixed * inverse - link, sine * further, cosine * further
+        squares = x * x + spilled
         for at in range(k * stride, (k + 1) * stride, LANES):
             above, below = load(axes, at, LANES), load(axes, at + stride, LANES)
             store(axes, at, multiply_add(above, cosine, below * sine))

@@ -21,10 +21,9 @@ from mtsindex.kernels.simd import (
     convert,
     load,
     maximum,
+    minimum,
     multiply_add,
     peek,
-    select,
-    splat,
     store,
     zeros,
 )
@@ -33,8 +32,8 @@ from mtsindex.kernels.spectra import Spectra
 PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query has this many steps to each of a code's
 _QUERY_UNIT = CODE_UNIT * _FINER
-_NEGLIGIBLE_REST = 0.01  # of the limit: later components will hardly discard more
-_AHEAD = 8  # blocks
+_NEGLIGIBLE_REST = 0.02  # of the limit: later components will hardly discard more
+AHEAD = 8  # blocks
 
 
 class CodedQuery(NamedTuple):
@@ -67,9 +66,9 @@ def _encode(queries: Spectra, at: int, entries: Array, norms: Array) -> None:
 @allocating
 def encode(queries: Spectra, weights: Array, codes: Array) -> CodedQuery:
     """All the queries: `entries` and `norms` have one more axis, in front."""
-    count, (components, _, pairs) = len(queries.offsets) - 1, codes.shape[:3]
-    entries = np.zeros((count, components, 2 * pairs), np.int16)
-    narrow, rest = np.zeros((2 + count, len(weights)), np.float32), 0.0
+    count, components = len(queries.offsets) - 1, len(codes) * codes.shape[2]
+    entries = np.zeros((count, components, 2 * codes.shape[3]), np.int16)
+    narrow, rest = np.zeros((2 + count, max(len(weights), components)), np.float32), 0.0
     for component in range(len(weights) - 1, -1, -1):
         narrow[0, component], narrow[1, component] = weights[component], rest
         rest += weights[component]
@@ -86,21 +85,23 @@ def coded_limit(threshold: float, channels: int) -> Any:
 
 
 @inlined
-def box_bounds(boxes: Array, query: CodedQuery, limit: float) -> Any:
-    """For each block of a leaf, a bound on the squared D_min of its coded items."""
-    pairs, squares = boxes.shape[1], zeros(query.weights, WIDTH)
-    for component in range(len(boxes)):
-        if query.norms[component] == 0:
+def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> Any:
+    """For each of the 16 `boxes[number]`, a bound on the squared D_Eros of its coded items."""
+    pairs, start, squares = boxes.shape[2], number * boxes.strides[0], zeros(query.weights, WIDTH)
+    for component in range(boxes.shape[1]):
+        if peek(query.norms, component) == 0:
             break
-        gaps = convert(zeros(query.entries, WIDTH), np.int32)
+        apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
         for at in range(component * pairs, (component + 1) * pairs):
-            entry = absolute(load_pair(query.entries, 2 * at))
-            low = convert(load(boxes, 2 * at * PAIRS, PAIRS), np.int16) * _FINER
-            high = convert(load(boxes, (2 * at + 1) * PAIRS, PAIRS), np.int16) * _FINER
-            gap = maximum(maximum(low - entry, entry - high), 0)
-            gaps += pair_products(gap, gap)
-        share = query.weights[component] * (1 / _QUERY_UNIT**2)
-        squares = multiply_add(convert(gaps, np.float32), share, squares)
+            entry = load_pair(query.entries, 2 * at)
+            low = convert(load(boxes, start + 2 * at * PAIRS, PAIRS), np.int16) * _FINER
+            high = convert(load(boxes, start + (2 * at + 1) * PAIRS, PAIRS), np.int16) * _FINER
+            gap = minimum(maximum(entry, low), high) - entry
+            apart += pair_products(gap, gap)
+            gap = minimum(maximum(0 - entry, low), high) + entry
+            opposed += pair_products(gap, gap)
+        share = peek(query.weights, component) * np.float32(1 / _QUERY_UNIT**2)
+        squares = multiply_add(convert(minimum(apart, opposed), np.float32), share, squares)
         if pairs > 4 and not bits(squares <= limit):  # a wrong guess costs more than a few pairs
             break
     return squares
@@ -112,9 +113,10 @@ def _component_gaps(
 ) -> Any:
     """One component's squared distance, for the block whose codes begin at `start`.
 
-    Meanwhile those of the block at `later` are fetched.
+    Meanwhile those of the block at `later` are fetched. A component that is null on one side
+    only counts 1, which is less than its due.
     """
-    pairs, norm = codes.shape[2], peek(query.norms, component)
+    pairs = codes.shape[3]
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
     for pair in range(pairs):
         prefetch(codes, later + pair * PAIRS + PAIRS - 1)
@@ -124,11 +126,17 @@ def _component_gaps(
             entry, code = absolute(entry), absolute(code)
         products += pair_products(entry, code)
         norms += pair_products(code, code)
-    own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, norm)
-    if norm == 0:
-        return select(norms < 1, 0, splat(2, own))
+    own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, peek(query.norms, component))
     cross = convert(absolute(products), np.float32)
-    return select(norms < 1, 2, multiply_add(cross, -2 / (CODE_UNIT * _QUERY_UNIT), own))
+    return multiply_add(cross, -2 / (CODE_UNIT * _QUERY_UNIT), own)
+
+
+@inlined
+def fetch_block(codes: Array, at: int) -> None:
+    """`at` counts blocks through all stages."""
+    size = codes.strides[1]
+    for line in range(at * size, (at + 1) * size, 64):
+        prefetch(codes, line)
 
 
 @inlined
@@ -139,18 +147,19 @@ def sift(
 
     Returns how many blocks are left at the front of the list.
     """
-    (components, all_blocks, pairs), (numbers, lanes, squares) = codes.shape[:3], blocks
-    size = pairs * PAIRS
-    for place in range(count):
-        store(squares, place * WIDTH, zeros(squares, WIDTH))
-    for component in range(components):
-        weight, base, kept = peek(query.weights, component), component * all_blocks, 0
+    (stages, all_blocks, staged, pairs), (numbers, lanes, squares) = codes.shape[:4], blocks
+    size = staged * pairs * PAIRS
+    for stage in range(stages):
+        base, kept = stage * all_blocks, 0
         for place in range(count):
-            later = (base + peek(numbers, place + _AHEAD)) * size
+            later = (base + peek(numbers, min(place + AHEAD, count - 1))) * size
             prefetch(codes, later)
             start = (base + peek(numbers, place)) * size
-            gaps = _component_gaps(codes, start, later, query, component, d_min)
-            summed = multiply_add(gaps, weight, load(squares, place * WIDTH, WIDTH))
+            summed = load(squares, place * WIDTH, WIDTH) if stage else zeros(squares, WIDTH)
+            for component in range(stage * staged, (stage + 1) * staged):
+                gaps = _component_gaps(codes, start, later, query, component, d_min)
+                summed = multiply_add(gaps, peek(query.weights, component), summed)
+                start, later = start + pairs * PAIRS, later + pairs * PAIRS
             store(squares, place * WIDTH, summed)
         for place in range(count):  # apart, so that no load above waits on these stores' addresses
             number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)
@@ -159,9 +168,9 @@ def sift(
             numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, running
             kept += running != 0
         count = kept
-        for place in range(min(count, _AHEAD)):
-            for line in range(0, size, 64):
-                prefetch(codes, (base + all_blocks + peek(numbers, place)) * size + line)
-        if not count or 2 * peek(query.rest, component) < _NEGLIGIBLE_REST * min(limit, 2):
+        rest = peek(query.rest, (stage + 1) * staged - 1)
+        if not count or stage + 1 == stages or 2 * rest < _NEGLIGIBLE_REST * min(limit, 2):
             break
+        for place in range(min(count, AHEAD)):
+            fetch_block(codes, base + all_blocks + peek(numbers, place))
     return count

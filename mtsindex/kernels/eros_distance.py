@@ -3,7 +3,7 @@
 import numpy as np
 
 from mtsindex.kernels.instructions import load_first
-from mtsindex.kernels.jit import helper, kernel
+from mtsindex.kernels.jit import inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.simd import convert, multiply_add, total, zeros
 from mtsindex.kernels.spectra import Spectra
@@ -11,9 +11,11 @@ from mtsindex.kernels.spectra import Spectra
 _LANES = 8
 
 
-@helper
-def d_eros(left: Spectra, i: int, right: Spectra, j: int, weights: Array, limit: float) -> float:
-    """√(Σ wₖ·min(‖aₖ − bₖ‖, ‖aₖ + bₖ‖)²), or infinity once that is sure to pass `limit`."""
+@inlined
+def leading_squares(
+    left: Spectra, i: int, right: Spectra, j: int, weights: Array, components: int, limit: float
+) -> float:
+    """Σ wₖ·min(‖aₖ − bₖ‖, ‖aₖ + bₖ‖)² over the leading components; infinity if past `limit`²."""
     channels = left.channels
     left_rank, right_rank = (
         left.offsets[i + 1] - left.offsets[i],
@@ -21,7 +23,7 @@ def d_eros(left: Spectra, i: int, right: Spectra, j: int, weights: Array, limit:
     )
     left_at, right_at = left.offsets[i] * channels, right.offsets[j] * channels
     hopeless, squares = limit * limit * (1 + 1e-12) + 1e-300, 0.0
-    for component in range(min(left_rank, right_rank)):
+    for component in range(min(left_rank, right_rank, components)):
         apart = opposed = zeros(weights, _LANES)
         for at in range(0, channels, _LANES):
             a = convert(load_first(left.vectors, left_at + at, channels - at, _LANES), np.float64)
@@ -32,14 +34,19 @@ def d_eros(left: Spectra, i: int, right: Spectra, j: int, weights: Array, limit:
         if squares > hopeless:
             return np.inf
         left_at, right_at = left_at + channels, right_at + channels
-    for component in range(min(left_rank, right_rank), max(left_rank, right_rank)):
+    for component in range(min(left_rank, right_rank), min(max(left_rank, right_rank), components)):
         squares += 2 * weights[component]  # null in one item only
-    return np.sqrt(squares)  # type: ignore[no-any-return]
+    return squares
+
+
+@inlined
+def d_eros(left: Spectra, i: int, right: Spectra, j: int, weights: Array) -> float:
+    return np.sqrt(leading_squares(left, i, right, j, weights, left.channels, np.inf))  # type: ignore[no-any-return]
 
 
 @kernel
 def eros_pairs(left: Spectra, i: Array, right: Spectra, j: Array, weights: Array) -> Array:
     distances = np.empty(len(i))
     for at in range(len(i)):
-        distances[at] = d_eros(left, i[at], right, j[at], weights, np.inf)
+        distances[at] = d_eros(left, i[at], right, j[at], weights)
     return distances

@@ -1,27 +1,28 @@
-"""One wave of an Eros search: from leaves to blocks, to candidates, to exact distances."""
+"""One wave of an Eros search: from leaves to blocks, to candidates, to brackets."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.best import THRESHOLD, note, offer
 from mtsindex.kernels.eros_bounds import (
-    PAIRS,
+    AHEAD,
     Blocks,
     CodedQuery,
     box_bounds,
-    coded_limit,
+    fetch_block,
     sift,
 )
 from mtsindex.kernels.eros_codes import ErosIndex
-from mtsindex.kernels.eros_distance import d_eros
+from mtsindex.kernels.eros_refine import bracket, sink
+from mtsindex.kernels.eros_task import AUTO, SCAN, Batch, Searched, coded_query, limit_of
 from mtsindex.kernels.instructions import count_bits, float_bits, lowest_bit, prefetch
-from mtsindex.kernels.jit import helper, inlined
+from mtsindex.kernels.jit import allocating, helper, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.simd import WIDTH, bits, convert, load, peek, store, zeros
-from mtsindex.kernels.spectra import Spectra
 
-_FETCHED_TOGETHER = 6  # candidates
+_MOST_LEAVES = 32
+_LEAVES_AHEAD = 2
+_FETCHED_BYTES = 1536  # of a leaf's boxes
 
 
 class Wave(NamedTuple):
@@ -30,8 +31,26 @@ class Wave(NamedTuple):
     candidates: Array  # a min-heap of the coded bound's bits above the position
 
 
-@helper
-def list_blocks(
+@allocating
+def new_wave(all_leaves: int) -> Wave:
+    leaves = min(all_leaves, _MOST_LEAVES)
+    lists = np.empty((3, (leaves + 1) * WIDTH), np.int64)
+    blocks = Blocks(lists[0], lists[1], np.empty((lists.shape[1], WIDTH), np.float32))
+    return Wave(lists[2, :leaves], blocks, np.empty(leaves * WIDTH * WIDTH + 1, np.int64))
+
+
+@inlined
+def _put_nearest_first(blocks: Blocks, count: int) -> None:
+    numbers, lanes, squares = blocks
+    nearest = 0
+    for place in range(count):
+        nearest = place if squares[place, 0] < squares[nearest, 0] else nearest
+    numbers[0], numbers[nearest] = numbers[nearest], numbers[0]
+    lanes[0], lanes[nearest] = lanes[nearest], lanes[0]
+
+
+@inlined
+def _list_blocks(
     index: ErosIndex,
     alive: Array,
     query: CodedQuery,
@@ -40,41 +59,36 @@ def list_blocks(
     leaves: int,
     boxed: bool,
 ) -> int:
-    """List the leaves' live blocks whose boxes are within `limit`. The nearest box comes first."""
-    (numbers, lanes, squares), size = wave.blocks, index.codes.shape[2] * PAIRS
-    count = nearest = 0
-    box_size = index.boxes.size // len(index.boxes)
-    for place in range(-2, leaves):
-        if boxed and place + 2 < leaves:
-            for line in range(0, min(box_size, 1536), 64):
-                prefetch(index.boxes, wave.leaves[place + 2] * box_size + line)
+    """List the leaves' live blocks whose boxes are within `limit`.
+
+    While there is no limit, the nearest box comes first.
+    """
+    (numbers, lanes, squares), edges, count = wave.blocks, index.tree.leaves, 0
+    box_size = index.boxes.strides[0]
+    for place in range(-_LEAVES_AHEAD, leaves):
+        if boxed and place + _LEAVES_AHEAD < leaves:
+            start = peek(wave.leaves, place + _LEAVES_AHEAD) * box_size
+            for line in range(start, start + min(box_size, _FETCHED_BYTES), 64):
+                prefetch(index.boxes, line)
         if place < 0:
             continue
-        leaf = wave.leaves[place]
-        first = np.int64(index.tree.leaves[leaf])
+        leaf = peek(wave.leaves, place)
+        first = np.int64(peek(edges, leaf))
         wanted = bits(convert(load(alive, first, WIDTH), np.int32) > 0)
-        wanted &= (1 << (index.tree.leaves[leaf + 1] - first)) - 1
-        bounds = box_bounds(index.boxes[leaf], query, limit) if boxed else zeros(squares, WIDTH)
+        wanted &= (1 << (peek(edges, leaf + 1) - first)) - 1
+        bounds = box_bounds(index.boxes, leaf, query, limit) if boxed else zeros(squares, WIDTH)
         wanted &= bits(bounds <= limit)
-        if limit == np.inf and wanted:
-            store(squares, 0, bounds)
-            nearest = lowest_bit(wanted)
-            for slot in range(WIDTH):
-                nearest = (
-                    slot
-                    if wanted >> slot & 1 and squares[0, slot] < squares[0, nearest]
-                    else nearest
-                )
-            nearest = count + count_bits(wanted & (1 << nearest) - 1)
+        store(squares, squares.size - WIDTH, bounds)  # the last row is spare
         while wanted:
-            number, wanted = first + lowest_bit(wanted), wanted & (wanted - 1)
-            numbers[np.uint64(count)], lanes[np.uint64(count)] = number, peek(alive, number)
+            slot, wanted, at = lowest_bit(wanted), wanted & (wanted - 1), np.uint64(count)
+            numbers[at], lanes[at] = first + slot, peek(alive, first + slot)
+            if limit == np.inf:
+                squares[count, 0] = squares[-1, slot]
+            if count < AHEAD:
+                fetch_block(index.codes, first + slot)
             count += 1
-    numbers[0], numbers[nearest] = numbers[nearest], numbers[0]
-    lanes[0], lanes[nearest] = lanes[nearest], lanes[0]
-    for place in range(min(count, 6)):
-        for line in range(0, size, 64):
-            prefetch(index.codes, numbers[place] * size + line)
+    if limit == np.inf:
+        _put_nearest_first(wave.blocks, count)
     return count
 
 
@@ -87,7 +101,14 @@ def _items_in(blocks: Blocks, count: int) -> int:
 
 
 @helper
-def list_candidates(
+def _sift_by_d_min(
+    codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int
+) -> int:
+    return sift(codes, query, limit, blocks, count, True)
+
+
+@inlined
+def _list_candidates(
     index: ErosIndex,
     query: CodedQuery,
     limit: float,
@@ -100,7 +121,7 @@ def list_candidates(
     blocks, candidates, size = wave.blocks, wave.candidates, 0
     counts[0] += _items_in(blocks, count)
     if d_min:
-        count = sift(index.codes, query, limit, blocks, count, True)
+        count = _sift_by_d_min(index.codes, query, limit, blocks, count)
     counts[1] += _items_in(blocks, count)
     for place in range(sift(index.codes, query, limit, blocks, count, False)):
         lanes, first = blocks.lanes[place], blocks.numbers[place] * WIDTH
@@ -111,54 +132,31 @@ def list_candidates(
             candidates[size] = float_bits(bound) << 32 | first + lane
             size += 1
     for place in range(size // 2 - 1, -1, -1):
-        _sink(candidates, size, place, candidates[place])
+        sink(candidates, size, place, candidates[place])
     return size
 
 
 @inlined
-def _sink(heap: Array, size: int, hole: int, key: int) -> None:
-    while 2 * hole + 1 < size:
-        child = 2 * hole + 1
-        child += (child + 1 < size) & (peek(heap, child + 1) < peek(heap, child))
-        if key <= peek(heap, child):
-            break
-        heap[hole] = peek(heap, child)
-        hole = child
-    heap[hole] = key
-
-
-@helper
-def refine(
-    order: Array,
-    items: Spectra,
-    weights: Array,
-    queries: Spectra,
+def run_wave(
+    searched: Searched,
+    batch: Batch,
     at: int,
-    heap: Array,
-    k: int,
-    candidates: Array,
-    size: int,
+    wave: Wave,
+    leaves: int,
+    is_first: bool,
     found: Array,
     used: int,
 ) -> int:
-    """Give exact distances to the candidates in rising order, while they can still be answers."""
-    channels = items.channels
-    while True:
-        ceiling, stop = float_bits(coded_limit(heap[THRESHOLD], channels)), size
-        while size and stop - size < _FETCHED_TOGETHER and candidates[0] >> 32 <= ceiling:
-            least, size = candidates[0], size - 1
-            _sink(candidates, size, 0, candidates[size])
-            candidates[size] = order[least & 0xFFFFFFFF]  # the freed slot holds the row
-            prefetch(items.offsets, candidates[size])
-        if size == stop:
-            return used
-        for row in candidates[size:stop]:
-            start = items.offsets[row] * channels
-            for ahead in range(0, min(channels * channels, 16 * WIDTH), WIDTH):
-                prefetch(items.vectors, start + ahead)
-        for place in range(stop - 1, size - 1, -1):
-            distance = d_eros(queries, at, items, candidates[place], weights, heap[THRESHOLD])
-            if distance <= heap[THRESHOLD]:
-                note(found, used, at, candidates[place], distance)
-                offer(heap, k, distance)
-                used += 1
+    """Search the wave's first `leaves` for the query `at`. Returns the entries now `used`."""
+    index, query, limit = searched.structure, coded_query(batch, at), limit_of(batch, at)
+    count = _list_blocks(index, searched.alive, query, limit, wave, leaves, batch.method != SCAN)
+    by_paper, (numbers, lanes, _) = batch.method != AUTO, wave.blocks
+    while count:
+        # Without a threshold, the nearest block goes first, and gives the others one.
+        singly = limit == np.inf or (by_paper and is_first)
+        taken = 1 if singly and 0 < batch.k <= WIDTH else count
+        size = _list_candidates(index, query, limit, wave, taken, by_paper, batch.counts[at])
+        used = bracket(searched, batch, at, wave.candidates, size, found, used)
+        count, limit = count - taken, limit_of(batch, at)
+        numbers[0], lanes[0] = numbers[count], lanes[count]
+    return used

@@ -37,23 +37,44 @@ def pair_products(left: Any, right: Any) -> Any:
     return Vector(types.int32, left.width // 2), emit
 
 
+def _first_lanes(code: Code, wanted: Any, count: Any, width: int) -> Any:
+    lanes = ir.VectorType(_INT32, width)(list(range(width)))
+    return code.compare("<", lanes, code.spread(wanted, count, Vector(types.int32, width)))
+
+
+def _masked(code: Code, verb: str, vector: Any, result: Any, *values: Any) -> Any:
+    name = f"llvm.masked.{verb}.v{vector.count}{vector.element.intrinsic_name}.p0"
+    signature = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(code.builder.module, signature, name)
+    return code.builder.call(function, values)
+
+
 @instruction
 def load_first(array: Any, index: Any, count: Any, width: Any) -> Any:
     """Like `load`, but lanes from `count` on are zero, and their memory is not touched."""
     vector = Vector(array.dtype, width.literal_value)
 
     def emit(code: Code, data: Any, at: Any, wanted: Any, _: Any) -> Any:
-        lanes = ir.VectorType(_INT32, vector.width)(list(range(vector.width)))
-        limit = code.spread(wanted, count, Vector(types.int32, vector.width))
-        zero = code.context.get_value_type(vector)(None)
-        address = code.builder.bitcast(code.address(array, data, at), zero.type.as_pointer())
-        values = [address, _INT32(1), code.compare("<", lanes, limit), zero]
-        name = f"llvm.masked.load.v{vector.width}{zero.type.element.intrinsic_name}.p0"
-        signature = ir.FunctionType(zero.type, [value.type for value in values])
-        function = cgutils.get_or_insert_function(code.builder.module, signature, name)
-        return code.builder.call(function, values)
+        lanes, mask = (
+            code.context.get_value_type(vector),
+            _first_lanes(code, wanted, count, vector.width),
+        )
+        address = code.builder.bitcast(code.address(array, data, at), lanes.as_pointer())
+        return _masked(code, "load", lanes, lanes, address, _INT32(1), mask, lanes(None))
 
     return vector, emit
+
+
+@instruction
+def store_first(array: Any, index: Any, count: Any, vector: Any) -> Any:
+    """Like `store`, but only the lanes before `count`."""
+
+    def emit(code: Code, data: Any, at: Any, wanted: Any, value: Any) -> None:
+        address = code.builder.bitcast(code.address(array, data, at), value.type.as_pointer())
+        mask = _first_lanes(code, wanted, count, vector.width)
+        _masked(code, "store", value.type, ir.VoidType(), value, address, _INT32(1), mask)
+
+    return types.void, emit
 
 
 @instruction

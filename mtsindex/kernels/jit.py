@@ -20,6 +20,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
@@ -84,7 +85,8 @@ class _Cache(NullCache):  # type: ignore[misc]
             _write(folder / name, code)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Not `context.refresh()`, whose quarter of a second only compiling needs.
+        rtsys.initialize(context)
         name = self._file_name(signature, context.codegen())
         for folder in (*_added_folders, *_DEFAULT_FOLDERS):
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):

@@ -1,5 +1,6 @@
 """Many series in flat arrays: the form in which they are stored and in which kernels read them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -54,11 +55,15 @@ _NO_VALUES32, _NO_VALUES64 = frozen(np.empty(0, np.float32)), frozen(np.empty(0)
 _NO_RUN = offsets_of([0])
 
 
+@functools.lru_cache(maxsize=1024)
+def _one_run(size: int) -> Array:
+    return frozen(np.array((0, size), np.int64))
+
+
 def pack_one(series: Array) -> Packed:
     """Wrap one contiguous (time, channel) array without copying it."""
-    values, offsets = series.ravel(), np.array((0, series.size), np.int64)
-    values.setflags(write=False)
-    offsets.setflags(write=False)
+    values, offsets = series.ravel(), _one_run(series.size)
+    values.setflags(False)
     if values.itemsize == 4:
         return Packed(values, offsets, _NO_VALUES64, _NO_RUN, series.shape[1])
     return Packed(_NO_VALUES32, _NO_RUN, values, offsets, series.shape[1])

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.instructions import read_only
-from mtsindex.kernels.jit import allocating, inlined, kernel
+from mtsindex.kernels.instructions import load_first, read_only, store_first
+from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.simd import WIDTH, peek
+from mtsindex.kernels.simd import WIDTH, absolute, maximum, peek, root, select, splat, zeros
 
 AS_GIVEN, CENTERED, STANDARDIZED = range(3)
+
+_LANES = 8  # channels at a time
 
 
 class Preparation(NamedTuple):
@@ -39,102 +41,120 @@ def steps_of(series: Packed, row: int) -> int:
 @inlined
 def _select(pool: Array, start: int, width: int, channels: Array, out: Array) -> None:
     if len(channels):
-        for step in range(len(out)):
+        for step in range(len(out) // len(channels)):
+            target = out[step * len(channels) :]
             for channel in range(len(channels)):
-                out[step, channel] = peek(pool, start + step * width + channels[channel])
+                target[channel] = peek(pool, start + step * width + channels[channel])
     else:
-        for at in range(out.size):
-            out.flat[at] = peek(pool, start + at)
+        for at in range(len(out)):
+            out[at] = peek(pool, start + at)
 
 
-@allocating
-def _resampled(values: Array, length: int) -> Array:
-    steps, channels = values.shape
-    out = np.empty((length, channels))
-    for step in range(length):
-        before, remainder = divmod(step * (steps - 1), max(length - 1, 1))
-        fraction = remainder / max(length - 1, 1)
-        start, end = values[before], values[min(before + 1, steps - 1)]
-        for channel in range(channels):
-            out[step, channel] = start[channel] + fraction * (end[channel] - start[channel])
-    return out
+@inlined
+def _resample(values: Array, channels: int, out: Array) -> None:
+    spans, strides = len(values) // channels - 1, max(len(out) // channels - 1, 1)
+    for step in range(len(out) // channels):
+        before, remainder = divmod(step * spans, strides)
+        start, end, fraction = (
+            before * channels,
+            min(before + 1, spans) * channels,
+            remainder / strides,
+        )
+        for channel in range(0, channels, _LANES):
+            count = channels - channel
+            low = load_first(values, start + channel, count, _LANES)
+            high = load_first(values, end + channel, count, _LANES)
+            store_first(out, step * channels + channel, count, low + fraction * (high - low))
 
 
-@allocating
-def center(values: Array) -> None:
+@helper
+def normalize(values: Array, channels: int, how: int) -> None:
     """Subtract the first row, then the mean, so that a constant channel becomes exactly 0."""
-    steps, channels = values.shape
-    shift, mean = np.empty(channels), np.zeros(channels)
-    for channel in range(channels):
-        shift[channel] = values[0, channel]
-    for step in range(steps):
-        for channel in range(channels):
-            mean[channel] += values[step, channel] - shift[channel]
-    for channel in range(channels):
-        mean[channel] /= steps
-    for step in range(steps):
-        for channel in range(channels):
-            values[step, channel] = values[step, channel] - shift[channel] - mean[channel]
-
-
-@allocating
-def _standardize(centered: Array) -> None:
-    steps, channels = centered.shape
-    for channel in range(channels):
-        peak = squares = 0.0
-        for step in range(steps):
-            peak = max(peak, abs(centered[step, channel]))
-        if peak > 0:
-            for step in range(steps):
-                ratio = centered[step, channel] / peak  # the square of a tiny value would vanish
+    steps = values.size // channels
+    for channel in range(0, channels, _LANES):
+        count, places = channels - channel, range(channel, values.size, channels)
+        shift = load_first(values, channel, count, _LANES)
+        whole = peak = squares = zeros(values, _LANES)
+        for at in places:
+            offset = load_first(values, at, count, _LANES) - shift
+            whole, peak = whole + offset, maximum(absolute(offset), peak)
+        mean, deviation = whole / steps, splat(1, whole)
+        if how == STANDARDIZED:
+            peak = select(peak > 0, peak, deviation)
+            for at in places:  # of ratios, since the square of a tiny value would vanish
+                ratio = (load_first(values, at, count, _LANES) - shift - mean) / peak
                 squares += ratio * ratio
-            deviation = peak * np.sqrt(squares / steps)
-            for step in range(steps):
-                centered[step, channel] /= deviation
+            spread = peak * root(squares / steps)
+            deviation = select(spread > 0, spread, deviation)
+        run = shift
+        for at in places:
+            # Loaded first: a load that overlaps a partial store would wait for it.
+            following = load_first(values, min(at + channels, values.size - count), count, _LANES)
+            run = run - shift - mean
+            store_first(values, at, count, run / deviation if how == STANDARDIZED else run)
+            run = following
+
+
+@helper
+def prepare_into(
+    series: Packed, row: int, preparation: Preparation, scratch: Array, out: Array
+) -> None:
+    """If the series must be resampled, `scratch` holds it meanwhile. Both arrays are flat."""
+    (chosen, scale, _, how), width = preparation, series.channels
+    channels = len(chosen) or width
+    size = steps_of(series, row) * channels
+    values = out if len(out) == size else scratch[:size]
+    if series.offsets32[row + 1] > series.offsets32[row]:
+        _select(series.values32, series.offsets32[row], width, chosen, values)
+    else:
+        _select(series.values64, series.offsets64[row], width, chosen, values)
+    for start in range(0, size if len(scale) else 0, channels):
+        step = values[start:]
+        for channel in range(channels):
+            step[channel] /= scale[channel]
+    if len(out) != size:
+        _resample(values, channels, out)
+    if how != AS_GIVEN:
+        normalize(out, channels, how)
 
 
 @allocating
 def prepare_one(series: Packed, row: int, preparation: Preparation) -> Array:
     """A new float64 (time, channel) array."""
-    channels = len(preparation.channels) or series.channels
-    values = np.empty((steps_of(series, row), channels))
-    if series.offsets32[row + 1] > series.offsets32[row]:
-        _select(
-            series.values32, series.offsets32[row], series.channels, preparation.channels, values
-        )
-    else:
-        _select(
-            series.values64, series.offsets64[row], series.channels, preparation.channels, values
-        )
-    if len(preparation.scale):
-        for step in range(len(values)):
-            for channel in range(channels):
-                values[step, channel] /= preparation.scale[channel]
-    if preparation.length and preparation.length != len(values):
-        values = _resampled(values, preparation.length)
-    if preparation.normalize != AS_GIVEN:
-        center(values)
-    if preparation.normalize == STANDARDIZED:
-        _standardize(values)
-    return values
+    channels, steps = len(preparation.channels) or series.channels, steps_of(series, row)
+    length = preparation.length or steps
+    values, scratch = np.empty(length * channels), np.empty(steps * channels * (length != steps))
+    prepare_into(series, row, preparation, scratch, values)
+    return values.reshape(length, channels)
+
+
+@helper
+def _prepare_all(
+    series: Packed,
+    rows: Array,
+    preparation: Preparation,
+    scratch: Array,
+    offsets: Array,
+    out: Array,
+) -> None:
+    for at in range(len(rows)):
+        prepare_into(series, rows[at], preparation, scratch, out[offsets[at] : offsets[at + 1]])
+    out[offsets[-1] :] = 0
 
 
 @kernel
 def _prepare(series: Packed, rows: Array, preparation: Preparation) -> tuple[Array, Array, int]:
     channels = len(preparation.channels) or series.channels
     offsets = np.zeros(len(rows) + 1, np.int64)
-    largest = 0
+    longest = 0
     for at in range(len(rows)):
-        size = (preparation.length or steps_of(series, rows[at])) * channels
-        offsets[at + 1] = offsets[at] + size
-        largest = max(largest, size)
-    last = offsets[-1] - offsets[max(len(rows) - 1, 0)]
-    values = np.empty(offsets[-1] + largest - last + WIDTH)
-    for at in range(len(rows)):
-        one, target = prepare_one(series, rows[at], preparation), values[offsets[at] :]
-        for place in range(one.size):
-            target[place] = peek(one, place)
-    values[offsets[-1] :] = 0
+        steps = steps_of(series, rows[at])
+        offsets[at + 1] = offsets[at] + (preparation.length or steps) * channels
+        longest = max(longest, steps)
+    last = offsets[max(len(rows) - 1, 0)]
+    values = np.empty(last + (preparation.length or longest) * channels + WIDTH)
+    scratch = np.empty(longest * channels if preparation.length else 0)
+    _prepare_all(series, rows, preparation, scratch, offsets, values)
     return read_only(values), read_only(offsets), channels
 
 

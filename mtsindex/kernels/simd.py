@@ -1,6 +1,6 @@
 """A vector type for Numba. LLVM maps it onto the processor's own (AVX-512, AVX2, SSE, NEON).
 
-Vectors support `+`, `-`, `*` and the comparisons `<`, `<=`, `>`, which give a mask. A scalar
+Vectors support `+`, `-`, `*`, `/` and the comparisons `<`, `<=`, `>`, which give a mask. A scalar
 operand is spread over the lanes. Loads and stores address an array as flat, by element.
 """
 
@@ -128,6 +128,7 @@ def _arithmetic(name: str) -> Callable[..., Any]:
 for _name in ("add", "sub", "mul"):
     _lanewise(getattr(operator, _name), _arithmetic(_name))
     _lanewise(getattr(operator, "i" + _name), _arithmetic(_name))
+_lanewise(operator.truediv, _arithmetic("div"))
 _lanewise(operator.lt, lambda code, x, y: code.compare("<", x, y), mask=True)
 _lanewise(operator.le, lambda code, x, y: code.compare("<=", x, y), mask=True)
 _lanewise(operator.gt, lambda code, x, y: code.compare(">", x, y), mask=True)
@@ -220,6 +221,11 @@ def absolute(vector: Any) -> Any:
 
 
 @instruction
+def root(vector: Any) -> Any:
+    return vector, lambda code, value: code.call("sqrt", value)
+
+
+@instruction
 def convert(vector: Any, number_class: Any) -> Any:
     """Widen the lanes, or turn integers into floats."""
     source, result = vector.element, Vector(number_class.instance_type, vector.width)
@@ -234,17 +240,30 @@ def convert(vector: Any, number_class: Any) -> Any:
     )
 
 
-@instruction
-def total(vector: Any) -> Any:
-    """The sum of the lanes, in an order that is the same on every processor."""
-
+def _folding(join: Callable[..., Any]) -> Callable[..., Any]:
     def emit(code: Code, value: Any) -> Any:
         while (half := value.type.count // 2) >= 1:
             halves = (code.shuffle(value, value, range(at, at + half)) for at in (0, half))
-            value = _arithmetic("add")(code, *halves)
+            value = join(code, *halves)
         return code.builder.extract_element(value, _INT32(0))
 
-    return vector.element, emit
+    return emit
+
+
+@instruction
+def total(vector: Any) -> Any:
+    """The sum of the lanes, in an order that is the same on every processor."""
+    return vector.element, _folding(_arithmetic("add"))
+
+
+@instruction
+def largest(vector: Any) -> Any:
+    return vector.element, _folding(lambda code, x, y: code.pick(">", x, y))
+
+
+@instruction
+def smallest(vector: Any) -> Any:
+    return vector.element, _folding(lambda code, x, y: code.pick("<", x, y))
 
 
 @instruction

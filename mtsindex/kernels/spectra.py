@@ -1,7 +1,7 @@
 """Each series' SVD result: the eigenvalues and eigenvectors of its covariance, up to its rank."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from mtsindex.kernels.eigen import LANES, eigenpairs, gram
 from mtsindex.kernels.instructions import read_only
 from mtsindex.kernels.jit import allocating, helper, kernel
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of
-from mtsindex.kernels.prepare import Preparation, center, prepare_one, steps_of
+from mtsindex.kernels.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
 
 RANK_TOLERANCE = 1e-12
 _NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
@@ -32,6 +32,15 @@ class Spectra(NamedTuple):
     def axes(self, row: int) -> Array:
         """One series' eigenvectors, as (rank, channel)."""
         return self.vectors.reshape(-1, self.channels)[self.offsets[row] : self.offsets[row + 1]]
+
+    def take(self, rows: Array) -> "Spectra":
+        sizes = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = offsets_of(sizes)
+        components = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
+        axes = self.vectors.reshape(-1, self.channels).take(components, axis=0)
+        return Spectra(
+            frozen(self.values[components]), frozen(axes.ravel()), offsets, self.channels
+        )
 
 
 @helper
@@ -105,8 +114,9 @@ def _wide_eigenpairs(values: Array) -> tuple[Array, Array]:
 
 @kernel
 def _decompose(
-    series: Packed, rows: Array, preparation: Preparation, centered: bool, wide: bool | None
+    packed: Any, rows: Array, options: Any, centered: bool, wide: bool | None
 ) -> tuple[Array, Array, Array, int]:
+    series, preparation = Packed(*packed), Preparation(*options)
     channels, room = len(preparation.channels) or series.channels, 0
     for row in rows:
         room += min(channels, preparation.length or steps_of(series, row))
@@ -115,7 +125,7 @@ def _decompose(
     for at in range(len(rows)):
         one = prepare_one(series, rows[at], preparation)
         if centered:
-            center(one)
+            normalize(one.reshape(-1), channels, CENTERED)
         if wide is not None and channels > len(one):  # None spares compiling this branch
             squares, axes = _wide_eigenpairs(one)
         else:
@@ -134,7 +144,7 @@ def decompose(
 ) -> Spectra:
     """The spectra of the prepared series at `rows`; of AᵀA itself unless `centered`."""
     wide = (len(preparation.channels) or series.channels) > _NARROW or None
-    return Spectra(*_decompose(series, rows, preparation, centered, wide))
+    return Spectra(*_decompose(series[:], rows, preparation[:], centered, wide))
 
 
 def join(parts: Sequence[Spectra]) -> Spectra:

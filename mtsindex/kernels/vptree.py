@@ -3,20 +3,28 @@
 `order` lists the points so that every subtree is one run of it. Runs are cut at multiples of
 WIDTH, a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or
 a leaf's blocks. Splitting goes on below the leaves, which keeps each block's points alike.
+
+A *folded* tree holds the points' absolute values, and is walked with a folded query. Its small
+nodes are cut with the signs in view, so that their points are alike in those too. The two shells
+of such a node may overlap.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.kernels.instructions import prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import WIDTH, load, multiply_add, store, total, zeros
+from mtsindex.kernels.simd import WIDTH, absolute, load, multiply_add, store, total, zeros
 
 MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
+_LEAF = WIDTH * WIDTH  # points, at most
+_THRIFTY = 8  # leaves' worth of points, up to which a small node is cut thriftily
 _SAMPLE = 128
 _POWER_STEPS = 5
+_SIGNED_SHARE = 16  # a node is small if it holds at most one part in so many
+_ALIGNED_SHARE = 0.4  # of the main axis's variance, from which a coordinate takes its place
 _STANDOFF = 8  # in radii of the sample
 _ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
 
@@ -30,10 +38,16 @@ class Tree(NamedTuple):
 
 
 @inlined
-def _distance(left: Array, i: int, right: Array, j: int) -> float:
+def _run(points: Array, at: int, folded: bool) -> Any:
+    run = load(points, at, WIDTH)
+    return absolute(run) if folded else run
+
+
+@inlined
+def _distance(left: Array, i: int, right: Array, j: int, folded: bool) -> float:
     size, squares = left.shape[-1], zeros(left, WIDTH)
     for at in range(0, size, WIDTH):
-        gap = load(left, i * size + at, WIDTH) - load(right, j * size + at, WIDTH)
+        gap = _run(left, i * size + at, folded) - _run(right, j * size + at, folded)
         squares = multiply_add(gap, gap, squares)
     return np.sqrt(total(squares))  # type: ignore[no-any-return]
 
@@ -48,26 +62,28 @@ def _dot(rows: Array, row: int, other: Array) -> float:
 
 
 @allocating
-def _place_vantage(points: Array, members: Array, vantage: Array) -> None:
+def _place_vantage(points: Array, members: Array, folded: bool, vantage: Array) -> None:
     """Stand far out along the members' main axis, where their distances spread the most.
 
     The shells are then nearly flat, which gives tighter blocks than any member as vantage would.
+    Above the leaves, a coordinate that spreads them nearly as much gives tighter boxes still.
     """
     count, size = min(_SAMPLE, len(members)), points.shape[1]
     sample, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
     for at in range(count):
         row = members[at * len(members) // count]
         for place in range(0, size, WIDTH):
-            run = load(points, row * size + place, WIDTH)
+            run = _run(points, row * size + place, folded)
             store(sample, at * size + place, run)
             store(mean, place, multiply_add(run, 1 / count, load(mean, place, WIDTH)))
-    farthest, radius = 0, 0.0
+    farthest, radius, spreads = 0, 0.0, np.zeros(size, np.float32)
     for at in range(count):
-        distance = _distance(sample, at, mean, 0)
+        distance = _distance(sample, at, mean, 0, False)
         if distance > radius:
             farthest, radius = at, distance
         for place in range(size):
             sample[at, place] -= mean[place]
+            spreads[place] += sample[at, place] * sample[at, place]
     axis, shares = np.empty(size, np.float32), np.zeros(count, np.float32)
     shares[farthest] = 1
     for _ in range(_POWER_STEPS):
@@ -79,8 +95,15 @@ def _place_vantage(points: Array, members: Array, vantage: Array) -> None:
         norm = np.sqrt(_dot(axis, 0, axis)) + 1e-18
         for at in range(count):
             shares[at] = _dot(sample, at, axis) / norm
+    widest = 0
     for place in range(size):
-        vantage[place] = mean[place] + axis[place] / norm * radius * _STANDOFF
+        widest = place if spreads[place] > spreads[widest] else widest
+    if len(members) > _LEAF and spreads[widest] > _ALIGNED_SHARE * norm:
+        axis[:], axis[widest] = 0, norm
+    # Away from 0, so that folding the vantage keeps it on the same side of the members.
+    standoff = np.copysign(radius * _STANDOFF / norm, _dot(axis, 0, mean))
+    for place in range(size):
+        vantage[place] = mean[place] + axis[place] * standoff
 
 
 @allocating
@@ -105,15 +128,19 @@ def _sort_by(distances: Array, members: Array) -> None:
 
 
 @helper
-def _choose_cut(distances: Array) -> int:
-    """The block boundary that best separates the sorted distances, so clusters stay whole."""
+def _choose_cut(distances: Array, thrifty: bool) -> int:
+    """The block boundary that best separates the sorted distances, so clusters stay whole.
+
+    A `thrifty` cut leaves no more leaves than the points need, so that each is nearly full.
+    """
     count, whole = len(distances), 0.0
     for distance in distances:
         whole += distance
     cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
     for at in range(1, count):
         near += distances[at - 1]
-        if at % WIDTH == 0 and count <= 8 * at <= 7 * count:
+        wasteful = thrifty and -at % _LEAF + (at - count) % _LEAF >= _LEAF
+        if at % WIDTH == 0 and count <= 8 * at <= 7 * count and not wasteful:
             gap = near / at - (whole - near) / (count - at)
             separation = gap * gap * at * (count - at)
             if separation > clearest:
@@ -122,7 +149,7 @@ def _choose_cut(distances: Array) -> int:
 
 
 @kernel
-def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
+def build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Array]:
     """The arrays of a `Tree`."""
     blocks = -(-len(points) // WIDTH)
     vantages = np.empty((blocks, points.shape[1]), np.float32)
@@ -136,7 +163,7 @@ def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
     pending = [(0, len(points), root)]
     while pending:
         first, stop, slot = pending.pop()
-        is_node = stop - first > WIDTH * WIDTH
+        is_node = stop - first > _LEAF
         if slot >= 0:
             children[slot // 2, slot % 2] = nodes if is_node else ~leaf_count
         if slot != below_leaf and not is_node:
@@ -145,21 +172,26 @@ def build(points: Array) -> tuple[Array, Array, Array, Array, Array]:
         if stop - first <= WIDTH:
             continue
         members, reach = order[first:stop], distances[first:stop]
-        _place_vantage(points, members, vantages[nodes])
+        blind = folded and is_node and len(members) * _SIGNED_SHARE > len(points)
+        _place_vantage(points, members, blind, vantages[nodes])
         for at in range(len(members)):
             for ahead in range(0, points.shape[1], WIDTH):
                 prefetch(points, members[min(at + 8, len(members) - 1)] * points.shape[1] + ahead)
-            reach[at] = _distance(vantages, nodes, points, members[at])
+            reach[at] = _distance(vantages, nodes, points, members[at], blind)
         _sort_by(reach, members)
-        cut = _choose_cut(reach)
+        cut = _choose_cut(reach, folded and not blind and _LEAF < len(members) <= _THRIFTY * _LEAF)
         pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
         pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
         if is_node:
             for side in range(2):
                 shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
             for at in range(len(members)):
+                if folded and not blind:
+                    reach[at] = _distance(vantages, nodes, points, members[at], True)
                 shell = shells[nodes, int(at >= cut)]
                 shell[0], shell[1] = min(shell[0], reach[at]), max(shell[1], reach[at])
+            for at in range(0, points.shape[1], WIDTH):
+                store(vantages[nodes], at, _run(vantages[nodes], at, folded))
             nodes += 1
     leaves[leaf_count] = blocks
     return vantages[:nodes], children[:nodes], shells[:nodes], leaves[: leaf_count + 1], order
@@ -185,7 +217,7 @@ def next_leaf(tree: Tree, point: Array, stack: Array, depth: int, reach: float) 
             continue
         if node < 0:
             return ~node, depth
-        distance, shells = _distance(tree.vantages, node, point, 0), tree.shells[node]
+        distance, shells = _distance(tree.vantages, node, point, 0, False), tree.shells[node]
         nearer = int(2 * distance > shells[0, 1] + shells[1, 0])
         for side in (1 - nearer, nearer):
             gap = max(shells[side, 0] - distance, distance - shells[side, 1])

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mtsindex.kernels import workers
+from mtsindex.kernels.dtw_view import narrowing_error
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.warp_block import LANES, warp_block
@@ -37,9 +38,8 @@ def each_near_pair(
     peaks = np.maximum.reduceat(np.abs(steps).ravel(), offsets[:-1] * channels)
     unit = max(peaks.max(), _UNDERFLOW_64)
     values, path = (steps / unit).astype(np.float32), 2 * int(offsets[-1] - offsets[-2])
-    # Narrowing moves each value on a path by 2**-24 of its size, and each sum by as much.
-    margins = np.sqrt(path * channels) * 2.0**-23 * peaks + _UNDERFLOW_32 * unit + _UNDERFLOW_64
-    factor = np.exp((path + channels + 8) * 2.0**-23)
+    spread, factor = narrowing_error(path, channels)
+    margins = spread * peaks + _UNDERFLOW_32 * unit + _UNDERFLOW_64
     reach = (np.maximum(radii, 0) + 2 * margins.max()) * factor / unit
     limits = np.square(reach).astype(np.float32)
 

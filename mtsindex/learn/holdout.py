@@ -10,10 +10,8 @@ import numpy as np
 from mtsindex.kernels import workers
 from mtsindex.kernels.forks import cached_property
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.window import Window
 from mtsindex.learn.labelled import Labelled
 from mtsindex.measures.base import Matcher, Measure
-from mtsindex.measures.dtw import WarpMatcher
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Members
 from mtsindex.search import driver
@@ -60,9 +58,7 @@ class Trial:
         (shortest, longest), resampled = plan.length_range, self.matcher.preparation.length
         self.item_values = max(longest, resampled) * items.corpus.layout.channels
         # The band, if the measure warps items of unequal lengths as they are.
-        self.own_length_window: Window | None = None
-        if isinstance(self.matcher, WarpMatcher) and not resampled and shortest < longest:
-            self.own_length_window = self.matcher.window
+        self.own_length_window = self.matcher.own_length_window if shortest < longest else None
         self._matchers: dict[Any, Any] = {}
 
     def matcher_without(self, group: int) -> Matcher[Any]:

@@ -22,7 +22,6 @@ from mtsindex.learn.brackets import each_near_pair
 from mtsindex.learn.distances import Distances, fits_in_memory, runs
 from mtsindex.learn.holdout import Pool, Trial
 from mtsindex.search import driver
-from mtsindex.search.join import stored_queries
 from mtsindex.search.plan import Plan
 
 _MOST_CLASSMATES = 400
@@ -181,11 +180,10 @@ class _Sweep:
     def _search(self, plan: Plan, positions: list[Array], stretch: float, batch: Array) -> None:
         items = self._items
         source = items.corpus.parts[items.owners[batch[0]]].source
-        features = stored_queries(plan.matcher, source, items.rows[batch])
+        features = plan.matcher.stored_queries(source, items.rows[batch])
         progress = driver.new_progress(plan, len(batch), _EVERYTHING)
         progress.best[:, THRESHOLD] = self._radii(batch) * stretch
-        costs = [scanner.seconds(plan.length_range[1]) for scanner in plan.scanners]
-        scanned = driver.scanned(plan, features, progress, costs, 1)
+        scanned = driver.scanned(plan, features, progress, plan.costs(*plan.length_range), 1)
         for found, position in zip(scanned, positions, strict=True):
             queries, others = batch[found["query"]], position[found["row"]]
             wanted = self._is_wrong(queries, others)

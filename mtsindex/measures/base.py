@@ -18,6 +18,7 @@ from mtsindex.errors import InputError
 from mtsindex.inputs import Layout
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation
+from mtsindex.kernels.window import Window
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
 from mtsindex.measures.source import Corpus, Members, Source
 
@@ -143,6 +144,7 @@ class Matcher(ABC, Generic[Features]):
 
     stages: ClassVar[tuple[str, ...]]  # the bounds, in order; items that pass all are refined
     scans_exactly: ClassVar[bool]  # whether scanners give distances, or only lower bounds
+    own_length_window: Window | None = None  # if it warps series at their own lengths
 
     def __init__(self, measure: Measure, layout: Layout, length: int = 0) -> None:
         self.measure, self.layout = measure, layout
@@ -171,9 +173,18 @@ class Matcher(ABC, Generic[Features]):
         """Features of a source's `rows`, and where each row is among them."""
         return self.describe(source.series, rows), np.arange(len(rows))
 
+    def stored_queries(self, source: Source, rows: Array) -> Features:
+        """The same numbered from 0, as scanners need them."""
+        return self.describe_stored(source, rows)[0]
+
     @abstractmethod
     def distances(self, left: Features, i: Array, right: Features, j: Array) -> Array:
         """The float64 distance of each pair (i[n], j[n]). Runs of equal `i` are fastest."""
+
+    def refine(self, queries: Features, source: Source, found: Array) -> None:
+        """Give each FOUND entry its distance."""
+        items, places = self.describe_stored(source, found["row"].copy())
+        found["distance"] = self.distances(queries, found["query"].copy(), items, places)
 
     @abstractmethod
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:

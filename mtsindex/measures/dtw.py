@@ -8,16 +8,17 @@ from mtsindex.index import dtw as dtw_index
 from mtsindex.index.tree import block_masks
 from mtsindex.inputs import Layout
 from mtsindex.inputs.limits import MAX_VALUES
-from mtsindex.kernels.dtw_distance import dtw_pairs, euclidean_pairs
+from mtsindex.kernels.dtw_distance import dtw_pairs
 from mtsindex.kernels.dtw_search import search_dtw
 from mtsindex.kernels.dtw_view import DtwView
+from mtsindex.kernels.euclidean import euclidean_pairs, refine_euclidean
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import Prepared, prepare
 from mtsindex.measures.band import Band, BandOption, cells, check_cells, checked_band, window_of
 from mtsindex.measures.base import Matcher, Measure, Progress, Scanner, cache_key
 from mtsindex.measures.options import checked_length
 from mtsindex.measures.recent import recall
-from mtsindex.measures.source import Corpus, Lengths, Members
+from mtsindex.measures.source import Corpus, Lengths, Members, Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +82,7 @@ class WarpMatcher(Matcher[Prepared]):
                 "limit. Use a smaller length."
             )
         self.window, self.length = window_of(band), length
+        self.own_length_window = None if length else self.window
         self.lockstep = bool(length) and not (self.window.radius or self.window.numerator)
 
     def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
@@ -100,6 +102,12 @@ class WarpMatcher(Matcher[Prepared]):
         if self.lockstep:
             return euclidean_pairs(left, i, right, j)
         return dtw_pairs(left, i, right, j, self.window)
+
+    def refine(self, queries: Prepared, source: Source, found: Array) -> None:
+        if self.lockstep:
+            refine_euclidean(queries, source.series, self.preparation, found)
+        else:
+            super().refine(queries, source, found)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         size = cells(self.window, self.length or left_steps, self.length or right_steps)

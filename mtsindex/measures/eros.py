@@ -12,15 +12,16 @@ from mtsindex.index import eros as eros_index
 from mtsindex.index.tree import block_masks
 from mtsindex.kernels.eros_codes import ErosIndex
 from mtsindex.kernels.eros_distance import eros_pairs
-from mtsindex.kernels.eros_search import AUTO, SCAN, TREE, search_eros
-from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.eros_search import search_eros
+from mtsindex.kernels.eros_task import AUTO, SCAN, TREE, Searched
+from mtsindex.kernels.packed import Array
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
 from mtsindex.measures.eros_weights import corpus_weights, scaled_to_one
 from mtsindex.measures.options import finite_numbers, one_of
 from mtsindex.measures.recent import recall
-from mtsindex.measures.source import Append, Corpus, Members, Source
-from mtsindex.measures.spectral import SpectralMatcher
+from mtsindex.measures.source import Append, Corpus, Members
+from mtsindex.measures.spectral import AxesMatcher
 
 _KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
 _SELECTIVE_SHARE = 1 / 8
@@ -54,7 +55,7 @@ class Eros(Measure):
         return ErosMatcher(self, corpus)
 
 
-class ErosMatcher(SpectralMatcher[Spectra]):
+class ErosMatcher(AxesMatcher):
     stages = ("tree", "d_min")
 
     def __init__(self, measure: Eros, corpus: Corpus) -> None:
@@ -78,12 +79,6 @@ class ErosMatcher(SpectralMatcher[Spectra]):
 
     def route(self, method: str) -> str:
         return method
-
-    def describe(self, series: Packed, rows: Array) -> Spectra:
-        return self.decompose(series, rows)
-
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
-        return self.spectra(source, 1), rows
 
     def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
         return eros_pairs(left, i, right, j, self.weights)
@@ -120,7 +115,8 @@ class ErosScanner(Scanner[Spectra]):
     ) -> None:
         self._weights, self._spectra, self._members = weights, spectra, members
         source, live = members
-        self._searched = index, recall(source.memo, key, lambda: _alive(index, live), live)
+        alive = recall(source.memo, key, lambda: _alive(index, live), live)
+        self._searched = Searched(index, spectra, alive, weights).plain()
         items = members.lengths().items
         self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
         selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * source.series.items
@@ -133,22 +129,11 @@ class ErosScanner(Scanner[Spectra]):
         best, k, counts, method = progress
         if self._uses_left is not None:
             self._count_uses(len(best))
-        index, alive = self._searched
-        return search_eros(
-            index,
-            self._spectra,
-            alive,
-            self._weights,
-            _KERNEL_METHODS[method],
-            queries,
-            best,
-            k,
-            counts,
-        )
+        return search_eros(self._searched, _KERNEL_METHODS[method], queries[:], best, k, counts)
 
     def _count_uses(self, uses: int) -> None:
         left = (self._uses_left or 0) - uses
         self._uses_left = left if left > 0 else None
         if left <= 0:
             own = eros_index.build_eros_index(self._spectra, self._members.rows())
-            self._searched = own, _alive(own, None)
+            self._searched = Searched(own, self._spectra, _alive(own, None), self._weights).plain()

@@ -15,9 +15,13 @@ def recall(
 
     There is no lock, which a fork could inherit held: at worst two threads make the same value.
     """
-    entries: dict[Hashable, tuple[Value, object]] = memo.setdefault(recall, {})
-    entry = entries.pop((key, id(of)), None) or (make(), of)  # holding `of` keeps its id unique
-    entries[key, id(of)] = entry
+    entries: dict[Hashable, tuple[Value, object]] = memo.get(recall) or memo.setdefault(recall, {})
+    name = key, id(of)
+    # The order of use matters only once entries may be dropped, and a key is slow to hash.
+    if len(entries) < _MOST_ENTRIES and (entry := entries.get(name)):
+        return entry[0]
+    entry = entries.pop(name, None) or (make(), of)  # holding `of` keeps its id unique
+    entries[name] = entry
     if len(entries) > _MOST_ENTRIES:
         entries.pop(list(entries)[0], None)  # noqa: RUF015 - an iterator could see another thread
     return entry[0]

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from numbers import Real
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.packed import Array
 from mtsindex.kernels.spca import component_counts, search_spca, spca_pairs
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
 from mtsindex.measures.recent import recall
-from mtsindex.measures.source import Corpus, Members, Source
-from mtsindex.measures.spectral import SpectralMatcher
+from mtsindex.measures.source import Corpus, Members
+from mtsindex.measures.spectral import AxesMatcher
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,19 +37,13 @@ class SPCA(Measure):
         return SpcaMatcher(self, corpus)
 
 
-class SpcaMatcher(SpectralMatcher[Spectra]):
+class SpcaMatcher(AxesMatcher):
     stages = ("axes",)
 
     def __init__(self, measure: SPCA, corpus: Corpus) -> None:
         super().__init__(measure, corpus)
         self.refuse_one_channel()
         self._variance = measure.variance
-
-    def describe(self, series: Packed, rows: Array) -> Spectra:
-        return self.decompose(series, rows)
-
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
-        return self.spectra(source), rows
 
     def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
         return spca_pairs(left, i, right, j, self._variance)

@@ -75,3 +75,16 @@ class SpectralMatcher(Matcher[Features]):
 
     def spectra(self, source: Source, threads: int | None = None) -> Spectra:
         return spectra_of(source, self.preparation, threads or self._threads, self._centered)
+
+
+class AxesMatcher(SpectralMatcher[Spectra]):
+    """One that compares the eigenpairs as they are."""
+
+    def describe(self, series: Packed, rows: Array) -> Spectra:
+        return self.decompose(series, rows)
+
+    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
+        return self.spectra(source), rows
+
+    def stored_queries(self, source: Source, rows: Array) -> Spectra:
+        return self.spectra(source).take(rows)

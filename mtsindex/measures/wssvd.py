@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtsindex.index.sketch import write_index
-from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.packed import Array
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.wssvd import search_wssvd, wssvd_pairs
 from mtsindex.measures.base import Measure, cache_key
 from mtsindex.measures.options import true_or_false
 from mtsindex.measures.sketched import SketchedMatcher, SketchScanner, sketch_kind
-from mtsindex.measures.source import Append, Corpus, Members, Source
+from mtsindex.measures.source import Append, Corpus, Members
+from mtsindex.measures.spectral import AxesMatcher
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,13 +44,7 @@ def _first_axes(spectra: Spectra, rows: Array) -> Array:
     return axes
 
 
-class WssvdMatcher(SketchedMatcher[Spectra]):
-    def describe(self, series: Packed, rows: Array) -> Spectra:
-        return self.decompose(series, rows)
-
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
-        return self.spectra(source), rows
-
+class WssvdMatcher(SketchedMatcher[Spectra], AxesMatcher):
     def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
         return wssvd_pairs(left, i, right, j)
 

@@ -60,8 +60,7 @@ class Lent(NamedTuple):
 def search_under(plan: Plan, queries: Packed, limits: Array, request: Request) -> Found:
     """The driver's steps before its merge, with each query starting from its own limit."""
     lengths = queries.lengths()
-    plan.matcher.check_lengths((int(lengths.min()), int(lengths.max())), plan.length_range)
-    costs = [scanner.seconds(int(lengths.max())) for scanner in plan.scanners]
+    costs = plan.costs(int(lengths.min()), int(lengths.max()))
     size = driver.batch_size(plan, queries.items, request, costs)
     batches = driver.in_batches(np.arange(queries.items), size)
     spare = max(plan.threads // len(batches), 1)

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mtsindex.kernels import workers
-from mtsindex.kernels.best import FOUND, THRESHOLD, new_best
-from mtsindex.kernels.packed import Array, Packed, frozen
+from mtsindex.kernels.best import FOUND, drop_beaten_entries, new_best
+from mtsindex.kernels.packed import Array, Packed
 from mtsindex.measures.base import Progress, Scanner
+from mtsindex.search.merging import Answers, merged, no_answers
 from mtsindex.search.plan import Plan
 
 Result = TypeVar("Result")
@@ -22,8 +23,7 @@ _CALL_SECONDS = 0.25  # the most that one kernel call should take if nothing is 
 _WORTH_A_THREAD_SECONDS = 0.002
 _REFINED_VALUES = 2**20  # prepared at a time
 _MOST_ENTRIES = 2**20  # of the heaps of one batch of queries
-_FEW = 200
-_NOTHING = frozen(np.empty(0, np.int64))
+_FIRST = np.arange(1)
 
 
 class Request(NamedTuple):
@@ -32,39 +32,27 @@ class Request(NamedTuple):
     method: str
 
 
-class Matches(NamedTuple):
-    """A batch's answers. Query q's are at `starts[q]:stops[q]`, ordered by (distance, id)."""
-
-    starts: list[int]
-    stops: list[int]
-    segments: Array  # positions in the plan
-    rows: Array
-    ids: Array
-    distances: Array
-    counts: Array  # (query, stage): the items that passed each of the matcher's stages
-
-
-def search(plan: Plan, queries: Packed, request: Request) -> list[Matches]:
+def search(plan: Plan, queries: Packed, request: Request) -> list[Answers]:
     """Answer all queries, in batches of consecutive ones."""
-    return search_then(lambda matches: matches, plan, queries, request)
+    return search_then(lambda answers: answers, plan, queries, request)
+
+
+def search_one(plan: Plan, query: Packed, request: Request) -> Answers:
+    steps = (len(query.values32) + len(query.values64)) // query.channels
+    costs = plan.costs(steps, steps) if plan.members else []
+    return _search_batch(plan, query, _FIRST, request, costs, plan.threads)
 
 
 def search_then(
-    finish: Callable[[Matches], Result], plan: Plan, queries: Packed, request: Request
+    finish: Callable[[Answers], Result], plan: Plan, queries: Packed, request: Request
 ) -> list[Result]:
     """`finish` each batch on its own thread, while the other threads are in their kernels."""
     count, threads = queries.items, plan.threads
+    if count == 1:
+        return [finish(search_one(plan, queries, request))]
     if not plan.members or not count:
         return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
-    if count == 1:
-        shortest = longest = (len(queries.values32) + len(queries.values64)) // queries.channels
-    else:
-        shortest, longest = int(queries.lengths().min()), int(queries.lengths().max())
-    plan.matcher.check_lengths((shortest, longest), plan.length_range)
-    costs = [scanner.seconds(longest) for scanner in plan.scanners]
-    if count == 1:
-        return [finish(_search_batch(plan, queries, np.arange(1), request, costs, threads))]
-
+    costs = plan.costs(int(queries.lengths().min()), int(queries.lengths().max()))
     batches = in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
     return workers.run(
@@ -89,12 +77,11 @@ def in_batches(rows: Array, size: int) -> list[Array]:
 
 def _search_batch(
     plan: Plan, queries: Packed, rows: Array, request: Request, costs: list[float], threads: int
-) -> Matches:
+) -> Answers:
     count = len(rows)
     progress = new_progress(plan, count, request)
     if not costs:
-        nothing = _NOTHING, _NOTHING, _NOTHING, np.empty(0)
-        return Matches([0] * count, [0] * count, *nothing, progress.counts)
+        return no_answers(progress.counts)
     features = plan.matcher.describe(queries, rows)
     candidates = scanned(plan, features, progress, costs, threads)
     candidates = refined(plan, features, candidates, progress, request.limit, threads)
@@ -111,10 +98,13 @@ def scanned(
     plan: Plan, features: Any, progress: Progress, costs: list[float], threads: int
 ) -> list[Array]:
     """Each segment's FOUND candidates for a batch of queries."""
-    return [
-        _scan(scanner, features, progress, seconds * len(progress.best), threads)
-        for scanner, seconds in zip(plan.scanners, costs, strict=True)
-    ]
+    candidates = []
+    for at, scanner in enumerate(plan.scanners):
+        if scanner.divisible:
+            candidates.append(_scan_in_shares(scanner, features, progress, costs[at], threads))
+        else:
+            candidates.append(scanner.scan(features, progress, (0, 1)))
+    return candidates
 
 
 def refined(
@@ -134,12 +124,11 @@ def refined(
     ]
 
 
-def _scan(
-    scanner: Scanner[Any], features: Any, progress: Progress, seconds: float, threads: int
+def _scan_in_shares(
+    scanner: Scanner[Any], features: Any, progress: Progress, cost: float, threads: int
 ) -> Array:
-    if not scanner.divisible or seconds < (
-        _WORTH_A_THREAD_SECONDS if threads > 1 else _CALL_SECONDS
-    ):
+    seconds = cost * len(progress.best)
+    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else _CALL_SECONDS):
         return scanner.scan(features, progress, (0, 1))
     threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
     shares = threads * math.ceil(seconds / _CALL_SECONDS / threads)
@@ -164,57 +153,21 @@ def _refine(
     threads: int,
 ) -> Array:
     """Replace lower bounds by exact distances, for the candidates that can still be answers."""
-    found: Array = bounded[bounded["distance"] <= progress.best[bounded["query"], THRESHOLD]]
+    found = bounded[: drop_beaten_entries(bounded, progress.best)]
     if not len(found):
         return found
     matcher, members = plan.matcher, plan.members[at]
-    shortest, longest = members.lengths()[2:]
-    if shortest < longest:  # similar lengths can share a batch of lanes
+    (shortest, longest), resampled = plan.length_range, matcher.preparation.length
+    if shortest < longest and not resampled:  # similar lengths can share a batch of lanes
         found = found[np.lexsort((members.source.lengths()[found["row"]], found["query"]))]
 
     def refine(chunk: Array) -> None:
-        items, places = matcher.describe_stored(members.source, chunk["row"].copy())
-        chunk["distance"] = matcher.distances(features, chunk["query"].copy(), items, places)
+        matcher.refine(features, members.source, chunk)
 
-    resampled, most_steps = matcher.preparation.length, _REFINED_VALUES // matcher.channels + 1
+    most_steps = _REFINED_VALUES // matcher.channels + 1
     if len(found) * max(longest, resampled) <= most_steps:
         refine(found)
     else:
         steps = np.maximum(members.source.lengths()[found["row"]], resampled)
         workers.run(refine, workers.split_by_cost(found, steps, most_steps), threads)
     return found if limit == math.inf else found[found["distance"] <= limit]
-
-
-def _by_distance(ids: Array, distances: Array) -> Array:
-    if len(ids) > _FEW:  # one plain sort is several times faster, and right if nothing ties
-        order = distances.argsort()
-        if np.diff(distances[order]).all():
-            return order
-    return np.asarray(np.lexsort((ids, distances)))
-
-
-def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Matches:
-    """Order each query's candidates by (distance, id), and keep the first k, or all if k is 0."""
-    columns = []
-    for at, found in enumerate(candidates):
-        if len(found) or not at:
-            rows, segments = found["row"], np.empty(len(found), np.int64)
-            segments.fill(at)
-            columns.append(
-                (found["query"], segments, rows, plan.segments[at].ids_at(rows), found["distance"])
-            )
-    joined = columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
-    queries, segments, rows, ids, distances = joined
-    if len(counts) == 1:
-        order = _by_distance(ids, distances)[: k or None]
-        starts, stops = [0], [len(order)]
-    else:
-        order = np.lexsort((ids, distances, queries))
-        edges = np.searchsorted(queries[order], np.arange(len(counts) + 1))
-        starts, stops = (
-            edges[:-1].tolist(),
-            np.minimum(edges[1:], edges[:-1] + (k or len(order))).tolist(),
-        )
-    return Matches(
-        starts, stops, segments[order], rows[order], ids[order], distances[order], counts
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from mtsindex.extras import optional
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.search.driver import Matches
+from mtsindex.search.merging import Answers
 from mtsindex.search.plan import Plan
 
 _SHOWN = 10
@@ -120,30 +120,25 @@ class Hits(Sequence[Hit]):
         return "\n".join(lines + ["  ..."] * (len(self) > _SHOWN))
 
 
-def _fields(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[str, Any]]]:
+def fields_at(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[str, Any]]]:
+    if len(plan.segments) == 1:
+        return plan.segments[0].field_table.shared_at(rows)
     fields: list[Any] = [None] * len(rows)
     for at in set(segments.tolist()):
-        places, segment = (segments == at).nonzero()[0], plan.segments[at]
-        wanted = rows[places]
-        pairs = zip(segment.labels_at(wanted), segment.metadata_at(wanted), strict=True)
+        places = (segments == at).nonzero()[0]
+        pairs = plan.segments[at].field_table.shared_at(rows[places])
         for place, pair in zip(places.tolist(), pairs, strict=True):
             fields[place] = pair
     return fields
 
 
-def hits_of(plan: Plan, matches: Matches, method: str) -> list[Hits]:
+def hits_of(plan: Plan, answers: Answers, method: str) -> list[Hits]:
     """One `Hits` for each query of a batch."""
-    matcher, results = plan.matcher, []
-    route = matcher.route(method)
-    for start, stop, passed in zip(
-        matches.starts, matches.stops, matches.counts.tolist(), strict=True
-    ):
-        span = slice(start, stop)
-        fields = (
-            _fields(plan, matches.segments[span], matches.rows[span]) if plan.has_fields else None
-        )
+    matcher, results, places = plan.matcher, [], plan.has_fields and answers.places()
+    route, (starts, stops, ids, distances, counts, _, _) = matcher.route(method), answers
+    for query, passed in enumerate(counts.tolist()):
+        span = slice(starts[query], stops[query])
+        fields = fields_at(plan, places[0][span], places[1][span]) if places else None
         work = Work(plan.items, route, matcher.stages, passed)
-        results.append(
-            Hits(matches.ids[span], matches.distances[span], fields, matcher.measure, work)
-        )
+        results.append(Hits(ids[span], distances[span], fields, matcher.measure, work))
     return results

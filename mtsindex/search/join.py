@@ -7,16 +7,13 @@ the index in the processor's cache.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mtsindex.kernels import workers
-from mtsindex.kernels.best import THRESHOLD
 from mtsindex.kernels.packed import Array, frozen, offsets_of
-from mtsindex.kernels.spectra import Spectra
-from mtsindex.measures.base import Matcher, Measure
-from mtsindex.measures.dtw import WarpMatcher
+from mtsindex.measures.base import Measure
 from mtsindex.measures.source import Members, Source
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
@@ -26,9 +23,6 @@ from mtsindex.search.plan import Plan
 
 _MOST_TIES = 2**22  # the candidates of one batch, should all items be equal
 _FEWEST_QUERIES = 8
-_SLACK = 1.3  # of a guessed k-th distance over the neighbours' own
-_FEWEST_BATCHES = 16
-_LEAST_LEARNING_BATCH = 128  # a smaller one does not repay its Python
 _MOST_ROUNDS = 6
 _ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
 
@@ -51,20 +45,16 @@ def no_pairs(measure: Measure, request: Request) -> Pairs:
 def self_join(plan: Plan, request: Request) -> Pairs:
     if not plan.members:
         return no_pairs(plan.matcher.measure, request)
-    plan.matcher.check_lengths(plan.length_range, plan.length_range)
+    plan.costs(*plan.length_range)  # refuses items past a limit
     ids, ranks = _ranked(plan)
     batches = [_NO_EDGES]
     for start, stop in _rounds(plan, request):
         batches += _Round(plan, ranks, start, request).run(stop)
-    edges = _joined(batches)
+    edges = Edges(*map(np.concatenate, zip(*batches, strict=True)))
     del batches
     order = np.argsort(edges.first, kind="stable")
     first, second, distances = (column[order] for column in edges)
     return Pairs(ids, first, second, distances, plan.matcher.measure, request.k is not None)
-
-
-def _joined(batches: list[Edges]) -> Edges:
-    return Edges(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
@@ -76,15 +66,11 @@ def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
     return ids, np.split(ranks, starts[1:-1])
 
 
-def _costs(plan: Plan) -> list[float]:
-    return [scanner.seconds(plan.length_range[1]) for scanner in plan.scanners]
-
-
 def _rounds(plan: Plan, request: Request) -> Iterator[tuple[int, int]]:
     """Runs of ranks. Without k, a run need not search the runs before it: that saves up to half."""
     rounds = 1
     if request.k is None:
-        worthwhile = int(plan.items * sum(_costs(plan)) / _ROUND_SECONDS)
+        worthwhile = int(plan.items * sum(plan.costs(*plan.length_range)) / _ROUND_SECONDS)
         rounds = max(min(worthwhile, _MOST_ROUNDS, plan.items), 1)
     for turn in range(rounds):
         yield plan.items * turn // rounds, plan.items * (turn + 1) // rounds
@@ -102,53 +88,23 @@ class _Round:
             ranks = [ranks[at] for at in left]
         self._plan, self._ranks, self._start, self._k = plan, ranks, start, request.k
         self._request = request._replace(k=request.k and request.k + 1)  # an item finds itself
-        self._costs = _costs(plan)
-        # For each item, the largest k-th distance among those that have it as a neighbour so far.
-        learns = isinstance(plan.matcher, WarpMatcher) and (request.k or plan.items) < plan.items
-        self._reach = np.zeros(plan.items) if learns else None
+        self._costs = plan.costs(*plan.length_range)
 
     def run(self, stop: int) -> list[Edges]:
         """The pairs of this round's items before the rank `stop`."""
         plan, tasks = self._plan, []
         size = driver.batch_size(plan, stop - self._start, self._request, self._costs)
         size = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES))
-        if self._reach is not None:  # a batch learns only from those before it
-            size = min(size, max(plan.items // _FEWEST_BATCHES, _LEAST_LEARNING_BATCH))
         for (source, _), rank in zip(plan.members, self._ranks, strict=True):
             rows = _similar_together(source)
             rows = rows[(self._start <= rank[rows]) & (rank[rows] < stop)]
             tasks += [(source, batch, rank[batch]) for batch in driver.in_batches(rows, size)]
-        return workers.run(lambda task: self._answer(*task), tasks, plan.threads)
+        return workers.run(lambda task: self._search(*task), tasks, plan.threads)
 
-    def _answer(self, source: Source, rows: Array, own: Array) -> Edges:
-        """Start from a guess of each k-th distance, and search again where that falls short.
-
-        Threads share `_reach` without a lock: what they see changes the cost, never the answer.
-        """
-        reach, limit = self._reach, self._request.limit
-        if reach is None:
-            return self._search(source, rows, own, None)
-        guesses = _SLACK * reach[own]
-        guesses = np.where(guesses > 0, np.minimum(guesses, limit), limit)
-        edges, by_rank = self._search(source, rows, own, guesses), np.argsort(own)
-        askers = by_rank[own[by_rank].searchsorted(edges.first)]
-        certain = np.bincount(askers[edges.distances <= guesses[askers]], minlength=len(own))
-        radii = np.zeros(len(own))
-        np.maximum.at(radii, askers, edges.distances)
-        np.maximum.at(reach, edges.second, radii[askers])
-        short = (certain != self._k) & (guesses < limit)
-        if not short.any():
-            return edges
-        kept = Edges(*(column[~short[askers]] for column in edges))
-        return _joined([kept, self._search(source, rows[short], own[short], None)])
-
-    def _search(self, source: Source, rows: Array, own: Array, limits: Array | None) -> Edges:
-        """Complete as far as each query's limit, if it has one."""
+    def _search(self, source: Source, rows: Array, own: Array) -> Edges:
         plan, ranks, request = self._plan, self._ranks, self._request
-        features = stored_queries(plan.matcher, source, rows)
+        features = plan.matcher.stored_queries(source, rows)
         progress = driver.new_progress(plan, len(rows), request)
-        if limits is not None:
-            progress.best[:, THRESHOLD:] = limits[:, None]
         is_wanted = np.less if self._k is None else np.not_equal
         found = driver.scanned(plan, features, progress, self._costs, 1)
         found = [
@@ -172,16 +128,3 @@ def _similar_together(source: Source) -> Array:
     if source.eros_index is None:
         return np.argsort(source.lengths(), kind="stable")
     return source.eros_index.tree.order.astype(np.int64)
-
-
-def stored_queries(matcher: Matcher[Any], source: Source, rows: Array) -> Any:
-    """Stored features, numbered from 0 as scanners need. Only spectra come in another order."""
-    features, places = matcher.describe_stored(source, rows)
-    if not isinstance(features, Spectra):
-        return features
-    values, vectors, offsets, channels = features
-    sizes = offsets[places + 1] - offsets[places]
-    gathered = offsets_of(sizes)
-    components = np.arange(gathered[-1]) + np.repeat(offsets[places] - gathered[:-1], sizes)
-    axes = vectors.reshape(-1, channels).take(components, axis=0)
-    return Spectra(frozen(values[components]), frozen(axes.ravel()), gathered, channels)

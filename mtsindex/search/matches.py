@@ -10,8 +10,7 @@ import numpy as np
 from mtsindex.extras import optional
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.search import driver
-from mtsindex.search.hits import Hits, Stats, hits_of
+from mtsindex.search.hits import Hits, Stats, Work, fields_at
 from mtsindex.search.plan import Plan
 
 _SHOWN = 10
@@ -89,9 +88,8 @@ class Matches(Sequence[Match]):
 
 def identify(plan: Plan, segments: Array, rows: Array, ids: Array) -> Hits:
     """Some items as hits at distance 0, for their labels and metadata."""
-    counts = np.zeros((1, len(plan.matcher.stages)), np.int64)
-    items = driver.Matches([0], [len(rows)], segments, rows, ids, np.zeros(len(rows)), counts)
-    return hits_of(plan, items, "scan")[0]
+    fields = fields_at(plan, segments, rows) if plan.has_fields else None
+    return Hits(ids, np.zeros(len(ids)), fields, plan.matcher.measure, Work(0, "scan", (), []))
 
 
 def stats_of(stages: tuple[str, ...], counts: Array) -> Stats:

@@ -1,6 +1,6 @@
 """The first step of a search: fix the measure, and the items that it may return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mtsindex.inputs import Layout
@@ -20,6 +20,7 @@ class Plan:
     segments: tuple[Segment, ...]
     members: tuple[Members, ...]
     threads: int
+    _memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def items(self) -> int:
@@ -40,6 +41,15 @@ class Plan:
         """Opened on first use, so that a query past a limit is refused before caches are built."""
         return [self.matcher.open(each, self.threads) for each in self.members]
 
+    def costs(self, shortest: int, longest: int) -> list[float]:
+        """Each scanner's rough seconds for one query. Queries past a limit are refused."""
+
+        def estimate() -> list[float]:
+            self.matcher.check_lengths((shortest, longest), self.length_range)
+            return [scanner.seconds(longest) for scanner in self.scanners]
+
+        return recall(self._memo, (shortest, longest), estimate)
+
 
 def corpus_of(snapshot: Snapshot, layout: Layout, threads: int) -> Corpus:
     return Corpus([members_of(part) for part in snapshot.parts], layout, threads)
@@ -53,7 +63,10 @@ def plan_parts(matcher: Matcher[Any], parts: tuple[Part, ...], threads: int) -> 
 
 def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
     """Weights and the mean length come from all live items, whatever the filter."""
-    parts = snapshot.select(where)
+    parts, latest = snapshot.select(where), snapshot.memo.get(Plan)
+    # A loop of searches passes the same objects, and they are slow to hash.
+    if latest and latest[0] is measure and latest[1] is layout and latest[2] is parts:
+        return latest[3]  # type: ignore[no-any-return]
 
     def bind() -> Matcher[Any]:
         return measure.bind(corpus_of(snapshot, layout, threads))
@@ -61,4 +74,6 @@ def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threa
     def make() -> Plan:
         return plan_parts(recall(snapshot.memo, (measure, layout), bind), parts, threads)
 
-    return recall(snapshot.memo, (measure, layout), make, parts)
+    planned = recall(snapshot.memo, (measure, layout), make, parts)
+    snapshot.memo[Plan] = measure, layout, parts, planned
+    return planned

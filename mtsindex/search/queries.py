@@ -42,7 +42,8 @@ def pairs_request(k: Any, within: Any) -> Request:
 
 
 def checked_method(method: Any) -> str:
-    one_of("method", method, METHODS)
+    if type(method) is not str or method not in METHODS:
+        one_of("method", method, METHODS)
     return str(method)
 
 
@@ -62,7 +63,7 @@ def in_either_layout(
     """
     if layout is None:
         return check(given, None)
-    if not isinstance(measure, Measure) or measure.channels is None:
+    if getattr(measure, "channels", None) is None or not isinstance(measure, Measure):
         return check(given, layout)[0], layout
     if isinstance(given, Iterator):  # it may have to be read twice
         given = list(given)

@@ -13,6 +13,7 @@ from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.source import Members, Source
 from mtsstore import Part, Ragged, Segment, Snapshot
 
+_FEWEST_INDEXED = 256  # fewer items make one leaf, which the first Eros search builds
 _TYPES = {
     "values32": np.float32,
     "values64": np.float64,
@@ -65,9 +66,9 @@ def index_segment(columns: Mapping[str, Ragged], properties: Mapping[str, Any]) 
     """The store's indexer: the arrays that a finished segment holds beside its rows."""
     spectra = _spectra(columns, properties["channels"])
     arrays = {"channels": np.array([spectra.channels], np.int64)}
-    if spectra.channels == 1:
-        return arrays
     rows = np.arange(len(spectra.offsets) - 1)
+    if spectra.channels == 1 or len(rows) < _FEWEST_INDEXED:
+        return arrays
     return arrays | eros_index.to_arrays(eros_index.build_eros_index(spectra, rows))
 
 
@@ -96,7 +97,7 @@ def members_of(part: Part) -> Members:
 def _unchecked_source(segment: Segment) -> Source:
     columns, channels = segment.columns, int(segment.index["channels"][0])
     series = Packed(*_column(columns, "values32"), *_column(columns, "values64"), channels)
-    index = eros_index.from_arrays(segment.index) if channels > 1 else None
+    index = eros_index.from_arrays(segment.index) if "codes" in segment.index else None
     return Source(series, _spectra(columns, channels), index, segment.derived)
 
 

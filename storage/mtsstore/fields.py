@@ -15,6 +15,8 @@ import numpy as np
 from mtsstore.arrays import Array, Ragged, offsets_of
 from mtsstore.values import Kind, SortKey, Value, decode, in_order, sort_key
 
+Described = tuple[Value, dict[str, Value]]  # a label and metadata
+
 _BYTES_TO_SORT_AN_ENTRY = 320  # the Python objects around its text
 
 
@@ -94,9 +96,14 @@ class Fields:
             except (ValueError, LookupError):
                 raise damage("a label or metadata value cannot be read") from None
 
+        @lru_cache(maxsize=2048)
+        def described(row_codes: bytes) -> Described:
+            metadata = dict(map(decoded, memoryview(row_codes).cast("i")))
+            return metadata.pop("label", None), metadata
+
         self.coded = Coded(codes, entry)
         self.nbytes = sorting_bytes(count, len(text)) + codes.data.nbytes
-        self._count, self._decoded = count, decoded
+        self._count, self._decoded, self._described = count, decoded, described
         # Indexing a memoryview gives Python integers, several times faster than NumPy does.
         self._codes, self._offsets = codes.data.data, codes.offsets.data
 
@@ -114,16 +121,19 @@ class Fields:
         return labels
 
     def metadata_at(self, rows: Array) -> list[dict[str, Value]]:
-        return [self.of_row(row)[1] for row in np.asarray(rows).tolist()]
+        return [dict(metadata) for _, metadata in self.shared_at(rows)]
 
-    def of_row(self, row: int) -> tuple[Value, dict[str, Value]]:
-        """Its label and metadata."""
-        if not self._count:
-            return None, {}
-        metadata = dict(
-            map(self._decoded, self._codes[self._offsets[row] : self._offsets[row + 1]])
-        )
-        return metadata.pop("label", None), metadata
+    def of_row(self, row: int) -> Described:
+        ((label, metadata),) = self._shared([row])
+        return label, dict(metadata)
+
+    def shared_at(self, rows: Array) -> list[Described]:
+        """Rows with the same entries may share one dict, so copy it before anyone can change it."""
+        return self._shared(np.asarray(rows).tolist())
+
+    def _shared(self, rows: list[int]) -> list[Described]:
+        codes, offsets, described = self._codes, self._offsets, self._described
+        return [described(codes[offsets[row] : offsets[row + 1]].tobytes()) for row in rows]
 
     def sort_key(self, place: int) -> SortKey:
         return sort_key(*self._decoded(place))

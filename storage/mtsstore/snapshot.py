@@ -59,11 +59,14 @@ class Snapshot:
         return self._parts
 
     def is_cut_short(self) -> bool:
-        return any(part.segment.is_cut_short() for part in self._sealed)
+        for segment, _ in self._sealed:  # noqa: SIM110 - each search asks, and a generator is slow
+            if segment.is_cut_short():
+                return True
+        return False
 
     def select(self, where: Mapping[str, Any] | None) -> tuple[Part, ...]:
         """`parts`, narrowed to the rows that match. A repeated filter gives the same tuple."""
-        parts = self.parts
+        parts = self._parts or self.parts
         if where is None:
             return parts
         try:

@@ -134,7 +134,7 @@ def test_damage_that_opening_does_not_checksum_never_crashes_a_search(folder, mo
         (segment,), (cache,) = folder.glob("segments/*"), folder.glob("cache/*")
         names = arrayfile.ArrayFile(Files(), segment).arrays
         targets = [(segment, name) for name in names if name.startswith(("data/", "index/"))]
-        targets += [(cache, name) for name in ("values", "codes", "units")]
+        targets += [(cache, name) for name in ("values", "means", "ranges", "units")]
         spans = [(path, span) for path, name in targets if (span := bytes_of(path, name))]
         monkeypatch.setattr(arrayfile, "_CHECKED_ON_OPEN", 0)  # as if every array were huge
         for (path, span), junk in itertools.product(spans, (b"\xff\xff", b"\xef\x7f", b"\x01")):

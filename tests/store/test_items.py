@@ -70,11 +70,11 @@ def test_a_recording_of_ten_million_steps(folder):
         expected = naive.d_eros(*axes, np.array(hits.measure.weights))
         assert_allclose(hits.distances[1], expected, **ON_AXES)
 
-        started = time.process_time()
+        started, cached = time.process_time(), db.info().cache_bytes
         with pytest.raises(mts.InputError, match="cells a pair"):
             db.search(recording[:1000], measure=mts.DTW())
         assert time.process_time() - started < 1
-        assert db.info().cache_bytes == 0
+        assert db.info().cache_bytes == cached
 
 
 def test_times_come_back_with_their_type(tiny_db):
