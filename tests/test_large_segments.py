@@ -63,3 +63,18 @@ def test_every_kind_of_query_equals_the_scan(stored, kind):
             found = db.search_many(queries, COUNT, max_distance=radius, **options)
             within = [[pair for pair in each if pair[1] <= radius] for each in ranked]
             assert [answer(hits) for hits in found] == within
+
+
+@pytest.mark.parametrize("channels", [1, 5, 20])
+def test_dtw_stops_and_resumes_a_useless_lb_keogh(channels):
+    """Among white noise the bound is nearly 0. Every 50th item is far off, where it is not."""
+    series = np.random.default_rng(channels).normal(size=(1_503, 40, channels))
+    series[::50] += 3
+    queries, items, measure = series[:3], series[3:], mts.DTW(band="50%")
+    with mts.open(None, threads=1) as db:
+        db.add(items)
+        for query, distances in zip(
+            queries, mts.pairwise(queries, items, measure=measure), strict=True
+        ):
+            expected = by_distance(distances, np.arange(len(items)))[:10]
+            assert answer(db.search(query, measure=measure)) == expected

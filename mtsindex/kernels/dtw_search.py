@@ -35,6 +35,8 @@ from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 _LANES = 2 * WIDTH
 _STRAGGLERS = _LANES // 4
 _MOST_A_ROUND = 4 * _LANES  # entries that one round can add to those found
+_USELESS = 0.1  # of the limit
+_PATIENCE = 4 * _LANES  # useless bounds in a row, after which only one in a batch is computed
 _UNDERFLOW = 2.0**-500  # gaps much smaller than this vanish when squared, even in float64
 _POSITION = 0xFFFFFFFF
 
@@ -61,6 +63,7 @@ class Pass(NamedTuple):
     origin: int  # an item's values start at origin + position · stride
     stride: int
     queued: Array  # one count
+    idle: Array  # one count: the items in a row for which LB_Keogh was far too small to matter
     positions: Array
     bounds: Array
 
@@ -84,13 +87,16 @@ def _record(found: Array, used: int, row: int, square: float, tally: Tally) -> i
 
 
 @helper
-def _admit(view: DtwView, stage: Pass, position: int, limit: float) -> bool:
-    """Queue the item if its LB_Keogh is within `limit`."""
+def _admit(view: DtwView, stage: Pass, position: int, limit: float, lockstep: bool) -> bool:
+    """Queue the item if its LB_Keogh is within `limit`, or is not worth a pass over it."""
     start, size = (
         stage.origin + position * stage.stride,
         view.lengths[position] * stage.query.shape[1],
     )
-    bound = lb_keogh(view.values, start, size, stage.lower, stage.upper, limit)
+    bound, stage.idle[0] = np.float32(0), stage.idle[0] + 1
+    if lockstep or stage.idle[0] < _PATIENCE or stage.idle[0] % _LANES == 0:
+        bound = lb_keogh(view.values, start, size, stage.lower, stage.upper, limit)
+        stage.idle[0] *= bound < _USELESS * limit and limit < np.inf
     stage.positions[stage.queued[0]], stage.bounds[stage.queued[0]] = position, bound
     stage.queued[0] += bound <= limit
     return bound <= limit  # type: ignore[no-any-return]
@@ -142,7 +148,7 @@ def _round(
             for line in range(0, min(len(first.lower), 16 * WIDTH), WIDTH):
                 prefetch(view.values, ahead + line)
             tally.counts[0] += 1
-            admitted = _admit(view, first, entry & _POSITION, limit)
+            admitted = _admit(view, first, entry & _POSITION, limit, lockstep)
             tally.counts[1] += admitted or lockstep  # in lockstep, LB_Keogh starts the distance
     for number in range(2):
         stage, opening, finished = passes[number], number == 0, taken == len(rising)
@@ -160,7 +166,7 @@ def _round(
                     lanes.squares[lane] <= limit,
                 )
                 if again >> lane & 1 or (within and opening and not whole):
-                    _admit(view, second, position, limit)
+                    _admit(view, second, position, limit, lockstep)
                 elif within:
                     used = _record(found, used, view.order[position], lanes.squares[lane], tally)
     return taken, used
@@ -181,9 +187,17 @@ def _envelope(query: Array, first: Array, last: Array, lockstep: bool) -> Array:
 @allocating
 def _new_pass(query: Array, envelope: Array, group: Any, offset: int) -> Pass:
     origin = group.values + offset - group.first_block * WIDTH * group.stride
-    queue, bounds = np.zeros(2 * _LANES + 2, np.int64), np.empty(2 * _LANES + 1, np.float32)
+    queue, bounds = np.zeros(2 * _LANES + 3, np.int64), np.empty(2 * _LANES + 1, np.float32)
     return Pass(
-        query, envelope[0], envelope[-1], origin, group.stride, queue[:1], queue[1:], bounds
+        query,
+        envelope[0],
+        envelope[-1],
+        origin,
+        group.stride,
+        queue[:1],
+        queue[1:2],
+        queue[2:],
+        bounds,
     )
 
 

@@ -42,6 +42,15 @@ def _fetch(items: Spectra, first: int, components: int) -> None:
 
 
 @inlined
+def _leading(rest: Array, threshold: float) -> int:
+    """How many components make a bracket that is narrow beside the threshold."""
+    leading = 1
+    while 2 * peek(rest, leading - 1) > _NEGLIGIBLE_REST * min(threshold * threshold, _LOOSE):
+        leading += 1
+    return leading
+
+
+@inlined
 def bracket(
     searched: Searched, batch: Batch, at: int, candidates: Array, size: int, found: Array, used: int
 ) -> int:
@@ -50,9 +59,7 @@ def bracket(
     The upper end of a bracket tightens the threshold, and `found` gets the lower.
     """
     items, order, heap = searched.items, searched.structure.tree.order, batch.best[at]
-    rest, leading, threshold = batch.coded.rest, 1, heap[THRESHOLD]
-    while 2 * peek(rest, leading - 1) > _NEGLIGIBLE_REST * min(threshold * threshold, _LOOSE):
-        leading += 1
+    rest, leading = batch.coded.rest, _leading(batch.coded.rest, heap[THRESHOLD])
     # Most often all items have one rank, and then a row says where its vectors are.
     rank, ragged = divmod(len(items.values), len(items.offsets) - 1)
     rank = 0 if ragged else rank
@@ -82,9 +89,11 @@ def bracket(
 
 
 @helper
-def settle(searched: Searched, queries: Spectra, found: Array) -> None:
+def settle(searched: Searched, batch: Batch, found: Array) -> None:
     """Replace the lower ends by exact distances."""
-    items, weights = searched.items, searched.weights
+    items, weights, queries = searched.items, searched.weights, batch.queries
+    if _leading(batch.coded.rest, np.inf) == items.channels:  # they are exact already
+        return
     for at in range(len(found)):
         if at + 1 < len(found):
             _fetch(items, items.offsets[found[at + 1].row], items.channels)

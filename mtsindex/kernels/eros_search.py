@@ -92,7 +92,7 @@ def search_eros(plain: Any, method: int, asked: Any, best: Array, k: int, counts
         used = drop_beaten(found, 0, used, best)
         if turn >= 0:
             found = with_room(found, used, used + room)
-    settle(searched, queries, found[:used])
+    settle(searched, batch, found[:used])
     used = drop_beaten(found, 0, used, best)
     answers = np.empty(used, FOUND)  # a view would hold on to all that room
     for at in range(used):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.kernels.instructions import count_bits, transpose
+from mtsindex.kernels.instructions import count_bits, prefetch, transpose
 from mtsindex.kernels.jit import helper, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.recurrence import CHECK_EVERY, TILE_VALUES, Lanes, advance, begin, row_minimum
@@ -34,6 +34,13 @@ def _spent(lanes: Lanes, step: int, point: int, channels: int, lower: Array, upp
     return spent
 
 
+@inlined
+def _fetch(source: Array, starts: Array, first: int, size: int) -> None:
+    for at in range(first + -first % WIDTH, first + size, WIDTH):
+        for start in starts:
+            prefetch(source, start + at)
+
+
 @helper
 def warp(
     source: Array,
@@ -56,6 +63,10 @@ def warp(
     width, (columns, channels) = paired_width(lanes.row), query.shape
     shortest, longest = begin(lanes, count, window, columns)
     unspent, running = load(lanes.bounds, 0, width), (1 << count) - 1
+    # Items with no LB_Keogh have nothing to spend, and have not been read yet.
+    unread = limit < np.inf and count_bits(bits(unspent > 0) & running) <= 1
+    if unread:
+        unspent = zeros(lanes.row, width)
     point = tiled = 0
     for step in range(longest):
         point += channels * width
@@ -64,9 +75,12 @@ def warp(
             for at in range(0, (tiled - step) * channels, WIDTH):
                 for lane in range(0, width, WIDTH):
                     transpose(source, lanes.starts, lane, step * channels + at, lanes.tile, at)
+        if unread:
+            _fetch(source, lanes.starts[:count], step * channels + 2 * TILE_VALUES, channels)
         advance(lanes, step, point, query, (shortest, longest))
         if limit < np.inf:
-            unspent -= _spent(lanes, step, point, channels, lower, upper)
+            if not unread:
+                unspent -= _spent(lanes, step, point, channels, lower, upper)
             if step % CHECK_EVERY == 0:
                 running &= bits(row_minimum(lanes, step) + unspent <= limit)
                 if not running or (count_bits(running) <= stragglers and 2 * step < shortest):
