@@ -23,8 +23,9 @@ def as_series(
     array may share memory with `series`.
     """
     check_missing_option(missing)
-    if type(series) is np.ndarray and series.ndim == 2 and _is_stored_form(series):
+    if type(series) is np.ndarray and 0 < series.ndim <= 2 and _is_stored_form(series):
         layout = fit_shape(series.shape, layout, what)  # a query's time counts in microseconds
+        series = series if series.ndim == 2 else series[:, None]
         return cleaned(series, layout.names, what, missing), layout
     return _checked(_take_apart(series, what), layout, what, missing)
 

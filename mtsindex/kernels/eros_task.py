@@ -19,7 +19,7 @@ class Searched(NamedTuple):
     weights: Array
 
     def plain(self) -> tuple[Any, ...]:
-        """As `search_eros` takes it. Numba is slow to recognise a named tuple."""
+        """As `search_eros` takes it."""
         return self.structure.tree[:], self.structure[1:], self.items[:], self.alive, self.weights
 
 

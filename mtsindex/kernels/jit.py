@@ -106,7 +106,10 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is serial, cached, and releases the GIL."""
+    """Compile a function that Python calls. It is serial, cached, and releases the GIL.
+
+    Numba is slow to recognise a named tuple, so the kernels of each search take plain ones.
+    """
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)

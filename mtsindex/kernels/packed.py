@@ -20,7 +20,7 @@ def frozen(array: Array) -> Array:
 def offsets_of(sizes: Array | Sequence[int]) -> Array:
     """Where consecutive runs of these sizes start, followed by where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.asarray(sizes).cumsum(dtype=np.int64, out=offsets[1:])
     return frozen(offsets)
 
 
@@ -41,7 +41,9 @@ class Packed(NamedTuple):
         return len(self.offsets32) - 1
 
     def lengths(self) -> Array:
-        return np.diff(self.offsets32 + self.offsets64) // self.channels
+        edges = self.offsets32 + self.offsets64
+        lengths: Array = (edges[1:] - edges[:-1]) // self.channels
+        return lengths
 
     def series(self, row: int) -> Array:
         """A view of one series."""

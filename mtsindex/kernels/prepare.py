@@ -1,6 +1,6 @@
 """The one preparation step that every measure shares: select, scale, resample, normalise."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -143,7 +143,8 @@ def _prepare_all(
 
 
 @kernel
-def _prepare(series: Packed, rows: Array, preparation: Preparation) -> tuple[Array, Array, int]:
+def _prepare(packed: Any, rows: Array, options: Any) -> tuple[Array, Array, int]:
+    series, preparation = Packed(*packed), Preparation(*options)
     channels = len(preparation.channels) or series.channels
     offsets = np.zeros(len(rows) + 1, np.int64)
     longest = 0
@@ -160,4 +161,4 @@ def _prepare(series: Packed, rows: Array, preparation: Preparation) -> tuple[Arr
 
 def prepare(series: Packed, rows: Array, preparation: Preparation) -> Prepared:
     """Prepare the series at `rows`, a contiguous int64 array."""
-    return Prepared(*_prepare(series, rows, preparation))
+    return Prepared(*_prepare(series[:], rows, preparation[:]))
