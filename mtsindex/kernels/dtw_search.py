@@ -99,7 +99,7 @@ def _admit(view: DtwView, stage: Pass, position: int, limit: float, lockstep: bo
         stage.idle[0] *= bound < _USELESS * limit and limit < np.inf
     stage.positions[stage.queued[0]], stage.bounds[stage.queued[0]] = position, bound
     stage.queued[0] += bound <= limit
-    return bound <= limit  # type: ignore[no-any-return]
+    return bool(bound <= limit)
 
 
 @helper
