@@ -1,6 +1,8 @@
 """MESSI, an iSAX index with exact DTW search for one normalised channel. An optional install."""
 
+from contextlib import chdir
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -14,9 +16,11 @@ LEAF_SIZES = (100, 500, 2_000)  # a leaf larger than its buffers, 2,000, crashes
 
 def dtw_searches(items: np.ndarray) -> list[Peer]:
     rows = np.array(items[:, :, 0])
+    with TemporaryDirectory() as folder, chdir(folder):  # it makes an empty folder where it runs
+        indexes = {size: _index(rows, size) for size in LEAF_SIZES}
     return [
-        Peer(f"MESSI, leaves of {size}", partial(_search, _index(rows, size), rows))
-        for size in LEAF_SIZES
+        Peer(f"MESSI, leaves of {size}", partial(_search, index, rows))
+        for size, index in indexes.items()
     ]
 
 
