@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mtsindex as mts
-from mtsindex.io.queries import places
-from mtsindex.io.spreadsheet import safe_cell
+from mtsindex.edge_tools.spreadsheet import safe_cell
+from mtsindex.io.columns import places
 
 X = [0.5, -1.5, 2.5, 0.25, 3.5, -2.0, 1.0, 0.75, 4.0, 1.5]
 

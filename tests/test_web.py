@@ -15,8 +15,8 @@ import pytest
 
 import mtsindex as mts
 from mtsindex.cli.gestures import generate_gestures
-from mtsindex.io.spreadsheet import safe_cell
-from mtsindex.io.thinning import thinned
+from mtsindex.edge_tools.lines import thinned
+from mtsindex.edge_tools.spreadsheet import safe_cell
 from mtsindex.web import searches
 from mtsindex.web.app import create_app
 from mtsindex.web.server import create_server

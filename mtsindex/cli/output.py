@@ -18,7 +18,7 @@ import click
 
 from mtsindex.cli.options import OWN, bundle, option
 from mtsindex.cli.terminal import printable
-from mtsindex.io.spreadsheet import safe_cell
+from mtsindex.edge_tools.spreadsheet import header_with, safe_cell
 
 Row: TypeAlias = Sequence[Any]
 
@@ -148,7 +148,7 @@ def write_rows(
         write_lines(table_lines(names, rows))
         return
     fields = list(dict.fromkeys(chain.from_iterable(metadata)))
-    write_csv([[*names, *(f"metadata.{field}" if field in names else field for field in fields)]])
+    write_csv([header_with(names, fields)])
     if fields:
         rows = ((*row, *map(own.get, fields)) for row, own in zip(rows, metadata, strict=True))
     write_csv(rows)

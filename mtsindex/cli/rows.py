@@ -18,9 +18,10 @@ from mtsindex.cli.reading import column_choices, in_stored_order, lacking_channe
 from mtsindex.io.blocks import TextBlock
 from mtsindex.io.cells import kind_of, strings
 from mtsindex.io.collection import Array
+from mtsindex.io.columns import folded
 from mtsindex.io.dialect import HEAD_LINES, find_dialect, split
 from mtsindex.io.options import Options
-from mtsindex.io.records import Context, folded, listing
+from mtsindex.io.records import Context, listing
 from mtsindex.io.roles import Roles, find_roles
 
 Line: TypeAlias = tuple[int, str]  # with its number

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import IO
 
 from mtsindex.io.cases import Case, data_lines, parse, target
+from mtsindex.io.columns import field_name, find_column
 from mtsindex.io.options import NO_COLUMN
-from mtsindex.io.records import Context, Record, field_name, find_column
+from mtsindex.io.records import Context, Record
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\S+)""", re.I)
 _FIELD = re.compile(r"""(?:^|,)\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|[^,]*)\s*""")

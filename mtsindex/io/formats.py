@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
-from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from mtsindex.errors import Error
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.scratch import spool
 
 _SIGNATURES = {b"PAR1": "parquet", b"\x93NUM": "npy", b"PK\x03\x04": "npz"}
 
@@ -21,11 +21,6 @@ _SIGNATURES = {b"PAR1": "parquet", b"\x93NUM": "npy", b"PK\x03\x04": "npz"}
 def format_module(name: str) -> Any:
     """Imported on first use, since most formats need the `io` extra."""
     return import_module(f"mtsindex.io.{name}")
-
-
-def spool() -> IO[bytes]:
-    """Scratch space: in memory while it is small, and then in the system's temporary folder."""
-    return SpooledTemporaryFile(4 * BLOCK_BYTES)
 
 
 def records_of(content: Any, context: Context) -> Iterator[Record]:

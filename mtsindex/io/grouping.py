@@ -7,8 +7,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from mtsindex.io.collection import Array
-from mtsindex.io.formats import spool
 from mtsindex.io.records import BLOCK_BYTES
+from mtsindex.io.scratch import batch_edges, run_edges, spool
 
 
 class Steps(NamedTuple):
@@ -77,14 +77,14 @@ def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
                 sizes = np.pad(sizes, (0, int(ids[-1]) + 1))
             sizes[ids[0] : ids[-1] + 1] += np.bincount(ids - ids[0]) * rows.itemsize
         sizes = np.trim_zeros(sizes, "b")
-        bounds = _edges((sizes.cumsum() - sizes) // (2 * BLOCK_BYTES))
+        bounds = batch_edges(sizes, 2 * BLOCK_BYTES)
         cuts = np.array([each.ids(scratch).searchsorted(bounds) for each in stored])
         for starts, stops in pairwise(cuts.T):
             sharing = np.flatnonzero(starts < stops)
             batch = _by_id(
                 joined([stored[at].read(scratch, starts[at], stops[at]) for at in sharing])
             )
-            yield batch, _edges(batch.codes[:, 0])
+            yield batch, run_edges(batch.codes[:, 0])
 
 
 class _Stored(NamedTuple):
@@ -109,11 +109,6 @@ class _Stored(NamedTuple):
 def _by_id(steps: Steps) -> Steps:
     ids = steps.codes[:, 0]
     return steps.at(np.argsort(ids, kind="stable")) if (ids[1:] < ids[:-1]).any() else steps
-
-
-def _edges(rising: Array) -> Array:
-    """Where each run of equal numbers starts, and where the last one stops."""
-    return np.flatnonzero(np.diff(rising, prepend=-1, append=-1))
 
 
 def _as_rows(steps: Steps) -> Array:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mtsindex.io.collection import Array
+from mtsindex.io.columns import find_column, folded, given_names
 from mtsindex.io.options import NO_COLUMN
-from mtsindex.io.records import find_column, folded, given_names, listing
+from mtsindex.io.records import listing
 
 if TYPE_CHECKING:
     from mtsindex.io.blocks import Block

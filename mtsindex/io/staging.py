@@ -10,6 +10,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.io.collection import Array
 from mtsindex.io.exports import VERSION, encoded, to_json
 from mtsindex.io.records import BLOCK_BYTES
+from mtsindex.io.scratch import batch_edges
 
 _NOTE_BYTES = 200  # what a note weighs when items are cut into groups
 
@@ -76,8 +77,7 @@ class Staged:
             file.seek(0)
         lengths = np.array(self.lengths, np.int64)
         sizes = 8 * self.channels * lengths + _NOTE_BYTES
-        turns = (sizes.cumsum() - sizes) // nbytes
-        for first, stop in pairwise(np.flatnonzero(np.diff(turns, prepend=-1, append=-1)).tolist()):
+        for first, stop in pairwise(batch_edges(sizes, nbytes).tolist()):
             edges = np.append(0, lengths[first:stop].cumsum())
             notes = [line[:-1] for line in islice(self.notes, stop - first)]
             values = np.frombuffer(self.values.read(8 * edges[-1] * self.channels), np.float64)

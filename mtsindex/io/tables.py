@@ -10,9 +10,10 @@ from mtsindex.io.blocks import Block, TextBlock
 from mtsindex.io.cells import exact_number, pa, pc
 from mtsindex.io.clock import Clock, passes_midnight
 from mtsindex.io.collection import Array
+from mtsindex.io.columns import field_name
 from mtsindex.io.grouping import Steps, changing_codes, grouped, joined, odd_times, take_turns
 from mtsindex.io.layout import class_label, holds_rows
-from mtsindex.io.records import Context, Record, field_name, listing, unpadded
+from mtsindex.io.records import Context, Record, listing, unpadded
 from mtsindex.io.roles import Roles, find_roles
 
 _MIDNIGHT = "Times of day pass midnight. Those rows were kept in the file's order."

@@ -17,8 +17,8 @@ from mtsindex.io.cells import pa, pc, strings
 from mtsindex.io.clock import Clock
 from mtsindex.io.collection import Array
 from mtsindex.io.exports import MARK, names_of, restored, to_json
-from mtsindex.io.formats import spool
 from mtsindex.io.records import Context, Record
+from mtsindex.io.scratch import spool
 from mtsindex.io.staging import Group, Staged
 
 _NOTE = f"#{MARK} "

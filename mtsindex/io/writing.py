@@ -8,7 +8,8 @@ from uuid import uuid4
 
 from mtsindex.errors import Error, InputError, InputTypeError, StorageError
 from mtsindex.io.collection import Collection
-from mtsindex.io.formats import format_module, spool
+from mtsindex.io.formats import format_module
+from mtsindex.io.scratch import spool
 from mtsindex.io.staging import Staged
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.io.thinning import thinned
+from mtsindex.edge_tools.lines import thinned
 from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text
 
 _MOST_CHANNELS = 128

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
+from mtsindex.edge_tools.lines import normalized
 from mtsindex.plot.drawing import GREY, PLAIN, new_axes, short_text
 
 _MOST_LINKS = 60
@@ -13,10 +14,7 @@ _MOST_LINKS = 60
 def _as_aligned(values: Any, steps: int, normalize: bool | str) -> Any:
     """One channel, resampled and normalised as the measure does, but in its own unit."""
     values = np.interp(np.linspace(0, len(values) - 1, steps), np.arange(len(values)), values)
-    if normalize:
-        values = values - values[0]
-        values -= values.mean()
-    return values / (values.std() or 1) if normalize is True else values
+    return normalized(values, normalize)
 
 
 def alignment(

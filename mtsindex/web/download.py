@@ -4,7 +4,7 @@ import csv
 import io
 from typing import Any
 
-from mtsindex.io.spreadsheet import safe_cell
+from mtsindex.edge_tools.spreadsheet import header_with, safe_cell
 from mtsindex.web.searches import Search
 from mtsindex.web.views import score_name, stored
 
@@ -22,7 +22,7 @@ def results_csv(search: Search, pending: dict[str, Any]) -> bytes:
     header = ["rank", "id", "label", score_name(search.loop), "rating"]
     names = sorted({name for _, metadata in rows for name in metadata})
     table = [
-        header + [f"metadata.{name}" if name in header else name for name in names],
+        header_with(header, names),
         *(cells + [metadata.get(name) for name in names] for cells, metadata in rows),
     ]
     text = io.StringIO()

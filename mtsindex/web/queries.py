@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mtsindex as mts
+from mtsindex.edge_tools.gaps import interpolated
 from mtsindex.errors import InputError
-from mtsindex.io.queries import interpolated, places
+from mtsindex.io.columns import places
 
 MAX_VALUES = 4_000_000
 _MOST_POINTS = 2048

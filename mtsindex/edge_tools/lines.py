@@ -1,8 +1,23 @@
-"""Series cut down to what a plot can show."""
+"""Series as a plot shows them."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mtsindex.io.collection import Array
+Array: TypeAlias = NDArray[Any]
+
+
+def normalized(values: Array, normalize: bool | str) -> Array:
+    """Float64 values with time along the first axis, after a measure's `normalize`."""
+    if not normalize:
+        return values
+    shifted: Array = values - values[0]  # so that a constant channel becomes exactly 0
+    shifted -= shifted.mean(axis=0)
+    if normalize is True:
+        deviations = shifted.std(axis=0)
+        shifted /= np.where(deviations > 0, deviations, 1)
+    return shifted
 
 
 def thinned(values: Array, points: int) -> tuple[Array, Array]:

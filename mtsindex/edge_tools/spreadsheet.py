@@ -1,6 +1,7 @@
-"""Keeps users' text from running as a formula when a spreadsheet opens a CSV file."""
+"""Results as CSV that is safe to open in a spreadsheet."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 # A spreadsheet that splits at semicolons or tabs starts a cell after each, in quotes or not.
 _FORMULA = re.compile(r"^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*\"*[-=+@＝＋－＠])")
@@ -13,3 +14,8 @@ def safe_cell(value: object) -> object:
     `csv.writer`.
     """
     return _FORMULA.sub("'", value) if isinstance(value, str) else value
+
+
+def header_with(names: Sequence[str], fields: Iterable[str]) -> list[str]:
+    """`names`, then a column for each metadata field. One whose name is taken gets a prefix."""
+    return [*names, *(f"metadata.{field}" if field in names else field for field in fields)]
