@@ -21,14 +21,16 @@ from .functions import (
     eros_similarity as eros_similarity,
     lb_keogh as lb_keogh,
     pairwise as pairwise,
+    warping_path as warping_path,
 )
 from .io.collection import Collection as Collection
 from .io.loading import Loaded as Loaded, load as load
 from .io.reading import read as read
 from .io.writing import write as write
 from .learn.averaging import average as average
-from .learn.bands import ClassBands as ClassBands, learn_bands as learn_bands
+from .learn.bands import learn_bands as learn_bands
 from .learn.calibration import Calibration as Calibration, calibrate as calibrate
+from .learn.class_bands import ClassBands as ClassBands
 from .learn.comparison import Comparison as Comparison, compare as compare
 from .learn.evaluation import (
     PrecisionRecall as PrecisionRecall,
@@ -37,6 +39,7 @@ from .learn.evaluation import (
 from .learn.feedback import Feedback as Feedback
 from .learn.radius import learn_radius as learn_radius
 from .learn.retrieval import learn_band as learn_band
+from .learn.segmentation import Pieces as Pieces, segment as segment
 from .measures.band import Band as Band
 from .measures.base import Measure as Measure
 from .measures.dtw import DTW as DTW, Euclidean as Euclidean
@@ -49,11 +52,9 @@ from .measures.serial import (
 )
 from .measures.spca import SPCA as SPCA
 from .measures.wssvd import WSSVD as WSSVD
-from .paths import warping_path as warping_path
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
-
-__version__: str
-from .learn.segmentation import Pieces as Pieces, segment as segment
 from .search.matches import Match as Match, Matches as Matches
 from .search.monitor import Monitor as Monitor
 from .search.pairs import Pairs as Pairs
+
+__version__: str

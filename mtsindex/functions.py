@@ -1,19 +1,21 @@
-"""Distances and bounds between series, with no database."""
+"""Distances, bounds and warping paths between series, with no database."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection, as_series
 from mtsindex.inputs.limits import check_size
 from mtsindex.kernels import window
 from mtsindex.kernels.packed import Array, pack
+from mtsindex.kernels.path import cheapest_path
+from mtsindex.kernels.prepare import Prepared
 from mtsindex.measures.band import Band, BandOption, checked_band, window_of
 from mtsindex.measures.base import Matcher, Measure
 from mtsindex.measures.default import measure_or_default
-from mtsindex.measures.dtw import DTW
+from mtsindex.measures.dtw import DTW, WarpMatcher
 from mtsindex.measures.eros import Eros
 from mtsindex.measures.matrix import distance_matrix
 from mtsindex.measures.options import checked_threads, whole_number
@@ -24,7 +26,7 @@ Weights: TypeAlias = str | Sequence[float] | Array
 _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 
-def described_pair(
+def _described_pair(
     a: Any, b: Any, measure: Measure | None, *, for_distance: bool = True
 ) -> tuple[Matcher[Any], Any]:
     """The measure bound to the pair, and the features of both series, as rows 0 and 1."""
@@ -37,9 +39,14 @@ def described_pair(
     return matcher, matcher.describe_stored(source, _BOTH)[0]
 
 
+def _both(pair: Prepared) -> tuple[Array, Array]:
+    values, (start, middle, stop), channels = pair
+    return values[start:middle].reshape(-1, channels), values[middle:stop].reshape(-1, channels)
+
+
 def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
     """The distance between two series. Eros weights and a mean length come from the pair."""
-    matcher, features = described_pair(a, b, measure)
+    matcher, features = _described_pair(a, b, measure)
     return float(matcher.distances(features, _FIRST, features, _SECOND)[0])
 
 
@@ -84,7 +91,7 @@ def d_max(a: Any, b: Any, weights: Weights = "ratio") -> float:
 
 
 def _between_axes(a: Any, b: Any, weights: Weights, transform: np.ufunc) -> float:
-    matcher, spectra = described_pair(a, b, Eros(weights))
+    matcher, spectra = _described_pair(a, b, Eros(weights))
     first, second = (transform(spectra.axes(row).astype(np.float64)) for row in (0, 1))
     shared, either = sorted((len(first), len(second)))
     squares = np.full(either, 2.0)  # a component that is null in one series only
@@ -119,13 +126,23 @@ def envelope(
 
 def lb_keogh(a: Any, b: Any, band: BandOption = "10%") -> float:
     """A lower bound on DTW: the larger of each series' distance to the other's envelope."""
-    _, (values, offsets, channels) = described_pair(a, b, DTW(band), for_distance=False)
-    first, second = (
-        values[offsets[row] : offsets[row + 1]].reshape(-1, channels) for row in (0, 1)
-    )
+    first, second = _both(_described_pair(a, b, DTW(band), for_distance=False)[1])
 
     def one_way(series: Array, other: Array) -> float:
         gaps = series - np.clip(series, *envelope(other, band, len(series)))
         return float(np.sqrt(np.square(gaps).sum()))
 
     return max(one_way(first, second), one_way(second, first))
+
+
+def warping_path(a: Any, b: Any, measure: Measure | None = None) -> Array:
+    """The (n, 2) pairs of steps (i in `a`, j in `b`) along a cheapest path, first to last.
+
+    `measure` is `DTW()` by default. If it resamples, the steps are those of the resampled series.
+    This takes a byte of memory for each cell of the band, and like `distance` refuses more than
+    10⁹ cells.
+    """
+    matcher, features = _described_pair(a, b, DTW() if measure is None else measure)
+    if not isinstance(matcher, WarpMatcher):
+        raise InputTypeError(f"{measure!r} does not align steps, so it has no path. Use DTW().")
+    return cheapest_path(*_both(features), matcher.window)

@@ -9,7 +9,7 @@ from mtsindex.dask.partitions import PartitionedSource, is_dask_collection
 from mtsindex.database.cluster import open_store
 from mtsindex.database.cluster_load import ClusterLoad
 from mtsindex.database.handle import PathLike
-from mtsindex.database.loading import Progress
+from mtsindex.database.progress import Progress
 from mtsindex.errors import InputTypeError
 from mtsindex.inputs.gaps import check_missing_option
 from mtsindex.io.loading import Loaded

@@ -9,10 +9,10 @@ from typing import Any
 from mtsindex.dask.jobs import Jobs
 from mtsindex.dask.memory import within_limit
 from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
-from mtsindex.database.loading import named_layout
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.extras import optional
 from mtsindex.inputs import Layout, iter_chunks, per_item
+from mtsindex.inputs.layout import named_layout
 from mtsindex.kernels.packed import Array
 
 dask, arrays, bags = (optional(name, "dask") for name in ("dask", "dask.array", "dask.bag"))

@@ -1,12 +1,13 @@
 """A load on a cluster: workers build segments from its parts, and the client publishes them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from mtsindex.database.cluster import Cluster, Pending
-from mtsindex.database.loading import Load, Progress, reporting
+from mtsindex.database.loading import Load, with_layout
+from mtsindex.database.progress import Progress, reporting
 from mtsindex.inputs import Layout
 from mtsindex.kernels.packed import Array
 from mtsindex.search.segments import layout_of, snapshot_layout
@@ -81,7 +82,8 @@ class ClusterLoad:
                     start(Writer(first, self._missing, min(cluster.threads))),
                     lambda _, part: advance(sum(each.rows for each in part.built)),
                 )
-            properties = partial(_properties, [*dict.fromkeys(part.layout for part in parts)])
+            layouts = dict.fromkeys(part.layout for part in parts)
+            properties = partial(reduce, with_layout, layouts)  # raises unless all agree
             expected = properties({})
             built = [each for part in parts for each in part.built]
             if small_parts:
@@ -93,8 +95,3 @@ class ClusterLoad:
                 built = [each for some in joined for each in some]
             ids = self._store.publish(built, replace=self.replace, properties=properties)
         return ids, [part.remarks for part in parts]
-
-
-def _properties(layouts: list[Layout | None], current: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Raises unless the parts agree with each other and with the database."""
-    return reduce(lambda now, layout: Load(layout, 1, False).properties(now), layouts, current)

@@ -1,7 +1,7 @@
 """The public handle on a database."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -10,11 +10,13 @@ import numpy as np
 from mtsindex.database.channels import channel_scales
 from mtsindex.database.info import Info, describe
 from mtsindex.database.items import Item, item_at, items_by_id
-from mtsindex.database.loading import Load, named_layout
+from mtsindex.database.loading import Load
+from mtsindex.database.progress import Progress
 from mtsindex.database.searching import Searches, Where
 from mtsindex.database.subsequences import Subsequences
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
 from mtsindex.inputs import Layout
+from mtsindex.inputs.layout import named_layout
 from mtsindex.kernels.forks import guard_forks
 from mtsindex.kernels.jit import also_cache_in
 from mtsindex.kernels.packed import Array
@@ -85,7 +87,7 @@ class Database(Searches, Subsequences):
         times: Any = None,
         channel_names: Any = None,
         missing: str = "error",
-        progress: bool | Callable[[int], object] = False,
+        progress: Progress = False,
     ) -> Array:
         """Store a collection, all or nothing, and return its ids. Adding an id twice is an error.
 
@@ -107,7 +109,7 @@ class Database(Searches, Subsequences):
         times: Any = None,
         channel_names: Any = None,
         missing: str = "error",
-        progress: bool | Callable[[int], object] = False,
+        progress: Progress = False,
     ) -> Array:
         """Like `add`, but an item whose id exists is replaced whole, label and metadata too."""
         if ids is None:

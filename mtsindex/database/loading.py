@@ -1,16 +1,15 @@
 """Items on their way in: checked, decomposed and handed to the store a batch at a time."""
 
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 from mtsindex.database.items import time_columns
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.database.progress import Progress, reporting
 from mtsindex.inputs import Layout, iter_chunks, per_item
 from mtsindex.inputs.chunks import Chunk
+from mtsindex.inputs.layout import agreed_layout
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Packed
 from mtsindex.kernels.spectra import Spectra, decompose, join
@@ -19,36 +18,7 @@ from mtsindex.measures.spectral import decomposition_tasks
 from mtsindex.search.segments import columns_of, layout_of, properties_of
 from mtsstore import Batch
 
-Progress: TypeAlias = bool | Callable[[int], object]
-
 _CHUNKS_AHEAD = 3
-
-
-def named_layout(names: Any, layout: Layout | None) -> Layout | None:
-    """The layout that `channel_names` gives to arrays. It may not rename a database's channels."""
-    if names is None:
-        return layout
-    given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
-    if (
-        not given
-        or not all(isinstance(name, str) for name in given)
-        or len(set(given)) < len(given)
-    ):
-        raise InputTypeError(f"channel_names must be a list of distinct strings, not {names!r}.")
-    return _agreed(layout, Layout(len(given), tuple(map(str, given))))
-
-
-def _agreed(stored: Layout | None, new: Layout) -> Layout:
-    if stored is None:
-        return new
-    if stored.channels != new.channels or (
-        stored.names and new.names and stored.names != new.names
-    ):
-        raise InputError(
-            f"The database has the channels {stored.names or stored.channels}, but these series "
-            f"have {new.names or new.channels}. Give them the same channels, in the same order."
-        )
-    return stored if stored.names else new
 
 
 def _spectra(series: Packed, threads: int) -> Spectra:
@@ -73,36 +43,6 @@ def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, 
             yield chunk, spectra.result()
     finally:
         ahead.shutdown(wait=False, cancel_futures=True)
-
-
-def _show(text: str) -> None:
-    sys.stderr.write(text)
-    sys.stderr.flush()
-
-
-@contextmanager
-def reporting(progress: Progress, unit: str = "items") -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each further number of `unit` that are done.
-
-    `progress` is True for the count on stderr, or a function to take the count.
-    """
-    if not (callable(progress) or isinstance(progress, bool)):
-        raise InputTypeError(f"progress must be True, False or a function, not {progress!r}.")
-    done = 0
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        if callable(progress):
-            progress(done)
-        elif progress and done:
-            _show(f"\r{done:,} {unit}")
-
-    try:
-        yield advance
-    finally:
-        if progress is True and done:  # so that an error's message starts on a line of its own
-            _show("\n")
 
 
 class Load:
@@ -132,6 +72,11 @@ class Load:
 
     def properties(self, current: Mapping[str, Any]) -> dict[str, Any]:
         """Another writer may have set the channels since this load began."""
-        if self._layout is None:
-            return dict(current)
-        return {**current, **properties_of(_agreed(layout_of(current), self._layout))}
+        return with_layout(current, self._layout)
+
+
+def with_layout(properties: Mapping[str, Any], layout: Layout | None) -> dict[str, Any]:
+    """A database's properties once such series are in it. Raises if their channels differ."""
+    if layout is None:
+        return dict(properties)
+    return {**properties, **properties_of(agreed_layout(layout_of(properties), layout))}

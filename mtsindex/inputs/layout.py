@@ -1,8 +1,9 @@
 """The channels that all series of one database or one call share."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs.limits import check_size
 
 
@@ -49,3 +50,31 @@ def column_order(names: tuple[str, ...], expected: tuple[str, ...], what: str) -
             "in any order, or pass an array to match them by position."
         )
     return [position[name] for name in expected]
+
+
+def named_layout(names: Any, layout: Layout | None) -> Layout | None:
+    """The layout that `channel_names` gives to arrays. It may not rename a database's channels."""
+    if names is None:
+        return layout
+    given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
+    if (
+        not given
+        or not all(isinstance(name, str) for name in given)
+        or len(set(given)) < len(given)
+    ):
+        raise InputTypeError(f"channel_names must be a list of distinct strings, not {names!r}.")
+    return agreed_layout(layout, Layout(len(given), tuple(map(str, given))))
+
+
+def agreed_layout(stored: Layout | None, new: Layout) -> Layout:
+    """The layout of a database once series with the layout `new` are in it."""
+    if stored is None:
+        return new
+    if stored.channels != new.channels or (
+        stored.names and new.names and stored.names != new.names
+    ):
+        raise InputError(
+            f"The database has the channels {stored.names or stored.channels}, but these series "
+            f"have {new.names or new.channels}. Give them the same channels, in the same order."
+        )
+    return stored if stored.names else new

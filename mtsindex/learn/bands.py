@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.database.loading import Progress, reporting
+from mtsindex.database.progress import Progress, reporting
 from mtsindex.learn.accuracy import Accuracy
 from mtsindex.learn.class_bands import ClassBands
 from mtsindex.learn.climbing import Climber
@@ -13,8 +13,6 @@ from mtsindex.learn.training import Training
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.options import checked_threads, true_or_false, whole_number
-
-__all__ = ["ClassBands", "learn_bands"]
 
 _TIED_RADII = 12  # how many of the equally accurate radii are compared by their margins
 

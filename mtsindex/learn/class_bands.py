@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mtsindex import database
-from mtsindex.database.loading import named_layout
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection
+from mtsindex.inputs.layout import named_layout
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.training import checked_dtw, numbered
 from mtsindex.measures.band import Band

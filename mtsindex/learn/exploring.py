@@ -13,7 +13,7 @@ from mtsindex.kernels.simd import WIDTH
 from mtsindex.measures.base import Measure
 from mtsindex.measures.source import Source
 from mtsindex.search.driver import in_batches
-from mtsindex.search.hits import Hits, Work
+from mtsindex.search.hits import Hits, Work, fields_at
 from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import Plan
 
@@ -60,8 +60,7 @@ def ranked_pool(
         both = scores + distances[len(positives) :].min(axis=0)
         scores = np.divide(scores, both, out=np.full(len(ids), 0.5), where=both > 0)
     order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]
-    best = [(plan.segments[owners[at]], rows[at : at + 1]) for at in order]
-    fields = [(segment.labels_at(row)[0], segment.metadata_at(row)[0]) for segment, row in best]
+    fields = fields_at(plan, owners[order], rows[order])
     work = Work(unrated, "pool", ("pool",), [len(ids)])
     return Hits(ids[order], scores[order], fields, measure, work)
 

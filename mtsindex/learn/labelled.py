@@ -11,6 +11,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack, pack_one
 from mtsindex.measures.options import one_of, whole_number
 from mtsindex.measures.source import Members
+from mtsindex.search.driver import in_batches
 from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import corpus_of
 from mtsindex.search.segments import snapshot_layout
@@ -151,8 +152,8 @@ class Labelled:
 
     def _chunks(self, positions: Array) -> Iterator[tuple[int, Array]]:
         for owner, owned in self.by_owner(positions):
-            for first in range(0, len(owned), _ROWS_AT_A_TIME):
-                yield owner, owned[first : first + _ROWS_AT_A_TIME]
+            for chunk in in_batches(owned, _ROWS_AT_A_TIME):
+                yield owner, chunk
 
     def lengths(self) -> Array:
         lengths = np.empty(len(self.ids), np.int64)

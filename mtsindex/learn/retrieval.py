@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.database.loading import Progress, reporting
+from mtsindex.database.progress import Progress, reporting
 from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_distance import dtw_pairs
 from mtsindex.kernels.packed import Array

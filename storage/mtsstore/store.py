@@ -14,7 +14,7 @@ from mtsstore.arrays import Array
 from mtsstore.batch import Batch, checked
 from mtsstore.build import Builder, Built, Indexer, segment_path
 from mtsstore.cache import CACHE, Cache
-from mtsstore.catalog import FORMAT_VERSION, Catalog, stamp_of
+from mtsstore.catalog import Catalog, stamp_of
 from mtsstore.changes import (
     UpdateProperties,
     admit,
@@ -48,8 +48,6 @@ class Store:
     It is created if absent, unless `readonly`. A `path` of None keeps it in memory. A writer
     waits `timeout` seconds for another's commit. It pickles by path, or by value if in memory.
     """
-
-    FORMAT_VERSION = FORMAT_VERSION
 
     def __init__(
         self,
