@@ -1,4 +1,10 @@
-from .database import Database as Database, Info as Info, Item as Item, open as open
+from .database import (
+    Database as Database,
+    Info as Info,
+    Item as Item,
+    ItemInfo as ItemInfo,
+    open as open,
+)
 from .errors import (
     BusyError as BusyError,
     ClosedError as ClosedError,

@@ -2,9 +2,11 @@
 
 import csv
 import dataclasses
+import errno
 import io
 import os
 import re
+import stat
 import subprocess
 import sys
 import tempfile
@@ -144,6 +146,26 @@ def test_where(db, conditions, ids):
     assert [item["id"] for item in answer(f"info db --where {conditions}")["items"]] == ids
 
 
+@pytest.mark.parametrize("field", ["id", "label", "take"])
+def test_text_is_compared_as_the_number_that_it_spells(tmp_path, monkeypatch, field):
+    monkeypatch.chdir(tmp_path)
+    large = [" 4", "+5", ".5e1", "٧", *map(str, range(3, 300))]
+    texts = [*large, "", "-9", "2", "3a", "a3", "inf", "é"]
+    with mts.open("db") as db:
+        takes = [{"take": text} for text in texts]
+        db.add(np.ones((len(texts), 2, 1)), ids=texts, labels=texts, metadata=takes)
+    listed = answer(f"info db --where '{field}>=3'")["items"]
+    assert [item["id"] for item in listed] == sorted(large)
+
+
+def test_listing_and_deleting_read_no_values(db, monkeypatch):
+    monkeypatch.setattr("mtsindex.database.items.item_at", None)
+    facts = {"subject": 0, "day": "2024-01-03", "ok": False}
+    first = answer("info db --where 'label>2'")["items"][0]
+    assert first == {"id": 2, "label": "10", "steps": 20, "metadata": facts}
+    assert answer("delete db 1 2 --where label=10 --yes") == {"deleted": 1, "ids": [2]}
+
+
 @pytest.mark.parametrize(
     ("line", "code", "words"),
     [
@@ -212,6 +234,17 @@ def test_no_database_is_created(tmp_path, monkeypatch, line):
     name, _, rest = line.partition(" ")
     run(f"{name} new/db {rest}", 1)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.ENOTSUP])
+def test_a_load_succeeds_on_a_mount_that_cannot_sync_folders(db, monkeypatch, code):
+    def files_only(descriptor, sync=os.fsync):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(code, os.strerror(code))
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", files_only)
+    assert answer("load deep/new q.csv")["items"] == 1
 
 
 def test_a_failed_load_leaves_an_empty_folder_empty_and_a_database_as_it_was(db):

@@ -30,6 +30,19 @@ def test_values_labels_and_metadata_come_back_after_reopening(tmp_path):
     assert list(hits.metadata) == [hit.metadata for hit in hits] == [metadata[i] for i in hits.ids]
 
 
+@pytest.mark.parametrize("where", [None, {"take": {"$gte": 290}}])
+def test_a_listing_describes_the_items_as_they_were(db, where):
+    series, ids = generate("ragged", 300), [f"take {n}" for n in range(300)]
+    for part in slice(280), slice(280, None):  # a segment, and unsealed rows
+        takes = [{"take": n} for n in range(300)[part]]
+        db.add(series[part], ids=ids[part], labels=range(300)[part], metadata=takes)
+    db.delete([ids[5], ids[295]])
+    listing = db.listing(where)
+    db.delete(ids[299])
+    kept = [n for n in range(290 if where else 0, 300) if n not in (5, 295)]
+    assert list(listing) == sorted((ids[n], n, len(series[n]), {"take": n}) for n in kept)
+
+
 @pytest.mark.parametrize("on_disk", [True, False])
 def test_stored_values_are_not_shared_with_the_caller(tmp_path, on_disk):
     array = np.array([P, Q])

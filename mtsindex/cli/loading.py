@@ -1,5 +1,6 @@
 """`mtsindex load`."""
 
+import errno
 import os
 import shutil
 from collections.abc import Callable
@@ -84,12 +85,19 @@ def _fill_new(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded
             ) from error
     if os.name == "posix":  # the new names must survive a power cut too
         for parent in folder.parents[: folder.parents.index(beside) + 1]:
-            descriptor = os.open(parent, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            _sync_folder(parent)
     return loaded
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network mounts
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _fill_present(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":

@@ -33,7 +33,7 @@ def stored_id(db: "mts.Database", text: str) -> int | str:
         return text
     if text.removeprefix("-").isdecimal() and len(text) <= 20 and int(text) in db:
         return int(text)
-    example = next((f" Ids here look like {item.id!r}." for item in db.items()), "")
+    example = next((f" Ids here look like {item.id!r}." for item in db.listing()), "")
     raise mts.UnknownIdError(f"No item has the id {text!r}.{example}")
 
 

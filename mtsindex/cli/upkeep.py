@@ -44,23 +44,23 @@ def info(path: str, listing: bool, where: tuple[str, ...], form: str) -> None:
     """
     db = opened(path)
     if listing or where or form == "csv":
-        _list_items(db.items(filter_of(db, where)), form, bool(where))
+        _list_items(db.listing(filter_of(db, where)), form, bool(where))
     elif form == "json":
         output.write_json(vars(db.info()))
     else:
         _describe(db.info())
 
 
-def _list_items(items: "Iterable[mts.Item]", form: str, filtered: bool) -> None:
-    names = ("id", "label", "steps", "metadata")
-    rows = [(item.id, item.label, len(item.values), item.metadata) for item in items]
+def _list_items(items: "Iterable[mts.ItemInfo]", form: str, filtered: bool) -> None:
+    names, rows = mts.ItemInfo._fields, list(items)
     if form == "json":
-        entries = (dict(zip(names, row, strict=True)) for row in rows)
-        output.write_long_json({}, "items", output.in_blocks(entries))
+        output.write_long_json({}, "items", output.in_blocks(row._asdict() for row in rows))
     elif form == "table" and not rows:
         say("No item matches." if filtered else "There are no items.")
     else:
-        output.write_rows(form, names[:3], (row[:3] for row in rows), [row[3] for row in rows])
+        output.write_rows(
+            form, names[:3], (row[:3] for row in rows), [row.metadata for row in rows]
+        )
 
 
 def _describe(facts: "mts.Info") -> None:
@@ -126,7 +126,7 @@ def delete(
     db = opened(path, writable=not dry_run)
     condition = filter_of(db, where)
     filters = [{"id": {"$in": [stored_id(db, text) for text in ids]}}] if ids else []
-    items = db.items({"$and": [*filters, condition] if condition else filters})
+    items = db.listing({"$and": [*filters, condition] if condition else filters})
     doomed = [(item.id, item.label) for item in items]
     share = f"{len(doomed):,} of {counted(len(db), 'item')}"
     if doomed and (dry_run or not yes):

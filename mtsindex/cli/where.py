@@ -45,11 +45,11 @@ def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
     if not filters:
         return None
     where = filters[0] if len(filters) == 1 else {"$and": filters}
-    db.items(where)  # the library checks its form, and how deep it is
+    db.listing(where)  # the library checks its form, and how deep it is
     for field in _fields(where):
         # "Not among no values" matches every item, unless none has the field.
-        if field != "id" and len(db) and not any(db.items({field: {"$nin": []}})):
-            labelled = any(db.items({"label": {"$nin": []}}))
+        if field != "id" and len(db) and not any(db.listing({field: {"$nin": []}})):
+            labelled = any(db.listing({"label": {"$nin": []}}))
             known = ", ".join(["id", *["label"] * labelled, *db.info().fields])
             raise _refusal(f"no item has the field {field!r}. The fields are {known}.")
     return where
@@ -100,19 +100,23 @@ def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
     if number is None:
         return {"$or": [{field: {name: reading}} for reading in _readings(value)]}
     # Labels from files are text, in whose order "10" would come before "3".
-    texts = _texts_in(db, field)
+    texts = _possible_numerals(db, field)
     passing = [text for text in texts if (own := _number(text)) is not None and holds(own, number)]
     return {"$or": [{field: {name: number}}, {field: {"$in": passing}}]}
 
 
-def _texts_in(db: "mts.Database", field: str) -> set[str]:
-    """The distinct ones. Each round leaves out those seen, so few labels need few items read."""
+def _possible_numerals(db: "mts.Database", field: str) -> set[str]:
+    """The field's distinct texts, less most of those that cannot spell a number."""
+    # In ASCII, spaces, signs, the point and the digits all come before the colon.
+    possible = {"$or": [{field: {"$gte": "", "$lt": ":"}}, {field: {"$gte": "\x80"}}]}
+    if field == "id":
+        return {str(item.id) for item in db.listing(possible)}
     texts: set[str] = set()
-    while True:
+    while True:  # each round leaves out those seen, so few labels need few items read
         # Filtering costs about as much as reading a small share of the items.
         most = max(len(db) // _ITEMS_FILTERED_A_READ, 4 * len(texts), 100)
-        items = islice(db.items({field: {"$gte": "", "$nin": list(texts)}}), most)
-        values = [({"id": item.id, "label": item.label} | item.metadata)[field] for item in items]
+        items = islice(db.listing({"$and": [possible, {field: {"$nin": list(texts)}}]}), most)
+        values = [item.label if field == "label" else item.metadata[field] for item in items]
         texts.update(values)
         if len(values) < most:
             return texts

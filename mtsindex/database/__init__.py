@@ -2,6 +2,6 @@
 
 from mtsindex.database.handle import Database, open
 from mtsindex.database.info import Info
-from mtsindex.database.items import Item
+from mtsindex.database.items import Item, ItemInfo
 
-__all__ = ["Database", "Info", "Item", "open"]
+__all__ = ["Database", "Info", "Item", "ItemInfo", "open"]

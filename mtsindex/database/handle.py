@@ -9,7 +9,7 @@ import numpy as np
 
 from mtsindex.database.channels import channel_scales
 from mtsindex.database.info import Info, describe
-from mtsindex.database.items import Item, item_at, items_by_id
+from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id
 from mtsindex.database.loading import Load
 from mtsindex.database.progress import Progress
 from mtsindex.database.searching import Searches, Where
@@ -139,6 +139,10 @@ class Database(Searches, Subsequences):
     def items(self, where: Where = None) -> Iterator[Item]:
         """The items that match, in order of id, as they were when this was called."""
         return items_by_id(self._store.snapshot().select(where))
+
+    def listing(self, where: Where = None) -> Iterator[ItemInfo]:
+        """Like `items`, but no values are read: each item's id, label, steps and metadata."""
+        return listing_by_id(self._store.snapshot().select(where))
 
     def __len__(self) -> int:
         return self._store.snapshot().count

@@ -3,8 +3,9 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,15 @@ class Item:
     label: Any
     metadata: dict[str, Any]
     times: Array | None
+
+
+class ItemInfo(NamedTuple):
+    """An item without its values and times."""
+
+    id: int | str
+    label: Any
+    steps: int
+    metadata: dict[str, Any]
 
 
 def time_columns(times: list[Array | None] | None) -> dict[str, Ragged]:
@@ -58,6 +68,14 @@ def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
     """In order of id, so that the order does not depend on the database's history."""
     for _, segment, row in heapq.merge(*map(_rows_by_id, parts)):
         yield item_at(segment, row)
+
+
+def listing_by_id(parts: tuple[Part, ...]) -> Iterator[ItemInfo]:
+    lengths = cache(lambda segment: source_of(segment).lengths())
+    for id, segment, row in heapq.merge(*map(_rows_by_id, parts)):
+        segment.file.check_size()
+        label, metadata = segment.field_table.of_row(row)
+        yield ItemInfo(id, label, lengths(segment).item(row), metadata)
 
 
 def _rows_by_id(part: Part) -> Iterator[tuple[int | str, Segment, int]]:

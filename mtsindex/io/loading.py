@@ -42,7 +42,7 @@ def load(
     """
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
     stream.names, stream.channels = db.channel_names, db.channels
-    stream.id_type = next((type(item.id) for item in db.items()), None)
+    stream.id_type = next((type(item.id) for item in db.listing()), None)
     feed = Feed(stream)
     if replace:
         check_replaceable(feed.first)
