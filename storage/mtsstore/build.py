@@ -19,6 +19,8 @@ from mtsstore.limits import CHUNK_BYTES, Limits
 from mtsstore.rows import Rows
 from mtsstore.segment import columns_in
 
+SEGMENTS = "segments"  # the folder, within a database's
+
 Properties = Mapping[str, Any]
 Indexer = Callable[[Mapping[str, Ragged], Properties], Mapping[str, Array]]
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from mtsstore.build import SEGMENTS
+from mtsstore.cache import CACHE
 from mtsstore.connection import Connection, damaged_catalog, replaced_catalog
 from mtsstore.contents import SCHEMA, AnotherDatabaseError, Contents, load, save
 from mtsstore.errors import NotADatabaseError, StorageError
@@ -134,7 +136,7 @@ class Catalog:
             self._files.make_folder(self._folder)
 
     def _check_unused(self, names: set[str]) -> None:
-        if _STAMP in names and names <= {_STAMP, "segments", "cache", *_IN_AN_EMPTY_FOLDER}:
+        if _STAMP in names and names <= {_STAMP, SEGMENTS, CACHE, *_IN_AN_EMPTY_FOLDER}:
             raise damaged_catalog(self.path, "it is missing or empty")
         if others := sorted(names - _IN_AN_EMPTY_FOLDER):
             raise NotADatabaseError(

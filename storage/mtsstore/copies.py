@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mtsstore.arrayfile import pieces
 from mtsstore.arrays import Array
-from mtsstore.build import segment_path
+from mtsstore.build import SEGMENTS, segment_path
 from mtsstore.catalog import Catalog
 from mtsstore.contents import Contents
 from mtsstore.errors import CorruptionError, InputError
@@ -17,7 +17,6 @@ from mtsstore.files import Files, explained
 from mtsstore.leases import lease
 from mtsstore.view import View, Viewer
 
-SEGMENTS = "segments"
 _UNFINISHED = re.compile(r"([0-9a-f]{16})\.mtsindex\.part")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.batch import Batch, checked
-from mtsstore.build import Builder, Built, Indexer, segment_path
+from mtsstore.build import SEGMENTS, Builder, Built, Indexer, segment_path
 from mtsstore.cache import CACHE, Cache
 from mtsstore.catalog import Catalog, stamp_of
 from mtsstore.changes import (
@@ -24,7 +24,7 @@ from mtsstore.changes import (
     with_unsealed,
 )
 from mtsstore.contents import Contents
-from mtsstore.copies import SEGMENTS, Image, back_up, check_vacant
+from mtsstore.copies import Image, back_up, check_vacant
 from mtsstore.deletion import Deletion
 from mtsstore.errors import Error, InputError, InputTypeError, ReadOnlyError, StorageError
 from mtsstore.files import Files, explained
