@@ -1,9 +1,4 @@
-"""Read a data set from a folder of .npz files.
-
-A file has `values` (rows × channels), `offsets` (item i is rows `offsets[i]:offsets[i + 1]`),
-and most have `labels` and `is_test` (the official split).
-Some also have `subjects` or `names`.
-"""
+"""Read a data set from a folder of .npz files. docs/data.md has their arrays."""
 
 from pathlib import Path
 from typing import NamedTuple
