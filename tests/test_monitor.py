@@ -148,3 +148,13 @@ def test_patterns_that_share_steps_count_each_window_once(db):
     for step in stream:
         monitor.push(step)
     assert monitor.flush().stats.items == sum(401 - steps for steps in lengths)
+
+
+def test_empty_answers_share_nothing_that_can_be_changed(watched):
+    db, stream = watched
+    monitor = db.monitor(0)
+    first, second = monitor.push(stream[0]), monitor.push(stream[1])
+    first.metadata.append({"seen": True})
+    first.stats.bounds.clear()
+    for later in (second, monitor.push(stream[2])):
+        assert (later.metadata, later.stats.bounds) == ([], {"piecewise": 0, "lb_keogh": 0})

@@ -21,7 +21,7 @@ from mtsindex.kernels.packed import Array, offsets_of, pack_one
 from mtsindex.kernels.sliding_overlaps import outdone
 from mtsindex.measures.base import Measure
 from mtsindex.measures.sliding_probe import Probe
-from mtsindex.search.hits import Hits
+from mtsindex.search.hits import Hits, Stats
 from mtsindex.search.matches import Matches, stats_of
 from mtsindex.search.queries import in_either_layout
 from mtsindex.search.windows import (
@@ -102,7 +102,8 @@ class Monitor:
             _NO_EVENTS,
             np.zeros(1 + len(longest.stages), np.int64),
         )
-        self._quiet = self._blank.counts, self._matches(_NO_EVENTS, self._blank)
+        self._no_matches = self._matches(_NO_EVENTS, self._blank)
+        self._counted = self._blank.counts, self._no_matches.stats
 
     @property
     def position(self) -> int:
@@ -119,12 +120,7 @@ class Monitor:
             state, final = self._advance(state, values[first : first + self._piece], False)
             if len(final):
                 events.append(final)
-        if events:
-            matches = self._matches(np.concatenate(events), state)
-        else:  # the usual answer to a tiny chunk, which costs more to build than to reach
-            if self._quiet[0] is not state.counts:
-                self._quiet = state.counts, self._matches(_NO_EVENTS, state)
-            matches = self._quiet[1]
+        matches = self._matches(np.concatenate(events), state) if events else self._quiet(state)
         self._state = state
         return matches
 
@@ -214,6 +210,16 @@ class Monitor:
         lost = outdone(*(events[name].copy() for name in ("start", "stop", "distance")))
         due = events["due"]
         return events[~lost & (before < due) & (due <= now)], events[due + self._memory > now]
+
+    def _quiet(self, state: _State) -> Matches:
+        """The usual answer to a tiny chunk. It shares only what a caller cannot change."""
+        if self._counted[0] is not state.counts:
+            self._counted = state.counts, stats_of(self._probes[0].stages, state.counts)
+        none, known = self._no_matches, self._counted[1]
+        stats = Stats(known.items, known.visited, known.refined, known.method, known.bounds.copy())
+        return Matches(
+            none.ids, none.starts, none.stops, none.distances, none.labels, [], self.measure, stats
+        )
 
     def _matches(self, events: Array, state: _State) -> Matches:
         patterns = events["pattern"]
