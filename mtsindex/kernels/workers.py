@@ -34,16 +34,17 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     if threads == 1 or len(tasks) < 2:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    waiting = deque(enumerate(tasks))
+    # A cancelled helper lingers in the pool, so only this queue may hold what keeps files mapped.
+    waiting = deque((position, function, task) for position, task in enumerate(tasks))
 
     def work() -> None:
         try:
             while True:
                 try:
-                    position, task = waiting.popleft()
+                    position, call, task = waiting.popleft()
                 except IndexError:
                     return
-                results[position] = function(task)
+                results[position] = call(task)
         finally:
             waiting.clear()
 
