@@ -12,9 +12,7 @@ from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.vptree import Tree
 
-_LEADING_WEIGHT = (
-    0.95  # the tree and boxes use the leading components that hold this much of the weight
-)
+_LEADING_WEIGHT = 0.95  # the share that the components of the tree and the boxes hold
 _MOST_COORDINATES = 128
 _MOST_BOXED_COMPONENTS = 6
 _PAIRS_A_STAGE = 9

@@ -119,7 +119,7 @@ def cache_key(kind: str, preparation: Preparation) -> str:
 class Progress(NamedTuple):
     """The state of a batch of queries, which passes from one scanner to the next."""
 
-    best: Array  # a row for each query: see kernels/best.py
+    best: Array  # a row for each query (see kernels/best.py), of upper bounds: never answers
     k: int  # 0 for no limit on the number of answers
     counts: Array  # (query, stage) int64: the items that passed each of the matcher's stages
     method: str

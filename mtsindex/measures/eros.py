@@ -60,11 +60,7 @@ class ErosMatcher(AxesMatcher):
 
     def __init__(self, measure: Eros, corpus: Corpus) -> None:
         super().__init__(measure, corpus)
-        if self.channels == 1:
-            raise InputError(
-                "Eros compares how channels vary together, so on one channel it is always 1. "
-                "Use mts.DTW() or mts.Euclidean()."
-            )
+        self.refuse_one_channel()
         weights = measure.weights
         if isinstance(weights, str):
             ratio = weights == "ratio"

@@ -61,7 +61,7 @@ class Hits(Sequence[Hit]):
         work: Work,
     ) -> None:
         self.ids, self.distances, self.measure = ids, distances, measure
-        self._fields, self._work = fields, work
+        self._fields, self._work = fields, work  # the dicts are shared: hand out only copies
 
     @property
     def labels(self) -> Array:

@@ -64,7 +64,8 @@ def plan_parts(matcher: Matcher[Any], parts: tuple[Part, ...], threads: int) -> 
 def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
     """Weights and the mean length come from all live items, whatever the filter."""
     parts, latest = snapshot.select(where), snapshot.memo.get(Plan)
-    # A loop of searches passes the same objects, and they are slow to hash.
+    # A loop of searches passes the same objects, and they are slow to hash. No key needs `threads`,
+    # because a snapshot belongs to one database.
     if latest and latest[0] is measure and latest[1] is layout and latest[2] is parts:
         return latest[3]  # type: ignore[no-any-return]
 
