@@ -13,6 +13,7 @@ from mtsindex.kernels.jit import allocating, inlined
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.simd import (
     WIDTH,
+    has_wide_registers,
     load,
     minimum,
     multiply_add,
@@ -103,7 +104,9 @@ def _sweep(lanes: Lanes, step: int, point: int, shift: int, query: Array, ragged
             diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
             at += width
         return
-    while column + 4 <= stop:  # four columns share each load
+    # Columns share each load. With two, `c` and `d` go unused, and LLVM drops them.
+    together = 4 if has_wide_registers() else 2
+    while column + together <= stop:
         a = b = c = d = zeros(row, width)
         for channel in range(channels):
             value, place = load(tile, point + channel * width, width), column * channels + channel
@@ -115,7 +118,7 @@ def _sweep(lanes: Lanes, step: int, point: int, shift: int, query: Array, ragged
             c = multiply_add(gap, gap, c)
             gap = value - peek(query, place + 3 * channels)
             d = multiply_add(gap, gap, d)
-        for _ in range(4):
+        for _ in range(together):
             cost = _within(table, column - step, a, ragged)
             diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
             a, b, c, at, column = b, c, d, at + width, column + 1

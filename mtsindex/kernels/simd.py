@@ -158,6 +158,17 @@ def paired_width(array: Any) -> Any:
     return types.literal(width), lambda code, _: code.context.get_constant(types.intp, width)
 
 
+@instruction
+def has_wide_registers() -> Any:
+    """Whether WIDTH lanes of float32 fit one register. If not, only a few vectors fit at all."""
+
+    def emit(code: Code) -> Any:
+        _, _, features = code.context.codegen().magic_tuple()
+        return code.context.get_constant(types.boolean, "+avx512f" in features)
+
+    return types.boolean, emit
+
+
 def _reader(array: Any, vector: Vector) -> Callable[..., Any]:
     def emit(code: Code, data: Any, index: Any, *_: Any) -> Any:
         pointer = code.context.get_value_type(vector).as_pointer()
