@@ -8,6 +8,7 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection, as_series
 from mtsindex.inputs.limits import check_size
+from mtsindex.inputs.options import checked_threads, whole_number
 from mtsindex.kernels import window
 from mtsindex.kernels.packed import Array, pack
 from mtsindex.kernels.path import cheapest_path
@@ -18,7 +19,6 @@ from mtsindex.measures.default import measure_or_default
 from mtsindex.measures.dtw import DTW, WarpMatcher
 from mtsindex.measures.eros import Eros
 from mtsindex.measures.matrix import distance_matrix
-from mtsindex.measures.options import checked_threads, whole_number
 from mtsindex.measures.source import Corpus, Members, Source
 
 Weights: TypeAlias = str | Sequence[float] | Array

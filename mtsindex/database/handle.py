@@ -17,14 +17,13 @@ from mtsindex.database.subsequences import Subsequences
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
 from mtsindex.inputs import Layout
 from mtsindex.inputs.layout import named_layout
+from mtsindex.inputs.options import checked_distance, checked_threads, is_whole
 from mtsindex.kernels.forks import guard_forks
 from mtsindex.kernels.jit import also_cache_in
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
-from mtsindex.measures.options import checked_threads, is_whole
 from mtsindex.search.plan import plan
-from mtsindex.search.queries import checked_distance
 from mtsindex.search.segments import broken_invariants, index_segment, snapshot_layout
 from mtsstore import Store
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from mtsindex.inputs import as_series
+from mtsindex.inputs.options import checked_distance
 from mtsindex.kernels.packed import Packed, pack_one
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default
@@ -15,7 +16,6 @@ from mtsindex.search.pairs import Pairs
 from mtsindex.search.plan import Plan, plan
 from mtsindex.search.queries import (
     as_queries,
-    checked_distance,
     checked_method,
     in_either_layout,
     nearest_request,

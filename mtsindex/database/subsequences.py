@@ -8,16 +8,16 @@ from mtsindex.database.items import item_at
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError
 from mtsindex.inputs import Layout, as_series
+from mtsindex.inputs.options import checked_distance, true_or_false
 from mtsindex.kernels.packed import Array, pack_one
 from mtsindex.measures.base import Measure
-from mtsindex.measures.options import true_or_false
 from mtsindex.measures.sliding import probe_for, sliding_measure
 from mtsindex.search import finding
 from mtsindex.search.matches import Matches, identify, stats_of
 from mtsindex.search.monitor import Monitor
 from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import Plan, corpus_of, plan_parts
-from mtsindex.search.queries import checked_distance, in_either_layout, nearest_request
+from mtsindex.search.queries import in_either_layout, nearest_request
 from mtsindex.search.segments import members_of, snapshot_layout
 from mtsstore import Store
 

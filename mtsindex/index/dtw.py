@@ -9,10 +9,10 @@ import numpy as np
 from mtsindex.index.sketch import sample_rows
 from mtsindex.index.tree import blocks_for
 from mtsindex.kernels import workers
-from mtsindex.kernels.dtw_view import GROUP, LOW, MEAN, TURN_LANES, DtwView, Frame, fill_view
+from mtsindex.kernels.dtw_view import GROUP, LOW, MEAN, DtwView, Frame, fill_view
 from mtsindex.kernels.packed import Array, Packed, frozen
 from mtsindex.kernels.prepare import Preparation, prepare
-from mtsindex.kernels.simd import WIDTH
+from mtsindex.kernels.simd import DOUBLES, WIDTH
 
 LAYOUT_VERSION = 2  # part of a cached view's name
 
@@ -50,7 +50,7 @@ def _frame(series: Packed, preparation: Preparation) -> Frame:
     leading = int(np.count_nonzero(np.cumsum(variances) < _LEADING_VARIANCE * variances.sum())) + 1
     return Frame(
         center,
-        np.pad(directions, ((0, 0), (0, -channels % TURN_LANES))),
+        np.pad(directions, ((0, 0), (0, -channels % DOUBLES))),
         scale,
         leading if 2.5 * leading <= channels else 0,
     )

@@ -25,6 +25,11 @@ def block_masks(wanted: Array) -> Array:
     return frozen(masks)
 
 
+def live_masks(tree: Tree, live: Array | None) -> Array:
+    """The block masks for a flag on each row, or for all rows."""
+    return block_masks(np.ones(len(tree.order), bool) if live is None else live[tree.order])
+
+
 def is_walkable(tree: Tree, items: int) -> bool:
     """Whether a kernel can walk the tree without leaving its arrays. Takes linear time."""
     nodes, leaves = len(tree.children), tree.leaves

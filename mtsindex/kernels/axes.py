@@ -5,10 +5,8 @@ import numpy as np
 from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import helper, inlined
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import convert, multiply_add, total, zeros
+from mtsindex.kernels.simd import DOUBLES, convert, multiply_add, total, zeros
 from mtsindex.kernels.spectra import Spectra
-
-LANES = 8
 
 
 @inlined
@@ -19,9 +17,9 @@ def rank_of(spectra: Spectra, row: int) -> int:
 @inlined
 def trace_of(spectra: Spectra, row: int) -> float:
     """The sum of a series' eigenvalues."""
-    sums, stop = zeros(spectra.values, LANES), spectra.offsets[row + 1]
-    for at in range(spectra.offsets[row], stop, LANES):
-        sums += load_first(spectra.values, at, stop - at, LANES)
+    sums, stop = zeros(spectra.values, DOUBLES), spectra.offsets[row + 1]
+    for at in range(spectra.offsets[row], stop, DOUBLES):
+        sums += load_first(spectra.values, at, stop - at, DOUBLES)
     return total(sums)  # type: ignore[no-any-return]
 
 
@@ -29,7 +27,7 @@ def trace_of(spectra: Spectra, row: int) -> float:
 def entries(spectra: Spectra, component: int, channel: int) -> Array:
     """A vector of one axis's entries from `channel` on, with zeros past the last channel."""
     at, left = component * spectra.channels + channel, spectra.channels - channel
-    return convert(load_first(spectra.vectors, at, left, LANES), np.float64)  # type: ignore[no-any-return]
+    return convert(load_first(spectra.vectors, at, left, DOUBLES), np.float64)  # type: ignore[no-any-return]
 
 
 @helper
@@ -48,8 +46,8 @@ def squared_cosines(
     left: Spectra, a: int, next_a: int, right: Spectra, b: int, next_b: int
 ) -> tuple[float, float, float, float]:
     """⟨a, b⟩², ⟨a, next_b⟩², ⟨next_a, b⟩² and ⟨next_a, next_b⟩², which share their loads."""
-    first = second = third = fourth = zeros(left.values, LANES)
-    for channel in range(0, left.channels, LANES):
+    first = second = third = fourth = zeros(left.values, DOUBLES)
+    for channel in range(0, left.channels, DOUBLES):
         x, next_x = entries(left, a, channel), entries(left, next_a, channel)
         y, next_y = entries(right, b, channel), entries(right, next_b, channel)
         first, second = multiply_add(x, y, first), multiply_add(x, next_y, second)

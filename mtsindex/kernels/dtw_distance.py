@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from mtsindex.kernels.jit import inlined, kernel
+from mtsindex.kernels.jit import kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.prepare import Prepared, length_of
 from mtsindex.kernels.recurrence import new_lanes
 from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, diagonals
-
-
-@inlined
-def _steps(series: Prepared, at: int) -> int:
-    return (series.offsets[at + 1] - series.offsets[at]) // series.channels  # type: ignore[no-any-return]
 
 
 @kernel
@@ -24,7 +19,7 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Windo
     distances, channels = np.empty(len(i)), left.channels
     most_rows = widest = 0
     for pair in range(len(i)):
-        rows, columns = _steps(right, j[pair]), _steps(left, i[pair])
+        rows, columns = length_of(right, j[pair]), length_of(left, i[pair])
         below, above = diagonals(window, rows, columns)
         most_rows, widest = (
             max(most_rows, rows),
@@ -32,11 +27,11 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Windo
         )
     lanes, pair = new_lanes(right.values, channels, most_rows, widest), 0
     while pair < len(i):
-        columns, start = _steps(left, i[pair]), left.offsets[i[pair]]
+        columns, start = length_of(left, i[pair]), left.offsets[i[pair]]
         query = left.values[start : start + columns * channels].reshape(columns, channels)
-        count, leader = 0, _steps(right, j[pair])
+        count, leader = 0, length_of(right, j[pair])
         while count < len(lanes.starts) and pair + count < len(i) and i[pair + count] == i[pair]:
-            rows = _steps(right, j[pair + count])
+            rows = length_of(right, j[pair + count])
             if 2 * abs(rows - leader) > leader + 64:
                 break
             lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows

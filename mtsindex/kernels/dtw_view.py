@@ -13,11 +13,10 @@ from mtsindex.kernels.instructions import read_only
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import Preparation, prepare_one
-from mtsindex.kernels.simd import WIDTH, load, multiply_add, peek, store, zeros
+from mtsindex.kernels.simd import DOUBLES, WIDTH, load, multiply_add, peek, store, zeros
 
 CLAMP = 1e12  # squares and their sums stay finite; clamping both sides only shrinks a distance
 MEAN, LOW, HIGH = range(3)
-TURN_LANES = 8
 
 GROUP = np.dtype(
     [
@@ -42,7 +41,7 @@ class Frame(NamedTuple):
     """Maps a step x to `(x − center) · turn · scale`. An empty `turn` leaves the channels be."""
 
     center: Array
-    turn: Array  # (channel, direction), orthogonal, padded to a multiple of TURN_LANES
+    turn: Array  # (channel, direction), orthogonal, padded to a multiple of DOUBLES
     scale: float
     leading: int  # if not 0, this many directions hold nearly all variance, and are copied apart
 
@@ -90,10 +89,10 @@ def narrow(values: Array, frame: Frame, out: Array) -> None:
     for step in range(steps):
         for channel in range(channels):
             centered[channel] = peek(values, step * channels + channel) - frame.center[channel]
-        for at in range(0, stride, TURN_LANES):
-            run = zeros(turned, TURN_LANES)
+        for at in range(0, stride, DOUBLES):
+            run = zeros(turned, DOUBLES)
             for channel in range(channels):
-                weights = load(frame.turn, channel * stride + at, TURN_LANES)
+                weights = load(frame.turn, channel * stride + at, DOUBLES)
                 run = multiply_add(weights, peek(centered, channel), run)
             store(turned, at, run)
         for channel in range(channels):

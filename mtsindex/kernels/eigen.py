@@ -2,20 +2,34 @@
 
 At a few tens of channels LAPACK spends most of its time on set-up, and a query's decomposition
 would cost more than its search. And its result depends on the host's BLAS threads, which could put
-an item at a distance from itself. Rows are padded with zeros to a multiple of LANES.
+an item at a distance from itself. Rows are padded with zeros to a multiple of DOUBLES.
 """
+
+from typing import Any
 
 import numpy as np
 
 from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import helper, inlined
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
+from mtsindex.kernels.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
 
-LANES = 8
 _EPSILON = 2.0**-53
 _NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
 _UNDERFLOW = 1e-200  # a smaller square is too near it for a product of two entries
+
+
+@inlined
+def gram_tile(rows: Array, count: int, top: int, left: int) -> Any:
+    """Four rows of rowsᵀ·rows from `top`, one vector wide, over the first `count` padded rows."""
+    a = b = c = d = zeros(rows, DOUBLES)
+    for at in range(0, count * rows.shape[1], rows.shape[1]):
+        run = load(rows, at + left, DOUBLES)
+        a = multiply_add(run, peek(rows, at + top), a)
+        b = multiply_add(run, peek(rows, at + top + 1), b)
+        c = multiply_add(run, peek(rows, at + top + 2), c)
+        d = multiply_add(run, peek(rows, at + top + 3), d)
+    return a, b, c, d
 
 
 @helper
@@ -26,37 +40,30 @@ def gram(values: Array, block: Array, matrix: Array) -> None:
     for first in range(0, steps, len(block)):
         count = min(len(block), steps - first)
         for step in range(count):
-            for channel in range(0, channels, LANES):
+            for channel in range(0, channels, DOUBLES):
                 at = (first + step) * channels + channel
                 store(
                     block,
                     step * stride + channel,
-                    load_first(values, at, channels - channel, LANES),
+                    load_first(values, at, channels - channel, DOUBLES),
                 )
         for row in range(0, channels, 4):
-            for column in range(row // LANES * LANES, stride, LANES):
-                a = b = c = d = zeros(block, LANES)
-                for at in range(0, count * stride, stride):
-                    run = load(block, at + column, LANES)
-                    a = multiply_add(run, peek(block, at + row), a)
-                    b = multiply_add(run, peek(block, at + row + 1), b)
-                    c = multiply_add(run, peek(block, at + row + 2), c)
-                    d = multiply_add(run, peek(block, at + row + 3), d)
+            for column in range(row // DOUBLES * DOUBLES, stride, DOUBLES):
                 at = row * stride + column
-                for part in (a, b, c, d):
-                    store(matrix, at, load(matrix, at, LANES) + part)
+                for part in gram_tile(block, count, row, column):
+                    store(matrix, at, load(matrix, at, DOUBLES) + part)
                     at += stride
-    for row in range(LANES, channels):
-        for column in range(row // LANES * LANES):
+    for row in range(DOUBLES, channels):
+        for column in range(row // DOUBLES * DOUBLES):
             matrix[row, column] = peek(matrix, column * stride + row)
 
 
 @inlined
 def _combine_rows(matrix: Array, mirror: Array, first: int, size: int, column: int) -> object:
     """One vector of mirrorᵀ·matrix."""
-    result = zeros(matrix, LANES)
+    result = zeros(matrix, DOUBLES)
     for row in range(first, size):
-        run = load(matrix, row * matrix.shape[1] + column, LANES)
+        run = load(matrix, row * matrix.shape[1] + column, DOUBLES)
         result = multiply_add(run, peek(mirror, row), result)
     return result
 
@@ -81,27 +88,27 @@ def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
         beside[k] = -np.copysign(np.sqrt(head * head + rest), head)
         mirror[k + 1] = head - beside[k]
         gain = 2 / (mirror[k + 1] * mirror[k + 1] + rest)
-        start = (k + 1) // LANES * LANES
-        overlap = zeros(matrix, LANES)
-        for column in range(start, stride, LANES):
+        start = (k + 1) // DOUBLES * DOUBLES
+        overlap = zeros(matrix, DOUBLES)
+        for column in range(start, stride, DOUBLES):
             image = _combine_rows(matrix, mirror, k + 1, size, column) * gain
             store(update, column, image)
-            overlap = multiply_add(image, load(mirror, column, LANES), overlap)
+            overlap = multiply_add(image, load(mirror, column, DOUBLES), overlap)
         correction = total(overlap) * gain / 2
-        for column in range(start, stride, LANES):
-            run = load(update, column, LANES) - load(mirror, column, LANES) * correction
+        for column in range(start, stride, DOUBLES):
+            run = load(update, column, DOUBLES) - load(mirror, column, DOUBLES) * correction
             store(update, column, run)
-        for column in range(start, stride, LANES):
-            mirrored, updated = load(mirror, column, LANES), load(update, column, LANES)
+        for column in range(start, stride, DOUBLES):
+            mirrored, updated = load(mirror, column, DOUBLES), load(update, column, DOUBLES)
             for row in range(k + 1, size):
                 at = row * stride + column
-                run = multiply_add(updated, -peek(mirror, row), load(matrix, at, LANES))
+                run = multiply_add(updated, -peek(mirror, row), load(matrix, at, DOUBLES))
                 store(matrix, at, multiply_add(mirrored, -peek(update, row), run))
-        for column in range(0, stride, LANES):
+        for column in range(0, stride, DOUBLES):
             image = _combine_rows(axes, mirror, k + 1, size, column) * -gain
             for row in range(k + 1, size):
                 at = row * stride + column
-                store(axes, at, multiply_add(image, peek(mirror, row), load(axes, at, LANES)))
+                store(axes, at, multiply_add(image, peek(mirror, row), load(axes, at, DOUBLES)))
 
 
 @inlined
@@ -126,8 +133,8 @@ def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array)
         diagonal[k], upper = upper + moved, below_diagonal - moved
         x, bulge, link = x * mixed * inverse - link, sine * further, cosine * further
         squares = x * x + spilled
-        for at in range(k * stride, (k + 1) * stride, LANES):
-            above, below = load(axes, at, LANES), load(axes, at + stride, LANES)
+        for at in range(k * stride, (k + 1) * stride, DOUBLES):
+            above, below = load(axes, at, DOUBLES), load(axes, at + stride, DOUBLES)
             store(axes, at, multiply_add(above, cosine, below * sine))
             store(axes, at + stride, multiply_add(below, cosine, above * -sine))
     diagonal[last], beside[last - 1] = upper, x

@@ -11,12 +11,13 @@ entries off the diagonal, then zeros. The Euclidean distance of flat forms is th
 import numpy as np
 
 from mtsindex.kernels.answers import record
-from mtsindex.kernels.axes import LANES, entries, rank_of, trace_of
+from mtsindex.kernels.axes import entries, rank_of, trace_of
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, with_room
+from mtsindex.kernels.eigen import gram_tile
 from mtsindex.kernels.instructions import prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import WIDTH, load, multiply_add, peek, store, total, zeros
+from mtsindex.kernels.simd import DOUBLES, WIDTH, load, multiply_add, peek, store, total, zeros
 from mtsindex.kernels.sketch import Probe, new_walk, next_candidate, start
 from mtsindex.kernels.spectra import Spectra
 
@@ -44,7 +45,7 @@ def flat_size(channels: int) -> int:
 @allocating
 def _new_work(channels: int) -> tuple[Array, Array, Array]:
     """Room for a series' gains, for its axes times the roots of those, and for G."""
-    stride = -(-channels // LANES) * LANES
+    stride = -(-channels // DOUBLES) * DOUBLES
     return np.empty(channels), np.empty((channels, stride)), np.empty((stride, stride))
 
 
@@ -58,17 +59,11 @@ def _flatten(spectra: Spectra, row: int, work: tuple[Array, Array, Array], flat:
     log_ridge = fill_gains(spectra, row, gains)
     for component in range(rank):
         root = np.sqrt(gains[component])
-        for at in range(0, stride, LANES):
+        for at in range(0, stride, DOUBLES):
             store(axes, component * stride + at, entries(spectra, first + component, at) * root)
     for top in range(0, channels, _ROWS):
-        for left in range(0, top + 1, LANES):
-            one = two = three = four = zeros(axes, LANES)
-            for at in range(0, rank * stride, stride):
-                run = load(axes, at + left, LANES)
-                one = multiply_add(run, peek(axes, at + top), one)
-                two = multiply_add(run, peek(axes, at + top + 1), two)
-                three = multiply_add(run, peek(axes, at + top + 2), three)
-                four = multiply_add(run, peek(axes, at + top + 3), four)
+        for left in range(0, top + 1, DOUBLES):
+            one, two, three, four = gram_tile(axes, rank, top, left)
             store(square, top * stride + left, one)
             store(square, (top + 1) * stride + left, two)
             store(square, (top + 2) * stride + left, three)

@@ -55,6 +55,7 @@ class Packed(NamedTuple):
 
 _NO_VALUES32, _NO_VALUES64 = frozen(np.empty(0, np.float32)), frozen(np.empty(0))
 _NO_RUN = offsets_of([0])
+ONLY_ROW = np.zeros(1, np.int64)  # the rows of a `pack_one`
 
 
 @functools.lru_cache(maxsize=1024)

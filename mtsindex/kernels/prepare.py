@@ -7,11 +7,19 @@ import numpy as np
 from mtsindex.kernels.instructions import load_first, read_only, store_first
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.simd import WIDTH, absolute, maximum, peek, root, select, splat, zeros
+from mtsindex.kernels.simd import (
+    DOUBLES,
+    WIDTH,
+    absolute,
+    maximum,
+    peek,
+    root,
+    select,
+    splat,
+    zeros,
+)
 
 AS_GIVEN, CENTERED, STANDARDIZED = range(3)
-
-_LANES = 8  # channels at a time
 
 
 class Preparation(NamedTuple):
@@ -39,6 +47,11 @@ def steps_of(series: Packed, row: int) -> int:
 
 
 @inlined
+def length_of(series: Prepared, at: int) -> int:
+    return (series.offsets[at + 1] - series.offsets[at]) // series.channels  # type: ignore[no-any-return]
+
+
+@inlined
 def _select(pool: Array, start: int, width: int, channels: Array, out: Array) -> None:
     if len(channels):
         for step in range(len(out) // len(channels)):
@@ -60,10 +73,10 @@ def _resample(values: Array, channels: int, out: Array) -> None:
             min(before + 1, spans) * channels,
             remainder / strides,
         )
-        for channel in range(0, channels, _LANES):
+        for channel in range(0, channels, DOUBLES):
             count = channels - channel
-            low = load_first(values, start + channel, count, _LANES)
-            high = load_first(values, end + channel, count, _LANES)
+            low = load_first(values, start + channel, count, DOUBLES)
+            high = load_first(values, end + channel, count, DOUBLES)
             store_first(out, step * channels + channel, count, low + fraction * (high - low))
 
 
@@ -71,25 +84,25 @@ def _resample(values: Array, channels: int, out: Array) -> None:
 def normalize(values: Array, channels: int, how: int) -> None:
     """Subtract the first row, then the mean, so that a constant channel becomes exactly 0."""
     steps = values.size // channels
-    for channel in range(0, channels, _LANES):
+    for channel in range(0, channels, DOUBLES):
         count, places = channels - channel, range(channel, values.size, channels)
-        shift = load_first(values, channel, count, _LANES)
-        whole = peak = squares = zeros(values, _LANES)
+        shift = load_first(values, channel, count, DOUBLES)
+        whole = peak = squares = zeros(values, DOUBLES)
         for at in places:
-            offset = load_first(values, at, count, _LANES) - shift
+            offset = load_first(values, at, count, DOUBLES) - shift
             whole, peak = whole + offset, maximum(absolute(offset), peak)
         mean, deviation = whole / steps, splat(1, whole)
         if how == STANDARDIZED:
             peak = select(peak > 0, peak, deviation)
             for at in places:  # of ratios, since the square of a tiny value would vanish
-                ratio = (load_first(values, at, count, _LANES) - shift - mean) / peak
+                ratio = (load_first(values, at, count, DOUBLES) - shift - mean) / peak
                 squares += ratio * ratio
             spread = peak * root(squares / steps)
             deviation = select(spread > 0, spread, deviation)
         run = shift
         for at in places:
             # Loaded first: a load that overlaps a partial store would wait for it.
-            following = load_first(values, min(at + channels, values.size - count), count, _LANES)
+            following = load_first(values, min(at + channels, values.size - count), count, DOUBLES)
             run = run - shift - mean
             store_first(values, at, count, run / deviation if how == STANDARDIZED else run)
             run = following

@@ -11,7 +11,7 @@ import numpy as np
 from mtsindex.kernels.instructions import load_first
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.prepare import Prepared, length_of
 from mtsindex.kernels.recurrence import Lanes, new_lanes
 from mtsindex.kernels.simd import WIDTH, load, maximum, multiply_add, total, zeros
 from mtsindex.kernels.warp import warp
@@ -85,8 +85,7 @@ def _nearest(
             if bound < best:  # the batch is listed in the places that have been passed
                 items[count], lanes.bounds[count] = item, bound
                 lanes.starts[count] = series.offsets[item]
-                size = series.offsets[item + 1] - series.offsets[item]
-                lanes.lengths[count] = size // series.channels
+                lanes.lengths[count] = length_of(series, item)
                 count += 1
         if count == width or (count and at == len(items) - 1):
             limit, (values, window, lower, upper) = best * _PERSISTENCE, query
@@ -116,7 +115,7 @@ def lower_to_nearest(
     series, channels = data.series, data.series.channels
     shortest, longest = 2**62, 0
     for item in members:
-        steps = (series.offsets[item + 1] - series.offsets[item]) // channels
+        steps = length_of(series, item)
         shortest, longest = min(shortest, steps), max(longest, steps)
     first, last = np.empty(longest, np.int64), np.empty(longest, np.int64)
     lower, upper = np.empty(longest * channels), np.empty(longest * channels)

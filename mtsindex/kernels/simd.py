@@ -15,6 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 WIDTH = 16  # lanes of one 512-bit register of float32
+DOUBLES = 8  # and of float64
 PAIR_BYTES = 128  # two registers in flight hide the latency of a dependent chain
 
 _INT32 = ir.IntType(32)

@@ -3,18 +3,17 @@
 Let S be a window's covariance, λ and b its first eigenpair, and a the pattern's first axis. Then
 ‖Sᵖa‖ ≥ λᵖ·|⟨a, b⟩|, and λ ≥ ‖Sv‖ for any unit v, which is carried from window to window. That
 bounds the cosine with no decomposition. It needs no gap between eigenvalues, so a small error in
-the rolling S is a small error in the bound. Rows are padded with zeros to a multiple of LANES.
+the rolling S is a small error in the bound. Rows are padded with zeros to a multiple of DOUBLES.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.eigen import LANES
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.simd import load, multiply_add, peek, store, total, zeros
+from mtsindex.kernels.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
 from mtsindex.kernels.sliding import ECHO, nonzero_square
 
 _POWERS = 8
@@ -41,11 +40,11 @@ def _roll(values: Array, step: int, sign: float, moments: Moments) -> None:
         moments.step[channel] = value
         moments.sums[channel] += sign * value
         moments.mass[channel] += nonzero_square(value)
-    for column in range(0, stride, LANES):
-        run = load(moments.step, column, LANES) * sign
+    for column in range(0, stride, DOUBLES):
+        run = load(moments.step, column, DOUBLES) * sign
         for row in range(channels):
             at = row * stride + column
-            before = load(moments.products, at, LANES)
+            before = load(moments.products, at, DOUBLES)
             store(moments.products, at, multiply_add(run, peek(moments.step, row), before))
 
 
@@ -79,21 +78,23 @@ def _fill_covariance(moments: Moments, steps: int, standardize: bool) -> bool:
         return False
     for row in range(channels):
         mean, gain = sums[row] / steps, gains[row] / trace
-        for column in range(0, stride, LANES):
+        for column in range(0, stride, DOUBLES):
             at = row * stride + column
-            run = multiply_add(load(sums, column, LANES), -mean, load(moments.products, at, LANES))
-            store(moments.covariance, at, run * load(gains, column, LANES) * gain)
+            run = multiply_add(
+                load(sums, column, DOUBLES), -mean, load(moments.products, at, DOUBLES)
+            )
+            store(moments.covariance, at, run * load(gains, column, DOUBLES) * gain)
     return True
 
 
 @inlined
 def _apply(matrix: Array, vector: Array, gain: float, out: Array) -> float:
     """Write gain · matrix · vector, and return its squared norm."""
-    (channels, stride), squares = matrix.shape, zeros(out, LANES)
-    for column in range(0, stride, LANES):
-        run = zeros(out, LANES)
+    (channels, stride), squares = matrix.shape, zeros(out, DOUBLES)
+    for column in range(0, stride, DOUBLES):
+        run = zeros(out, DOUBLES)
         for row in range(channels):
-            run = multiply_add(load(matrix, row * stride + column, LANES), peek(vector, row), run)
+            run = multiply_add(load(matrix, row * stride + column, DOUBLES), peek(vector, row), run)
         run = run * gain
         store(out, column, run)
         squares = multiply_add(run, run, squares)
@@ -151,7 +152,7 @@ def sift_eros(
 ) -> Array:
     """A flag for each window whose first axis may have at least this cosine with `axis`."""
     channels = block.channels
-    stride = -(-channels // LANES) * LANES
+    stride = -(-channels // DOUBLES) * DOUBLES
     rows, work = np.zeros((5, stride)), np.zeros((3, stride))
     products, covariance = np.zeros((channels, stride)), np.zeros((channels, stride))
     moments = Moments(products, rows[0], rows[1], rows[2], rows[3], rows[4], covariance)

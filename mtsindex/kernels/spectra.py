@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.eigen import LANES, eigenpairs, gram
+from mtsindex.kernels.eigen import eigenpairs, gram
 from mtsindex.kernels.instructions import read_only
 from mtsindex.kernels.jit import allocating, helper, kernel
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of
 from mtsindex.kernels.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
+from mtsindex.kernels.simd import DOUBLES
 
 RANK_TOLERANCE = 1e-12
 _NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
@@ -74,7 +75,7 @@ def _keep(
 def _gram_eigenpairs(values: Array) -> tuple[Array, Array]:
     """The unsorted eigenvalues of valuesᵀ·values, and its eigenvectors as padded rows."""
     size = values.shape[1]
-    stride = -(-size // LANES) * LANES
+    stride = -(-size // DOUBLES) * DOUBLES
     memory = np.zeros((2 * stride + 4 + min(len(values), _GRAM_STEPS), stride))
     matrix, axes, work = memory[:stride], memory[stride : 2 * stride], memory[2 * stride :]
     gram(values, work[4:], matrix)

@@ -6,9 +6,7 @@ import numpy as np
 
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import load, minimum, peek, store
-
-_LANES = 8
+from mtsindex.kernels.simd import DOUBLES, load, minimum, peek, store
 
 
 class Window(NamedTuple):
@@ -55,8 +53,8 @@ def fill_intervals(
 @inlined
 def _span(spans: Array, one: int, other: int, at: int, channels: int) -> None:
     """Join two rows of (lows, negated highs) into one."""
-    for channel in range(0, 2 * channels, _LANES):
-        left, right = load(spans, one + channel, _LANES), load(spans, other + channel, _LANES)
+    for channel in range(0, 2 * channels, DOUBLES):
+        left, right = load(spans, one + channel, DOUBLES), load(spans, other + channel, DOUBLES)
         store(spans, at + channel, minimum(left, right))
 
 
@@ -68,7 +66,7 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
     moves only when the suffixes run out, so the work is linear for any window.
     """
     steps, channels = series.shape
-    stride = -(-2 * channels // _LANES) * _LANES
+    stride = -(-2 * channels // DOUBLES) * DOUBLES
     spans = np.zeros((steps + 2) * stride, lower.dtype)
     for step in range(steps):
         lows, highs = spans[step * stride :], spans[step * stride + channels :]

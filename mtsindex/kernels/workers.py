@@ -14,6 +14,8 @@ from mtsindex.kernels.packed import Array
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+CALL_SECONDS = 0.25  # the most that one kernel call should take, so that Ctrl-C lands soon
+
 _MOST_THREADS = 1024
 
 
@@ -53,6 +55,10 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     for started in [future for future in helpers if not future.cancel()]:
         started.result()
     return results
+
+
+def in_batches(rows: Array, size: int) -> list[Array]:
+    return [rows[first : first + size] for first in range(0, len(rows), size)]
 
 
 def split_by_cost(items: Array, costs: Array, budget: float) -> list[Array]:

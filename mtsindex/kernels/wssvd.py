@@ -3,12 +3,12 @@
 import numpy as np
 
 from mtsindex.kernels.answers import record
-from mtsindex.kernels.axes import LANES, entries, rank_of, trace_of
+from mtsindex.kernels.axes import entries, rank_of, trace_of
 from mtsindex.kernels.best import FOUND, THRESHOLD, drop_beaten, with_room
 from mtsindex.kernels.instructions import prefetch
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.simd import WIDTH, multiply_add, total, zeros
+from mtsindex.kernels.simd import DOUBLES, WIDTH, multiply_add, total, zeros
 from mtsindex.kernels.sketch import Probe, Walk, new_walk, next_candidate, start, upcoming
 from mtsindex.kernels.spectra import Spectra
 
@@ -28,10 +28,10 @@ def _wssvd(left: Spectra, i: int, right: Spectra, j: int, limit: float) -> float
         return 0.0 if left_rank == right_rank else 1.0
     a, b = left.offsets[i], right.offsets[j]
     left_share, right_share = 0.5 / trace_of(left, i), 0.5 / trace_of(right, j)
-    left_sums = right_sums = zeros(left.values, LANES)
+    left_sums = right_sums = zeros(left.values, DOUBLES)
     for component in range(shared):
-        squares = zeros(left.values, LANES)
-        for channel in range(0, left.channels, LANES):
+        squares = zeros(left.values, DOUBLES)
+        for channel in range(0, left.channels, DOUBLES):
             gap = entries(left, a + component, channel) - entries(right, b + component, channel)
             squares = multiply_add(gap, gap, squares)
         left_sums = multiply_add(squares, left.values[a + component] * left_share, left_sums)
@@ -59,7 +59,7 @@ def _fetch_ahead(probe: Probe, walk: Walk, items: Spectra) -> None:
     """Candidates lie scattered, and most are dropped after a few axes."""
     prefetch(items.offsets, upcoming(probe, walk, 2 * _AHEAD))
     first = items.offsets[upcoming(probe, walk, _AHEAD)]
-    for at in range(0, min(items.channels + LANES, 4 * LANES), LANES):
+    for at in range(0, min(items.channels + DOUBLES, 4 * DOUBLES), DOUBLES):
         prefetch(items.values, first + at)
     for at in range(0, min(items.channels**2 + WIDTH, _FETCHED_ENTRIES), WIDTH):
         prefetch(items.vectors, first * items.channels + at)

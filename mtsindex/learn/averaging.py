@@ -7,6 +7,7 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection
+from mtsindex.inputs.options import checked_threads, finite_numbers
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, Packed, frozen, pack, pack_one
 from mtsindex.kernels.path import cheapest_path
@@ -15,9 +16,7 @@ from mtsindex.kernels.simd import WIDTH
 from mtsindex.measures.base import UNPREPARED, Measure
 from mtsindex.measures.dtw import DTW, Euclidean, WarpMatcher
 from mtsindex.measures.matrix import distance_matrix
-from mtsindex.measures.options import checked_threads, finite_numbers
 from mtsindex.measures.source import Corpus, Members, Source
-from mtsindex.search.driver import in_batches
 
 MAX_SERIES = 5000  # the distances of all pairs are kept
 
@@ -111,7 +110,7 @@ class _Shelf:
             own, places = np.full(len(task), self._places[one]), self._places[others[task]]
             distances[task] = matcher.distances(series, own, series, places)
 
-        tasks = in_batches(order, math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH)
+        tasks = workers.in_batches(order, math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH)
         workers.run(measure, tasks, self._threads)
         return distances
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database.progress import Progress, reporting
+from mtsindex.inputs.options import checked_threads, true_or_false, whole_number
 from mtsindex.learn.accuracy import Accuracy
 from mtsindex.learn.class_bands import ClassBands
 from mtsindex.learn.climbing import Climber
@@ -12,7 +13,6 @@ from mtsindex.learn.radius import errors_by_radius
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import checked_threads, true_or_false, whole_number
 
 _TIED_RADII = 12  # how many of the equally accurate radii are compared by their margins
 

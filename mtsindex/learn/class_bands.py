@@ -12,12 +12,12 @@ from mtsindex import database
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection
 from mtsindex.inputs.layout import named_layout
+from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.training import checked_dtw, numbered
 from mtsindex.measures.band import Band
 from mtsindex.measures.dtw import DTW
 from mtsindex.measures.saved import FilePath, read_bytes, saved_fields, write_text
-from mtsindex.search.driver import in_batches
 from mtsindex.search.queries import in_either_layout
 
 _BATCHES, _SMALLEST_BATCH = 8, 16
@@ -96,7 +96,7 @@ class ClassBands:
         for turn, (db, measure) in enumerate(self._searches):
             # A batch has one limit, so it takes series whose best distances so far are alike.
             size = max(len(queries) // _BATCHES if turn else len(queries), _SMALLEST_BATCH)
-            for batch in in_batches(np.argsort(distances), size):
+            for batch in workers.in_batches(np.argsort(distances), size):
                 some, limit = [queries[at] for at in batch], distances[batch[-1]]
                 found = db.search_many(some, 1, measure=measure, max_distance=limit)
                 for at, hits in zip(batch, found, strict=True):

@@ -12,6 +12,7 @@ from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError
 from mtsindex.extras import optional
+from mtsindex.inputs.options import checked_distance
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.candidates import given_candidates, usual_candidates
 from mtsindex.learn.evaluation import LEVELS, PrecisionRecall, evaluate
@@ -21,7 +22,7 @@ from mtsindex.learn.leaks import Leak, find_leaks
 from mtsindex.measures.base import Measure
 from mtsindex.search import driver
 from mtsindex.search.hits import hits_of
-from mtsindex.search.queries import checked_distance, nearest_request
+from mtsindex.search.queries import nearest_request
 
 _TIMED_QUERIES = 25
 _WIDEST_NAME = 44

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.holdout import Trial
 from mtsindex.measures.base import Matcher
-from mtsindex.search.driver import in_batches
 
 _MOST_VALUES = 2**23  # that are prepared at once
 
@@ -59,7 +59,7 @@ class Distances:
             pairs = np.flatnonzero(owners == owner)
             if self._lengths is not None:  # similar lengths can share a batch of lanes
                 pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
-            for some in in_batches(pairs, size):
+            for some in workers.in_batches(pairs, size):
                 (left, i), (right, j) = self._features(queries[some]), self._features(others[some])
                 for matcher, run in self._by_matcher(queries[some]):
                     distances[some[run]] = matcher.distances(left, i[run], right, j[run])

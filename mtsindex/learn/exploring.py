@@ -12,7 +12,6 @@ from mtsindex.kernels.packed import Array, pack
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.measures.base import Measure
 from mtsindex.measures.source import Source
-from mtsindex.search.driver import in_batches
 from mtsindex.search.hits import Hits, Work, fields_at
 from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import Plan
@@ -76,7 +75,7 @@ def _distances(plan: Plan, examples: list[Array], owners: Array, rows: Array) ->
     for owner, (source, _) in enumerate(plan.members):
         own = np.flatnonzero(owners == owner)  # similar lengths can share a batch of lanes
         own = own[np.argsort(source.lengths()[rows[own]], kind="stable")]
-        tasks += [(source, batch) for batch in in_batches(own, size)]
+        tasks += [(source, batch) for batch in workers.in_batches(own, size)]
     distances = np.empty((count, len(rows)))
 
     def measure(task: tuple[Source, Array]) -> None:

@@ -15,8 +15,7 @@ from mtsindex.learn.averaging import average
 from mtsindex.learn.exploring import narrowed, ranked_pool
 from mtsindex.learn.feedback_state import TOP_RATING, Id, Round, Settings, checked_ratings
 from mtsindex.learn.retrieval import band_from_ratings
-from mtsindex.learn.training import radius_of
-from mtsindex.measures.band import Band
+from mtsindex.measures.band import Band, radius_of
 from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw import DTW
 from mtsindex.search.hits import Hits

@@ -8,9 +8,9 @@ from mtsindex.database.saved_filters import filter_from_json, filter_to_json
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_series
+from mtsindex.inputs.options import is_whole, one_of, true_or_false, whole_number
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.measures.options import is_whole, one_of, true_or_false, whole_number
 from mtsindex.measures.serial import measure_from_json, measure_to_json
 
 Id: TypeAlias = int | str

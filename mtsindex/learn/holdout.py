@@ -128,7 +128,7 @@ class Queries:
         trial, items = self._trial, self._trial.items
         positions = self.positions if only is None else self.positions[only]
         answers = []
-        for batch in driver.in_batches(positions, 1 if trial.has_weights else _MOST_IN_A_TASK):
+        for batch in workers.in_batches(positions, 1 if trial.has_weights else _MOST_IN_A_TASK):
             groups = items.groups[batch].tolist()
             spare = 0 if self.pools.is_masked else int(items.by_group.sizes[groups].max())
             plan = pool.plan(trial.matcher_without(groups[0]))

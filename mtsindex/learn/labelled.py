@@ -8,10 +8,10 @@ import numpy as np
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs.options import one_of, whole_number
+from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, Packed, frozen, offsets_of, pack, pack_one
-from mtsindex.measures.options import one_of, whole_number
 from mtsindex.measures.source import Members
-from mtsindex.search.driver import in_batches
 from mtsindex.search.ordering import by_id
 from mtsindex.search.plan import corpus_of
 from mtsindex.search.segments import snapshot_layout
@@ -152,7 +152,7 @@ class Labelled:
 
     def _chunks(self, positions: Array) -> Iterator[tuple[int, Array]]:
         for owner, owned in self.by_owner(positions):
-            for chunk in in_batches(owned, _ROWS_AT_A_TIME):
+            for chunk in workers.in_batches(owned, _ROWS_AT_A_TIME):
                 yield owner, chunk
 
     def lengths(self) -> Array:

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database.progress import Progress, reporting
+from mtsindex.inputs.options import checked_threads, whole_number
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import OTHER, SAME, Classified, lower_to_nearest
 from mtsindex.learn.training import Training
 from mtsindex.measures.band import window_of
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import checked_threads, whole_number
-from mtsindex.search.driver import in_batches
 
 
 def learn_radius(
@@ -57,7 +56,7 @@ def errors_by_radius(
 ) -> Array:
     """How many of `queries` are wrong at each radius from 0 to `widest`. A tie is wrong."""
     size = min(training.queries_a_task(training.items, widest), -(-len(queries) // threads))
-    tasks = in_batches(queries, size)
+    tasks = workers.in_batches(queries, size)
     errors = np.zeros(widest + 1, np.int64)
     counts = workers.stream(lambda task: _errors(training.data, task, widest), tasks, threads)
     for task, count in zip(tasks, counts, strict=True):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database.progress import Progress, reporting
+from mtsindex.inputs.options import checked_threads, true_or_false, whole_number
 from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_distance import dtw_pairs
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.rivals import Classified
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.learn.climbing import Climber, Objective, Score, margins
-from mtsindex.learn.training import Training, radius_of
-from mtsindex.measures.band import Band, window_of_radii
+from mtsindex.learn.training import Training
+from mtsindex.measures.band import Band, radius_of, window_of_radii
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import checked_threads, true_or_false, whole_number
 
 ROUND_BUDGET = 350_000_000  # cells of one channel, which a round of feedback can afford
 _ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # fixed costs, as the cells that take as long

@@ -7,11 +7,10 @@ from typing import Any, overload
 import numpy as np
 
 from mtsindex.errors import InputError
+from mtsindex.inputs.options import checked_distance, whole_number
 from mtsindex.inputs.series import as_timed_series
 from mtsindex.kernels.packed import Array
 from mtsindex.learn.changes import change_points, most_pieces
-from mtsindex.measures.options import whole_number
-from mtsindex.search.queries import checked_distance
 
 
 @dataclass(frozen=True, eq=False, repr=False)

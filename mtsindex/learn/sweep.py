@@ -18,9 +18,9 @@ from mtsindex.kernels.packed import Array, offsets_of
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.tally import Tally, count_wrong
 from mtsindex.kernels.window import Window
-from mtsindex.learn.brackets import each_near_pair
 from mtsindex.learn.distances import Distances, fits_in_memory, runs
 from mtsindex.learn.holdout import Pool, Trial
+from mtsindex.measures.brackets import each_near_pair
 from mtsindex.search import driver
 from mtsindex.search.plan import Plan
 
@@ -92,7 +92,7 @@ class _Sweep:
         if not fits_in_memory(self._trial):
             size = min(size, max(16 * _TILE_VALUES // self._trial.item_values, 1))
         owned = self._items.by_owner(queries)
-        return [batch for _, each in owned for batch in driver.in_batches(each, size)]
+        return [batch for _, each in owned for batch in workers.in_batches(each, size)]
 
     def find_right_answers(self) -> None:
         items = self._items
@@ -155,7 +155,7 @@ class _Sweep:
     def _tiles(self, queries: Array, others: Array) -> list[tuple[Array, Array]]:
         size = min(max(_TILE_VALUES // self._trial.item_values // WIDTH, 1) * WIDTH, len(others))
         batches, owned = self._batches(queries, size), self._items.by_owner(others)
-        columns = [some for _, each in owned for some in driver.in_batches(each, size)]
+        columns = [some for _, each in owned for some in workers.in_batches(each, size)]
         return [(batch, some) for some in columns for batch in batches]
 
     def _scan(self, asking: Array) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import Layout, as_collection, per_item
+from mtsindex.inputs.options import whole_number
 from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.rivals import Classified
 from mtsindex.learn.labelled import classmates_outside
-from mtsindex.measures.band import Band, check_cells, checked_band, window_of
+from mtsindex.measures.band import Band, check_cells, checked_band, radius_of, window_of
 from mtsindex.measures.dtw import DTW
-from mtsindex.measures.options import whole_number
 from mtsindex.measures.source import Corpus, Members, Source
 
 _BLOCK = 4  # a sample takes this many items of a class together
@@ -99,11 +99,6 @@ def checked_dtw(measure: Any) -> DTW:
     if measure is not None and not isinstance(measure, DTW):
         raise InputTypeError(f"Only DTW has a band, so measure must be a DTW(), not {measure!r}.")
     return DTW() if measure is None else measure
-
-
-def radius_of(band: str | int | None, length: int) -> int:
-    window = window_of(band)
-    return min(window.radius - (-length * window.numerator // window.denominator), length - 1)
 
 
 def numbered(values: Any, name: str, count: int) -> tuple[Array, list[Any]]:

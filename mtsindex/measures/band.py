@@ -12,9 +12,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs.options import is_whole, whole_number
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.window import Window
-from mtsindex.measures.options import is_whole, whole_number
 from mtsindex.measures.saved import FilePath, read_bytes, saved_fields, write_text
 
 MAX_CELLS = 10**9
@@ -154,11 +154,18 @@ def window_of(band: BandOption) -> Window:
     return Window(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
 
 
+def _radius(window: Window, longer: int) -> int:
+    return window.radius - (-longer * window.numerator // window.denominator)
+
+
+def radius_of(band: str | int | None, length: int) -> int:
+    return min(_radius(window_of(band), length), length - 1)
+
+
 def cells(window: Window, one: int, other: int) -> int:
     """About how many cells the window has for series of these lengths; never too few."""
     longer, shorter = max(one, other), min(one, other)
-    radius = window.radius - (-longer * window.numerator // window.denominator)
-    return shorter * min(longer, 2 * radius + 1 + longer - shorter)
+    return shorter * min(longer, 2 * _radius(window, longer) + 1 + longer - shorter)
 
 
 def check_cells(window: Window, one: int, other: int) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.index import eros as eros_index
-from mtsindex.index.tree import block_masks
+from mtsindex.index.tree import live_masks
+from mtsindex.inputs.options import finite_numbers, one_of
 from mtsindex.kernels.eros_codes import ErosIndex
 from mtsindex.kernels.eros_distance import eros_pairs
 from mtsindex.kernels.eros_search import search_eros
@@ -18,7 +19,6 @@ from mtsindex.kernels.packed import Array
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
 from mtsindex.measures.eros_weights import corpus_weights, scaled_to_one
-from mtsindex.measures.options import finite_numbers, one_of
 from mtsindex.measures.recent import recall
 from mtsindex.measures.source import Append, Corpus, Members
 from mtsindex.measures.spectral import AxesMatcher
@@ -97,11 +97,6 @@ class ErosMatcher(AxesMatcher):
         return ErosScanner(self.weights, spectra, index, members, key)
 
 
-def _alive(index: ErosIndex, live: Array | None) -> Array:
-    order = index.tree.order
-    return block_masks(np.ones(len(order), bool) if live is None else live[order])
-
-
 class ErosScanner(Scanner[Spectra]):
     """A tree prunes badly when a filter leaves its leaves nearly empty. So if such a filter is
     used again and again, the items that pass it get an index of their own."""
@@ -111,7 +106,7 @@ class ErosScanner(Scanner[Spectra]):
     ) -> None:
         self._weights, self._spectra, self._members = weights, spectra, members
         source, live = members
-        alive = recall(source.memo, key, lambda: _alive(index, live), live)
+        alive = recall(source.memo, key, lambda: live_masks(index.tree, live), live)
         self._searched = Searched(index, spectra, alive, weights).plain()
         items = members.lengths().items
         self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
@@ -132,4 +127,6 @@ class ErosScanner(Scanner[Spectra]):
         self._uses_left = left if left > 0 else None
         if left <= 0:
             own = eros_index.build_eros_index(self._spectra, self._members.rows())
-            self._searched = Searched(own, self._spectra, _alive(own, None), self._weights).plain()
+            self._searched = Searched(
+                own, self._spectra, live_masks(own.tree, None), self._weights
+            ).plain()

@@ -19,29 +19,8 @@ _MOST_COLUMNS = 256
 def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, threads: int) -> Array:
     """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
     matrix = np.empty((xs.series.items, (ys or xs).series.items))
-
-    def store(rows: Array, columns: Array, block: Array) -> None:
-        matrix[rows[:, None], columns] = block
-        if ys is None:
-            matrix[columns[:, None], rows] = block.T
-
-    if matrix.size:
-        each_tile(matcher, xs, ys, threads, store)
-    return matrix
-
-
-def each_tile(
-    matcher: Matcher[Any],
-    xs: Source,
-    ys: Source | None,
-    threads: int,
-    take: Callable[[Array, Array, Array], None],
-) -> None:
-    """Call `take(rows, columns, distances)` from any thread.
-
-    Without `ys`, a pair comes once, unless its row is among the tile's columns: then its mirror
-    image comes too.
-    """
+    if not matrix.size:
+        return matrix
     symmetric, ys = ys is None, ys or xs
     left_lengths, right_lengths = Members(xs).lengths(), Members(ys).lengths()
     matcher.check_lengths(left_lengths[2:], right_lengths[2:])
@@ -52,10 +31,14 @@ def each_tile(
     def fill(tile: tuple[slice, slice]) -> None:
         i, j = left_places[tile[0]], right_places[tile[1]]
         block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
-        take(rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j)))
+        down, across, block = rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j))
+        matrix[down[:, None], across] = block
+        if symmetric:
+            matrix[across[:, None], down] = block.T
 
     tiles = _tiles(matcher, xs.lengths()[rows], ys.lengths()[columns], symmetric)
     workers.run(fill, list(tiles), threads)
+    return matrix
 
 
 def _tiles(

@@ -14,9 +14,9 @@ from typing import Any
 
 from mtsindex import measures
 from mtsindex.errors import InputError, InputTypeError
+from mtsindex.inputs.options import one_of
 from mtsindex.measures.band import Band
 from mtsindex.measures.base import Measure
-from mtsindex.measures.options import one_of
 
 
 def measure_classes() -> dict[str, type[Measure]]:

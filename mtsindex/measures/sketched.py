@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mtsindex.index import sketch
-from mtsindex.index.tree import block_masks
+from mtsindex.index.tree import block_masks, live_masks
 from mtsindex.kernels.packed import Array, frozen
 from mtsindex.kernels.sketch import Probe
 from mtsindex.measures.base import Features, Progress, Scanner
@@ -50,12 +50,8 @@ class SketchScanner(Scanner[Features]):
         self._vectors, self._search = vectors, search
         self._dealt_by_item = item_seconds > _SLOW_ITEM_SECONDS
         self._seconds = 3e-5 + members.lengths().items * item_seconds
-        (source, live), order = members, self._index.tree.order
-
-        def masks() -> Array:
-            return block_masks(np.ones(len(order), bool) if live is None else live[order])
-
-        self._alive = recall(source.memo, (key, "alive"), masks, live)
+        (source, live), tree = members, self._index.tree
+        self._alive = recall(source.memo, (key, "alive"), lambda: live_masks(tree, live), live)
 
     def seconds(self, longest_query: int) -> float:
         return self._seconds

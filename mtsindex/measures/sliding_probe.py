@@ -9,15 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.packed import ONLY_ROW, Array, Packed
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.sliding import ECHO, FRESH
 from mtsindex.kernels.sliding_overlaps import Contest
 from mtsindex.measures.base import Matcher
-
-CALL_SECONDS = 0.25  # the most that one kernel call should take, so that Ctrl-C lands soon
-
-_ONLY_ROW = np.zeros(1, np.int64)
 
 
 class Probe(ABC):
@@ -27,7 +23,7 @@ class Probe(ABC):
         self.matcher, self.steps = matcher, int(pattern.lengths()[0])
         self.reach = (self.steps - 1) // 2  # the largest shift that overlaps by more than half
         matcher.check_lengths((self.steps,) * 2, (self.steps,) * 2)
-        self.features = matcher.describe(pattern, _ONLY_ROW)
+        self.features = matcher.describe(pattern, ONLY_ROW)
 
     @property
     @abstractmethod

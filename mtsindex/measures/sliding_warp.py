@@ -24,9 +24,10 @@ from mtsindex.kernels.sliding_overlaps import Contest, thin_out
 from mtsindex.kernels.sliding_pieces import sift_pieces
 from mtsindex.kernels.sliding_products import Correlator
 from mtsindex.kernels.sliding_target import Pattern, pattern_of, shared_band
+from mtsindex.kernels.workers import CALL_SECONDS
 from mtsindex.measures.base import Matcher, Measure
 from mtsindex.measures.dtw import WarpMatcher
-from mtsindex.measures.sliding_probe import CALL_SECONDS, Probe, contest_of, unbounded
+from mtsindex.measures.sliding_probe import Probe, contest_of, unbounded
 from mtsindex.measures.source import Corpus, Members, Source
 
 Result = TypeVar("Result")

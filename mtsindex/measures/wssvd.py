@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtsindex.index.sketch import write_index
+from mtsindex.inputs.options import true_or_false
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.spectra import Spectra
 from mtsindex.kernels.wssvd import search_wssvd, wssvd_pairs
 from mtsindex.measures.base import Measure, cache_key
-from mtsindex.measures.options import true_or_false
 from mtsindex.measures.sketched import SketchedMatcher, SketchScanner, sketch_kind
 from mtsindex.measures.source import Append, Corpus, Members
 from mtsindex.measures.spectral import AxesMatcher

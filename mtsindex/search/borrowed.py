@@ -62,7 +62,7 @@ def search_under(plan: Plan, queries: Packed, limits: Array, request: Request) -
     lengths = queries.lengths()
     costs = plan.costs(int(lengths.min()), int(lengths.max()))
     size = driver.batch_size(plan, queries.items, request, costs)
-    batches = driver.in_batches(np.arange(queries.items), size)
+    batches = workers.in_batches(np.arange(queries.items), size)
     spare = max(plan.threads // len(batches), 1)
 
     def search(rows: Array) -> Found:

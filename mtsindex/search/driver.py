@@ -12,18 +12,16 @@ import numpy as np
 
 from mtsindex.kernels import workers
 from mtsindex.kernels.best import FOUND, drop_beaten_entries, new_best
-from mtsindex.kernels.packed import Array, Packed
+from mtsindex.kernels.packed import ONLY_ROW, Array, Packed
 from mtsindex.measures.base import Progress, Scanner
 from mtsindex.search.merging import Answers, merged, no_answers
 from mtsindex.search.plan import Plan
 
 Result = TypeVar("Result")
 
-_CALL_SECONDS = 0.25  # the most that one kernel call should take if nothing is pruned
 _WORTH_A_THREAD_SECONDS = 0.002
 _REFINED_VALUES = 2**20  # prepared at a time
 _MOST_ENTRIES = 2**20  # of the heaps of one batch of queries
-_FIRST = np.arange(1)
 
 
 class Request(NamedTuple):
@@ -40,7 +38,7 @@ def search(plan: Plan, queries: Packed, request: Request) -> list[Answers]:
 def search_one(plan: Plan, query: Packed, request: Request) -> Answers:
     steps = (len(query.values32) + len(query.values64)) // query.channels
     costs = plan.costs(steps, steps) if plan.members else []
-    return _search_batch(plan, query, _FIRST, request, costs, plan.threads)
+    return _search_batch(plan, query, ONLY_ROW, request, costs, plan.threads)
 
 
 def search_then(
@@ -53,7 +51,7 @@ def search_then(
     if not plan.members or not count:
         return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
     costs = plan.costs(int(queries.lengths().min()), int(queries.lengths().max()))
-    batches = in_batches(np.arange(count), batch_size(plan, count, request, costs))
+    batches = workers.in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
     return workers.run(
         lambda rows: finish(_search_batch(plan, queries, rows, request, costs, spare)),
@@ -65,14 +63,12 @@ def search_then(
 def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> int:
     """How many of `count` queries to answer at a time, given each scanner's seconds for one."""
     seconds, threads = sum(costs), plan.threads
-    size = min(int(_CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items))
+    size = min(
+        int(workers.CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items)
+    )
     if threads > 1:  # small batches even out the threads' loads
         size = min(size, max(count // (8 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
     return max(size, 1)
-
-
-def in_batches(rows: Array, size: int) -> list[Array]:
-    return [rows[first : first + size] for first in range(0, len(rows), size)]
 
 
 def _search_batch(
@@ -128,10 +124,10 @@ def _scan_in_shares(
     scanner: Scanner[Any], features: Any, progress: Progress, cost: float, threads: int
 ) -> Array:
     seconds = cost * len(progress.best)
-    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else _CALL_SECONDS):
+    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else workers.CALL_SECONDS):
         return scanner.scan(features, progress, (0, 1))
     threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
-    shares = threads * math.ceil(seconds / _CALL_SECONDS / threads)
+    shares = threads * math.ceil(seconds / workers.CALL_SECONDS / threads)
     counts = np.zeros((shares, *progress.counts.shape), np.int64)
 
     def scan_share(share: int) -> Array:

@@ -12,7 +12,8 @@ import numpy as np
 
 from mtsindex.kernels import workers
 from mtsindex.kernels.packed import Array, offsets_of
-from mtsindex.measures.sliding_probe import CALL_SECONDS, Probe
+from mtsindex.kernels.workers import CALL_SECONDS
+from mtsindex.measures.sliding_probe import Probe
 from mtsindex.measures.source import Members
 from mtsindex.search.plan import Plan
 from mtsindex.search.windows import (

@@ -98,7 +98,7 @@ class _Round:
         for (source, _), rank in zip(plan.members, self._ranks, strict=True):
             rows = _similar_together(source)
             rows = rows[(self._start <= rank[rows]) & (rank[rows] < stop)]
-            tasks += [(source, batch, rank[batch]) for batch in driver.in_batches(rows, size)]
+            tasks += [(source, batch, rank[batch]) for batch in workers.in_batches(rows, size)]
         return workers.run(lambda task: self._search(*task), tasks, plan.threads)
 
     def _search(self, source: Source, rows: Array, own: Array) -> Edges:

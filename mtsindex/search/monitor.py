@@ -17,7 +17,7 @@ from mtsindex.inputs import Layout, as_series
 from mtsindex.inputs.frames import is_column, is_frame
 from mtsindex.inputs.reals import as_array
 from mtsindex.kernels import workers
-from mtsindex.kernels.packed import Array, offsets_of, pack_one
+from mtsindex.kernels.packed import ONLY_ROW, Array, offsets_of, pack_one
 from mtsindex.kernels.sliding_overlaps import outdone
 from mtsindex.measures.base import Measure
 from mtsindex.measures.sliding_probe import Probe
@@ -38,7 +38,6 @@ _EVENT = np.dtype(
     [(name, np.int64) for name in ("due", "start", "pattern", "stop")] + [("distance", np.float64)]
 )
 _NO_EVENTS = np.empty(0, _EVENT)
-_ONLY_ROW = np.zeros(1, np.int64)
 _CHUNK = "the chunk"
 
 
@@ -174,7 +173,7 @@ class Monitor:
     ) -> tuple[Array, Array, Array, Array]:
         """Take the patterns in `awake` to `position`. Returns opens, seen, counts and events."""
         edges = offsets_of([len(recent)]) + (position - len(recent))
-        tape = Tape(pack_one(np.ascontiguousarray(recent)), _ONLY_ROW, edges)
+        tape = Tape(pack_one(np.ascontiguousarray(recent)), ONLY_ROW, edges)
         opens, seen, found = state.opens.copy(), state.seen.copy(), [_NO_EVENTS]
         earliest = min(position - 1, int(opens[awake].min()))
         block = Block(self._probes[0].matcher, tape, earliest, position)

@@ -2,26 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from numbers import Real
-from sys import float_info
 from typing import Any, TypeVar
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError
 from mtsindex.inputs import Layout, as_collection
+from mtsindex.inputs.options import checked_distance, one_of, whole_number
 from mtsindex.kernels.packed import Packed
 from mtsindex.measures.base import METHODS, Measure
-from mtsindex.measures.options import one_of, whole_number
 from mtsindex.search.driver import Request
 
 Checked = TypeVar("Checked")
-
-
-def checked_distance(name: str, distance: Any) -> float:
-    if not isinstance(distance, Real) or isinstance(distance, bool):
-        raise InputTypeError(f"{name} must be a number, not {distance!r}.")
-    if distance < 0 or distance != distance:
-        raise InputError(f"{name} must be 0 or more, not {distance}.")
-    return math.inf if not distance <= float_info.max else float(distance)
 
 
 def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:

@@ -14,8 +14,9 @@ from mtsindex.kernels.packed import Array, Packed
 from mtsindex.kernels.prepare import AS_GIVEN, prepare
 from mtsindex.kernels.sliding import spans, window_kinds
 from mtsindex.kernels.sliding_overlaps import drop_beaten
+from mtsindex.kernels.workers import CALL_SECONDS
 from mtsindex.measures.base import Matcher
-from mtsindex.measures.sliding_probe import CALL_SECONDS, Probe
+from mtsindex.measures.sliding_probe import Probe
 
 EVERYWHERE = 2**62  # a reach for when only the closest windows matter
 

@@ -92,7 +92,7 @@ def test_pandas_and_numpy_metadata_becomes_plain():
         "nan": (np.float64("nan"), float("nan")),
         "na": (pd.NA, None),
         "nat": (pd.NaT, None),
-        "numpy nat": (np.datetime64("NaT"), None),
+        "numpy nat": (np.datetime64("NaT", "s"), None),
     }
     given, expected = ({key: pair[side] for key, pair in pairs.items()} for side in (0, 1))
     store = open_store(None)

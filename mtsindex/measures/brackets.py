@@ -14,9 +14,7 @@ from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
 from mtsindex.kernels.warp_block import LANES, warp_block
 from mtsindex.kernels.window import Window
-from mtsindex.search.driver import in_batches
 
-_TASK_SECONDS = 0.25
 _UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares can add up to
 
 
@@ -53,10 +51,10 @@ def each_near_pair(
         margin = margins[i] + margins[j]
         take(i, j, rough / factor - margin, rough * factor + margin)
 
-    size = max(int(_TASK_SECONDS / pair_seconds / LANES), 1)
+    size = max(int(workers.CALL_SECONDS / pair_seconds / LANES), 1)
     tasks = [
         (first, later)
         for first in range(0, count, LANES)
-        for later in in_batches(np.arange(first + 1, count), size)
+        for later in workers.in_batches(np.arange(first + 1, count), size)
     ]
     workers.run(work, tasks, threads)
