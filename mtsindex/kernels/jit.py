@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
@@ -102,6 +102,36 @@ class _Cache(NullCache):  # type: ignore[misc]
         any(_write(folder / name, code) for folder in _DEFAULT_FOLDERS)
 
 
+class _Callee(Compiler):  # type: ignore[misc]
+    """Numba would optimise a helper, and then again inside every caller up to the kernel.
+
+    Leaving all that to the kernel saves a fifth of a first use.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("callee")
+        library._optimize_final_module = lambda: None
+        super().__init__(typing, target, library, *rest)
+
+
+class _Kernel(Compiler):  # type: ignore[misc]
+    """Keeps its callees private. Otherwise their names would lead to the unoptimised copies."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("kernel")
+        library.enable_object_caching()
+        optimize = library._optimize_final_module
+
+        def privately() -> None:
+            for function in library._final_module.functions:
+                if function.linkage.name == "linkonce_odr" and "mtsindex" in function.name:
+                    function.linkage = "internal"
+            optimize()
+
+        library._optimize_final_module = privately
+        super().__init__(typing, target, library, *rest)
+
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -110,7 +140,7 @@ def kernel(function: Function) -> Function:
 
     Numba is slow to recognise a named tuple, so the kernels of each search take plain ones.
     """
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_Kernel, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
@@ -118,7 +148,9 @@ def kernel(function: Function) -> Function:
 def _internal(function: Function, **options: bool) -> Function:
     """Numba would compile a callee again for each constant argument, and for a counter's first
     value. LLVM still folds constants when it inlines."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
+    dispatcher = numba.njit(no_cpython_wrapper=True, pipeline_class=_Callee, **options, **_OPTIONS)(
+        function
+    )
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda arguments, keywords: template(
         tuple(map(numba.types.unliteral, arguments)), keywords
