@@ -67,7 +67,7 @@ def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> 
         int(workers.CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items)
     )
     if threads > 1:  # small batches even out the threads' loads
-        size = min(size, max(count // (8 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
+        size = min(size, max(count // (4 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
     return max(size, 1)
 
 

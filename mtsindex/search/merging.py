@@ -53,12 +53,14 @@ def merged(plan: Plan, candidates: list[Array], k: int, counts: Array) -> Answer
     if len(ids) < len(distances):
         others = zip(plan.segments[1:], candidates[1:], strict=True)
         ids = np.concatenate([ids, *(one.ids_at(its["row"]) for one, its in others if len(its))])
+    order = _by_distance(ids, distances)
     if len(counts) == 1:
-        order = _by_distance(ids, distances)[: k or None]
+        order = order[: k or None]
         starts, stops = [0], [len(order)]
     else:
-        queries = _column(candidates, "query")
-        order = np.lexsort((ids, distances, queries))
+        # Integers of up to 16 bits get a radix sort.
+        queries = _column(candidates, "query").astype(np.min_scalar_type(len(counts)))
+        order = order[queries[order].argsort(kind="stable")]
         edges = np.searchsorted(queries[order], np.arange(len(counts) + 1))
         starts = edges[:-1].tolist()
         stops = np.minimum(edges[1:], edges[:-1] + (k or len(order))).tolist()
