@@ -20,6 +20,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
@@ -132,6 +133,23 @@ class _Kernel(Compiler):  # type: ignore[misc]
         super().__init__(typing, target, library, *rest)
 
 
+_call = CPUDispatcher.__call__
+
+
+class _Interruptible(CPUDispatcher):  # type: ignore[misc]
+    """Ctrl-C lands while Numba hands over a kernel's results. If there are several, Numba goes on
+    regardless, and Python reports a SystemError, which `except Exception` would swallow."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return _call(self, *arguments)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -141,7 +159,7 @@ def kernel(function: Function) -> Function:
     Numba is slow to recognise a named tuple, so the kernels of each search take plain ones.
     """
     dispatcher = numba.njit(nogil=True, pipeline_class=_Kernel, **_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
+    dispatcher.__class__, dispatcher._cache = _Interruptible, _Cache(function)
     return cast(Function, dispatcher)
 
 

@@ -232,6 +232,25 @@ def test_a_fork_while_another_thread_compiles():
 
 
 @posix
+@pytest.mark.parametrize("call", ["search_many", "find"])
+def test_ctrl_c_is_a_keyboard_interrupt_in_whichever_kernel_it_lands(call):
+    def interrupt_often():
+        series = np.random.default_rng(0).normal(size=(500, 60, 8))
+        db = mts.open(None, threads=1)
+        db.add(series)
+        work, argument = getattr(db, call), series if call == "search_many" else series[0, :20]
+        work(argument)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for delay in np.linspace(1e-3, 3e-3, 40):
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012 - the timer may fire at once
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(1000):
+                    work(argument)
+
+    run_in_child(interrupt_often)
+
+
+@posix
 @pytest.mark.parametrize("call", ["add", "search", "search_many"])
 def test_ctrl_c_stops_a_long_call_within_a_second(folder, call):
     noise = np.random.default_rng(0).normal(size=(300, 3000, 1))
