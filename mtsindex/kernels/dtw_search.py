@@ -27,16 +27,15 @@ from mtsindex.kernels.instructions import float_bits, prefetch
 from mtsindex.kernels.jit import allocating, helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.recurrence import Lanes, new_lanes
+from mtsindex.kernels.recurrence import LANES, Lanes, new_lanes
 from mtsindex.kernels.simd import WIDTH, peek
 from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window, fill_envelope, fill_intervals
 
-_LANES = 2 * WIDTH
-_STRAGGLERS = _LANES // 4
-_MOST_A_ROUND = 4 * _LANES  # entries that one round can add to those found
+_STRAGGLERS = LANES // 4
+_MOST_A_ROUND = 4 * LANES  # entries that one round can add to those found
 _USELESS = 0.1  # of the limit
-_PATIENCE = 4 * _LANES  # useless bounds in a row, after which only one in a batch is computed
+_PATIENCE = 4 * LANES  # useless bounds in a row, after which only one in a batch is computed
 _UNDERFLOW = 2.0**-500  # gaps much smaller than this vanish when squared, even in float64
 _POSITION = 0xFFFFFFFF
 
@@ -94,7 +93,7 @@ def _admit(view: DtwView, stage: Pass, position: int, limit: float, lockstep: bo
         view.lengths[position] * stage.query.shape[1],
     )
     bound, stage.idle[0] = np.float32(0), stage.idle[0] + 1
-    if lockstep or stage.idle[0] < _PATIENCE or stage.idle[0] % _LANES == 0:
+    if lockstep or stage.idle[0] < _PATIENCE or stage.idle[0] % LANES == 0:
         bound = lb_keogh(view.values, start, size, stage.lower, stage.upper, limit)
         stage.idle[0] *= bound < _USELESS * limit and limit < np.inf
     stage.positions[stage.queued[0]], stage.bounds[stage.queued[0]] = position, bound
@@ -107,7 +106,7 @@ def _run(
     view: DtwView, stage: Pass, lanes: Lanes, window: Window, limit: float, stragglers: int
 ) -> tuple[int, int]:
     """Take a batch off the end of the queue. Returns its size, and the lanes given up on."""
-    count = min(stage.queued[0], _LANES)
+    count = min(stage.queued[0], LANES)
     stage.queued[0] -= count
     for lane in range(count):
         position = stage.positions[stage.queued[0] + lane]
@@ -137,7 +136,7 @@ def _round(
     """Fill a batch from `rising[taken:]` and run what is due. Returns `taken` and `used`."""
     (first, second), limit = passes, _limit(tally)
     ceiling, whole = float_bits(limit), first.query.shape[1] == second.query.shape[1]
-    while taken < len(rising) and first.queued[0] < (WIDTH // 4 if lockstep else _LANES):
+    while taken < len(rising) and first.queued[0] < (WIDTH // 4 if lockstep else LANES):
         entry, taken = rising[taken], taken + 1
         if entry >> (32 + BUCKET_SHIFT) > ceiling >> BUCKET_SHIFT:
             taken = len(rising)
@@ -152,7 +151,7 @@ def _round(
             tally.counts[1] += admitted or lockstep  # in lockstep, LB_Keogh starts the distance
     for number in range(2):
         stage, opening, finished = passes[number], number == 0, taken == len(rising)
-        while stage.queued[0] >= (1 if finished or lockstep else _LANES):
+        while stage.queued[0] >= (1 if finished or lockstep else LANES):
             limit = _limit(tally)
             if lockstep:  # the envelope is the query itself, so LB_Keogh is the distance
                 stage.queued[0] -= 1
@@ -187,7 +186,7 @@ def _envelope(query: Array, first: Array, last: Array, lockstep: bool) -> Array:
 @allocating
 def _new_pass(query: Array, envelope: Array, group: Any, offset: int) -> Pass:
     origin = group.values + offset - group.first_block * WIDTH * group.stride
-    queue, bounds = np.zeros(2 * _LANES + 3, np.int64), np.empty(2 * _LANES + 1, np.float32)
+    queue, bounds = np.zeros(2 * LANES + 3, np.int64), np.empty(2 * LANES + 1, np.float32)
     return Pass(
         query,
         envelope[0],

@@ -26,6 +26,7 @@ from mtsindex.kernels.simd import (
 )
 from mtsindex.kernels.window import Window, diagonals, fill_intervals
 
+LANES = 2 * WIDTH  # the items in a batch of float32
 TILE_VALUES = 96  # of each item, moved into lanes at a time; more would crowd the nearest cache
 CHECK_EVERY = 4  # rows between two looks at the threshold
 _STEPS, _BELOW, _ABOVE = range(3)

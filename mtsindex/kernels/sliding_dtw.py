@@ -8,7 +8,7 @@ from mtsindex.kernels.dtw_bounds import lb_keogh
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.recurrence import Lanes, new_lanes
+from mtsindex.kernels.recurrence import LANES, Lanes, new_lanes
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.sliding_overlaps import Contest
 from mtsindex.kernels.sliding_tile import (
@@ -23,8 +23,6 @@ from mtsindex.kernels.sliding_tile import (
 )
 from mtsindex.kernels.warp import warp
 from mtsindex.kernels.window import Window
-
-_LANES = 2 * WIDTH
 
 
 class Envelope(NamedTuple):
@@ -102,7 +100,7 @@ def _bound(
             _record(contest, at, target, bound, limit)
             continue
         queue[queued], lanes.bounds[queued] = at, bound
-        queued = (queued + 1) % _LANES
+        queued = (queued + 1) % LANES
         if not queued:
             _warp_batch(batch, lanes, queue, target, envelope, band, contest)
     if queued:
@@ -116,7 +114,7 @@ def bound_windows(
 ) -> int:
     """Bound every `stride`-th window that has no upper bound. Returns how many passed LB_Keogh."""
     (steps, channels), widest = target.query.shape, envelope.widest
-    batch = np.empty(len(envelope.lower) * (_LANES if widest > 1 else 1) + WIDTH, np.float32)
-    lanes, queue = new_lanes(batch, channels, steps, widest), np.empty(_LANES, np.int64)
+    batch = np.empty(len(envelope.lower) * (LANES if widest > 1 else 1) + WIDTH, np.float32)
+    lanes, queue = new_lanes(batch, channels, steps, widest), np.empty(LANES, np.int64)
     tile = new_tile(steps, channels)
     return _bound(block.values, contest, stride, target, envelope, band, tile, batch, lanes, queue)

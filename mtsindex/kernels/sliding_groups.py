@@ -15,7 +15,7 @@ from mtsindex.kernels.instructions import transpose
 from mtsindex.kernels.jit import helper, inlined, kernel
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.recurrence import aligned
+from mtsindex.kernels.recurrence import LANES, aligned
 from mtsindex.kernels.simd import (
     WIDTH,
     absolute,
@@ -41,7 +41,6 @@ from mtsindex.kernels.sliding_tile import (
     new_tile,
 )
 
-_LANES = 2 * WIDTH
 _FEWEST = 3  # windows that cost more than a group
 _CHECK_EVERY = 16  # rows between two looks at the limits
 _ROUNDING = 2.0**-20
@@ -84,7 +83,7 @@ def _gap(low: Any, high: Any, value: float) -> Any:
 @inlined
 def _cell(row: Array, column: int, cost: Any, cells: Any) -> Any:
     """`cells` are the diagonal neighbour and the left one. Returns those of the next column."""
-    (diagonal, left), at = cells, (column + 1) * _LANES
+    (diagonal, left), at = cells, (column + 1) * LANES
     above = load(row, at, _width(cost))
     value = cost + minimum(minimum(above, diagonal), left)
     store(row, at, value)
@@ -97,7 +96,7 @@ def _sweep(groups: Groups, query: Array, first: int, last: int, diagonal: Any) -
     row, ends, channels, width = groups.row, groups.ends, query.shape[1], _width(diagonal)
     cells = diagonal, splat(np.inf, diagonal)
     if channels == 1:
-        low, high = load(ends, 0, width), load(ends, _LANES, width)
+        low, high = load(ends, 0, width), load(ends, LANES, width)
         for column in range(first, last + 1):
             gap = _gap(low, high, peek(query, column))
             cells = _cell(row, column, gap * gap, cells)
@@ -105,8 +104,8 @@ def _sweep(groups: Groups, query: Array, first: int, last: int, diagonal: Any) -
     for column in range(first, last + 1, 4):  # four columns share each load
         a = b = c = d = zeros(row, width)
         for channel in range(channels):
-            low = load(ends, 2 * channel * _LANES, width)
-            high = load(ends, (2 * channel + 1) * _LANES, width)
+            low = load(ends, 2 * channel * LANES, width)
+            high = load(ends, (2 * channel + 1) * LANES, width)
             gap = _gap(low, high, peek(query, column * channels + channel))
             a = multiply_add(gap, gap, a)
             gap = _gap(low, high, peek(query, min(column + 1, last) * channels + channel))
@@ -129,18 +128,18 @@ def _fill_ends(groups: Groups, step: int, count: int) -> None:
         if step % WIDTH == 0:
             for at in range(0, WIDTH * channels, WIDTH):
                 transpose(groups.middles, groups.origins, lane, step * channels + at, moved, at)
-        for at in range(lane, channels * _LANES, _LANES):
-            middle = load(moved, step % WIDTH * channels * _LANES + at, WIDTH)
+        for at in range(lane, channels * LANES, LANES):
+            middle = load(moved, step % WIDTH * channels * LANES + at, WIDTH)
             slope, play = load(groups.slopes, at, WIDTH), load(groups.plays, at, WIDTH)
             half = multiply_add(absolute(middle), slope, play)
             store(ends, 2 * at - lane, middle - half)
-            store(ends, 2 * at - lane + _LANES, middle + half)
+            store(ends, 2 * at - lane + LANES, middle + half)
 
 
 @inlined
 def _row_minimum(row: Array, first: int, last: int, least: Any) -> Any:
     for column in range(first, last + 1):
-        least = minimum(load(row, (column + 1) * _LANES, _width(least)), least)
+        least = minimum(load(row, (column + 1) * LANES, _width(least)), least)
     return least
 
 
@@ -150,15 +149,15 @@ def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: Sh
     steps, row, width = len(query), groups.row, _width(limits)
     best = infinity = splat(np.inf, limits)
     for cell in range(steps + 1):
-        store(row, cell * _LANES, infinity)
+        store(row, cell * LANES, infinity)
     for step in range(len(band.firsts)):
         _fill_ends(groups, step, count)
         first, last = band.firsts[step], band.lasts[step]
-        diagonal = zeros(row, width) if step < band.size else load(row, first * _LANES, width)
-        store(row, first * _LANES, infinity)
+        diagonal = zeros(row, width) if step < band.size else load(row, first * LANES, width)
+        store(row, first * LANES, infinity)
         _sweep(groups, query, first, last, diagonal)
         if step >= steps - 1:
-            best = minimum(best, load(row, steps * _LANES, width))
+            best = minimum(best, load(row, steps * LANES, width))
         elif step >= band.size - 1 and step % _CHECK_EVERY == 0:  # every path crosses this row
             least = _row_minimum(row, first, last, infinity)
             if not bits(least <= limits) & ((1 << count) - 1):
@@ -204,10 +203,10 @@ def _bound(
             groups.members[count, 0], groups.members[count, 1] = at, stop
             groups.squares[count] = largest_square(target, ceiling)
             count += narrow_window(values, first * channels, held, tile, steps, slot)
-        if count == _LANES or (count and stop == len(starts)):
+        if count == LANES or (count and stop == len(starts)):
             query, limits = target.query, groups.squares
             if count > WIDTH:
-                _warp_groups(groups, load(limits, 0, _LANES), count, query, band)
+                _warp_groups(groups, load(limits, 0, LANES), count, query, band)
             else:
                 _warp_groups(groups, load(limits, 0, WIDTH), count, query, band)
             for lane in range(count):
@@ -221,18 +220,18 @@ def _bound(
 def bound_groups(block: Prepared, contest: Contest, target: Target, band: SharedBand) -> None:
     """Raise the lower bounds, in groups that span up to `band.size` starts."""
     steps, channels = target.query.shape
-    middles = np.zeros((_LANES, (len(band.firsts) + WIDTH) * channels), np.float32)
+    middles = np.zeros((LANES, (len(band.firsts) + WIDTH) * channels), np.float32)
     groups = Groups(
         middles,
-        np.zeros(_LANES, np.int64),
-        np.zeros((_LANES, 2), np.int64),
-        np.zeros((channels, _LANES), np.float32),
-        np.zeros((channels, _LANES), np.float32),
-        aligned(_LANES, target.query),
-        aligned(WIDTH * channels * _LANES, target.query),
-        aligned(2 * channels * _LANES, target.query),
-        aligned((steps + 1) * _LANES, target.query),
+        np.zeros(LANES, np.int64),
+        np.zeros((LANES, 2), np.int64),
+        np.zeros((channels, LANES), np.float32),
+        np.zeros((channels, LANES), np.float32),
+        aligned(LANES, target.query),
+        aligned(WIDTH * channels * LANES, target.query),
+        aligned(2 * channels * LANES, target.query),
+        aligned((steps + 1) * LANES, target.query),
     )
-    for lane in range(_LANES):
+    for lane in range(LANES):
         groups.origins[lane] = lane * middles.shape[1]
     _bound(block.values, contest, target, band, new_tile(steps, channels), groups)

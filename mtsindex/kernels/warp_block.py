@@ -4,11 +4,17 @@ import numpy as np
 
 from mtsindex.kernels.jit import helper, kernel
 from mtsindex.kernels.packed import Array
-from mtsindex.kernels.recurrence import CHECK_EVERY, Lanes, advance, aligned, begin, row_minimum
-from mtsindex.kernels.simd import WIDTH, bits, load, maximum
+from mtsindex.kernels.recurrence import (
+    CHECK_EVERY,
+    LANES,
+    Lanes,
+    advance,
+    aligned,
+    begin,
+    row_minimum,
+)
+from mtsindex.kernels.simd import bits, load, maximum
 from mtsindex.kernels.window import Window
-
-LANES = 2 * WIDTH
 
 
 @helper

@@ -9,7 +9,7 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.inputs import as_collection
 from mtsindex.inputs.options import checked_threads, finite_numbers
 from mtsindex.kernels import workers
-from mtsindex.kernels.packed import Array, Packed, frozen, pack, pack_one
+from mtsindex.kernels.packed import ONLY_ROW, Array, Packed, frozen, pack, pack_one
 from mtsindex.kernels.path import cheapest_path
 from mtsindex.kernels.prepare import Prepared, prepare
 from mtsindex.kernels.simd import WIDTH
@@ -94,7 +94,7 @@ class _Shelf:
 
     def merge(self, one: int, other: int, average: Array) -> None:
         """`one` becomes the average of the two, which is no longer than the longer."""
-        values, (_, size), _ = self._matcher.describe(pack_one(average), np.arange(1))
+        values, (_, size), _ = self._matcher.describe(pack_one(average), ONLY_ROW)
         place = self._places[max(one, other, key=self._sizes.__getitem__)]
         start = self._offsets[place]
         self._values[start : start + size], self._offsets[place + 1] = values[:size], start + size

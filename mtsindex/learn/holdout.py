@@ -24,7 +24,7 @@ _TASK_SECONDS = 0.5  # if nothing is pruned; Ctrl-C lands between tasks
 _MOST_IN_A_TASK = 64
 
 
-class Answers(NamedTuple):
+class Neighbours(NamedTuple):
     positions: Array
     distances: Array
 
@@ -123,7 +123,7 @@ class Queries:
 
     def search(
         self, pool: Pool, k: int | None, only: list[int] | None = None, limit: float = math.inf
-    ) -> list[Answers]:
+    ) -> list[Neighbours]:
         """The answers of each query, or of those at the places `only`."""
         trial, items = self._trial, self._trial.items
         positions = self.positions if only is None else self.positions[only]
@@ -137,5 +137,5 @@ class Queries:
                 found = items.ids.searchsorted(matches.ids)
                 for start, stop in zip(matches.starts, matches.stops, strict=True):
                     kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
-                    answers.append(Answers(found[kept], matches.distances[kept]))
+                    answers.append(Neighbours(found[kept], matches.distances[kept]))
         return answers

@@ -32,7 +32,6 @@ _SEARCH_SECONDS = 2e-4  # what asking one query at a time costs, whatever it fin
 _MOST_SEARCHED = 1 / 4  # of the items inside the radii; past it, measuring all is quicker
 _MOST_PAIRS = 2**18  # of one batch
 _TILE_VALUES = 2**16  # a tile's items should stay in the processor's cache
-_BATCH_SECONDS = 0.25
 _ROUND_SECONDS = 0.05  # less work than this does not repay a round's masks
 _MOST_ROUNDS = 16
 _PROBED = 16  # queries, and as many items, that show how much of a round is inside the radii
@@ -88,7 +87,7 @@ class _Sweep:
 
     def _batches(self, queries: Array, partners: int) -> list[Array]:
         """Each of one segment, and bounded in time and memory even if nothing is pruned."""
-        size = max(int(min(_BATCH_SECONDS / self._pair_seconds, _MOST_PAIRS) / partners), 1)
+        size = max(int(min(workers.CALL_SECONDS / self._pair_seconds, _MOST_PAIRS) / partners), 1)
         if not fits_in_memory(self._trial):
             size = min(size, max(16 * _TILE_VALUES // self._trial.item_values, 1))
         owned = self._items.by_owner(queries)

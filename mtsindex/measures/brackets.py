@@ -12,7 +12,8 @@ from mtsindex.kernels import workers
 from mtsindex.kernels.dtw_view import narrowing_error
 from mtsindex.kernels.packed import Array
 from mtsindex.kernels.prepare import Prepared
-from mtsindex.kernels.warp_block import LANES, warp_block
+from mtsindex.kernels.recurrence import LANES
+from mtsindex.kernels.warp_block import warp_block
 from mtsindex.kernels.window import Window
 
 _UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares can add up to

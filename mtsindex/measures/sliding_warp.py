@@ -17,6 +17,7 @@ from mtsindex.kernels import workers
 from mtsindex.kernels.forks import cached_property
 from mtsindex.kernels.packed import Array, Packed, pack_one
 from mtsindex.kernels.prepare import Prepared
+from mtsindex.kernels.recurrence import LANES
 from mtsindex.kernels.simd import WIDTH
 from mtsindex.kernels.sliding_dtw import bound_windows
 from mtsindex.kernels.sliding_groups import SharedBand, bound_groups
@@ -32,7 +33,6 @@ from mtsindex.measures.source import Corpus, Members, Source
 
 Result = TypeVar("Result")
 
-_BATCH = 2 * WIDTH  # windows that cost the kernel no more than one
 _FEWEST_GROUPS = 8  # in a pattern's length
 _SMALLEST_GROUP = 4
 _SAMPLED_GROUP = 32  # among groups this large, a few true distances lower the ceilings cheaply
@@ -121,7 +121,7 @@ class WarpProbe(Probe):
     def _costs(self, windows: int) -> list[float]:
         """In single windows: of each size of group, and then of the windows one by one."""
         costs = [-(-windows // (size * WIDTH)) * WIDTH * cost for size, cost in self._groups]
-        return [*costs, -(-windows // _BATCH) * _BATCH]
+        return [*costs, -(-windows // LANES) * LANES]
 
     def sift(
         self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
@@ -159,7 +159,7 @@ class WarpProbe(Probe):
         sampled = 0
         if len(contest.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
             return contest, sampled
-        if len(contest.starts) > 4 * _BATCH and contest.ceilings[0] == math.inf:
+        if len(contest.starts) > 4 * LANES and contest.ceilings[0] == math.inf:
             sampled += self._singly(block, contest, max(self.steps // 16, 8), threads)
             contest = _thinned(contest, reach)
         costs = self._costs(len(contest.starts))
@@ -172,8 +172,8 @@ class WarpProbe(Probe):
             if not len(contest.starts):
                 self._habits[size].note(True)
                 break
-            if size >= _SAMPLED_GROUP and len(contest.starts) > 4 * _BATCH:
-                stride = min(size, len(contest.starts) // _BATCH + 1)
+            if size >= _SAMPLED_GROUP and len(contest.starts) > 4 * LANES:
+                stride = min(size, len(contest.starts) // LANES + 1)
                 sampled += self._singly(block, contest, stride, threads)
                 contest = _thinned(contest, reach)
             costs = self._costs(len(contest.starts))
@@ -199,8 +199,8 @@ class WarpProbe(Probe):
     ) -> list[Result]:
         """Apply a bound that works on one window in `stride`, in calls of a bounded time."""
         count = len(contest.starts)
-        batches = min(CALL_SECONDS / self.seconds, count / stride / threads + _BATCH) // _BATCH
-        size = stride * _BATCH * max(int(batches), 1)
+        batches = min(CALL_SECONDS / self.seconds, count / stride / threads + LANES) // LANES
+        size = stride * LANES * max(int(batches), 1)
         if count <= size:
             return [bound(contest)]
         parts = [_part(contest, first, first + size) for first in range(0, count, size)]

@@ -50,7 +50,8 @@ def search_then(
         return [finish(search_one(plan, queries, request))]
     if not plan.members or not count:
         return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
-    costs = plan.costs(int(queries.lengths().min()), int(queries.lengths().max()))
+    lengths = queries.lengths()
+    costs = plan.costs(int(lengths.min()), int(lengths.max()))
     batches = workers.in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
     return workers.run(

@@ -32,8 +32,7 @@ def pairs_request(k: Any, within: Any) -> Request:
 
 
 def checked_method(method: Any) -> str:
-    if type(method) is not str or method not in METHODS:
-        one_of("method", method, METHODS)
+    one_of("method", method, METHODS)
     return str(method)
 
 

@@ -66,7 +66,7 @@ class Snapshot:
 
     def select(self, where: Mapping[str, Any] | None) -> tuple[Part, ...]:
         """`parts`, narrowed to the rows that match. A repeated filter gives the same tuple."""
-        parts = self._parts or self.parts
+        parts = self.parts
         if where is None:
             return parts
         try:
