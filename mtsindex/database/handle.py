@@ -19,7 +19,7 @@ from mtsindex.inputs import Layout
 from mtsindex.inputs.layout import named_layout
 from mtsindex.inputs.options import checked_distance, checked_threads, is_whole
 from mtsindex.kernels.forks import guard_forks
-from mtsindex.kernels.jit import also_cache_in
+from mtsindex.kernels.kernel_cache import also_cache_in
 from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
 from mtsindex.measures.default import measure_or_default

@@ -1,18 +1,9 @@
-"""How kernels are compiled, and where their machine code is kept between processes.
-
-Numba's own cache does not notice a change to a callee in another file, fails at import when no
-folder is writable, and lets two processes claim one file. This one names each file by a hash of
-all that the code depends on, so a file is either right or absent.
-"""
+"""How kernels are compiled. kernel_cache.py keeps their machine code between processes."""
 
 import contextlib
-import functools
 import hashlib
-import os
 import pickle
-import re
 import sys
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -25,82 +16,46 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
+from mtsindex.kernels import kernel_cache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = Path(__file__).parent
-_DEFAULT_FOLDERS = (
+_CACHE_FOLDERS = (
     [Path(numba.config.CACHE_DIR, "mtsindex")]
     if numba.config.CACHE_DIR
-    else [_SOURCES / "__pycache__", Path(AppDirs("mtsindex", False).user_cache_dir)]
+    else [Path(__file__).with_name("__pycache__"), Path(AppDirs("mtsindex", False).user_cache_dir)]
 )
-_added_folders: dict[Path, None] = {}
-_compiled: dict[str, bytes] = {}  # what this process has loaded or compiled, by file name
 
-
-def also_cache_in(folder: Path) -> None:
-    """Look for compiled kernels in `folder` too, and keep a copy of each one there."""
-    _added_folders[folder] = None
-    for name, code in list(_compiled.items()):
-        _write(folder / name, code)
-
-
-def _write(path: Path, code: bytes) -> bool:
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
-    try:
-        if not (path.exists() and path.read_bytes() == code):  # a damaged file is replaced
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.write(code)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        return False
-    return True
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """A hash of a kernel module's source and of the kernel modules that it imports."""
-    source = (_SOURCES / f"{module}.py").read_bytes()
-    imported = re.findall(rb"^from mtsindex\.kernels\.(\w+) import", source, re.MULTILINE)
-    callees = "".join(_fingerprint(name.decode()) for name in imported)
-    return hashlib.sha256(source + callees.encode()).hexdigest()
+kernel_cache.record_module(__name__)  # the options below shape every kernel
 
 
 class _Cache(NullCache):  # type: ignore[misc]
+    """Connects one kernel's dispatcher to kernel_cache.py."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._module = function.__module__.rpartition(".")[2]
-        self._name = function.__name__
+        self._function = function
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         platform = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
-        key = repr((_fingerprint(self._module), signature, platform, numba.config.BOUNDSCHECK))
-        return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
-
-    def _keep(self, name: str, code: bytes) -> None:
-        _compiled[name] = code
-        for folder in list(_added_folders):
-            _write(folder / name, code)
+        module = self._function.__module__
+        code = module, kernel_cache.fingerprint(module)
+        key = repr((code, signature, platform, numba.config.BOUNDSCHECK))
+        return f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Not `context.refresh()`, whose quarter of a second only compiling needs.
         rtsys.initialize(context)
         name = self._file_name(signature, context.codegen())
-        for folder in (*_added_folders, *_DEFAULT_FOLDERS):
-            with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-                code = (folder / name).read_bytes()
+        for code in kernel_cache.read(name, _CACHE_FOLDERS):
+            with contextlib.suppress(EOFError, pickle.UnpicklingError):
                 result = CompileResult._rebuild(context, *pickle.loads(code))
-                self._keep(name, code)
+                kernel_cache.save(name, code, [])
                 return result
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        name, code = self._file_name(signature, result.codegen), dumps(result._reduce())
-        self._keep(name, code)
-        any(_write(folder / name, code) for folder in _DEFAULT_FOLDERS)
+        name = self._file_name(signature, result.codegen)
+        kernel_cache.save(name, dumps(result._reduce()), _CACHE_FOLDERS)
 
 
 class _Callee(Compiler):  # type: ignore[misc]
@@ -158,6 +113,7 @@ def kernel(function: Function) -> Function:
 
     Numba is slow to recognise a named tuple, so the kernels of each search take plain ones.
     """
+    kernel_cache.record_module(function.__module__)
     dispatcher = numba.njit(nogil=True, pipeline_class=_Kernel, **_OPTIONS)(function)
     dispatcher.__class__, dispatcher._cache = _Interruptible, _Cache(function)
     return cast(Function, dispatcher)
@@ -166,6 +122,7 @@ def kernel(function: Function) -> Function:
 def _internal(function: Function, **options: bool) -> Function:
     """Numba would compile a callee again for each constant argument, and for a counter's first
     value. LLVM still folds constants when it inlines."""
+    kernel_cache.record_module(function.__module__)
     dispatcher = numba.njit(no_cpython_wrapper=True, pipeline_class=_Callee, **options, **_OPTIONS)(
         function
     )

@@ -14,6 +14,8 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+from mtsindex.kernels.kernel_cache import record_module
+
 WIDTH = 16  # lanes of one 512-bit register of float32
 DOUBLES = 8  # and of float64
 PAIR_BYTES = 128  # two registers in flight hide the latency of a dependent chain
@@ -36,6 +38,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def instruction(typer: Callable[..., Any]) -> Any:
     """Define an intrinsic. `typer` maps argument types to (result type, emit(code, *values))."""
+    record_module(typer.__module__)
     names = ", ".join(typer.__code__.co_varnames[: typer.__code__.co_argcount])
 
     def define(*arguments: Any) -> Any:
@@ -47,6 +50,7 @@ def instruction(typer: Callable[..., Any]) -> Any:
     # Numba reads an intrinsic's parameters from its signature, so *arguments will not do.
     named = eval(f"lambda _, {names}: define({names})", {"define": define})
     named.__name__ = named.__qualname__ = typer.__name__
+    named.__module__ = typer.__module__
     return intrinsic(prefer_literal=True)(named)
 
 

@@ -1,0 +1,115 @@
+"""The files that keep compiled kernels between processes. jit.py reads and writes them.
+
+Numba's own cache misses a change to a callee in another file, fails at import when no folder is
+writable, and lets two processes claim one file. Here a file is named by a hash of all that its code
+depends on, so it is either right or absent. The hash is of the modules as this process ran them,
+not of their files, which an upgrade may have replaced since.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import sys
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+_CONSTANT_TYPES = (int, float, complex, str, bytes, slice, np.generic, np.dtype, type(None))
+
+_module_code: dict[str, CodeType] = {}  # of each module that defines compiled code
+_added_folders: dict[Path, None] = {}
+_loaded: dict[str, bytes] = {}  # what this process has loaded or compiled, by file name
+
+
+def record_module(name: str) -> None:
+    """Keep the bytecode of a module that is being imported, for `fingerprint`."""
+    frame = inspect.currentframe()
+    while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != (name, "<module>"):
+        frame = frame.f_back
+    if frame:
+        _module_code[name] = frame.f_code
+
+
+def _content(value: Any) -> Any:
+    """What Numba can compile in of a value, in a form whose repr is the same in every process."""
+    if isinstance(value, CodeType):
+        names = value.co_names, value.co_varnames, value.co_exceptiontable
+        return value.co_code, names, _content(value.co_consts)
+    if isinstance(value, tuple):
+        return [_content(each) for each in value]
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    return value if isinstance(value, _CONSTANT_TYPES) else getattr(value, "_fields", None)
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[str, set[str]]:
+    """A hash of a module's bytecode and constants, and the modules of its package that it uses.
+
+    Those are found among its globals, so it does not matter how an import is spelled.
+    """
+    names = {key: value for key, value in vars(sys.modules[name]).items() if key[:2] != "__"}
+    content = _content(_module_code.get(name)), [(key, _content(names[key])) for key in names]
+    homes = (inspect.getmodule(x) for x in names.values() if callable(x) or inspect.ismodule(x))
+    used = {home.__name__ for home in homes if home}
+    package = name.partition(".")[0]
+    digest = hashlib.sha256(repr(content).encode()).hexdigest()
+    return digest, {each for each in used if each.partition(".")[0] == package}
+
+
+def fingerprint(module: str) -> list[tuple[str, str]]:
+    """The name and hash of a kernel's module, and of every module that it depends on."""
+    hashes: dict[str, str] = {}
+    waiting = {module}
+    while waiting:
+        name = waiting.pop()
+        hashes[name], used = _read_module(name)
+        waiting |= used - hashes.keys()
+    return sorted(hashes.items())
+
+
+def also_cache_in(folder: Path) -> None:
+    """Look for compiled kernels in `folder` too, and keep a copy of each one there."""
+    _added_folders[folder] = None
+    for name, code in list(_loaded.items()):
+        _write(folder / name, code)
+
+
+def read(name: str, default_folders: list[Path]) -> Iterator[bytes]:
+    """The file's content in each folder that has it."""
+    for folder in (*_added_folders, *default_folders):
+        with contextlib.suppress(OSError):
+            yield (folder / name).read_bytes()
+
+
+def save(name: str, code: bytes, default_folders: list[Path]) -> None:
+    """Write to every added folder, and to the first default one that is writable."""
+    _loaded[name] = code
+    for folder in list(_added_folders):
+        _write(folder / name, code)
+    any(_write(folder / name, code) for folder in default_folders)
+
+
+def _write(path: Path, code: bytes) -> bool:
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        if not (path.exists() and path.read_bytes() == code):  # a damaged file is replaced
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(code)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        return False
+    return True
