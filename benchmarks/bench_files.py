@@ -9,8 +9,8 @@ import pytest
 import mtsindex as mts
 from benchmarks.report import Target
 from benchmarks.timing import ROUNDS, timed_warm
-from mtsindex.io.loading import load
-from tests.datasets import load as load_dataset
+from mtsindex.io.reading import load
+from tests.support.datasets import load as load_dataset
 
 pytestmark = pytest.mark.speed
 

@@ -18,49 +18,49 @@ from .errors import (
     UnknownIdError as UnknownIdError,
 )
 from .extras import MissingExtraError as MissingExtraError
-from .functions import (
-    d_eros as d_eros,
-    d_max as d_max,
-    d_min as d_min,
-    distance as distance,
-    envelope as envelope,
-    eros_similarity as eros_similarity,
-    lb_keogh as lb_keogh,
-    pairwise as pairwise,
-    warping_path as warping_path,
-)
 from .io.collection import Collection as Collection
-from .io.loading import Loaded as Loaded, load as load
-from .io.reading import read as read
+from .io.reading import Loaded as Loaded, load as load, read as read
 from .io.writing import write as write
-from .learn.averaging import average as average
-from .learn.bands import learn_bands as learn_bands
-from .learn.calibration import Calibration as Calibration, calibrate as calibrate
-from .learn.class_bands import ClassBands as ClassBands
-from .learn.comparison import Comparison as Comparison, compare as compare
-from .learn.evaluation import (
+from .learn.bands.class_bands import ClassBands as ClassBands
+from .learn.bands.per_class import learn_bands as learn_bands
+from .learn.bands.radius import learn_radius as learn_radius
+from .learn.bands.retrieval import learn_band as learn_band
+from .learn.evaluation.calibration import Calibration as Calibration, calibrate as calibrate
+from .learn.evaluation.comparison import Comparison as Comparison, compare as compare
+from .learn.evaluation.precision import (
     PrecisionRecall as PrecisionRecall,
     precision_recall as precision_recall,
 )
-from .learn.feedback import Feedback as Feedback
-from .learn.radius import learn_radius as learn_radius
-from .learn.retrieval import learn_band as learn_band
-from .learn.segmentation import Pieces as Pieces, segment as segment
-from .measures.band import Band as Band
+from .learn.feedback.averaging import average as average
+from .learn.feedback.loop import Feedback as Feedback
 from .measures.base import Measure as Measure
-from .measures.dtw import DTW as DTW, Euclidean as Euclidean
-from .measures.eros import Eros as Eros
-from .measures.log_euclidean import LogEuclidean as LogEuclidean
-from .measures.serial import (
+from .measures.covariance.log_euclidean import LogEuclidean as LogEuclidean
+from .measures.covariance.spca import SPCA as SPCA
+from .measures.covariance.wssvd import WSSVD as WSSVD
+from .measures.dtw.band import Band as Band
+from .measures.dtw.functions import (
+    envelope as envelope,
+    lb_keogh as lb_keogh,
+    warping_path as warping_path,
+)
+from .measures.dtw.measure import DTW as DTW, Euclidean as Euclidean
+from .measures.eros.functions import (
+    d_eros as d_eros,
+    d_max as d_max,
+    d_min as d_min,
+    eros_similarity as eros_similarity,
+)
+from .measures.eros.measure import Eros as Eros
+from .measures.functions import distance as distance, pairwise as pairwise
+from .measures.registry import (
     measure_classes as measure_classes,
     measure_from_json as measure_from_json,
     measure_to_json as measure_to_json,
 )
-from .measures.spca import SPCA as SPCA
-from .measures.wssvd import WSSVD as WSSVD
+from .mining.segmentation import Pieces as Pieces, segment as segment
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
-from .search.matches import Match as Match, Matches as Matches
-from .search.monitor import Monitor as Monitor
 from .search.pairs import Pairs as Pairs
+from .search.subsequences.matches import Match as Match, Matches as Matches
+from .search.subsequences.monitor import Monitor as Monitor
 
 __version__: str

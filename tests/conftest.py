@@ -1,9 +1,9 @@
 import pytest
 
 import mtsindex as mts
-from tests.datasets import data_folder
+from tests.support.datasets import data_folder
 
-pytest.register_assert_rewrite("tests.compare")
+pytest.register_assert_rewrite("tests.support.compare")
 
 
 def pytest_configure():

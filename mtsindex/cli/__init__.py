@@ -9,16 +9,16 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli.demo import demo
-from mtsindex.cli.evaluating import calibrate, compare
-from mtsindex.cli.learning import learn
-from mtsindex.cli.loading import load
+from mtsindex.cli.commands.demo import demo
+from mtsindex.cli.commands.evaluating import calibrate, compare
+from mtsindex.cli.commands.learning import learn
+from mtsindex.cli.commands.loading import load
+from mtsindex.cli.commands.maintenance import backup, compact, delete, export, info, verify
+from mtsindex.cli.commands.searching import pairs, search
+from mtsindex.cli.commands.serve import serve
+from mtsindex.cli.commands.subsequences import find, watch
 from mtsindex.cli.messages import in_flags
-from mtsindex.cli.searching import pairs, search
-from mtsindex.cli.serve import serve
-from mtsindex.cli.subsequences import find, watch
 from mtsindex.cli.terminal import printable_lines
-from mtsindex.cli.upkeep import backup, compact, delete, export, info, verify
 
 _INTERRUPTED = 130  # what a shell reports after SIGINT
 _OBJECTS_A_COLLECTION = 10_000

@@ -18,7 +18,7 @@ import click
 
 from mtsindex.cli.options import OWN, bundle, option
 from mtsindex.cli.terminal import printable
-from mtsindex.edge_tools.spreadsheet import header_with, safe_cell
+from mtsindex.io.spreadsheet import header_with, safe_cell
 
 Row: TypeAlias = Sequence[Any]
 

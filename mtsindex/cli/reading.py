@@ -122,7 +122,7 @@ def in_stored_order(
     found: Sequence[str] | None, choices: list[list[str] | None]
 ) -> list[int] | slice:
     """Where the channels of one of `choices` are among those found. Other names go by position."""
-    from mtsindex.io.columns import places
+    from mtsindex.io.tables.columns import places
 
     for wanted in choices:
         if found and wanted and len(order := places(wanted, found)) == len(wanted) == len(found):
@@ -136,7 +136,7 @@ def read_queries(
     """The name and values of each series in `files`, with its channels in the database's order."""
     import numpy as np
 
-    from mtsindex.edge_tools.gaps import interpolated
+    from mtsindex.io.gaps import interpolated
     from mtsindex.io.records import unpadded
 
     options, choices = dict(reading), column_choices(db, measure)

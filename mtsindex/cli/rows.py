@@ -15,14 +15,14 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.cli.reading import column_choices, in_stored_order, lacking_channel
-from mtsindex.io.blocks import TextBlock
-from mtsindex.io.cells import kind_of, strings
 from mtsindex.io.collection import Array
-from mtsindex.io.columns import folded
-from mtsindex.io.dialect import HEAD_LINES, find_dialect, split
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, listing
-from mtsindex.io.roles import Roles, find_roles
+from mtsindex.io.tables.blocks import TextBlock
+from mtsindex.io.tables.cells import kind_of, strings
+from mtsindex.io.tables.columns import folded
+from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect, split
+from mtsindex.io.tables.roles import Roles, find_roles
 
 Line: TypeAlias = tuple[int, str]  # with its number
 Chunk: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any

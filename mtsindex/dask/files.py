@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.dask.building import ClusterLoad, Writer, Written
 from mtsindex.dask.jobs import Jobs
-from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
 from mtsindex.errors import InputTypeError
-from mtsindex.inputs import Layout
-from mtsindex.io.loading import Feed, Loaded, check_replaceable
 from mtsindex.io.options import Options
+from mtsindex.io.reading import Feed, Loaded, check_replaceable
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
-from mtsindex.kernels.packed import Array
-from mtsindex.kernels.workers import split_by_cost
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.parallel import split_by_cost
+from mtsindex.series.inputs import Layout
 
 _MOST_RUN_BYTES = 1 << 30  # about a segment
 _OPENING_BYTES = 32 << 10  # opening a file costs about as much as parsing this

@@ -1,15 +1,33 @@
-"""A Dask client as the cluster that the database's steps run on."""
+"""A Dask client as the cluster that the database's steps run on.
 
+Keeping mapped files from counting against a worker's memory limit.
+
+Dask pauses a worker, and then kills it, by its resident memory, which includes every mapped page
+that it has read. One task can read more than the limit, so pages are released while it runs.
+
+What a load or a search needs of a cluster, and the database as its client opens it.
+"""
+
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any, Protocol, Self
 from uuid import uuid4
 
-from mtsindex.dask.memory import within_limit
+from mtsindex.database.handle import PathLike, open
 from mtsindex.errors import InputTypeError
 from mtsindex.extras import optional
+from mtsstore import Store, release_pages
 
-distributed = optional("distributed", "dask")
+_FASTEST_GROWTH = 2e11  # bytes a second: pages that are cached come in 2 MiB at a time
+_LEAST_WAIT_SECONDS = 0.001
+_MOST_RESIDENT = 0.5  # of the limit; by default Dask starts to spill at 0.7
+_LEAST_GAIN = 0.1  # of the limit, so that a worker full of other data does not release in vain
+
+
+distributed, psutil = (optional(name, "dask") for name in ("distributed", "psutil"))
 
 
 class Jobs:
@@ -62,3 +80,58 @@ class Jobs:
     def __exit__(self, *_: object) -> None:
         for future in self._futures:  # the scheduler drops a task that no client wants
             future.release()
+
+
+def within_limit(job: Callable[..., Any], *arguments: Any) -> Any:
+    """`job(*arguments)`, as a task on a worker."""
+    limit = distributed.get_worker().memory_manager.memory_limit
+    if not limit or not psutil.LINUX:
+        return job(*arguments)
+    done = Event()
+
+    def watch() -> None:
+        process, wait, last = psutil.Process(), 0.0, False
+        while not last:
+            last, memory = done.wait(wait), process.memory_info()
+            room = max(_MOST_RESIDENT * limit - memory.rss, _LEAST_GAIN * limit - memory.shared)
+            if room < 0:
+                release_pages()
+            wait = max(room / _FASTEST_GROWTH, _LEAST_WAIT_SECONDS)
+
+    Thread(target=watch, name="mtsindex-pages", daemon=True).start()
+    try:
+        return job(*arguments)
+    finally:
+        done.set()
+
+
+__all__ = ["Cluster", "Pending", "open_store", "release_pages"]
+
+
+class Pending(Protocol):
+    def result(self) -> Any: ...
+
+
+class Cluster(Protocol):
+    """Jobs pickle, and may run more than once. Workers are known by their place in `threads`."""
+
+    threads: Sequence[int]
+
+    def start(self, job: Callable[[], Any], worker: int | None = None) -> Pending:
+        """Run `job` on `worker` if that can be, and otherwise on any."""
+
+    def collect(
+        self, pending: Sequence[Pending], each: Callable[[int, Any], object] | None = None
+    ) -> list[Any]:
+        """The results in order, or the first error. `each(place, result)` sees each arrive."""
+
+
+def open_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> Store:
+    """`last` is given back if it is still the database at `path`."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(
+            f"path must be the database's folder, which the workers can see too, not {path!r}."
+        )
+    if last and last.path == Path(path).expanduser().resolve() and last.is_in_place():
+        return last
+    return open(path, readonly=readonly)._store

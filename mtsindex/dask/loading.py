@@ -3,17 +3,16 @@
 from contextlib import closing
 from typing import Any
 
+from mtsindex.dask.building import ClusterLoad
 from mtsindex.dask.files import FileSource
-from mtsindex.dask.jobs import Jobs
+from mtsindex.dask.jobs import Jobs, open_store
 from mtsindex.dask.partitions import PartitionedSource, is_dask_collection
-from mtsindex.database.cluster import open_store
-from mtsindex.database.cluster_load import ClusterLoad
 from mtsindex.database.handle import PathLike
-from mtsindex.database.progress import Progress
 from mtsindex.errors import InputTypeError
-from mtsindex.inputs.gaps import check_missing_option
-from mtsindex.io.loading import Loaded
-from mtsindex.kernels.packed import Array
+from mtsindex.io.reading import Loaded
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.progress import Progress
+from mtsindex.series.inputs.gaps import check_missing_option
 
 
 def add(

@@ -6,14 +6,13 @@ from functools import partial
 from itertools import accumulate, islice
 from typing import Any
 
-from mtsindex.dask.jobs import Jobs
-from mtsindex.dask.memory import within_limit
-from mtsindex.database.cluster_load import ClusterLoad, Writer, Written
+from mtsindex.dask.building import ClusterLoad, Writer, Written
+from mtsindex.dask.jobs import Jobs, within_limit
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.extras import optional
-from mtsindex.inputs import Layout, iter_chunks, per_item
-from mtsindex.inputs.layout import named_layout
-from mtsindex.kernels.packed import Array
+from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs import Layout, iter_chunks, per_item
+from mtsindex.series.inputs.layout import named_layout
 
 dask, arrays, bags = (optional(name, "dask") for name in ("dask", "dask.array", "dask.bag"))
 is_dask_collection = dask.is_dask_collection

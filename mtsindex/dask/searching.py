@@ -3,9 +3,8 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from mtsindex.dask.jobs import Jobs
-from mtsindex.database import cluster_search
-from mtsindex.database.cluster import open_store
+from mtsindex.dask import client_search
+from mtsindex.dask.jobs import Jobs, open_store
 from mtsindex.database.handle import PathLike
 from mtsindex.database.searching import Where
 from mtsindex.measures.base import Measure
@@ -32,6 +31,6 @@ def search_many(
     """
     with Jobs(client) as jobs:
         store = _LAST_STORE[client] = open_store(path, readonly=True, last=_LAST_STORE.get(client))
-        return cluster_search.search_many(
+        return client_search.search_many(
             jobs, store, queries, k, measure, where, max_distance, method
         )

@@ -1,21 +1,29 @@
-"""Each channel's typical size, and its share of the variance."""
+"""Each channel's typical size, and its share of the variance.
+
+How much each channel varies within items.
+"""
 
 import numpy as np
 
+from mtsindex.database.columns import members_of
 from mtsindex.errors import InputError
-from mtsindex.kernels import workers
-from mtsindex.kernels.channels import root_mean_squares, summed_shares
-from mtsindex.kernels.packed import Array
-from mtsindex.kernels.prepare import CENTERED
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.options import SCALE_RANGE
-from mtsindex.measures.recent import recall
-from mtsindex.measures.source import Members
+from mtsindex.measures.segment_data import Members
 from mtsindex.measures.spectral import spectra_of
-from mtsindex.search.segments import members_of
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import kernel
+from mtsindex.runtime.memoize import recall
+from mtsindex.series.packed import Packed
+from mtsindex.series.prepare import CENTERED, Preparation, prepare_one
+from mtsindex.series.spectra import Spectra
 from mtsstore import Snapshot
 
 _TASK_VALUES = 2**22
+_SHARE_UNITS = 2.0**32  # shares are summed as whole numbers, so no order of items can show
+
+
 _CENTERING = UNPREPARED._replace(normalize=CENTERED)
 
 
@@ -44,7 +52,7 @@ def _deviations(members: Members, threads: int) -> Array:
     series, rows = members.source.series, members.rows()
     tasks = np.array_split(rows, 1 + members.lengths().steps * series.channels // _TASK_VALUES)
     return np.concatenate(
-        workers.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
+        parallel.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
     )
 
 
@@ -71,3 +79,36 @@ def _summed_shares(members: Members) -> Array:
         source.memo, "variance shares", lambda: summed_shares(spectra, Members(source).rows())
     )
     return whole if live is None else whole - summed_shares(spectra, np.flatnonzero(~live))
+
+
+@kernel
+def root_mean_squares(series: Packed, rows: Array, preparation: Preparation) -> Array:
+    """(row, channel), for a preparation that keeps every channel."""
+    result = np.zeros((len(rows), series.channels))
+    for at in range(len(rows)):
+        one, squares = prepare_one(series, rows[at], preparation), result[at]
+        for step in range(len(one)):
+            for channel in range(series.channels):
+                squares[channel] += one[step, channel] * one[step, channel]
+        for channel in range(series.channels):
+            squares[channel] = np.sqrt(squares[channel] / len(one))
+    return result
+
+
+@kernel
+def summed_shares(spectra: Spectra, rows: Array) -> Array:
+    """Each channel's share of an item's variance, Σ λᵢ·aᵢ² / Σ λᵢ, summed over `rows`."""
+    channels = spectra.channels
+    sums, variances = np.zeros(channels, np.int64), np.empty(channels)
+    for row in rows:
+        variances[:] = 0
+        whole = 0.0
+        for component in range(spectra.offsets[row], spectra.offsets[row + 1]):
+            value, axis = spectra.values[component], spectra.vectors[component * channels :]
+            whole += value
+            for channel in range(channels):
+                variances[channel] += value * axis[channel] * axis[channel]
+        if whole > 0:
+            for channel in range(channels):
+                sums[channel] += round(variances[channel] / whole * _SHARE_UNITS)
+    return sums

@@ -8,27 +8,27 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from mtsindex.database.channels import channel_scales
+from mtsindex.database.columns import broken_invariants, index_segment, snapshot_layout
 from mtsindex.database.info import Info, describe
 from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id
 from mtsindex.database.loading import Load
-from mtsindex.database.progress import Progress
+from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
 from mtsindex.database.subsequences import Subsequences
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
-from mtsindex.inputs import Layout
-from mtsindex.inputs.layout import named_layout
-from mtsindex.inputs.options import checked_distance, checked_threads, is_whole
-from mtsindex.kernels.forks import guard_forks
-from mtsindex.kernels.kernel_cache import also_cache_in
-from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.measures.default import measure_or_default
-from mtsindex.search.plan import plan
-from mtsindex.search.segments import broken_invariants, index_segment, snapshot_layout
+from mtsindex.measures.registry import measure_or_default
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import guard_forks
+from mtsindex.runtime.kernel_cache import also_cache_in
+from mtsindex.runtime.progress import Progress
+from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.layout import named_layout
+from mtsindex.series.inputs.options import checked_distance, checked_threads, is_whole
 from mtsstore import Store
 
 if TYPE_CHECKING:
-    from mtsindex.learn.feedback import Feedback
+    from mtsindex.learn.feedback.loop import Feedback
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -151,7 +151,7 @@ class Database(Searches, Subsequences):
 
     def feedback(self, query: Any, **options: Any) -> "Feedback":
         """Start a search that learns from ratings. `mtsindex.Feedback` has the options."""
-        from mtsindex.learn.feedback import Feedback
+        from mtsindex.learn.feedback.loop import Feedback
 
         return Feedback(self, query, **options)
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mtsindex.database.channels import variance_shares
-from mtsindex.search.plan import corpus_of
-from mtsindex.search.segments import layout_of
+from mtsindex.database.columns import layout_of
+from mtsindex.database.planning import corpus_of
 from mtsstore import FORMAT_VERSION, Snapshot, Store
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.kernels.packed import Array, offsets_of
-from mtsindex.search.segments import source_of
+from mtsindex.database.columns import source_of
+from mtsindex.runtime.arrays import Array, offsets_of
 from mtsstore import Part, Ragged, Segment
 
 _ROWS_AT_ONCE = 2048

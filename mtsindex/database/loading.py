@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from mtsindex.database.columns import columns_of, layout_of, properties_of
 from mtsindex.database.items import time_columns
-from mtsindex.database.progress import Progress, reporting
-from mtsindex.inputs import Layout, iter_chunks, per_item
-from mtsindex.inputs.chunks import Chunk
-from mtsindex.inputs.layout import agreed_layout
-from mtsindex.kernels import workers
-from mtsindex.kernels.packed import Packed
-from mtsindex.kernels.spectra import Spectra, decompose, join
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.spectral import decomposition_tasks
-from mtsindex.search.segments import columns_of, layout_of, properties_of
+from mtsindex.runtime import parallel
+from mtsindex.runtime.progress import Progress, reporting
+from mtsindex.series.inputs import Layout, iter_chunks, per_item
+from mtsindex.series.inputs.collection import Chunk
+from mtsindex.series.inputs.layout import agreed_layout
+from mtsindex.series.packed import Packed
+from mtsindex.series.spectra import Spectra, decompose, join
 from mtsstore import Batch
 
 _CHUNKS_AHEAD = 3
@@ -23,7 +23,7 @@ _CHUNKS_AHEAD = 3
 
 def _spectra(series: Packed, threads: int) -> Spectra:
     tasks = decomposition_tasks(series)
-    return join(workers.run(lambda rows: decompose(series, rows, UNPREPARED), tasks, threads))
+    return join(parallel.run(lambda rows: decompose(series, rows, UNPREPARED), tasks, threads))
 
 
 def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, Spectra]]:

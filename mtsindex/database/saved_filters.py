@@ -10,7 +10,7 @@ from datetime import date, datetime
 from typing import Any
 
 from mtsindex.errors import InputError
-from mtsstore.values import plain
+from mtsstore.fields.values import plain
 
 _READERS: dict[str, Callable[[str], Any]] = {
     "$datetime": datetime.fromisoformat,

@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from mtsindex.inputs import as_series
-from mtsindex.inputs.options import checked_distance
-from mtsindex.kernels.packed import Packed, pack_one
+from mtsindex.database.columns import snapshot_layout
+from mtsindex.database.planning import plan
 from mtsindex.measures.base import Measure
-from mtsindex.measures.default import measure_or_default
+from mtsindex.measures.registry import measure_or_default
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hit, Hits, hits_of
-from mtsindex.search.join import no_pairs, self_join
 from mtsindex.search.pairs import Pairs
-from mtsindex.search.plan import Plan, plan
+from mtsindex.search.plan import Plan
 from mtsindex.search.queries import (
     as_queries,
     checked_method,
@@ -21,7 +19,10 @@ from mtsindex.search.queries import (
     nearest_request,
     pairs_request,
 )
-from mtsindex.search.segments import snapshot_layout
+from mtsindex.search.self_join import no_pairs, self_join
+from mtsindex.series.inputs import as_series
+from mtsindex.series.inputs.options import checked_distance
+from mtsindex.series.packed import Packed, pack_one
 from mtsstore import Store
 
 Where: TypeAlias = Mapping[str, Any] | None

@@ -4,21 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.database.columns import members_of, snapshot_layout
 from mtsindex.database.items import item_at
+from mtsindex.database.planning import corpus_of, plan_parts
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError
-from mtsindex.inputs import Layout, as_series
-from mtsindex.inputs.options import checked_distance, true_or_false
-from mtsindex.kernels.packed import Array, pack_one
 from mtsindex.measures.base import Measure
-from mtsindex.measures.sliding import probe_for, sliding_measure
-from mtsindex.search import finding
-from mtsindex.search.matches import Matches, identify, stats_of
-from mtsindex.search.monitor import Monitor
-from mtsindex.search.ordering import by_id
-from mtsindex.search.plan import Plan, corpus_of, plan_parts
+from mtsindex.measures.registry import probe_for, sliding_measure
+from mtsindex.runtime.arrays import Array
+from mtsindex.search.merge import by_id
+from mtsindex.search.plan import Plan
 from mtsindex.search.queries import in_either_layout, nearest_request
-from mtsindex.search.segments import members_of, snapshot_layout
+from mtsindex.search.subsequences import find
+from mtsindex.search.subsequences.matches import Matches, identify, stats_of
+from mtsindex.search.subsequences.monitor import Monitor
+from mtsindex.series.inputs import Layout, as_series
+from mtsindex.series.inputs.options import checked_distance, true_or_false
+from mtsindex.series.packed import pack_one
 from mtsstore import Store
 
 
@@ -51,7 +53,7 @@ class Subsequences:
         parts = snapshot.select(where)
         probe = probe_for(measure, corpus_of(snapshot, layout, self._threads), pack_one(values))
         planned = plan_parts(probe.matcher, parts, self._threads)
-        places, counts = finding.find(planned, probe, k and request.k, request.limit)
+        places, counts = find.find(planned, probe, k and request.k, request.limit)
         items = identify(planned, places.segments, places.rows, places.ids)
         return Matches(
             places.ids,
@@ -102,7 +104,7 @@ def _as_pattern(pattern: Any, layout: Layout | None) -> tuple[Array, Layout]:
     return as_series(pattern, layout, what="the pattern")
 
 
-def _times(planned: Plan, places: finding.Places, steps: int) -> tuple[Array | None, Array | None]:
+def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array | None, Array | None]:
     """The times of each match's first and last step: objects, unless all are of one type."""
     ends: list[Any] = [None] * len(places.rows)
     for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):

@@ -2,6 +2,8 @@
 
 A sketch is a vector's leading principal components. Any orthonormal basis only shrinks distances,
 so the sample that it is fitted on affects speed alone.
+
+Gram-Schmidt, on one thread.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,24 +11,24 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mtsindex.index.tree import blocks_for, build_tree
-from mtsindex.kernels import workers
-from mtsindex.kernels.orthonormal import orthonormalize
-from mtsindex.kernels.packed import Array, frozen
-from mtsindex.kernels.simd import WIDTH
-from mtsindex.kernels.sketch import SketchIndex
-from mtsindex.kernels.vptree import Tree
+from mtsindex.index.sketch_search import SketchIndex
+from mtsindex.index.vptree import Tree, blocks_for, build_tree
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.compiler import inlined, kernel
+from mtsindex.runtime.instructions import load_first
+from mtsindex.runtime.simd import WIDTH, multiply_add, total, zeros
 
 LAYOUT_VERSION = 1  # part of a cached index's name
-
-Vectors: TypeAlias = Callable[[Array], Array]  # from rows to their float64 (row, entry) vectors
-
 _MOST_COORDINATES = 256
 _TREE_COORDINATES = 32
 _SAMPLE_ITEMS = 1024
 _SAMPLE_VALUES = 2**20
 _POWER_STEPS = 3
 _VALUES_A_CALL = 2**18
+
+
+Vectors: TypeAlias = Callable[[Array], Array]  # from rows to their float64 (row, entry) vectors
 
 
 class Basis(NamedTuple):
@@ -90,12 +92,12 @@ def write_index(
         return np.ascontiguousarray(blocks.transpose(0, 2, 1))
 
     points = np.concatenate(
-        workers.run(lambda rows: leading.sketches(vectors(rows)), runs(np.arange(items)), threads)
+        parallel.run(lambda rows: leading.sketches(vectors(rows)), runs(np.arange(items)), threads)
     )
     tree = build_tree(points)
     order = np.pad(tree.order.astype(np.int64), (0, -items % WIDTH), "edge")
     append("boxes", _boxes(points[order].reshape(-1, WIDTH, points.shape[1]), tree.leaves))
-    for piece in workers.stream(lanes, runs(order), threads):
+    for piece in parallel.stream(lanes, runs(order), threads):
         append("lanes", piece)
     for name, array in (basis._asdict() | tree._asdict()).items():
         append(name, array)
@@ -105,3 +107,43 @@ def from_arrays(arrays: Mapping[str, Array]) -> tuple[Basis, SketchIndex]:
     tree = Tree(*(frozen(arrays[name]) for name in Tree._fields))
     basis = Basis(*(arrays[name] for name in Basis._fields))
     return basis, SketchIndex(tree, frozen(arrays["boxes"]), frozen(arrays["lanes"]))
+
+
+@inlined
+def _dot(left: Array, right: Array) -> float:
+    products = zeros(left, WIDTH)
+    for at in range(0, len(left), WIDTH):
+        run = load_first(left, at, len(left) - at, WIDTH)
+        products = multiply_add(run, load_first(right, at, len(left) - at, WIDTH), products)
+    return total(products)  # type: ignore[no-any-return]
+
+
+@inlined
+def _project_out(rows: Array, at: int) -> float:
+    """Take the earlier rows out of a row, and return the squared length that is left."""
+    row = rows[at]
+    for earlier in range(at):
+        other = rows[earlier]
+        share = _dot(row, other)
+        for entry in range(len(row)):
+            row[entry] -= share * other[entry]
+    return _dot(row, row)
+
+
+@kernel
+def orthonormalize(rows: Array) -> None:
+    """In place and in order. A row that depends on the earlier ones becomes zeros.
+
+    A row that shrinks much has lost digits, and is projected again: twice is enough (Kahan).
+    """
+    for at in range(len(rows)):
+        row, scale = rows[at], 0.0
+        before = _dot(row, row)
+        for _ in range(2):
+            after = _project_out(rows, at)
+            if after > before / 4:
+                scale = 1 / np.sqrt(after)
+                break
+            before = after
+        for entry in range(len(row)):
+            row[entry] *= scale

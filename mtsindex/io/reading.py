@@ -1,10 +1,22 @@
-"""Files into memory."""
+"""Files into memory.
 
-from typing import Any
+Files into a database.
+"""
 
-from mtsindex.io.collection import Collection
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mtsindex.errors import InputError
+from mtsindex.io.collection import Array, Collection
 from mtsindex.io.options import Options
+from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
+
+_RECENT_ITEMS = 10_000  # more than the database checks at once
 
 
 def read(source: Any, **options: Any) -> Collection:
@@ -30,3 +42,106 @@ def read(source: Any, **options: Any) -> Collection:
         stream.names,
         stream.account(),
     )
+
+
+if TYPE_CHECKING:
+    from mtsindex import Database
+
+
+class Loaded(NamedTuple):
+    """The ids of the new items, and in words what was read and which columns became what."""
+
+    ids: Array
+    account: str
+
+
+def load(
+    db: "Database",
+    source: Any,
+    *,
+    missing: str = "error",
+    replace: bool = False,
+    progress: bool | Callable[[int], object] = False,
+    **options: Any,
+) -> Loaded:
+    """Add all that `read(source, **options)` would give, in one write and in bounded memory.
+
+    Columns are matched to the database's channels by name. An id that is taken is an error,
+    unless `replace` is set. `missing` and `progress` are as in `Database.add`.
+    """
+    stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
+    stream.names, stream.channels = db.channel_names, db.channels
+    stream.id_type = next((type(item.id) for item in db.listing()), None)
+    feed = Feed(stream)
+    if replace:
+        check_replaceable(feed.first)
+    store = db.upsert if replace and feed.first else db.add
+    with feed.columns() as (series, companions):
+        ids = store(
+            series, channel_names=stream.names, missing=missing, progress=progress, **companions
+        )
+    return Loaded(ids, stream.account())
+
+
+def check_replaceable(first: Record | None) -> None:
+    if first and first.key is None:
+        raise InputError(
+            "replace needs ids, but these series would be numbered. Delete the old ones by their "
+            'source, or load them with ids="names" from the start.'
+        )
+
+
+class Feed:
+    """A stream as the arguments of a write. Making one reads the `first` record, if any."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._records = stream, iter(stream)
+        self.first = next(self._records, None)
+
+    @contextmanager
+    def columns(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:
+        """The series, and their companions by name. A refusal within the block names its file."""
+        head = [self.first] if self.first else []
+        queues: dict[str, deque[Any]] = {name: deque() for name in ("labels", "metadata", "times")}
+        if self.first and self.first.key is not None:
+            queues["ids"] = deque()
+        origins: deque[tuple[int, str]] = deque(maxlen=_RECENT_ITEMS)
+        reader_failed = False
+
+        def series() -> Iterator[Array]:
+            nonlocal reader_failed
+            try:
+                for number, record in enumerate(chain(head, self._records)):
+                    entries = record.label, record.metadata, record.times, record.key
+                    for queue, entry in zip(queues.values(), entries, strict=False):
+                        queue.append(entry)
+                    origins.append((number, self._stream.origin))
+                    yield record.values
+            except InputError:
+                reader_failed = True
+                raise
+
+        try:
+            yield series(), {name: _drained(queue) for name, queue in queues.items()}
+        except InputError as error:
+            if reader_failed:
+                raise
+            raise type(error)(_explained(str(error), dict(origins))) from error
+
+
+def _drained(queue: deque[Any]) -> Iterator[Any]:
+    """The database asks for an item's companions only after its series, which queues them."""
+    while queue:
+        yield queue.popleft()
+
+
+def _explained(message: str, origins: dict[int, str]) -> str:
+    """The database counts items, but the user knows files and the options of `load`."""
+    if (item := re.search(r"\b[Ii]tems? (\d+)", message)) and int(item[1]) in origins:
+        message = f"{origins[int(item[1])]}: {message}"
+    if re.search(r"already|both have the id|all integers or all strings", message):
+        message += (
+            ' When loading, replace=True overwrites items, and ids="names" or ids="numbers" '
+            "makes new ids."
+        )
+    return message

@@ -1,8 +1,12 @@
-"""What every reader is given, and what it yields."""
+"""What every reader is given, and what it yields.
+
+Scratch space for what may not fit in memory, and the batches in which it is read back.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
@@ -62,3 +66,18 @@ def listing(names: Sequence[object], most: int = 24) -> str:
     texts = [str(name)[:80] for name in names[:most]]
     shown = ", ".join(text if text.isprintable() else repr(text) for text in texts)
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def spool() -> IO[bytes]:
+    """Scratch space: in memory while it is small, and then in the system's temporary folder."""
+    return SpooledTemporaryFile(4 * BLOCK_BYTES)
+
+
+def run_edges(rising: Array) -> Array:
+    """Where each run of equal numbers starts, and where the last one stops."""
+    return np.flatnonzero(np.diff(rising, prepend=-1, append=-1))
+
+
+def batch_edges(sizes: Array, nbytes: int) -> Array:
+    """The edges of runs that each hold about `nbytes`, or one entry if that is larger."""
+    return run_edges((sizes.cumsum() - sizes) // nbytes)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.io.columns import find_column, given_names, places
-from mtsindex.io.formats import records_of
+from mtsindex.io.formats.detection import records_of
 from mtsindex.io.options import Options
 from mtsindex.io.records import MAX_NOTES, Context, Record, listing
 from mtsindex.io.sources import Source, find_sources
+from mtsindex.io.tables.columns import find_column, given_names, places
 
 
 class Remarks(NamedTuple):

@@ -8,9 +8,9 @@ from uuid import uuid4
 
 from mtsindex.errors import Error, InputError, InputTypeError, StorageError
 from mtsindex.io.collection import Collection
-from mtsindex.io.formats import format_module
-from mtsindex.io.scratch import spool
-from mtsindex.io.staging import Staged
+from mtsindex.io.formats.detection import format_module
+from mtsindex.io.formats.staging import Staged
+from mtsindex.io.records import spool
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}
 
@@ -29,7 +29,7 @@ def write(
     target = Path(path).expanduser()
     if target.suffix.lower() not in FORMATS:
         raise InputError(f"{target} has no ending that can be written. Use .parquet, .ts or .npz.")
-    module = format_module(FORMATS[target.suffix.lower()])
+    module = format_module(f"formats.{FORMATS[target.suffix.lower()]}")
     items, names = _contents(source, where)
     partial = target.with_name(f".{uuid4().hex}.partial")
     try:

@@ -15,12 +15,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.inputs import Layout
-from mtsindex.kernels.packed import Array, Packed
-from mtsindex.kernels.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation
-from mtsindex.kernels.window import Window
+from mtsindex.measures.dtw.cells import Window
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
-from mtsindex.measures.source import Corpus, Members, Source
+from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs import Layout
+from mtsindex.series.packed import Packed
+from mtsindex.series.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation
 
 Features = TypeVar("Features")
 

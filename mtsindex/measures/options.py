@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.inputs.options import finite_numbers, is_whole, one_of, whole_number
+from mtsindex.series.inputs.options import finite_numbers, is_whole, one_of, whole_number
 
 SCALE_RANGE = (1e-50, 1e50)  # scaled values must still have finite squares
 

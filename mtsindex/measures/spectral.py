@@ -5,12 +5,13 @@ import dataclasses
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.kernels import workers
-from mtsindex.kernels.packed import Array, Packed, offsets_of
-from mtsindex.kernels.prepare import STANDARDIZED, Preparation
-from mtsindex.kernels.spectra import Spectra, decompose
 from mtsindex.measures.base import Features, Matcher, Measure, cache_key
-from mtsindex.measures.source import Append, Corpus, Source
+from mtsindex.measures.segment_data import Append, Corpus, Source
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array, offsets_of
+from mtsindex.series.packed import Packed
+from mtsindex.series.prepare import STANDARDIZED, Preparation
+from mtsindex.series.spectra import Spectra, decompose
 
 _TASK_SECONDS = 0.005
 
@@ -19,7 +20,7 @@ def decomposition_tasks(series: Packed) -> list[Array]:
     """Runs of rows that each take a few milliseconds, or about one item's time."""
     lengths, channels = series.lengths(), series.channels
     seconds = 1e-6 + 2e-9 * channels * (lengths + channels * np.minimum(lengths, channels))
-    return workers.split_by_cost(np.arange(series.items), seconds, _TASK_SECONDS)
+    return parallel.split_by_cost(np.arange(series.items), seconds, _TASK_SECONDS)
 
 
 def changes_spectra(preparation: Preparation) -> bool:
@@ -40,7 +41,7 @@ def spectra_of(
             return decompose(source.series, rows, preparation, centered)
 
         ranks = []
-        for part in workers.stream(task, decomposition_tasks(source.series), threads):
+        for part in parallel.stream(task, decomposition_tasks(source.series), threads):
             append("values", part.values)
             append("vectors", part.vectors)
             ranks.append(np.diff(part.offsets))

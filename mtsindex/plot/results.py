@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.edge_tools.lines import thinned
 from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text
+from mtsindex.plot.lines import thinned
 
 _MOST_CHANNELS = 128
 _MOST_POINTS, _MOST_RANKS = 4000, 20

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.edge_tools.lines import normalized
 from mtsindex.plot.drawing import GREY, PLAIN, new_axes, short_text
+from mtsindex.plot.lines import normalized
 
 _MOST_LINKS = 60
 

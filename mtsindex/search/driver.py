@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mtsindex.kernels import workers
-from mtsindex.kernels.best import FOUND, drop_beaten_entries, new_best
-from mtsindex.kernels.packed import ONLY_ROW, Array, Packed
 from mtsindex.measures.base import Progress, Scanner
-from mtsindex.search.merging import Answers, merged, no_answers
+from mtsindex.measures.topk import FOUND, drop_beaten_entries, new_best
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.search.merge import Answers, merged, no_answers
 from mtsindex.search.plan import Plan
+from mtsindex.series.packed import ONLY_ROW, Packed
 
 Result = TypeVar("Result")
 
@@ -52,9 +53,9 @@ def search_then(
         return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
     lengths = queries.lengths()
     costs = plan.costs(int(lengths.min()), int(lengths.max()))
-    batches = workers.in_batches(np.arange(count), batch_size(plan, count, request, costs))
+    batches = parallel.in_batches(np.arange(count), batch_size(plan, count, request, costs))
     spare = max(threads // len(batches), 1)
-    return workers.run(
+    return parallel.run(
         lambda rows: finish(_search_batch(plan, queries, rows, request, costs, spare)),
         batches,
         threads,
@@ -65,7 +66,7 @@ def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> 
     """How many of `count` queries to answer at a time, given each scanner's seconds for one."""
     seconds, threads = sum(costs), plan.threads
     size = min(
-        int(workers.CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items)
+        int(parallel.CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items)
     )
     if threads > 1:  # small batches even out the threads' loads
         size = min(size, max(count // (4 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
@@ -125,16 +126,16 @@ def _scan_in_shares(
     scanner: Scanner[Any], features: Any, progress: Progress, cost: float, threads: int
 ) -> Array:
     seconds = cost * len(progress.best)
-    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else workers.CALL_SECONDS):
+    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else parallel.CALL_SECONDS):
         return scanner.scan(features, progress, (0, 1))
     threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
-    shares = threads * math.ceil(seconds / workers.CALL_SECONDS / threads)
+    shares = threads * math.ceil(seconds / parallel.CALL_SECONDS / threads)
     counts = np.zeros((shares, *progress.counts.shape), np.int64)
 
     def scan_share(share: int) -> Array:
         return scanner.scan(features, progress._replace(counts=counts[share]), (share, shares))
 
-    parts = workers.run(scan_share, range(shares), threads)
+    parts = parallel.run(scan_share, range(shares), threads)
     found: Array = np.concatenate([part.view(np.int64) for part in parts]).view(FOUND)
     progress.counts[:] += counts.sum(axis=0)
     return found if len(progress.best) == 1 else found[np.argsort(found["query"], kind="stable")]
@@ -166,5 +167,5 @@ def _refine(
         refine(found)
     else:
         steps = np.maximum(members.source.lengths()[found["row"]], resampled)
-        workers.run(refine, workers.split_by_cost(found, steps, most_steps), threads)
+        parallel.run(refine, parallel.split_by_cost(found, steps, most_steps), threads)
     return found if limit == math.inf else found[found["distance"] <= limit]

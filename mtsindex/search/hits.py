@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from mtsindex.extras import optional
-from mtsindex.kernels.packed import Array
 from mtsindex.measures.base import Measure
-from mtsindex.search.merging import Answers
+from mtsindex.runtime.arrays import Array
+from mtsindex.search.merge import Answers
 from mtsindex.search.plan import Plan
 
 _SHOWN = 10

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mtsindex.extras import optional
-from mtsindex.kernels.packed import Array, offsets_of
 from mtsindex.measures.base import Measure
+from mtsindex.runtime.arrays import Array, offsets_of
 
 _SHOWN = 10
 

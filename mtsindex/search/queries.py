@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from mtsindex.errors import InputError
-from mtsindex.inputs import Layout, as_collection
-from mtsindex.inputs.options import checked_distance, one_of, whole_number
-from mtsindex.kernels.packed import Packed
 from mtsindex.measures.base import METHODS, Measure
 from mtsindex.search.driver import Request
+from mtsindex.series.inputs import Layout, as_collection
+from mtsindex.series.inputs.options import checked_distance, one_of, whole_number
+from mtsindex.series.packed import Packed
 
 Checked = TypeVar("Checked")
 

@@ -11,13 +11,10 @@ from werkzeug.exceptions import Conflict
 import mtsindex as mts
 from mtsindex.errors import InputError
 from mtsindex.web import queries
-from mtsindex.web.catalog import catalog_page
-from mtsindex.web.download import results_csv
-from mtsindex.web.fields import field, id_of, parsed
-from mtsindex.web.guards import FORM_BYTES, guard
+from mtsindex.web.guards import FORM_BYTES, field, guard, id_of, parsed
 from mtsindex.web.searches import Search, Searches
 from mtsindex.web.uploads import read_upload
-from mtsindex.web.views import overview, search_view
+from mtsindex.web.views import catalog_page, overview, results_csv, search_view
 
 
 def create_app(db: mts.Database, upload_bytes: int) -> Flask:

@@ -1,9 +1,18 @@
-"""Keeps other web sites away from the server, and turns errors into messages."""
+"""Keeps other web sites away from the server, and turns errors into messages.
+
+Checked access to the JSON that the page sends.
+"""
+
+import json
+from typing import Any, TypeVar
 
 from flask import Flask, Response, request
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
-from mtsindex.errors import Error
+from mtsindex.errors import Error, InputError
+
+FORM_BYTES = 100_000  # what a request may hold besides its file
+
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -16,7 +25,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-FORM_BYTES = 100_000  # what a request may hold besides its file
 
 
 def guard(app: Flask, upload_bytes: int) -> None:
@@ -57,3 +65,32 @@ def over_the_limit(what: str, upload_bytes: int) -> str:
         f"{what} is larger than the limit of {upload_bytes / 1e6:g} MB. Send one series, "
         "or start mtsindex serve with a higher --max-upload."
     )
+
+
+Kind = TypeVar("Kind")
+
+
+def parsed(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError("The request is not valid JSON. Reload the page.") from None
+
+
+def field(body: Any, name: str, kind: type[Kind], default: Kind | None = None) -> Kind:
+    """`body[name]`, which is required unless there is a default."""
+    value = body.get(name, default) if isinstance(body, dict) else None
+    if type(value) is not kind:
+        raise InputError(f"The request needs {name!r}, as a {kind.__name__}. Reload the page.")
+    return value
+
+
+def key_of(id: int | str) -> str:
+    return json.dumps(id)
+
+
+def id_of(key: str) -> int | str:
+    id = parsed(key)
+    if isinstance(id, bool) or not isinstance(id, int | str):
+        raise InputError(f"{key:.60} is not the key of an item. Reload the page.")
+    return id

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mtsindex as mts
-from mtsindex.edge_tools.gaps import interpolated
 from mtsindex.errors import InputError
-from mtsindex.io.columns import places
+from mtsindex.io.gaps import interpolated
+from mtsindex.io.tables.columns import places
 
 MAX_VALUES = 4_000_000
 _MOST_POINTS = 2048

@@ -11,7 +11,7 @@ from werkzeug.exceptions import NotFound
 
 import mtsindex as mts
 from mtsindex.errors import InputError
-from mtsindex.web.fields import field, id_of
+from mtsindex.web.guards import field, id_of
 from mtsindex.web.queries import MAX_VALUES, Query
 
 MAX_SEARCHES = 32

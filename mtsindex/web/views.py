@@ -1,19 +1,34 @@
-"""The database and a search, as the JSON that the page draws."""
+"""The database and a search, as the JSON that the page draws.
 
+A series as the lines that the page draws.
+
+The items to pick a query from, a page at a time.
+
+A search's results as a CSV file.
+"""
+
+import csv
 import dataclasses
+import io
+import re
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.errors import UnknownIdError
-from mtsindex.web.fields import key_of
+from mtsindex.io.spreadsheet import header_with, safe_cell
+from mtsindex.plot.lines import normalized, thinned
+from mtsindex.web.guards import key_of
 from mtsindex.web.queries import channel_names
 from mtsindex.web.searches import Search
-from mtsindex.web.traces import trace
 
 MOST_CHANNELS = 32  # that are drawn
 _BAND_ROWS = 400
+PAGE = 24
+_THUMBNAIL_POINTS = 80
 
 
 def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
@@ -103,3 +118,56 @@ def _band_view(band: mts.Band | None) -> dict[str, Any] | None:
         "widest": int((last - steps).max()),
         "rows": np.column_stack([steps, first, last])[rows].tolist(),
     }
+
+
+def trace(
+    values: NDArray[Any], channels: list[int], points: int, normalize: bool | str = False
+) -> dict[str, Any]:
+    """A line for each of `channels`, at the level and scale at which the measure compares it."""
+    chosen = normalized(values[:, channels].astype(np.float64), normalize)
+    return {"steps": len(values), "lines": thinned(chosen, points)[1].T.tolist()}
+
+
+def catalog_page(
+    db: mts.Database, text: str, after: int | str | None, channel: int
+) -> dict[str, Any]:
+    """Paging by the last id costs the same at the millionth item as at the first."""
+    clauses: list[dict[str, Any]] = [] if after is None else [{"id": {"$gt": after}}]
+    if text:
+        tests = [{"$gte": text, "$lte": text + "\U0010ffff"}, *_as_number(text)]
+        clauses.append({"$or": [{name: test} for name in ("id", "label") for test in tests]})
+    items = db.items({"$and": clauses} if clauses else None)
+    shown = [
+        named(item.id, item.label)
+        | {"trace": trace(item.values, [channel % item.values.shape[1]], _THUMBNAIL_POINTS)}
+        for item in islice(items, PAGE)
+    ]
+    return {"items": shown, "more": next(items, None) is not None}
+
+
+def _as_number(text: str) -> list[dict[str, Any]]:
+    if re.fullmatch(r"-?[0-9]{1,19}", text) and -(2**63) <= int(text) < 2**63:
+        return [{"$eq": int(text)}]
+    return [{"$eq": float(text)}] if re.fullmatch(r"-?[0-9]{1,19}\.[0-9]+", text) else []
+
+
+def results_csv(search: Search, pending: dict[str, Any]) -> bytes:
+    """The current page, then every other rated item, which has no rank."""
+    ratings, hits = search.ratings_with(pending), search.loop.hits
+    rows: list[tuple[list[Any], dict[str, Any]]] = [
+        ([rank, hit.id, hit.label, hit.distance, ratings.pop(hit.id, None)], hit.metadata)
+        for rank, hit in enumerate(hits, 1)
+    ]
+    for id, rating in sorted(ratings.items(), key=lambda each: -each[1]):
+        if item := stored(search.db, id):
+            rows.append(([None, id, item.label, None, rating], item.metadata))
+    header = ["rank", "id", "label", score_name(search.loop), "rating"]
+    names = sorted({name for _, metadata in rows for name in metadata})
+    table = [
+        header_with(header, names),
+        *(cells + [metadata.get(name) for name in names] for cells, metadata in rows),
+    ]
+    text = io.StringIO()
+    # Quoted throughout, or a spreadsheet that splits at semicolons could start a cell mid-label.
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(safe_cell, row) for row in table)
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")  # Excel needs the mark

@@ -4,18 +4,18 @@
 """
 
 from mtsstore.arrays import Ragged
-from mtsstore.batch import Batch
-from mtsstore.build import Builder, Built, Indexer
-from mtsstore.cache import Append
-from mtsstore.catalog import FORMAT_VERSION
-from mtsstore.files import Files, release_pages
-from mtsstore.lending import Borrower, Loan, loan_of
+from mtsstore.catalog.catalog import FORMAT_VERSION
+from mtsstore.catalog.snapshot import Snapshot, live_rows
+from mtsstore.files.system import Files, release_pages
 from mtsstore.limits import Limits
-from mtsstore.rewriting import discard, drafting, in_groups, join
-from mtsstore.segment import Part, Segment
-from mtsstore.snapshot import Snapshot, live_rows
+from mtsstore.maintenance.rewriting import discard, drafting, in_groups, join
+from mtsstore.maintenance.upkeep import Elsewhere
+from mtsstore.segments.build import Builder, Built, Indexer
+from mtsstore.segments.cache import Append
+from mtsstore.segments.remote import Borrower, Loan, loan_of
+from mtsstore.segments.rows import Batch
+from mtsstore.segments.segment import Part, Segment
 from mtsstore.store import Store
-from mtsstore.upkeep import Elsewhere
 
 __all__ = [
     "FORMAT_VERSION",

@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from mtsstore.arrays import Array
-from mtsstore.batch import Batch, checked
-from mtsstore.build import SEGMENTS, Builder, Built, Indexer, segment_path
-from mtsstore.cache import CACHE, Cache
-from mtsstore.catalog import Catalog, stamp_of
-from mtsstore.changes import (
+from mtsstore.catalog.catalog import Catalog, stamp_of
+from mtsstore.catalog.changes import (
+    Deletion,
     UpdateProperties,
     admit,
     next_properties,
@@ -23,21 +21,22 @@ from mtsstore.changes import (
     with_segments,
     with_unsealed,
 )
-from mtsstore.contents import Contents
-from mtsstore.copies import Image, back_up, check_vacant
-from mtsstore.deletion import Deletion
+from mtsstore.catalog.contents import Contents
+from mtsstore.catalog.snapshot import Snapshot
+from mtsstore.catalog.view import View, Viewer
 from mtsstore.errors import Error, InputError, InputTypeError, ReadOnlyError, StorageError
-from mtsstore.files import Files, explained
-from mtsstore.ids import check_ids, joined_ids
+from mtsstore.fields.ids import check_ids, joined_ids
+from mtsstore.files.locks import ThreadLock
+from mtsstore.files.memory import MemoryFiles
+from mtsstore.files.system import Files, explained
 from mtsstore.limits import Limits
-from mtsstore.locks import ThreadLock
-from mtsstore.memory import MemoryFiles
-from mtsstore.rows import Rows
-from mtsstore.segment import Segment
-from mtsstore.snapshot import Snapshot
-from mtsstore.upkeep import Elsewhere, Upkeep
-from mtsstore.verification import problems
-from mtsstore.view import View, Viewer
+from mtsstore.maintenance.copies import Image, back_up, check_vacant
+from mtsstore.maintenance.upkeep import Elsewhere, Upkeep
+from mtsstore.maintenance.verification import problems
+from mtsstore.segments.build import SEGMENTS, Builder, Built, Indexer, segment_path
+from mtsstore.segments.cache import CACHE, Cache
+from mtsstore.segments.rows import Batch, Rows, checked
+from mtsstore.segments.segment import Segment
 
 _LIMITS, _FILES = Limits(), Files()
 

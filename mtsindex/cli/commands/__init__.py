@@ -1,0 +1,1 @@
+"""The subcommands of `mtsindex`, which cli/__init__.py lists."""

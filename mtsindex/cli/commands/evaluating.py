@@ -1,0 +1,170 @@
+"""The commands that score measures against labels: `compare` and `calibrate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli import output, saving
+from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
+from mtsindex.cli.messages import in_flags, shell_word
+from mtsindex.cli.opening import opened
+from mtsindex.cli.options import (
+    OWN,
+    bundle,
+    command,
+    group_option,
+    json_option,
+    option,
+    seed_option,
+    typed_value,
+)
+from mtsindex.cli.terminal import say, working
+from mtsindex.cli.where import filter_of, where_option
+
+
+def _protocol(queries: str = "auto", **given: Any) -> dict[str, Any]:
+    value = typed_value(queries)
+    if value not in ("auto", "all") and type(value) is not int:
+        raise click.BadParameter(f"{queries!r} is not a number or all.", param_hint="--queries")
+    return given | {"queries": value}
+
+
+_protocol_options = bundle(
+    "protocol",
+    _protocol,
+    OWN,
+    group_option,
+    option(
+        "--queries",
+        metavar="N|all",
+        help="How many items query: by default all of up to 3,000, and else 1,000.",
+    ),
+    seed_option,
+)
+
+
+class _Rate(click.ParamType):  # type: ignore[type-arg]
+    name = "rate"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = click.FLOAT.convert(value.removesuffix("%"), param, ctx)
+        return number / 100 if value.endswith("%") else number
+
+
+@command
+@click.option(
+    "--max-seconds",
+    type=click.FloatRange(min=0),
+    default=3600,
+    metavar="N",
+    help="Skip a measure that might take longer; an hour by default.",
+)
+@where_option
+@saving.save_option("the best measure")
+@saving.plot_option("precision against recall")
+@output.form_options
+@_protocol_options
+@measure_options(several=True)
+def compare(
+    path: str,
+    max_seconds: float,
+    where: tuple[str, ...],
+    save: Path | None,
+    picture: Path | None,
+    form: str,
+    protocol: dict[str, Any],
+    flags: MeasureFlags,
+) -> None:
+    """Find which measure suits the labelled items.
+
+    Each item queries the others. Every measure is tried, also scaled and normalised, unless you
+    repeat --measure to name some.
+    """
+    db = opened(path)
+    with working("Comparing"):
+        given, condition = flags.several(db), filter_of(db, where)
+        result = mts.compare(db, given, where=condition, max_seconds=max_seconds, **protocol)
+    names = [row.name if given else flags_of(row.measure, auto_scale=True) for row in result]
+    if picture:
+        curves = {name: row.scores for name, row in zip(names, result, strict=True)}
+        saving.save_picture(saving.plotting().precision_recall(curves), picture)
+    best = {"measure": mts.measure_to_json(result.best)}
+    saving.save_json(best, save)
+    rows = [row.summary() | {"measure": name} for name, row in zip(names, result, strict=True)]
+    if form == "json":
+        summary = result.to_dict()
+        named = [whole | row for whole, row in zip(summary["rows"], rows, strict=True)]
+        usage = search_command(path, names[0])
+        output.write_json(summary | best | {"best": names[0], "usage": usage, "rows": named})
+    elif form == "csv":
+        output.write_rows(form, list(rows[0]), ([*row.values()] for row in rows))
+    else:
+        _show_comparison(result, rows)
+        say(f"To use the best:\n  {search_command(path, shell_word(save) if save else names[0])}")
+
+
+def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> None:
+    names = ("measure", "precision", "1-NN error", "ms a query", "pruned")
+    shown = [
+        (
+            row["measure"],
+            f"{row['precision']:.3f}",
+            f"{row['error']:.3f}",
+            f"{row['seconds'] * 1e3:.2f}",
+            f"{row['pruned']:.1%}",
+        )
+        for row in rows
+    ]
+    output.write_lines(output.table_lines(names, shown, right=names[1:]))
+    say(f"\n{result[0].scores.describe_protocol()}")
+    for name, why in result.skipped.items():
+        say(f"Skipped {name}: {in_flags(why, click.get_current_context().command)}")
+    for field, share, chance in result.leaks:
+        say(
+            f"Warning: {share:.0%} of nearest neighbours have the query's {field!r} ({chance:.0%} "
+            f"by chance). For queries with a new one, compare with --group {shell_word(field)}."
+        )
+
+
+@command
+@click.option("--false-accept", type=_Rate(), help="Accept at most this many unknown queries: 5%.")
+@click.option("--false-reject", type=_Rate(), help="Reject at most this many known queries: 5%.")
+@where_option
+@saving.save_option("the measure and its threshold")
+@saving.plot_option("both error rates against the threshold")
+@json_option
+@_protocol_options
+@measure_options()
+def calibrate(
+    path: str,
+    where: tuple[str, ...],
+    save: Path | None,
+    picture: Path | None,
+    as_json: bool,
+    protocol: dict[str, Any],
+    flags: MeasureFlags,
+    **rates: Any,
+) -> None:
+    """Find the distance past which a hit should not count.
+
+    By default, the two error rates are made as equal as they can be. Given as --measure, the saved
+    file brings its threshold to search, find, pairs and watch.
+    """
+    db = opened(path)
+    with working("Calibrating"):
+        chosen = flags.one(db)
+        result = mts.calibrate(db, chosen.measure, where=filter_of(db, where), **protocol | rates)
+    if picture:
+        saving.save_picture(saving.plotting().calibration(result), picture)
+    saved = {"measure": mts.measure_to_json(result.measure), "threshold": result.threshold}
+    saving.save_json(saved, save)
+    if as_json:
+        output.write_json(result.to_dict() | saved)
+        return
+    say(repr(result).rpartition("\n")[0])  # the last line is advice for Python
+    if save:
+        say(f"To use it:\n  {search_command(path, shell_word(save))}")
+    else:
+        say("To use it, add --save FILE, and give that file to --measure.")

@@ -1,0 +1,132 @@
+"""`mtsindex learn`."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli import output, saving
+from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
+from mtsindex.cli.messages import shell_word
+from mtsindex.cli.opening import opened, optional, settings
+from mtsindex.cli.options import (
+    COUNT,
+    OWN,
+    bundle,
+    command,
+    group_option,
+    json_option,
+    option,
+    seed_option,
+    typed_value,
+)
+from mtsindex.cli.terminal import counted, printable, say, working
+from mtsindex.cli.where import filter_of, where_option
+
+
+@command
+@click.option(
+    "--kind",
+    type=click.Choice(["band", "radius", "classes"]),
+    default="band",
+    help="One shaped band for searching (the default), the best uniform radius, or a band for "
+    "each label, which Python's ClassBands.load reads.",
+)
+@click.option(
+    "--max-radius",
+    default="20%",
+    callback=lambda ctx, param, text: typed_value(text),
+    metavar="RADIUS",
+    help="The widest to try: a share, a number of steps or none; 20% by default.",
+)
+@click.option("--group", metavar="FIELD", help=group_option.help)
+@where_option
+@saving.save_option("the result")
+@json_option
+@bundle(
+    "effort",
+    dict,
+    OWN,
+    option("--sample", type=COUNT, metavar="N", help="How many items are scored."),
+    option("--budget", type=COUNT, metavar="N", help="The most bands to try."),
+    option("--guard/--no-guard", default=None, help="Keep only gains that pass a paired test."),
+    seed_option,
+)
+@measure_options()
+def learn(
+    path: str,
+    kind: str,
+    max_radius: str | int | None,
+    group: str | None,
+    where: tuple[str, ...],
+    save: Path | None,
+    as_json: bool,
+    effort: dict[str, Any],
+    flags: MeasureFlags,
+) -> None:
+    """Learn from the labels where DTW should be allowed to warp.
+
+    The labelled items are held in memory. Give the saved file to --measure, to search with the
+    preparation that the band was learned for, or to --band for the band alone.
+    """
+    if kind == "radius" and effort.keys() & {"budget", "guard"}:
+        raise click.UsageError("--kind radius is exact, so it takes no --budget or --guard.")
+    if kind != "radius" and not (save or as_json):
+        raise click.UsageError("Give --save FILE, or the band would be lost.")
+    db = opened(path)
+    learner: Any = {"band": mts.learn_band, "radius": mts.learn_radius}.get(kind, mts.learn_bands)
+    with working("Learning", "items" if kind == "radius" else "bands tried") as report:
+        measure = flags.one(db, {"name": "DTW"}).measure
+        if not isinstance(measure, mts.DTW):
+            raise click.BadParameter("only dtw has a band to learn.", param_hint="--measure")
+        series, labels, groups = _training_set(db, measure, filter_of(db, where), group)
+        effort |= {"max_radius": max_radius, "progress": report, "threads": settings()["threads"]}
+        result = learner(series, labels, measure=measure, groups=groups, **effort)
+    if kind == "classes":
+        saved = json.loads(result.to_json())
+        summary = f"{counted(len(result.bands), 'band')}, with an (optimistic) training error of "
+        summary += f"{result.training_error:.3f}"
+    else:
+        length = measure.length if kind == "radius" else None
+        measure = dataclasses.replace(measure, band=result, length=length)
+        saved = {"measure": mts.measure_to_json(measure)}
+        summary = f"a radius of {result}" if kind == "radius" else _described(result.radii)
+    saving.save_json(saved, save)
+    if as_json:
+        output.write_json(saved)
+        return
+    say(f"Learned from {counted(len(series), 'item')}: {summary}.")
+    if kind != "classes":
+        again = shell_word(save) if save else flags_of(measure)
+        say(f"To use it:\n  {search_command(path, again)}")
+
+
+def _described(radii: Any) -> str:
+    low, high = min(radii), max(radii)
+    widths = f"the radius {low} throughout" if low == high else f"radii from {low} to {high}"
+    return f"a band of {counted(len(radii), 'step')}, with {widths}"
+
+
+def _training_set(
+    db: "mts.Database", measure: "mts.DTW", where: Any, group: str | None
+) -> tuple[list[Any], list[Any], list[Any] | None]:
+    items = [item for item in db.items(where) if item.label is not None]
+    if not items:
+        raise mts.InputError(
+            "None of these items has a label. Load them with --label-column or --label-from."
+        )
+    if group is not None and (lacking := [i.id for i in items if i.metadata.get(group) is None]):
+        raise click.BadParameter(
+            f"the item {lacking[0]!r} has no field {group!r}. "
+            f"The fields are {printable(', '.join(db.info().fields)) or 'id and label alone'}.",
+            param_hint="--group",
+        )
+    series = [item.values for item in items]
+    if db.channel_names and (measure.channels or measure.scale):
+        # The measure may go by name, and the first series names the channels for all.
+        series[0] = optional("pandas", "io").DataFrame(series[0], columns=db.channel_names)
+    groups = None if group is None else [item.metadata[group] for item in items]
+    return series, [item.label for item in items], groups

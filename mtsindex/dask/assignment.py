@@ -1,0 +1,66 @@
+"""Which worker searches which segments for which queries.
+
+The segments lie end to end on a line, oldest first, and each worker has an equal stretch of it.
+A segment that reaches into several stretches is searched by each of their workers, for a share of
+the queries. So the loads are even whatever the segments' sizes, and the same segments and workers
+always give the same places.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.runtime.arrays import Array
+
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so similar queries go to all workers
+
+
+class Share(NamedTuple):
+    worker: int
+    segments: list[int]
+    queries: Array
+
+
+class Line:
+    """`sizes` are the segments' and `threads` the workers'."""
+
+    def __init__(self, sizes: Sequence[int], threads: Sequence[int]) -> None:
+        self._widths = np.array(sizes, np.float64) / max(sum(sizes), 1)
+        self._starts = self._widths.cumsum() - self._widths
+        self._cuts = np.cumsum(threads)[:-1] / sum(threads)
+
+    def homes(self) -> list[int]:
+        """The worker that searches each segment for a lone query."""
+        homes: list[int] = self._owners(np.array([0.5]))[0].tolist()
+        return homes
+
+    def rounds(self, queries: int, wanted: Sequence[int]) -> tuple[list[Share], list[Share]]:
+        """Two rounds that together search the `wanted` segments once for each query.
+
+        In the first, each query goes to one worker, which finds a threshold for the second.
+        With fewer queries than workers that would leave some idle, so all start at once.
+        """
+        if not wanted:
+            return [], []
+        segments, phases = np.array(wanted), (0.5 + _GOLDEN * np.arange(queries)) % 1
+        owners = self._owners(phases)[:, segments]
+        ends = self._widths[segments].cumsum()
+        leading = owners[np.arange(queries), ends[:-1].searchsorted(phases * ends[-1], "right")]
+        early = (owners == leading[:, None]) | (queries <= len(self._cuts))
+        return [*_shares(owners, early, segments)], [*_shares(owners, ~early, segments)]
+
+    def _owners(self, phases: Array) -> Array:
+        """(query, segment): the worker whose stretch has the query's point of the segment."""
+        points = self._starts + phases[:, None] * self._widths
+        return np.asarray(self._cuts.searchsorted(points, "right"))
+
+
+def _shares(owners: Array, due: Array, segments: Array) -> Iterator[Share]:
+    for worker in np.unique(owners[due]).tolist():
+        mine = due & (owners == worker)
+        used = mine.any(axis=0)
+        patterns, which = np.unique(mine[:, used], axis=0, return_inverse=True)
+        for at, pattern in enumerate(patterns):
+            if pattern.any():
+                yield Share(worker, segments[used][pattern].tolist(), np.flatnonzero(which == at))

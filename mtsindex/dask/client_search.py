@@ -1,0 +1,176 @@
+"""The client's part of a search on a cluster: plan, hand out segments, merge."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mtsindex.dask.assignment import Line, Share
+from mtsindex.dask.jobs import Cluster, Pending
+from mtsindex.dask.worker_search import Found, Lent, bound_to, renumbered, search_under, summary_of
+from mtsindex.database.columns import members_of, snapshot_layout
+from mtsindex.database.handle import Database
+from mtsindex.database.planning import plan_parts
+from mtsindex.database.searching import Where
+from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.registry import measure_or_default
+from mtsindex.measures.topk import FOUND
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.memoize import recall
+from mtsindex.search import driver
+from mtsindex.search.driver import Request
+from mtsindex.search.hits import Hits, hits_of
+from mtsindex.search.merge import merged
+from mtsindex.search.plan import Plan
+from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
+from mtsindex.series.inputs import Layout
+from mtsindex.series.packed import Packed, pack
+from mtsstore import Loan, Part, Snapshot, Store, live_rows, loan_of
+
+_WAVE_QUERIES = 1024
+_WAVE_VALUES = 1 << 19  # keeps a task's message to a few megabytes
+
+
+def search_many(
+    cluster: Cluster,
+    store: Store,
+    queries: Any,
+    k: int,
+    measure: Measure | None,
+    where: Where,
+    max_distance: float | None,
+    method: str,
+) -> list[Hits]:
+    request = nearest_request(k, max_distance, method)
+    with store.lend() as (snapshot, names):
+        layout = snapshot_layout(snapshot)
+        if layout is None:  # nothing was ever added, so only the arguments are left to check
+            return Database(store).search_many(
+                queries, k, measure=measure, where=where, max_distance=max_distance, method=method
+            )
+        packed, _ = in_either_layout(as_queries, queries, layout, measure)
+        measure = measure_or_default(measure, layout.channels)
+        search = _Search(cluster, snapshot, names, layout, measure, where, request)
+        costs = np.maximum(packed.lengths() * packed.channels, _WAVE_VALUES // _WAVE_QUERIES)
+        split = parallel.split_by_cost(np.arange(packed.items), costs, _WAVE_VALUES)
+        # All waves are under way at once, so a worker that waits in one has work in the next.
+        waves = [_Wave(search, _some(packed, rows)) for rows in split if len(rows)]
+        for wave in waves:
+            wave.start_second_round()
+        return [hits for wave in waves for hits in wave.finish()]
+
+
+def _some(queries: Packed, rows: Array) -> Packed:
+    return pack([queries.series(row) for row in rows], queries.channels)
+
+
+@dataclass(frozen=True, eq=False)
+class _MergingPlan(Plan):
+    """Has no members, since opening those would read every segment's index."""
+
+    items: int = field()  # given, where a `Plan` counts its members
+
+
+class _Search:
+    """Segments are numbered oldest first. The unsealed rows come last, and are searched here."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        snapshot: Snapshot,
+        names: list[str],
+        layout: Layout,
+        measure: Measure,
+        where: Where,
+        request: Request,
+    ) -> None:
+        self.cluster, self.request, self._layout = cluster, request, layout
+        selected, live = snapshot.select(where), snapshot.parts
+        files, self.unsealed = _in_order(selected, names)
+        self._bytes = sum(len(part.segment.file.buffer) for part in files)
+        # By all their rows, so that no filter or deletion moves a segment to another worker.
+        self.line = Line([part.segment.rows for part in files], cluster.threads)
+        self.wanted = [at for at, part in enumerate(files) if live_rows(part)]
+        self._loans = recall(snapshot.memo, Loan, lambda: [*map(loan_of, files)], selected)
+        matcher = recall(
+            snapshot.memo, (measure, layout), lambda: self._bind(measure, *_in_order(live, names))
+        )
+        segments = tuple(part.segment for part in (*files, *self.unsealed))
+        self.plan = _MergingPlan(matcher, segments, (), 1, sum(map(live_rows, selected)))
+
+    def start(self, share: Share, queries: Packed, limits: Array) -> Pending:
+        loans = [self._loans[at] for at in share.segments]
+        lent = self._lent(loans, self.plan.matcher.measure, share.worker)
+        rows = share.queries
+        job = partial(lent.search, _some(queries, rows), limits[rows], self.request)
+        return self.cluster.start(job, share.worker)
+
+    def _lent(self, loans: list[Loan], measure: Measure, worker: int) -> Lent:
+        return Lent(loans, self._bytes, measure, self._layout, self.cluster.threads[worker])
+
+    def _bind(self, measure: Measure, files: list[Part], unsealed: list[Part]) -> Matcher[Any]:
+        """Weights and the mean length come from all live items, whatever the filter."""
+        bound_to([], measure, self._layout)  # refuses a bad measure before any worker starts
+        by_worker: dict[int, list[Loan]] = {}
+        for part, worker in zip(files, self.line.homes(), strict=True):
+            by_worker.setdefault(worker, []).append(loan_of(part))
+        pending = [
+            self.cluster.start(self._lent(loans, measure, worker).summaries, worker)
+            for worker, loans in by_worker.items()
+        ]
+        summaries = [summary_of(members_of(part), measure, self._layout, 1) for part in unsealed]
+        summaries += [summary for some in self.cluster.collect(pending) for summary in some]
+        return bound_to(summaries, measure, self._layout)
+
+
+def _in_order(parts: tuple[Part, ...], names: list[str]) -> tuple[list[Part], list[Part]]:
+    by_name = {part.segment.name: part for part in parts}
+    return [by_name.pop(name) for name in names], list(by_name.values())
+
+
+class _Wave:
+    """Some queries on their way through the two rounds. Making one starts the first."""
+
+    def __init__(self, search: _Search, queries: Packed) -> None:
+        self._search, self._queries = search, queries
+        count, plan = queries.items, search.plan
+        self._limits = np.full(count, search.request.limit)
+        self._counts = np.zeros((count, len(plan.matcher.stages)), np.int64)
+        self._candidates = [[np.empty(0, FOUND)] for _ in plan.segments]
+        first, self._second = search.line.rounds(count, search.wanted)
+        self._start(first)
+
+    def start_second_round(self) -> None:
+        self._collect()
+        self._start(self._second)
+
+    def finish(self) -> list[Hits]:
+        plan, request, count = self._search.plan, self._search.request, self._queries.items
+        here = plan_parts(plan.matcher, tuple(self._search.unsealed), 1)
+        if here.members:
+            found = search_under(here, self._queries, self._limits, request)
+            self._take([len(plan.segments) - 1], np.arange(count), found)
+        self._collect()
+        if not plan.items:
+            (matches,) = driver.search(plan, self._queries, request)
+        else:
+            candidates = [np.concatenate(each) for each in self._candidates]
+            matches = merged(plan, candidates, min(request.k or 0, plan.items), self._counts)
+        return hits_of(plan, matches, request.method)
+
+    def _start(self, shares: list[Share]) -> None:
+        self._shares = shares
+        self._pending = [self._search.start(share, self._queries, self._limits) for share in shares]
+
+    def _collect(self) -> None:
+        results = self._search.cluster.collect(self._pending)
+        for share, found in zip(self._shares, results, strict=True):
+            self._take(share.segments, share.queries, found)
+
+    def _take(self, segments: list[int], queries: Array, found: Found) -> None:
+        self._limits[queries] = np.minimum(self._limits[queries], found.limits)
+        self._counts[queries] += found.counts
+        for at, candidates in zip(segments, found.candidates, strict=True):
+            self._candidates[at].append(renumbered(candidates, queries))

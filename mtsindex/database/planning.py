@@ -1,0 +1,38 @@
+from typing import Any
+
+from mtsindex.database.columns import members_of
+from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.segment_data import Corpus
+from mtsindex.runtime.memoize import recall
+from mtsindex.search.plan import Plan
+from mtsindex.series.inputs import Layout
+from mtsstore import Part, Snapshot
+
+
+def corpus_of(snapshot: Snapshot, layout: Layout, threads: int) -> Corpus:
+    return Corpus([members_of(part) for part in snapshot.parts], layout, threads)
+
+
+def plan_parts(matcher: Matcher[Any], parts: tuple[Part, ...], threads: int) -> Plan:
+    wanted = [part for part in parts if part.live is None or part.live.any()]
+    members = tuple(members_of(part) for part in wanted)
+    return Plan(matcher, tuple(part.segment for part in wanted), members, threads)
+
+
+def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
+    """Weights and the mean length come from all live items, whatever the filter."""
+    parts, latest = snapshot.select(where), snapshot.memo.get(Plan)
+    # A loop of searches passes the same objects, and they are slow to hash. No key needs `threads`,
+    # because a snapshot belongs to one database.
+    if latest and latest[0] is measure and latest[1] is layout and latest[2] is parts:
+        return latest[3]  # type: ignore[no-any-return]
+
+    def bind() -> Matcher[Any]:
+        return measure.bind(corpus_of(snapshot, layout, threads))
+
+    def make() -> Plan:
+        return plan_parts(recall(snapshot.memo, (measure, layout), bind), parts, threads)
+
+    planned = recall(snapshot.memo, (measure, layout), make, parts)
+    snapshot.memo[Plan] = measure, layout, parts, planned
+    return planned

@@ -1,0 +1,279 @@
+"""A vantage-point tree on points under the Euclidean metric, as flat arrays and a permutation.
+
+`order` lists the points so that every subtree is one run of it. Runs are cut at multiples of
+WIDTH, a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or
+a leaf's blocks. Splitting goes on below the leaves, which keeps each block's points alike.
+
+A *folded* tree holds the points' absolute values, and is walked with a folded query. Its small
+nodes are cut with the signs in view, so that their points are alike in those too. The two shells
+of such a node may overlap.
+
+Build and check vantage-point trees. Their layout is explained in kernels/vptree.py.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.index import vptree
+from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
+from mtsindex.runtime.instructions import prefetch
+from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, store, total, zeros
+
+MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
+_THRIFTY = 8  # leaves' worth of points, up to which a small node is cut thriftily
+_SAMPLE = 128
+_POWER_STEPS = 5
+_SIGNED_SHARE = 16  # a node is small if it holds at most one part in so many
+_ALIGNED_SHARE = 0.4  # of the main axis's variance, from which a coordinate takes its place
+_STANDOFF = 8  # in radii of the sample
+_ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
+
+
+_LEAF = WIDTH * WIDTH  # points, at most
+
+
+class Tree(NamedTuple):
+    vantages: Array  # (node, coordinate) float32, in multiples of WIDTH coordinates
+    children: Array  # (node, side) int32: a later node, or ~leaf; side 0 is the nearer
+    shells: Array  # (node, side, 2) float32: that side's least and greatest distance
+    leaves: Array  # int32: each leaf's first block, then the number of blocks
+    order: Array  # int32: position -> point
+
+
+@inlined
+def _run(points: Array, at: int, folded: bool) -> Any:
+    run = load(points, at, WIDTH)
+    return absolute(run) if folded else run
+
+
+@inlined
+def _distance(left: Array, i: int, right: Array, j: int, folded: bool) -> float:
+    size, squares = left.shape[-1], zeros(left, WIDTH)
+    for at in range(0, size, WIDTH):
+        gap = _run(left, i * size + at, folded) - _run(right, j * size + at, folded)
+        squares = multiply_add(gap, gap, squares)
+    return np.sqrt(total(squares))  # type: ignore[no-any-return]
+
+
+@inlined
+def _dot(rows: Array, row: int, other: Array) -> float:
+    products = zeros(rows, WIDTH)
+    for at in range(0, len(other), WIDTH):
+        run = load(rows, row * len(other) + at, WIDTH)
+        products = multiply_add(run, load(other, at, WIDTH), products)
+    return total(products)  # type: ignore[no-any-return]
+
+
+@allocating
+def _place_vantage(points: Array, members: Array, folded: bool, vantage: Array) -> None:
+    """Stand far out along the members' main axis, where their distances spread the most.
+
+    The shells are then nearly flat, which gives tighter blocks than any member as vantage would.
+    Above the leaves, a coordinate that spreads them nearly as much gives tighter boxes still.
+    """
+    count, size = min(_SAMPLE, len(members)), points.shape[1]
+    sample, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
+    for at in range(count):
+        row = members[at * len(members) // count]
+        for place in range(0, size, WIDTH):
+            run = _run(points, row * size + place, folded)
+            store(sample, at * size + place, run)
+            store(mean, place, multiply_add(run, 1 / count, load(mean, place, WIDTH)))
+    farthest, radius, spreads = 0, 0.0, np.zeros(size, np.float32)
+    for at in range(count):
+        distance = _distance(sample, at, mean, 0, False)
+        if distance > radius:
+            farthest, radius = at, distance
+        for place in range(size):
+            sample[at, place] -= mean[place]
+            spreads[place] += sample[at, place] * sample[at, place]
+    axis, shares = np.empty(size, np.float32), np.zeros(count, np.float32)
+    shares[farthest] = 1
+    for _ in range(_POWER_STEPS):
+        for place in range(0, size, WIDTH):
+            run = zeros(axis, WIDTH)
+            for at in range(count):
+                run = multiply_add(load(sample, at * size + place, WIDTH), shares[at], run)
+            store(axis, place, run)
+        norm = np.sqrt(_dot(axis, 0, axis)) + 1e-18
+        for at in range(count):
+            shares[at] = _dot(sample, at, axis) / norm
+    widest = 0
+    for place in range(size):
+        widest = place if spreads[place] > spreads[widest] else widest
+    if len(members) > _LEAF and spreads[widest] > _ALIGNED_SHARE * norm:
+        axis[:], axis[widest] = 0, norm
+    # Away from 0, so that folding the vantage keeps it on the same side of the members.
+    standoff = np.copysign(radius * _STANDOFF / norm, _dot(axis, 0, mean))
+    for place in range(size):
+        vantage[place] = mean[place] + axis[place] * standoff
+
+
+@allocating
+def _sort_by(distances: Array, members: Array) -> None:
+    """Sort both arrays by distance, to 16 bits of the range: a radix sort in two passes."""
+    low, high = np.inf, 0.0
+    for distance in distances:
+        low, high = min(low, distance), max(high, distance)
+    scale = 65535 / (high - low) if high > low else 0.0
+    keys, rows = np.empty(len(members), np.float32), np.empty(len(members), np.int32)
+    for shift in (0, 8):
+        starts = np.zeros(257, np.int64)
+        for distance in distances:
+            starts[1 + (int((distance - low) * scale) >> shift & 255)] += 1
+        for digit in range(256):
+            starts[digit + 1] += starts[digit]
+        for at in range(len(members)):
+            digit = int((distances[at] - low) * scale) >> shift & 255
+            keys[starts[digit]], rows[starts[digit]] = distances[at], members[at]
+            starts[digit] += 1
+        keys, rows, distances, members = distances, members, keys, rows
+
+
+@helper
+def _choose_cut(distances: Array, thrifty: bool) -> int:
+    """The block boundary that best separates the sorted distances, so clusters stay whole.
+
+    A `thrifty` cut leaves no more leaves than the points need, so that each is nearly full.
+    """
+    count, whole = len(distances), 0.0
+    for distance in distances:
+        whole += distance
+    cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
+    for at in range(1, count):
+        near += distances[at - 1]
+        wasteful = thrifty and -at % _LEAF + (at - count) % _LEAF >= _LEAF
+        if at % WIDTH == 0 and count <= 8 * at <= 7 * count and not wasteful:
+            gap = near / at - (whole - near) / (count - at)
+            separation = gap * gap * at * (count - at)
+            if separation > clearest:
+                cut, clearest = at, separation
+    return cut
+
+
+@kernel
+def build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Array]:
+    """The arrays of a `Tree`."""
+    blocks = -(-len(points) // WIDTH)
+    vantages = np.empty((blocks, points.shape[1]), np.float32)
+    children = np.empty((blocks, 2), np.int32)
+    shells, leaves = np.empty((blocks, 2, 2), np.float32), np.empty(blocks + 1, np.int32)
+    order, distances = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
+    for at in range(len(points)):
+        order[at] = at
+    nodes = leaf_count = 0
+    root, below_leaf = -1, -2
+    pending = [(0, len(points), root)]
+    while pending:
+        first, stop, slot = pending.pop()
+        is_node = stop - first > _LEAF
+        if slot >= 0:
+            children[slot // 2, slot % 2] = nodes if is_node else ~leaf_count
+        if slot != below_leaf and not is_node:
+            leaves[leaf_count] = first // WIDTH
+            leaf_count += 1
+        if stop - first <= WIDTH:
+            continue
+        members, reach = order[first:stop], distances[first:stop]
+        blind = folded and is_node and len(members) * _SIGNED_SHARE > len(points)
+        _place_vantage(points, members, blind, vantages[nodes])
+        for at in range(len(members)):
+            for ahead in range(0, points.shape[1], WIDTH):
+                prefetch(points, members[min(at + 8, len(members) - 1)] * points.shape[1] + ahead)
+            reach[at] = _distance(vantages, nodes, points, members[at], blind)
+        _sort_by(reach, members)
+        cut = _choose_cut(reach, folded and not blind and _LEAF < len(members) <= _THRIFTY * _LEAF)
+        pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
+        pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
+        if is_node:
+            for side in range(2):
+                shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
+            for at in range(len(members)):
+                if folded and not blind:
+                    reach[at] = _distance(vantages, nodes, points, members[at], True)
+                shell = shells[nodes, int(at >= cut)]
+                shell[0], shell[1] = min(shell[0], reach[at]), max(shell[1], reach[at])
+            for at in range(0, points.shape[1], WIDTH):
+                store(vantages[nodes], at, _run(vantages[nodes], at, folded))
+            nodes += 1
+    leaves[leaf_count] = blocks
+    return vantages[:nodes], children[:nodes], shells[:nodes], leaves[: leaf_count + 1], order
+
+
+@inlined
+def start_walk(tree: Tree, stack: Array) -> int:
+    """Put the root on `stack`, a (MOST_DEPTH, 2) array of node and bound. Return its depth."""
+    stack[0, 0], stack[0, 1] = 0 if len(tree.children) else ~0, 0
+    return 1
+
+
+@inlined
+def next_leaf(tree: Tree, point: Array, stack: Array, depth: int, reach: float) -> tuple[int, int]:
+    """The next leaf that may hold a point within `reach`, nearer sides first, or -1.
+
+    By the triangle inequality, no point of a shell is nearer than the query is to the shell.
+    """
+    while depth:
+        depth -= 1
+        node, bound = int(stack[depth, 0]), stack[depth, 1]
+        if bound > reach:
+            continue
+        if node < 0:
+            return ~node, depth
+        distance, shells = _distance(tree.vantages, node, point, 0, False), tree.shells[node]
+        nearer = int(2 * distance > shells[0, 1] + shells[1, 0])
+        for side in (1 - nearer, nearer):
+            gap = max(shells[side, 0] - distance, distance - shells[side, 1])
+            stack[depth, 0] = tree.children[node, side]
+            stack[depth, 1] = max(bound, gap - _ROUNDING * (distance + shells[side, 1]))
+            depth += 1
+    return -1, 0
+
+
+def blocks_for(items: int) -> int:
+    return -(-items // WIDTH)
+
+
+def build_tree(points: Array, folded: bool = False) -> Tree:
+    """Index float32 points that have a multiple of WIDTH coordinates."""
+    return Tree(*(frozen(array.copy()) for array in vptree.build(points, folded)))
+
+
+def block_masks(wanted: Array) -> Array:
+    """Pack a flag for each position into a 16-bit mask for each block, then WIDTH empty masks."""
+    masks = np.zeros(blocks_for(len(wanted)) + WIDTH, "<u2")
+    packed = np.packbits(wanted, bitorder="little")
+    masks.view(np.uint8)[: len(packed)] = packed
+    return frozen(masks)
+
+
+def live_masks(tree: Tree, live: Array | None) -> Array:
+    """The block masks for a flag on each row, or for all rows."""
+    return block_masks(np.ones(len(tree.order), bool) if live is None else live[tree.order])
+
+
+def is_walkable(tree: Tree, items: int) -> bool:
+    """Whether a kernel can walk the tree without leaving its arrays. Takes linear time."""
+    nodes, leaves = len(tree.children), tree.leaves
+    if not (
+        tree.vantages.shape[0] == nodes == len(leaves) - 2
+        and tree.vantages.shape[1] % WIDTH == 0
+        and (tree.children.shape, tree.shells.shape) == ((nodes, 2), (nodes, 2, 2))
+        and (leaves[0], leaves[-1]) == (0, blocks_for(len(tree.order)))
+        and 1 <= np.diff(leaves).min() <= np.diff(leaves).max() <= WIDTH
+        and 0 <= tree.order.min() <= tree.order.max() < items
+    ):
+        return False
+    if not nodes:
+        return True
+    everything_but_the_root = np.delete(np.arange(~nodes, nodes), nodes + 1)
+    if not np.array_equal(np.sort(tree.children, axis=None), everything_but_the_root):
+        return False
+    level = np.zeros(1, np.int32)
+    for _ in range(MOST_DEPTH - 2):
+        level = tree.children[level].ravel()
+        if not len(level := level[level >= 0]):
+            return True
+    return False

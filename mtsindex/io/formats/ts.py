@@ -1,0 +1,184 @@
+"""The .ts format of aeon and sktime. An export keeps its notes in comments above the header."""
+
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+
+from mtsindex.errors import InputError
+from mtsindex.io.collection import Array
+from mtsindex.io.formats.exports import MARK, names_of, restored, to_json
+from mtsindex.io.formats.series_lines import Case, data_lines, parse, target
+from mtsindex.io.formats.staging import Group, Staged
+from mtsindex.io.records import Context, Record, spool
+from mtsindex.io.tables.cells import pa, pc, strings
+from mtsindex.io.tables.times import Clock
+
+_NOTE = f"#{MARK} "
+_UNQUOTABLE = re.compile(r"[\s:,\ud800-\udfff]")
+_PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")
+_BETWEEN_CHANNELS = re.compile(r"(?<=\))\s*:")
+
+
+def read(text: IO[str], context: Context) -> Iterator[Record]:
+    with ExitStack() as stack:
+        tags: dict[str, list[str]] = {}
+        notes = None
+        for done, line in enumerate(text, 1):  # noqa: B007 (the data's lines count on from it)
+            if line.startswith(_NOTE):
+                notes = notes or stack.enter_context(spool())
+                notes.write(line.removeprefix(_NOTE).encode())
+            elif line.lstrip().startswith("@"):
+                tag, *words = line.split()
+                if tag.lower() == "@data":
+                    break
+                tags[tag.lower()] = words
+        else:
+            raise context.error("it has no @data line. Add one above the first series.")
+        reader = _Reader(tags, context)
+        blocks = data_lines(text, done)
+        yield from reader.exported(blocks, notes) if notes else reader.records(blocks)
+
+
+class _Reader:
+    def __init__(self, tags: dict[str, list[str]], context: Context) -> None:
+        on = {tag for tag, words in tags.items() if words and words[0].lower() == "true"}
+        self._context, self._timed = context, "@timestamps" in on
+        self._has_target, self._has_class = "@targetlabel" in on, "@classlabel" in on
+        self._classes = {word.lower() for word in tags.get("@classlabel", [])[1:]}
+        self._clock = Clock(context.options.time_format)
+
+    def records(self, blocks: Iterator[list[tuple[int, str]]]) -> Iterator[Record]:
+        done = 0
+        for lines in blocks:
+            cases = [self._case(*line) for line in lines]
+            times = [self._take_times(case) if self._timed else None for case in cases]
+            for case, values, clock in zip(cases, parse(cases, self._context), times, strict=True):
+                clock = None if clock is None else clock[: len(values)]
+                yield Record(values, done, False, case.label, {}, clock)
+                done += 1
+        if not done:
+            raise self._context.error("it has no series. Leave it out.")
+
+    def exported(
+        self, blocks: Iterator[list[tuple[int, str]]], notes: IO[bytes]
+    ) -> Iterator[Record]:
+        notes.seek(0)
+        names = names_of(notes.readline(), self._context)
+        for lines in blocks:
+            series = parse([self._case(*line) for line in lines], self._context, cut_padding=False)
+            for (number, line), values in zip(lines, series, strict=True):
+                try:
+                    note = json.loads(notes.readline())
+                    if note["crc"] != zlib.crc32(line.encode()):
+                        raise ValueError("the note is another line's")
+                    record = restored(note, values, np.array(note["clock"], np.int64), names)
+                except (ValueError, LookupError, TypeError) as error:
+                    raise self._edited(f"line {number}") from error
+                yield record
+        if notes.readline():
+            raise self._edited("at its end")
+
+    def _edited(self, place: str) -> InputError:
+        return self._context.error(
+            f"the data changed after mtsindex wrote it. Export it again, or remove the #{MARK} "
+            "lines to read only the values and labels.",
+            place,
+        )
+
+    def _case(self, number: int, line: str) -> Case:
+        channels = _BETWEEN_CHANNELS.split(line) if self._timed else line.split(":")
+        if not (self._has_target or self._has_class):
+            return Case(number, channels, None)
+        label = channels.pop().strip()
+        if self._has_target:
+            return Case(number, channels, target(label, number, self._context))
+        if not channels or ("," in label and label.lower() not in self._classes):
+            problem = "the label is missing. End the line with a colon and its class."
+            raise self._context.error(problem, f"line {number}")
+        return Case(number, channels, None if label == "?" else label)
+
+    def _take_times(self, case: Case) -> Array:
+        """Leave only the values in a case's channels."""
+
+        def refuse(_: int, problem: str) -> InputError:
+            return self._context.error(f"{problem}.", f"line {case.line}")
+
+        clocks = []
+        for at, channel in enumerate(case.channels):
+            pairs = _PAIR.findall(channel)
+            if not pairs or _PAIR.sub("", channel).strip(", \t"):
+                raise refuse(0, "with @timeStamps true, write each step as (time,value)")
+            clocks.append([time.strip() for time, _ in pairs])
+            case.channels[at] = ",".join(value for _, value in pairs)
+        if not clocks or any(clock != clocks[0] for clock in clocks):
+            raise refuse(0, "its channels have different times. Resample them to the same times")
+        return self._clock.times(strings(clocks[0]), refuse)
+
+
+def write(staged: Staged, file: IO[bytes]) -> None:
+    is_target = bool(staged.labels) and all(type(label) is float for label in staged.labels)
+    labelled = any(label is not None for label in staged.labels)
+    file.write(f"{_NOTE}{staged.heading()}\n".encode())
+    tokens, has_gaps = list(map(_token, staged.labels)), False
+    with spool() as data:
+        for group in staged.groups():
+            has_gaps = has_gaps or bool(np.isnan(group.values).any())
+            lines = _lines(group, tokens[group.items] if labelled else None)
+            data.write(b"\n".join([*lines, b""]))
+            file.writelines(_note_lines(group, lines, staged.timed[group.items]))
+        equal = len(set(staged.lengths)) == 1
+        tags = {
+            "problemName": MARK,
+            "timeStamps": False,
+            "missing": has_gaps,
+            "univariate": staged.channels == 1,
+            "dimensions": staged.channels,
+            "equalLength": equal,
+            **({"seriesLength": staged.lengths[0]} if equal else {}),
+        }
+        header = [f"@{tag} {str(value).lower()}" for tag, value in tags.items()]
+        if is_target:
+            header.append("@targetLabel true")
+        else:
+            classes = " ".join(dict.fromkeys(tokens))
+            header.append(f"@classLabel true {classes}" if labelled else "@classLabel false")
+        file.write("\n".join([*header, "@data", ""]).encode())
+        data.seek(0)
+        shutil.copyfileobj(data, file)
+
+
+def _lines(group: Group, labels: list[str] | None) -> list[bytes]:
+    """One cast spells the numbers of all the items."""
+    channels = group.values.shape[1]
+    runs = [group.values[start:stop].T for start, stop in pairwise(group.edges.tolist())]
+    text = pa.array(np.concatenate(runs, axis=None)).cast(pa.large_string())
+    comma, colon = strings([",", ":"])
+    for sizes, mark in (
+        (np.diff(group.edges).repeat(channels), comma),
+        ([channels] * len(runs), colon),
+    ):
+        lists = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), text)
+        text = pc.binary_join(lists, mark)
+    if labels is not None:
+        text = pc.binary_join_element_wise(text, strings(labels), colon)
+    return list(text.cast(pa.large_binary()).to_pylist())
+
+
+def _note_lines(group: Group, lines: list[bytes], timed: list[bool]) -> Iterator[bytes]:
+    """Each note gains the checksum of its line, and its times."""
+    prefix, spans = _NOTE.encode(), pairwise(group.edges.tolist())
+    for note, line, has_times, span in zip(group.notes, lines, timed, spans, strict=True):
+        clock = to_json(group.times[slice(*span)].tolist()).encode() if has_times else b"[]"
+        yield b'%s%s,"crc":%d,"clock":%s}\n' % (prefix, note[:-1], zlib.crc32(line), clock)
+
+
+def _token(label: Any) -> str:
+    """A label as other readers can take it: the format cannot quote spaces, colons or commas."""
+    return "?" if label is None else _UNQUOTABLE.sub("_", str(label)) or "_"

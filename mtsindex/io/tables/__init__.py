@@ -1,0 +1,1 @@
+"""Reading tables: delimited text, frames, and the tables inside Parquet files."""

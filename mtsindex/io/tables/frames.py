@@ -1,0 +1,48 @@
+"""pandas and Polars frames and Arrow tables, read like any other table."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.tables import table_reader
+from mtsindex.io.tables.blocks import ArrowBlock
+from mtsindex.io.tables.cells import pa
+
+
+def read(frame: Any, context: Context) -> Iterator[Record]:
+    try:
+        table = pa.table(_with_index(frame) if hasattr(frame, "iloc") else frame)
+    except (pa.ArrowException, ValueError, TypeError) as error:
+        raise context.error(
+            f"it is not a table of plain columns ({error}). Give each column one type and its "
+            "own name, and each step its own row."
+        ) from error
+    yield from read_batches(
+        table.combine_chunks().to_batches(rows_per_block(table.num_columns)), context
+    )
+
+
+def rows_per_block(columns: int) -> int:
+    return max(256, BLOCK_BYTES // (8 * max(columns, 1)))
+
+
+def read_batches(batches: Iterable[Any], context: Context) -> Iterator[Record]:
+    return table_reader.read(_blocks(batches, context), context)
+
+
+def _blocks(batches: Iterable[Any], context: Context) -> Iterator[ArrowBlock]:
+    done = 0
+    for batch in batches:
+        if batch.num_rows:
+            yield ArrowBlock(batch, done, context)
+        done += batch.num_rows
+
+
+def _with_index(frame: Any) -> Any:
+    """An index that has a name or holds times becomes columns. Any other only counts rows."""
+    if hasattr(frame.index, "to_timestamp"):
+        frame = frame.to_timestamp()
+    if not any(frame.index.names) and frame.index.dtype.kind in "Mm":
+        frame = frame.rename_axis("time")
+    meaningful = any(name is not None and name not in frame.columns for name in frame.index.names)
+    return frame.reset_index(drop=not meaningful).rename(columns=str)

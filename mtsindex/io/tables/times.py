@@ -1,0 +1,118 @@
+"""A column of times as datetimes (UTC if they have a zone), durations or numbers."""
+
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from mtsindex.extras import optional
+from mtsindex.io.collection import Array
+from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
+
+_DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
+# Sensor loggers write 12:01:02:500 or 12.01.02.500.
+_LOGGED = re.compile(r"(^|[ T])(\d\d?)[:.](\d\d)[:.](\d\d)[:.](\d{3})$")
+_SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour clocks
+    f"{day} {time}".strip()
+    for day in ("%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%b %d, %Y")
+    for time in ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+]
+_FIX = 'Correct it, or pass time_format= (such as "%d/%m/%Y %H:%M") or time_column="none"'
+
+
+class Clock:
+    """Reads one column block by block, and keeps to the format that the first block showed."""
+
+    def __init__(self, time_format: str | None, decimal: str = ".") -> None:
+        self._format, self._decimal = time_format, decimal
+        self._is_guessed = time_format is None
+
+    def times(self, column: Any, refuse: Refusal) -> Array:
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            times = self._parsed(pc.utf8_trim_whitespace(column.fill_null("")), refuse)
+        elif pa.types.is_time(column.type):
+            times = column.cast(pa.time64("ns")).view(pa.duration("ns")).to_numpy(False)
+        else:
+            times = column.to_numpy(zero_copy_only=False)
+        if times.dtype.kind not in "Mmiuf":
+            raise refuse(0, f"values of type {column.type} are not times. {_FIX}")
+        if not (known := np.isfinite(times)).all():
+            at = int(known.argmin())
+            raise refuse(at, f"{column[at].as_py()!r:.60} is not a time like the others. {_FIX}")
+        return times
+
+    def _parsed(self, text: Any, refuse: Refusal) -> Array:
+        if self._is_guessed and _LOGGED.search(text[0].as_py()):
+            text = pc.replace_substring_regex(text, _LOGGED.pattern, r"\1\2:\3:\4.\5")
+        first = text[0].as_py()
+        if self._format is None:
+            if kind_of(first) == "number":
+                if first.lstrip("-").isdecimal():
+                    with suppress(pa.ArrowInvalid):  # nanosecond counts do not fit a float
+                        return np.array(text.cast(pa.int64()))
+                return numbers(text, self._decimal, refuse)
+            for unit, zone in (("us", None), ("us", "UTC"), ("ns", None), ("ns", "UTC")):
+                with suppress(pa.ArrowInvalid):
+                    return np.array(text.cast(pa.timestamp(unit, zone)).to_numpy())
+        pandas = optional("pandas", "io")
+        cells = pc.replace_substring_regex(text, r"(:\d\d),(\d)", r"\1.\2").to_pylist()
+        if self._format is None and _DURATION.fullmatch(first):
+            if first.count(":") == 1:  # a spreadsheet shows minutes:seconds only with a fraction
+                cells = [f"00:{cell}" if "." in cell else f"{cell}:00" for cell in cells]
+            return np.asarray(pandas.to_timedelta(cells, errors="coerce"))
+        # pandas remarks on the order of day and month.
+        with warnings.catch_warnings(action="ignore"):
+            self._format = self._format or _format_of(cells, refuse)
+            try:
+                return _datetimes(cells, self._format)
+            except (ValueError, re.error) as error:
+                raise refuse(0, f"time_format={self._format!r} cannot be used: {error}") from None
+
+
+def passes_midnight(times: Array) -> bool:
+    """Whether these are times of day in order, from one day into the next."""
+    if times.dtype.kind != "m" or times[-1] >= times[0]:
+        return False
+    steps = np.diff(times)
+    falls = steps[steps < np.timedelta64(0, "s")]
+    return len(falls) == 1 and bool(12 < -falls[0] / np.timedelta64(1, "h") < 24)
+
+
+def _datetimes(cells: list[str], time_format: str) -> Array:
+    parsed = optional("pandas", "io").to_datetime(
+        cells, format=time_format, errors="coerce", utc=True
+    )
+    return np.asarray(parsed.tz_localize(None))
+
+
+def _fits(cell: str, time_format: str) -> bool:
+    return not np.isnat(_datetimes([cell], time_format)[0])
+
+
+def _format_of(cells: list[str], refuse: Refusal) -> str:
+    """The one format that fits. Day and month are never told apart by guessing."""
+    if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
+        return "ISO8601"
+    guess = optional("pandas.tseries.api", "io").guess_datetime_format
+    orders = (
+        (False,) if re.match(r"\d{4}", cells[0]) else (True,) if "." in cells[0][:3] else (1, 0)
+    )
+    guesses = [guess(cell, bool(order)) for order in orders for cell in (cells[0], cells[-1])]
+    formats = [each for each in dict.fromkeys(guesses) if each]
+    formats = formats or [each for each in _SPREADSHEET_FORMATS if _fits(cells[0], each)]
+    if not formats:
+        raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. {_FIX}")
+    readings = {each: _datetimes(cells, each) for each in formats}
+    best, *others = sorted(formats, key=lambda each: np.isnat(readings[each]).sum())
+    for other in others:
+        differs = readings[other] != readings[best]
+        if not np.isnat(readings[other]).any() and differs.any():
+            at = int(differs.argmax())
+            raise refuse(
+                at,
+                f"{cells[at]!r} may have the day or the month first. "
+                f'Pass time_format="{best}" or time_format="{other}"',
+            )
+    return str(best)

@@ -1,1 +1,0 @@
-"""Numba code on plain arrays. Nothing here checks bounds: callers validate first."""

@@ -1,0 +1,1 @@
+"""Learning where DTW may warp, from labels or ratings."""

@@ -1,0 +1,143 @@
+"""For leave-one-out tests: each item's nearest item of its own class, and of any other.
+
+A *floor* is a lower bound on a pair's squared DTW distance. Narrowing a band cannot lower a
+distance, so floors found under one band prune the search under every band inside it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.dtw.batch import warp
+from mtsindex.measures.dtw.cells import Window, fill_envelope, fill_intervals
+from mtsindex.measures.dtw.recurrence import Lanes, new_lanes
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import load_first
+from mtsindex.runtime.simd import WIDTH, load, maximum, multiply_add, total, zeros
+from mtsindex.series.prepare import Prepared, length_of
+
+SAME, OTHER = range(2)
+_ROUNDING = 1 - 1e-9  # LB_Keogh and DTW add their terms in different orders
+_PERSISTENCE = 1.5  # abandoning a little late leaves floors that still prune under the next band
+
+
+class Classified(NamedTuple):
+    series: Prepared
+    classes: Array
+    groups: Array  # an item is never compared with one of its own group
+
+
+class _Query(NamedTuple):
+    values: Array
+    window: Window
+    lower: Array
+    upper: Array
+
+
+@inlined
+def _lb_keogh(series: Prepared, item: int, query: _Query) -> float:
+    start, squares = series.offsets[item], zeros(query.lower, WIDTH)
+    size = series.offsets[item + 1] - start
+    whole = size - size % WIDTH
+    for at in range(0, whole, WIDTH):
+        value = load(series.values, start + at, WIDTH)
+        gap = maximum(load(query.lower, at, WIDTH) - value, value - load(query.upper, at, WIDTH))
+        squares = multiply_add(maximum(gap, 0), gap, squares)
+    value = load_first(series.values, start + whole, size - whole, WIDTH)
+    gap = maximum(
+        load_first(query.lower, whole, size - whole, WIDTH) - value,
+        value - load_first(query.upper, whole, size - whole, WIDTH),
+    )
+    return total(multiply_add(maximum(gap, 0), gap, squares)) * _ROUNDING  # type: ignore[no-any-return]
+
+
+@helper
+def _lowest_first(items: Array, floors: Array, count: int) -> None:
+    """Move the `count` items with the lowest floors to the front, in order."""
+    for at in range(1, len(items)):
+        item, place = items[at], min(at, count - 1)
+        if at >= count:
+            if floors[item] >= floors[items[place]]:
+                continue
+            items[at] = items[place]
+        while place and floors[items[place - 1]] > floors[item]:
+            items[place] = items[place - 1]
+            place -= 1
+        items[place] = item
+
+
+@helper
+def _nearest(
+    series: Prepared, query: _Query, items: Array, floors: Array, lanes: Lanes, best: float
+) -> float:
+    """The least of `best` and the squared distances to `items`, whose floors this raises."""
+    width, count = len(lanes.starts), 0
+    for item in items:
+        if floors[item] == 0:
+            floors[item] = _lb_keogh(series, item, query)
+    _lowest_first(items, floors, width)
+    for at in range(len(items)):
+        item = items[at]
+        if floors[item] < best:
+            bound = _lb_keogh(series, item, query)
+            floors[item] = max(floors[item], bound)
+            if bound < best:  # the batch is listed in the places that have been passed
+                items[count], lanes.bounds[count] = item, bound
+                lanes.starts[count] = series.offsets[item]
+                lanes.lengths[count] = length_of(series, item)
+                count += 1
+        if count == width or (count and at == len(items) - 1):
+            limit, (values, window, lower, upper) = best * _PERSISTENCE, query
+            warp(series.values, lanes, count, values, window, lower, upper, limit, 0)
+            for lane in range(count):
+                square = lanes.squares[lane]
+                best = min(best, square)
+                floors[items[lane]] = max(floors[items[lane]], square if square < np.inf else limit)
+            count = 0
+    return best
+
+
+@kernel
+def lower_to_nearest(
+    data: Classified,
+    queries: Array,
+    members: Array,
+    window: Window,
+    floors: Array,
+    squares: Array,
+    keep: bool,
+) -> None:
+    """Lower `squares[query, SAME | OTHER]` to the squared distance of the nearest of `members`.
+
+    `floors` is (query, item). It must hold under `window`; with `keep`, the work done raises it.
+    """
+    series, channels = data.series, data.series.channels
+    shortest, longest = 2**62, 0
+    for item in members:
+        steps = length_of(series, item)
+        shortest, longest = min(shortest, steps), max(longest, steps)
+    first, last = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    lower, upper = np.empty(longest * channels), np.empty(longest * channels)
+    items, scratch = np.empty(len(members), np.int64), np.empty(len(data.classes))
+    for at, own in enumerate(queries):
+        values = series.values[series.offsets[own] : series.offsets[own + 1]]
+        matrix = values.reshape(len(values) // channels, channels)
+        own_floors = floors[at] if keep else scratch
+        for item in members:
+            own_floors[item] = floors[at, item]
+        for side in range(2):
+            count = 0
+            for item in members:
+                on_side = (data.classes[item] == data.classes[own]) == (side == SAME)
+                apart = data.groups[item] != data.groups[own]
+                items[count] = item
+                count += on_side & apart & (own_floors[item] < squares[at, side])
+            if count:
+                widest = fill_intervals(window, shortest, longest, len(matrix), first, last)
+                fill_envelope(matrix, first, last, lower, upper)
+                lanes = new_lanes(series.values, channels, longest, widest)
+                query = _Query(matrix, window, lower, upper)
+                squares[at, side] = _nearest(
+                    series, query, items[:count], own_floors, lanes, squares[at, side]
+                )

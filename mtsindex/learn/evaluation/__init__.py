@@ -1,0 +1,1 @@
+"""Scoring measures against labels: `precision_recall`, `compare` and `calibrate`."""

@@ -1,0 +1,93 @@
+"""Exact distances between the judged items of a trial, each under its query's own weights."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mtsindex.learn.evaluation.holdout import Trial
+from mtsindex.measures.base import Matcher
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+
+_MOST_VALUES = 2**23  # that are prepared at once
+
+
+def fits_in_memory(trial: Trial) -> bool:
+    return trial.plan.items * trial.item_values <= _MOST_VALUES
+
+
+def runs(keys: Array) -> Iterator[tuple[int, slice]]:
+    """Each run of equal keys, which are 0 or more."""
+    starts = np.flatnonzero(np.diff(keys, prepend=-1)).tolist()
+    return zip(keys[starts].tolist(), map(slice, starts, [*starts[1:], None]), strict=False)
+
+
+class Distances:
+    """Items are prepared once if they all fit in memory, and else as they are needed."""
+
+    def __init__(self, trial: Trial, queries: Array) -> None:
+        self._trial, items = trial, trial.items
+        self._kept, self._places = {}, np.zeros(len(items.ids), np.int64)
+        if fits_in_memory(trial):
+            for owner, owned in items.by_owner(items.judged):
+                self._kept[owner], self._places[owned] = self._described(owned)
+        groups = np.unique(items.groups[queries]).tolist() if trial.has_weights else []
+        self._matchers: dict[int, Any] = {group: trial.matcher_without(group) for group in groups}
+        self._lengths = items.lengths() if trial.own_length_window else None
+
+    def searcher(self) -> tuple[Matcher[Any], float]:
+        """A matcher for all queries, and the most that it can stretch a query's own distances.
+
+        Each component's least weight shrinks every distance, until those are scaled to sum to 1.
+        """
+        if not self._matchers:
+            return self._trial.matcher, 1.0
+        least = np.min([matcher.weights for matcher in self._matchers.values()], axis=0)
+        measure: Any = self._trial.matcher.measure
+        matcher = dataclasses.replace(measure, weights=least).bind(self._trial.items.corpus)
+        return matcher, (1 + 1e-9) / math.sqrt(least.sum())
+
+    def of_pairs(self, queries: Array, others: Array) -> Array:
+        """`queries` are of one segment, and equal ones are together."""
+        items, distances = self._trial.items, np.empty(len(queries))
+        owners = items.owners[others]
+        size = len(queries) if self._kept else max(_MOST_VALUES // self._trial.item_values // 8, 1)
+        for owner in np.flatnonzero(np.bincount(owners)).tolist():
+            pairs = np.flatnonzero(owners == owner)
+            if self._lengths is not None:  # similar lengths can share a batch of lanes
+                pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
+            for some in parallel.in_batches(pairs, size):
+                (left, i), (right, j) = self._features(queries[some]), self._features(others[some])
+                for matcher, run in self._by_matcher(queries[some]):
+                    distances[some[run]] = matcher.distances(left, i[run], right, j[run])
+        return distances
+
+    def of_tile(self, queries: Array, others: Array) -> Array:
+        """A row for each query. Each side is of one segment."""
+        (left, i), (right, j) = self._features(queries), self._features(others)
+        distances = np.empty((len(i), len(j)))
+        for matcher, run in self._by_matcher(queries):
+            pairs = left, i[run].repeat(len(j)), right, np.tile(j, len(i[run]))
+            distances[run] = matcher.distances(*pairs).reshape(-1, len(j))
+        return distances
+
+    def _by_matcher(self, queries: Array) -> list[tuple[Matcher[Any], slice]]:
+        if not self._matchers:
+            return [(self._trial.matcher, slice(None))]
+        groups = self._trial.items.groups[queries]
+        return [(self._matchers[group], run) for group, run in runs(groups)]
+
+    def _features(self, positions: Array) -> tuple[Any, Array]:
+        if self._kept:
+            return self._kept[self._trial.items.owners[positions[0]]], self._places[positions]
+        distinct, which = np.unique(positions, return_inverse=True)
+        features, places = self._described(distinct)
+        return features, places[which]
+
+    def _described(self, positions: Array) -> tuple[Any, Array]:
+        items = self._trial.items
+        source = items.corpus.parts[items.owners[positions[0]]].source
+        return self._trial.matcher.describe_stored(source, items.rows[positions])

@@ -1,0 +1,159 @@
+"""A weighted average of series along their warping paths (the R-K band paper, section 3.1)."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.measures.base import UNPREPARED, Measure
+from mtsindex.measures.dtw.measure import DTW, Euclidean, WarpMatcher
+from mtsindex.measures.dtw.path import cheapest_path
+from mtsindex.measures.functions import distance_matrix
+from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.simd import WIDTH
+from mtsindex.series.inputs import as_collection
+from mtsindex.series.inputs.options import checked_threads, finite_numbers
+from mtsindex.series.packed import ONLY_ROW, Packed, pack, pack_one
+from mtsindex.series.prepare import Prepared, prepare
+
+MAX_SERIES = 5000  # the distances of all pairs are kept
+
+_TASK_SECONDS = 0.002
+
+
+def average(
+    series: Any,
+    weights: Any = None,
+    *,
+    measure: Measure | None = None,
+    threads: int | None = None,
+) -> Array:
+    """One float64 (time, channel) series that averages both the values and the timing of many.
+
+    The closest two are merged along their warping path, and the result carries their summed
+    weight, until one is left. A series of weight 0 is left out. `measure` is a `DTW` (the default)
+    or `Euclidean`. Its `length` and `normalize` apply to what is averaged; `channels` and `scale`
+    only steer the alignment, so the result has every channel and can be a query under it.
+    """
+    measure, threads = DTW() if measure is None else measure, checked_threads(threads)
+    if not isinstance(measure, DTW | Euclidean):
+        raise InputTypeError(
+            f"An average aligns series in time, so measure must be mts.DTW() or mts.Euclidean(), "
+            f"not {measure!r}."
+        )
+    packed, layout = as_collection(series, what="series")
+    masses = _checked_weights(weights, packed.items)
+    rows = np.flatnonzero(masses)
+    if len(rows) > MAX_SERIES:
+        raise InputError(
+            f"There are {len(rows):,} series to average, and the limit is {MAX_SERIES:,}, since "
+            "every pair is compared. Average a sample, or average the averages of groups."
+        )
+    matcher = measure.bind(Corpus([Members(Source(packed), masses > 0)], layout, threads))
+    shaping = UNPREPARED._replace(
+        length=matcher.preparation.length, normalize=matcher.preparation.normalize
+    )
+    values, offsets, channels = prepare(packed, rows, shaping)
+    members = [each.reshape(-1, channels) for each in np.split(values, offsets[1:])[:-1]]
+    return _merged(members, masses[rows], matcher, threads).copy()
+
+
+def _checked_weights(weights: Any, count: int) -> Array:
+    if weights is None:
+        return np.ones(count)
+    masses = np.array(finite_numbers("weights", weights))
+    if len(masses) != count:
+        raise InputError(f"There are {len(masses)} weights for {count} series. Give one for each.")
+    if masses.min() < 0 or not masses.max():
+        raise InputError("weights must be 0 or more, and not all 0.")
+    scaled: Array = masses / masses.max()  # their sum cannot overflow
+    return scaled
+
+
+class _Shelf:
+    """Series as the measure sees them, each in a slot that a shorter or equal one can take over.
+
+    Slot s is series 2s of `_prepared`, so that its end can move without moving the next start.
+    """
+
+    def __init__(self, matcher: WarpMatcher, series: Packed, threads: int) -> None:
+        self._matcher, self._threads = matcher, threads
+        values, offsets, channels = matcher.describe(series, np.arange(series.items))
+        self._values, self._offsets = values.copy(), offsets.repeat(2)[1:].copy()
+        self._prepared = Prepared(frozen(self._values), frozen(self._offsets), channels)
+        self._places, self._sizes = 2 * np.arange(series.items), np.diff(offsets)
+
+    def _series(self, member: int) -> Array:
+        start, stop = self._offsets[self._places[member] :][:2]
+        return self._prepared.values[start:stop].reshape(-1, self._prepared.channels)
+
+    def path(self, one: int, other: int) -> Array:
+        return cheapest_path(self._series(one), self._series(other), self._matcher.window)
+
+    def merge(self, one: int, other: int, average: Array) -> None:
+        """`one` becomes the average of the two, which is no longer than the longer."""
+        values, (_, size), _ = self._matcher.describe(pack_one(average), ONLY_ROW)
+        place = self._places[max(one, other, key=self._sizes.__getitem__)]
+        start = self._offsets[place]
+        self._values[start : start + size], self._offsets[place + 1] = values[:size], start + size
+        self._places[one], self._sizes[one] = place, size
+
+    def distances(self, one: int, others: Array) -> Array:
+        sizes, matcher, series = self._sizes[others], self._matcher, self._prepared
+        order = np.argsort(sizes, kind="stable")  # similar lengths can share a batch of lanes
+        seconds = matcher.pair_seconds(len(self._series(one)), int(sizes.max()) // series.channels)
+        distances = np.empty(len(others))
+
+        def measure(task: Array) -> None:
+            own, places = np.full(len(task), self._places[one]), self._places[others[task]]
+            distances[task] = matcher.distances(series, own, series, places)
+
+        tasks = parallel.in_batches(order, math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH)
+        parallel.run(measure, tasks, self._threads)
+        return distances
+
+
+def _merged(members: list[Array], masses: Array, matcher: WarpMatcher, threads: int) -> Array:
+    """A merged pair takes its first member's place. Ties go to the earliest pair."""
+    packed, is_left = pack(members, members[0].shape[1]), np.ones(len(members), bool)
+    gaps, shelf = (
+        distance_matrix(matcher, Source(packed), None, threads),
+        _Shelf(matcher, packed, threads),
+    )
+    np.fill_diagonal(gaps, np.inf)
+    least = gaps.min(axis=1)
+    for left in range(len(members), 1, -1):
+        one, other = _closest(gaps, least, is_left)
+        share = masses[other] / (masses[one] + masses[other])
+        members[one] = _pair_average(members[one], members[other], share, shelf.path(one, other))
+        masses[one] += masses[other]
+        is_left[other], least[other] = False, np.inf
+        if left > 2:
+            rest = np.flatnonzero(is_left)
+            rest = rest[rest != one]
+            shelf.merge(one, other, members[one])
+            gaps[one, rest] = gaps[rest, one] = row = shelf.distances(one, rest)
+            least[one], least[rest] = row.min(), np.minimum(least[rest], row)
+    return members[0]
+
+
+def _closest(gaps: Array, least: Array, is_left: Array) -> tuple[int, int]:
+    """`least` bounds each row from below, and is made exact only for the rows that could win."""
+    while True:
+        one = int(least.argmin())
+        row = np.where(is_left, gaps[one], np.inf)
+        other = int(row.argmin())
+        if row[other] == least[one]:
+            return one, other
+        least[one] = row[other]
+
+
+def _pair_average(x: Array, y: Array, share: float, path: Array) -> Array:
+    """`share` is y's part of the weight. Each cell of the path gives a value and its time."""
+    i, j = path.T
+    times, values = i + share * (j - i), x[i] + share * (y[j] - x[i])
+    even = np.linspace(0, times[-1], int(times[-1] + 0.5) + 1)
+    return np.stack([np.interp(even, times, channel) for channel in values.T], axis=1)

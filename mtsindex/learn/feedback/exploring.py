@@ -1,0 +1,89 @@
+"""The pages of the "explore" strategy: unrated items, by their nearness to what was liked."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mtsindex.database import Database
+from mtsindex.database.searching import Where
+from mtsindex.measures.base import Measure
+from mtsindex.measures.segment_data import Source
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.simd import WIDTH
+from mtsindex.search.hits import Hits, Work, fields_at
+from mtsindex.search.merge import by_id
+from mtsindex.search.plan import Plan
+from mtsindex.series.packed import pack
+
+RANKED_WHOLE = 1000  # up to this many unrated items, the pool is all of them
+NEIGHBOURS_PER_HIT = 2
+KEPT_PER_HIT = 5  # of one round's pool for the next
+
+_TASK_SECONDS = 0.002
+
+
+def narrowed(where: Where, operator: str, ids: Iterable[int | str]) -> Where:
+    """The filter with a condition on ids added, and its own clauses nested no deeper."""
+    where = where or {}
+    return {**where, "$and": [*where.get("$and", ()), {"id": {operator: list(ids)}}]}
+
+
+def ranked_pool(
+    db: Database,
+    positives: list[Array],
+    negatives: list[Array],
+    seeds: list[Array],
+    kept: Sequence[int | str],
+    k: int,
+    measure: Measure,
+    where: Where,
+) -> Hits:
+    """The best of a pool by d⁺ / (d⁺ + d⁻), or by d⁺ while there is no negative.
+
+    The pool holds the neighbours of `seeds` and the ids `kept` from the round before. So each
+    positive needs searching for only once, and rounds do not slow down as positives pile up.
+    """
+    plan = db._plan_one(positives[0], measure, where)[0]
+    unrated = plan.items
+    if unrated > RANKED_WHOLE:
+        found = db.search_many(seeds, NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
+        pool = {*kept, *(each for hits in found for each in hits.ids.tolist())}
+        plan = db._plan_one(positives[0], measure, narrowed(where, "$in", pool))[0]
+    if not plan.items:
+        return db.search(positives[0], k, measure=measure, where=where)[:0]
+    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    distances = _distances(plan, positives + negatives, owners, rows)
+    scores = distances[: len(positives)].min(axis=0)
+    if negatives:
+        both = scores + distances[len(positives) :].min(axis=0)
+        scores = np.divide(scores, both, out=np.full(len(ids), 0.5), where=both > 0)
+    order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]
+    fields = fields_at(plan, owners[order], rows[order])
+    work = Work(unrated, "pool", ("pool",), [len(ids)])
+    return Hits(ids[order], scores[order], fields, measure, work)
+
+
+def _distances(plan: Plan, examples: list[Array], owners: Array, rows: Array) -> Array:
+    """From each example to the items at `rows` of the segments `owners`."""
+    matcher, count = plan.matcher, len(examples)
+    packed, lengths = pack(examples, matcher.layout.channels), sorted(map(len, examples))
+    matcher.check_lengths((lengths[0], lengths[-1]), plan.length_range)
+    features = matcher.describe(packed, np.arange(count))
+    seconds = count * matcher.pair_seconds(lengths[-1], plan.length_range[1])
+    size, tasks = math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH, []
+    for owner, (source, _) in enumerate(plan.members):
+        own = np.flatnonzero(owners == owner)  # similar lengths can share a batch of lanes
+        own = own[np.argsort(source.lengths()[rows[own]], kind="stable")]
+        tasks += [(source, batch) for batch in parallel.in_batches(own, size)]
+    distances = np.empty((count, len(rows)))
+
+    def measure(task: tuple[Source, Array]) -> None:
+        source, batch = task
+        items, places = matcher.describe_stored(source, rows[batch])
+        pairs = features, np.arange(count).repeat(len(batch)), items, np.tile(places, count)
+        distances[:, batch] = matcher.distances(*pairs).reshape(count, -1)
+
+    parallel.run(measure, tasks, plan.threads)
+    return distances

@@ -1,0 +1,1 @@
+"""LogEuclidean, SPCA and WSSVD, which compare the covariances of two series."""

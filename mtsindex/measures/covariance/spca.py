@@ -1,0 +1,238 @@
+"""S_PCA, the similarity factor of Krzanowski (1979), as Yang and Shahabi (2004) use it.
+
+The S_PCA distance in float64, and its search.
+"""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
+from mtsindex.measures.segment_data import Corpus, Members
+from mtsindex.measures.spectral import AxesMatcher
+from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import load_first, prefetch
+from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, total, zeros
+from mtsindex.series.axes import compare_runs, rank_of, squared_cosines, trace_of
+from mtsindex.series.spectra import Spectra
+
+_REACHED = 1 - 1e-13  # a share that equals `variance` reaches it, however it is rounded
+_ROUNDING = 2e-7  # of a float32 squared cosine, for each channel
+_AHEAD = 8  # items
+_FETCHED_AXES = 2
+_MOST_FETCHED = 128
+
+
+@dataclass(frozen=True, repr=False)
+class SPCA(Measure):
+    """Compares the subspaces of two series' first k principal axes: 1 − ‖LMᵀ‖² / k, from 0 to 1.
+
+    k is the fewest components that hold the share `variance` of each series' variance. It ignores
+    time order, shift and overall scale, and needs two or more channels.
+    """
+
+    variance: float = 0.95
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.variance, Real) or isinstance(self.variance, bool):
+            raise InputTypeError(f"variance must be a number such as 0.95, not {self.variance!r}.")
+        if not 0 < self.variance <= 1:
+            raise InputError(
+                f"variance must be above 0 and at most 1, not {self.variance}. For 95%, give 0.95."
+            )
+        self._set("variance", float(self.variance))
+
+    def bind(self, corpus: Corpus) -> "SpcaMatcher":
+        return SpcaMatcher(self, corpus)
+
+
+class SpcaMatcher(AxesMatcher):
+    stages = ("axes",)
+
+    def __init__(self, measure: SPCA, corpus: Corpus) -> None:
+        super().__init__(measure, corpus)
+        self.refuse_one_channel()
+        self._variance = measure.variance
+
+    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+        return spca_pairs(left, i, right, j, self._variance)
+
+    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
+        count = min(self.channels, left_steps, right_steps) * self._variance**16 / 2 + 1
+        return 2e-8 + (2e-9 + 1e-10 * self.channels) * count**2
+
+    def open(self, members: Members, threads: int) -> "SpcaScanner":
+        spectra = self.spectra(members.source, threads)
+        key = cache_key("spca", self.preparation), self._variance
+        sizes = recall(members.source.memo, key, lambda: component_counts(spectra, self._variance))
+        return SpcaScanner(spectra, sizes, members.rows(), self._variance)
+
+
+class SpcaScanner(Scanner[Spectra]):
+    """Each pair has its own k, so S_PCA is no metric and has no tree."""
+
+    divisible = True
+
+    def __init__(self, spectra: Spectra, sizes: Array, rows: Array, variance: float) -> None:
+        self._spectra, self._sizes, self._rows, self._variance = spectra, sizes, rows, variance
+        size = float(sizes.mean())
+        self._seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * spectra.channels * size * (size + 16))
+
+    def seconds(self, longest_query: int) -> float:
+        return self._seconds
+
+    def scan(self, queries: Spectra, progress: Progress, share: tuple[int, int]) -> Array:
+        best, k, counts, _ = progress
+        first, stop = (len(self._rows) * turn // share[1] for turn in (share[0], share[0] + 1))
+        items = self._spectra, self._sizes, self._rows[first:stop]
+        return search_spca(*items, self._variance, queries, best, k, counts)
+
+
+_ONES = np.ones(WIDTH, np.float32)
+
+
+@inlined
+def _count(spectra: Spectra, row: int, variance: float) -> int:
+    """The fewest components that hold this share of the variance."""
+    if variance < 1:
+        missing = variance * _REACHED * trace_of(spectra, row)
+        for component in range(rank_of(spectra, row)):
+            missing -= spectra.values[spectra.offsets[row] + component]
+            if missing <= 0:
+                return component + 1
+    return rank_of(spectra, row)
+
+
+@inlined
+def _overlap(left: Spectra, a: int, rows: int, right: Spectra, b: int, columns: int) -> float:
+    """‖LMᵀ‖² for the `rows` axes from `a` on and the `columns` axes from `b` on."""
+    overlap, last_a, last_b = 0.0, a + rows - 1, b + columns - 1
+    for x in range(a, a + rows, 2):
+        for y in range(b, b + columns, 2):
+            first, second, third, fourth = squared_cosines(
+                left, x, min(x + 1, last_a), right, y, min(y + 1, last_b)
+            )
+            if y < last_b:
+                first, third = first + second, third + fourth
+            overlap += first + third if x < last_a else first
+    return overlap
+
+
+@helper
+def _spca(left: Spectra, i: int, right: Spectra, j: int, count: int) -> float:
+    """1 − ‖LMᵀ‖² / count, over each series' first `count` axes."""
+    channels, a, b = left.channels, left.offsets[i], right.offsets[j]
+    rows, columns = min(count, rank_of(left, i)), min(count, rank_of(right, j))
+    if count == channels:  # one series spans everything
+        return 1 - min(rows, columns) / count
+    order = compare_runs(
+        left.vectors, a * channels, rows * channels, right.vectors, b * channels, columns * channels
+    )
+    if order == 0:
+        return 0.0
+    if order < 0:
+        return max(1 - _overlap(left, a, rows, right, b, columns) / count, 0.0)
+    return max(1 - _overlap(right, b, columns, left, a, rows) / count, 0.0)
+
+
+@kernel
+def spca_pairs(left: Spectra, i: Array, right: Spectra, j: Array, variance: float) -> Array:
+    distances = np.empty(len(i))
+    for at in range(len(i)):
+        count = max(_count(left, i[at], variance), _count(right, j[at], variance))
+        distances[at] = _spca(left, i[at], right, j[at], count)
+    return distances
+
+
+@kernel
+def component_counts(spectra: Spectra, variance: float) -> Array:
+    sizes = np.empty(len(spectra.offsets) - 1, np.int32)
+    for row in range(len(sizes)):
+        sizes[row] = _count(spectra, row, variance)
+    return sizes
+
+
+@helper
+def _is_beyond(columns: Array, count: int, items: Spectra, row: int, limit: float) -> bool:
+    """Whether the distance is sure to pass `limit`, from as few of the item's axes as show it.
+
+    count − ‖LMᵀ‖² adds up how much of each of the item's axes lies outside the query's subspace.
+    `columns` has the query's axes as (channel, axis) float32, so one vector meets WIDTH of them.
+    """
+    channels, stride = columns.shape
+    first, axes = items.offsets[row], min(count, rank_of(items, row))
+    room = count * (limit + _ROUNDING * (channels + 8) * np.sqrt(count)) - (count - axes)
+    for start in range(first * channels, (first + axes) * channels, channels):
+        inside = zeros(columns, WIDTH)
+        for lane in range(0, count, WIDTH):
+            even = odd = zeros(columns, WIDTH)
+            for channel in range(0, channels - 1, 2):
+                at = channel * stride + lane
+                entry = peek(items.vectors, start + channel)
+                even = multiply_add(load(columns, at, WIDTH), entry, even)
+                entry = peek(items.vectors, start + channel + 1)
+                odd = multiply_add(load(columns, at + stride, WIDTH), entry, odd)
+            if channels % 2:
+                last = load(columns, (channels - 1) * stride + lane, WIDTH)
+                even = multiply_add(last, peek(items.vectors, start + channels - 1), even)
+            cosines = (even + odd) * load_first(_ONES, 0, count - lane, WIDTH)
+            inside = multiply_add(cosines, cosines, inside)
+        room -= 1 - total(inside)
+        if room < 0:
+            return True
+    return False
+
+
+@helper
+def _next_candidate(
+    columns: Array, own: int, items: Spectra, sizes: Array, rows: Array, first: int, limit: float
+) -> int:
+    """The first position from `first` on whose row may be within `limit`, or len(rows)."""
+    if limit >= 1:
+        return first
+    for at in range(first, len(rows)):
+        ahead = items.offsets[rows[min(at + _AHEAD, len(rows) - 1)]] * items.channels
+        for entry in range(0, min(_FETCHED_AXES * items.channels, _MOST_FETCHED) + WIDTH, WIDTH):
+            prefetch(items.vectors, ahead + entry)
+        if not _is_beyond(columns, max(own, sizes[rows[at]]), items, rows[at], limit):
+            return at
+    return len(rows)
+
+
+@kernel
+def search_spca(
+    items: Spectra,
+    sizes: Array,
+    rows: Array,
+    variance: float,
+    queries: Spectra,
+    best: Array,
+    k: int,
+    counts: Array,
+) -> Array:
+    """Scan `rows`, where `sizes` has the items' `component_counts`."""
+    found, used, channels = np.empty(256, FOUND), 0, items.channels
+    for query in range(len(best)):
+        columns = np.zeros((channels, -(-channels // WIDTH) * WIDTH), np.float32)
+        for axis in range(rank_of(queries, query)):
+            start = (queries.offsets[query] + axis) * channels
+            for channel in range(channels):
+                columns[channel, axis] = queries.vectors[start + channel]
+        first, own, at = used, _count(queries, query, variance), -1
+        while True:
+            at = _next_candidate(columns, own, items, sizes, rows, at + 1, best[query, THRESHOLD])
+            if at == len(rows):
+                break
+            counts[query, 0] += 1
+            if used == len(found):
+                found = with_room(found, used, 1)
+            distance = _spca(queries, query, items, rows[at], max(own, sizes[rows[at]]))
+            used = record(found, used, best, k, query, rows[at], distance)
+        used = drop_beaten(found, first, used, best)
+    return found[:used]

@@ -1,0 +1,156 @@
+"""WSSVD, the weighted-sum SVD with which Yang and Shahabi (2004) compare Eros.
+
+The WSSVD distance in float64, and its search.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtsindex.index.sketch import write_index
+from mtsindex.index.sketch_search import Probe, Walk, new_walk, next_candidate, start, upcoming
+from mtsindex.measures.base import Measure, cache_key
+from mtsindex.measures.segment_data import Append, Corpus, Members
+from mtsindex.measures.sketch_scan import SketchedMatcher, SketchScanner, sketch_kind
+from mtsindex.measures.spectral import AxesMatcher
+from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import prefetch
+from mtsindex.runtime.simd import DOUBLES, WIDTH, multiply_add, total, zeros
+from mtsindex.series.axes import entries, rank_of, trace_of
+from mtsindex.series.inputs.options import true_or_false
+from mtsindex.series.spectra import Spectra
+
+_AHEAD = 4  # candidates
+_FETCHED_ENTRIES = 128
+
+
+@dataclass(frozen=True, repr=False)
+class WSSVD(Measure):
+    """1 − min(θ_A, θ_B), from 0 to 2, where θ_A = Σ λᵢ·⟨aᵢ, bᵢ⟩ / Σ λᵢ with A's eigenvalues.
+
+    The eigenpairs are those of AᵀA, or of the covariance if `centered` (the paper's WSSVD_COV).
+    An axis's first entry of about the largest magnitude is positive. This is our definition, from
+    the paper's summary of the measure. It ignores time order and needs two or more channels.
+    """
+
+    centered: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("centered", true_or_false("centered", self.centered))
+
+    def bind(self, corpus: Corpus) -> "WssvdMatcher":
+        matcher = WssvdMatcher(self, corpus, self.centered)
+        matcher.refuse_one_channel()
+        return matcher
+
+
+def _first_axes(spectra: Spectra, rows: Array) -> Array:
+    """Zeros at rank 0."""
+    firsts, axes = spectra.offsets[rows], np.zeros((len(rows), spectra.channels))
+    has_one = spectra.offsets[rows + 1] > firsts
+    axes[has_one] = spectra.vectors.reshape(-1, spectra.channels)[firsts[has_one]]
+    return axes
+
+
+class WssvdMatcher(SketchedMatcher[Spectra], AxesMatcher):
+    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+        return wssvd_pairs(left, i, right, j)
+
+    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
+        return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
+
+    def open(self, members: Members, threads: int) -> SketchScanner[Spectra]:
+        source = members.source
+        spectra = self.spectra(source, threads)
+        kind = sketch_kind("first-axis" if self._centered else "first-moment")
+        key = cache_key(kind, self.preparation)
+
+        def build(append: Append) -> None:
+            items = source.series.items
+            write_index(lambda rows: _first_axes(spectra, rows), items, threads, append)
+
+        return SketchScanner(
+            members,
+            key,
+            source.derived(key, build),
+            lambda queries: _first_axes(queries, np.arange(len(queries.offsets) - 1)),
+            lambda probe, *rest: search_wssvd(probe, spectra, *rest),
+            2e-9 + 2e-10 * self.channels,
+        )
+
+
+@helper
+def _wssvd(left: Spectra, i: int, right: Spectra, j: int, limit: float) -> float:
+    """1 − min(θ_A, θ_B), or infinity once that is sure to pass `limit`.
+
+    1 − ⟨a, b⟩ is taken as ‖a − b‖² / 2, which is exactly 0 for equal axes and never negative.
+    """
+    left_rank, right_rank = rank_of(left, i), rank_of(right, j)
+    shared = min(left_rank, right_rank)
+    if not shared:
+        return 0.0 if left_rank == right_rank else 1.0
+    a, b = left.offsets[i], right.offsets[j]
+    left_share, right_share = 0.5 / trace_of(left, i), 0.5 / trace_of(right, j)
+    left_sums = right_sums = zeros(left.values, DOUBLES)
+    for component in range(shared):
+        squares = zeros(left.values, DOUBLES)
+        for channel in range(0, left.channels, DOUBLES):
+            gap = entries(left, a + component, channel) - entries(right, b + component, channel)
+            squares = multiply_add(gap, gap, squares)
+        left_sums = multiply_add(squares, left.values[a + component] * left_share, left_sums)
+        right_sums = multiply_add(squares, right.values[b + component] * right_share, right_sums)
+        if limit < np.inf and max(total(left_sums), total(right_sums)) > limit:
+            return np.inf
+    left_loss, right_loss = total(left_sums), total(right_sums)
+    for component in range(shared, left_rank):  # null in the other series
+        left_loss += 2 * left.values[a + component] * left_share
+    for component in range(shared, right_rank):
+        right_loss += 2 * right.values[b + component] * right_share
+    return max(left_loss, right_loss)  # type: ignore[no-any-return]
+
+
+@kernel
+def wssvd_pairs(left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+    distances = np.empty(len(i))
+    for at in range(len(i)):
+        distances[at] = _wssvd(left, i[at], right, j[at], np.inf)
+    return distances
+
+
+@inlined
+def _fetch_ahead(probe: Probe, walk: Walk, items: Spectra) -> None:
+    """Candidates lie scattered, and most are dropped after a few axes."""
+    prefetch(items.offsets, upcoming(probe, walk, 2 * _AHEAD))
+    first = items.offsets[upcoming(probe, walk, _AHEAD)]
+    for at in range(0, min(items.channels + DOUBLES, 4 * DOUBLES), DOUBLES):
+        prefetch(items.values, first + at)
+    for at in range(0, min(items.channels**2 + WIDTH, _FETCHED_ENTRIES), WIDTH):
+        prefetch(items.vectors, first * items.channels + at)
+
+
+@kernel
+def search_wssvd(
+    probe: Probe, items: Spectra, queries: Spectra, best: Array, k: int, counts: Array
+) -> Array:
+    """Sketches are first axes: the distance is at least the query's λ₀ / Σλ · ‖a₀ − b₀‖² / 2."""
+    found, used, walk = np.empty(256, FOUND), 0, new_walk()
+    for query in range(len(best)):
+        first, slack, stretch = used, start(probe, query, walk), 2.0
+        if rank_of(queries, query):
+            stretch *= trace_of(queries, query) / queries.values[queries.offsets[query]]
+        while True:
+            limit = best[query, THRESHOLD]
+            reach = np.sqrt(stretch * limit) + slack
+            row = next_candidate(probe, query, walk, reach, counts[query])
+            if row < 0:
+                break
+            if used == len(found):
+                found = with_room(found, used, 1)
+            _fetch_ahead(probe, walk, items)
+            distance = _wssvd(queries, query, items, row, limit)
+            used = record(found, used, best, k, query, row, distance)
+        used = drop_beaten(found, first, used, best)
+    return found[:used]

@@ -1,0 +1,1 @@
+"""Dynamic time warping, and Euclidean distance, which is DTW with no warping."""

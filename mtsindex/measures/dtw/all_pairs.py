@@ -1,0 +1,120 @@
+"""Float32 DTW of many queries against one block of items that is already laid out in lanes.
+
+Float32 DTW between all pairs of a few thousand series of unequal lengths.
+
+A search of so few, in groups of similar length, leaves most lanes empty. Here each block of lanes
+is filled once and meets all later series.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mtsindex.measures.dtw.cache import narrowing_error
+from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.recurrence import (
+    CHECK_EVERY,
+    LANES,
+    Lanes,
+    advance,
+    aligned,
+    begin,
+    row_minimum,
+)
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, kernel
+from mtsindex.runtime.simd import bits, load, maximum
+from mtsindex.series.prepare import Prepared
+
+_UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares can add up to
+
+
+@helper
+def _warp_laid_out(lanes: Lanes, query: Array, window: Window, limit: float) -> None:
+    """Give up once every lane is past both `limit` and its own entry of `lanes.bounds`."""
+    columns, channels = query.shape
+    lengths, limits = (
+        begin(lanes, LANES, window, columns),
+        maximum(load(lanes.bounds, 0, LANES), limit),
+    )
+    for step in range(lengths[1]):
+        advance(lanes, step, step * channels * LANES, query, lengths)
+        if step % CHECK_EVERY == 0 and not bits(row_minimum(lanes, step) <= limits):
+            break
+
+
+@kernel
+def warp_block(
+    values: Array, offsets: Array, limits: Array, block: Array, queries: Array, window: Window
+) -> Array:
+    """Squared distances as (query, lane). One past both series' `limits` may be infinite.
+
+    Series i is `values[offsets[i]:offsets[i + 1]]`. `block` has LANES series, by rising length.
+    """
+    lengths, channels = offsets[block + 1] - offsets[block], values.shape[1]
+    widest = np.max(offsets[queries + 1] - offsets[queries])
+    lanes = Lanes(
+        block,
+        lengths,
+        limits[block],
+        np.empty(LANES, np.float32),
+        np.zeros((3, LANES), np.float32),
+        aligned(lengths[-1] * channels * LANES, values),
+        aligned((2 * widest + 2) * LANES, values),
+        np.empty(lengths[-1], np.int64),
+        np.empty(lengths[-1], np.int64),
+    )
+    for lane in range(LANES):
+        for step in range(lengths[-1]):
+            source = offsets[block[lane]] + min(step, lengths[lane] - 1)
+            for channel in range(channels):
+                lanes.tile[(step * channels + channel) * LANES + lane] = values[source, channel]
+    squares = np.empty((len(queries), LANES), np.float32)
+    for at, query in enumerate(queries):
+        _warp_laid_out(lanes, values[offsets[query] : offsets[query + 1]], window, limits[query])
+        for lane in range(LANES):
+            squares[at, lane] = lanes.squares[lane]
+    return squares
+
+
+def each_near_pair(
+    series: Prepared,
+    window: Window,
+    radii: Array,
+    pair_seconds: float,
+    threads: int,
+    take: Callable[[Array, Array, Array, Array], None],
+) -> None:
+    """Call `take(first, second, low, high)` from any thread, with bounds on the pairs' distances.
+
+    `series` go by rising length. Every pair that is within the radius of either comes once.
+    """
+    (flat, offsets, channels), count = series, len(radii)
+    steps, offsets = flat[: offsets[-1]].reshape(-1, channels), offsets // channels
+    steps = steps - np.median(steps[offsets[:-1]], axis=0)
+    peaks = np.maximum.reduceat(np.abs(steps).ravel(), offsets[:-1] * channels)
+    unit = max(peaks.max(), _UNDERFLOW_64)
+    values, path = (steps / unit).astype(np.float32), 2 * int(offsets[-1] - offsets[-2])
+    spread, factor = narrowing_error(path, channels)
+    margins = spread * peaks + _UNDERFLOW_32 * unit + _UNDERFLOW_64
+    reach = (np.maximum(radii, 0) + 2 * margins.max()) * factor / unit
+    limits = np.square(reach).astype(np.float32)
+
+    def work(task: tuple[int, Array]) -> None:
+        first, later = task
+        block = np.minimum(np.arange(first, first + LANES), count - 1)
+        squares = warp_block(values, offsets, limits, block, later, window).T
+        is_near = squares <= np.maximum(limits[block, None], limits[later])
+        lane, at = np.nonzero(is_near & (block[:, None] < later))
+        i, j, rough = block[lane], later[at], np.sqrt(squares[lane, at], dtype=np.float64) * unit
+        margin = margins[i] + margins[j]
+        take(i, j, rough / factor - margin, rough * factor + margin)
+
+    size = max(int(parallel.CALL_SECONDS / pair_seconds / LANES), 1)
+    tasks = [
+        (first, later)
+        for first in range(0, count, LANES)
+        for later in parallel.in_batches(np.arange(first + 1, count), size)
+    ]
+    parallel.run(work, tasks, threads)

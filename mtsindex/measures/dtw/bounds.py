@@ -1,0 +1,258 @@
+"""Lower bounds on squared DTW, in float32.
+
+A path pairs every step of one series with some step of the other inside the window, so a step
+costs at least its gap to the other's envelope. That gap is convex, so a piece of w steps costs
+at least w times the gap of its mean. Either series can play either part; the larger bound wins.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.dtw.cache import DtwView
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import allocating, helper, inlined
+from mtsindex.runtime.instructions import float_bits, lowest_bit
+from mtsindex.runtime.simd import (
+    WIDTH,
+    absolute,
+    bits,
+    convert,
+    largest,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    peek,
+    splat,
+    store,
+    total,
+    zeros,
+)
+
+BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
+_BUCKETS = 2**31 >> BUCKET_SHIFT
+_STRIPES = 32  # of a share; shares interleave, so that each gets some promising blocks
+_FEWEST_PILOT_BLOCKS = 64  # for each vector of minima; in a smaller group a pilot saves nothing
+_KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
+
+
+class Waiting(NamedTuple):
+    """The items of one group that have not been handed on yet."""
+
+    lanes: Array  # a mask for each block
+    squares: Array  # by position in the group: the bound from the item's piece means
+
+
+class Outline(NamedTuple):
+    """A query, reduced to the pieces of one group."""
+
+    corridor: Array  # (direction, item piece, middle | half width) of the envelope's means
+    means: Array  # (direction, query piece)
+    reach: Array  # (query piece, first item piece | last item piece | steps)
+    piece: int
+
+
+@allocating
+def outline(
+    query: Array, first: Array, last: Array, lower: Array, upper: Array, group: Any, directions: int
+) -> Outline:
+    columns, channels = query.shape
+    whole_pieces = group.shortest // group.piece  # every item of the group has these in full
+    corridor = np.empty((directions, whole_pieces, 2), np.float32)
+    for direction in range(directions):
+        for piece in range(whole_pieces):
+            low = high = 0.0
+            for step in range(piece * group.piece, (piece + 1) * group.piece):
+                low += peek(lower, step * channels + direction) / group.piece
+                high += peek(upper, step * channels + direction) / group.piece
+            corridor[direction, piece, 0] = (low + high) / 2
+            corridor[direction, piece, 1] = (high - low) / 2
+
+    size = -(-columns // group.pieces)
+    pieces = -(-columns // size)
+    means, reach = np.empty((directions, pieces), np.float32), np.empty((pieces, 3), np.int64)
+    top = bottom = 0
+    for piece in range(pieces):
+        start, stop = piece * size, min((piece + 1) * size, columns)
+        while last[top] < start:
+            top += 1
+        while bottom + 1 < len(first) and first[bottom + 1] < stop:
+            bottom += 1
+        reach[piece, 0], reach[piece, 1] = top // group.piece, bottom // group.piece
+        reach[piece, 2] = stop - start
+        for direction in range(directions):
+            whole = 0.0
+            for column in range(start, stop):
+                whole += peek(query, column * channels + direction)
+            means[direction, piece] = whole / (stop - start)
+    return Outline(corridor, means, reach, group.piece)
+
+
+@inlined
+def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+    """For the block whose means start `at`: its piece means against the query's envelope."""
+    squares, corridor = zeros(units, WIDTH), shape.corridor
+    for direction in range(len(units)):
+        middle = load(units, 2 * direction * WIDTH, WIDTH)
+        unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
+        start, rounding = at + direction * pieces * WIDTH, unit * 0.5
+        part = zeros(units, WIDTH)
+        for piece in range(corridor.shape[1]):
+            code = convert(load(codes, start + piece * WIDTH, WIDTH), np.float32)
+            place = 2 * (direction * corridor.shape[1] + piece)
+            offset = absolute(multiply_add(code, unit, middle) - peek(corridor, place))
+            gap = maximum(offset - rounding - peek(corridor, place + 1), 0)
+            part = multiply_add(gap, gap, part)
+        squares += part
+    return squares * shape.piece
+
+
+@inlined
+def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+    """For the same block: the query's piece means against the ranges that they can meet."""
+    squares, reach = zeros(units, WIDTH), shape.reach
+    for direction in range(len(units)):
+        middle = load(units, 2 * direction * WIDTH, WIDTH)
+        unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
+        lows = 2 * (at + direction * pieces * WIDTH)
+        highs = lows + pieces * WIDTH
+        for piece in range(len(reach)):
+            first, last = peek(reach, 3 * piece) * WIDTH, peek(reach, 3 * piece + 1) * WIDTH
+            low, high = load(codes, lows + last, WIDTH), load(codes, highs + last, WIDTH)
+            for other in range(first, last, WIDTH):
+                low = minimum(low, load(codes, lows + other, WIDTH))
+                high = maximum(high, load(codes, highs + other, WIDTH))
+            mean = middle - peek(shape.means, direction * len(reach) + piece)
+            under = multiply_add(convert(low, np.float32), unit, mean)
+            over = multiply_add(convert(high, np.float32), unit, mean)
+            gap = maximum(under, minimum(over, 0))
+            squares = multiply_add(gap * peek(reach, 3 * piece + 2), gap, squares)
+    return squares
+
+
+@helper
+def _bound_all(
+    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int], out: Waiting
+) -> None:
+    block_size = view.units.shape[1] * group.pieces * WIDTH
+    stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
+    for place in range(group.blocks):
+        block = group.first_block + place
+        mine = share[1] == 1 or block // stripe % share[1] == share[0]
+        out.lanes[place] = alive[block] if mine else 0
+        if out.lanes[place]:
+            at, units = group.means + place * block_size, view.units[block]
+            squares = _item_means_bound(view.means, at, group.pieces, units, shape)
+            store(out.squares, place * WIDTH, squares)
+
+
+@allocating
+def bound_group(
+    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int]
+) -> Waiting:
+    """The live items of the group's share `share[0]` of `share[1]`."""
+    waiting = Waiting(np.empty(group.blocks, np.int64), np.empty(group.blocks * WIDTH, np.float32))
+    _bound_all(view, group, alive, shape, share, waiting)
+    return waiting
+
+
+@helper
+def pilot_cut(waiting: Waiting, k: int) -> float:
+    """A bound that several times k items are within, or infinity if there are not many more.
+
+    Those few give a threshold, and most of the others then need no second bound and no sorting.
+    It is the largest among the minima of interleaved parts.
+    """
+    parts, cuts = k // 8 + 2, zeros(waiting.squares, WIDTH)
+    if len(waiting.lanes) < parts * _FEWEST_PILOT_BLOCKS:
+        return np.inf
+    for part in range(parts):
+        least = splat(np.inf, cuts)
+        for place in range(part, len(waiting.lanes), parts):
+            if peek(waiting.lanes, place):
+                least = minimum(load(waiting.squares, place * WIDTH, WIDTH), least)
+        cuts = maximum(least, cuts)
+    return largest(cuts)  # type: ignore[no-any-return]
+
+
+@helper
+def _take_within(
+    view: DtwView,
+    group: Any,
+    waiting: Waiting,
+    shape: Outline,
+    both_ways: bool,
+    cut: float,
+    limit: float,
+    bounds: Array,
+    kept: Array,
+) -> int:
+    block_size, count = view.units.shape[1] * group.pieces * WIDTH, 0
+    for place in range(group.blocks):
+        squares, block = load(waiting.squares, place * WIDTH, WIDTH), group.first_block + place
+        lanes = peek(waiting.lanes, place) & bits(squares <= min(cut, limit))
+        if not lanes:
+            continue
+        waiting.lanes[place] ^= lanes
+        if both_ways:
+            at, units = group.means + place * block_size, view.units[block]
+            squares = maximum(
+                squares, _query_means_bound(view.ranges, at, group.pieces, units, shape)
+            )
+            lanes &= bits(squares <= limit)
+        store(bounds, 0, squares)
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            kept[np.uint64(count)] = float_bits(peek(bounds, lane)) << 32 | (block * WIDTH + lane)
+            count += 1
+    return count
+
+
+@allocating
+def take_rising(
+    view: DtwView,
+    group: Any,
+    waiting: Waiting,
+    shape: Outline,
+    both_ways: bool,
+    cut: float,
+    limit: float,
+) -> Array:
+    """Take the items that wait within `cut`. Returns those within `limit`, roughly rising.
+
+    An entry is the bound's bits above the position.
+    """
+    bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
+    kept = kept[: _take_within(view, group, waiting, shape, both_ways, cut, limit, bounds, kept)]
+    lowest, highest = _BUCKETS, 0
+    for entry in kept:
+        bucket = entry >> (32 + BUCKET_SHIFT)
+        lowest, highest = min(lowest, bucket if bucket else _BUCKETS), max(highest, bucket)
+    lowest = min(lowest, highest + 1) - 1  # bounds of 0 go just below the others
+    starts, rising = np.zeros(highest - lowest + 2, np.uint32), np.empty(len(kept), np.int64)
+    for entry in kept:
+        starts[np.uint64(1 + max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))] += 1
+    for bucket in range(len(starts) - 1):
+        starts[bucket + 1] += starts[bucket]
+    for entry in kept:
+        place = np.uint64(max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))
+        rising[starts[place]] = entry
+        starts[place] += 1
+    return rising
+
+
+@inlined
+def lb_keogh(values: Array, start: int, size: int, lower: Array, upper: Array, limit: float) -> Any:
+    """One item against the query's envelope, stopping once past `limit`. NaN padding costs 0."""
+    even = odd = zeros(values, WIDTH)
+    for run in range(0, size, _KEOGH_RUN):
+        for at in range(run, min(run + _KEOGH_RUN, size), WIDTH):
+            value = load(values, start + at, WIDTH)
+            gap = maximum(
+                maximum(load(lower, at, WIDTH) - value, value - load(upper, at, WIDTH)), 0
+            )
+            even, odd = odd, multiply_add(gap, gap, even)
+        if total(even + odd) > limit:
+            break
+    return total(even + odd)

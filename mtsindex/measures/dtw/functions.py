@@ -1,0 +1,69 @@
+from typing import Any
+
+import numpy as np
+
+from mtsindex.errors import InputError, InputTypeError
+from mtsindex.measures.base import Measure
+from mtsindex.measures.dtw import cells
+from mtsindex.measures.dtw.band import Band, BandOption, checked_band, window_of
+from mtsindex.measures.dtw.measure import DTW, WarpMatcher
+from mtsindex.measures.dtw.path import cheapest_path
+from mtsindex.measures.functions import _described_pair
+from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs import as_series
+from mtsindex.series.inputs.layout import check_size
+from mtsindex.series.inputs.options import whole_number
+from mtsindex.series.prepare import Prepared
+
+
+def _both(pair: Prepared) -> tuple[Array, Array]:
+    values, (start, middle, stop), channels = pair
+    return values[start:middle].reshape(-1, channels), values[middle:stop].reshape(-1, channels)
+
+
+def envelope(
+    series: Any, band: BandOption = "10%", length: int | None = None
+) -> tuple[Array, Array]:
+    """The least and greatest value of `series` that each step of a partner can be aligned with.
+
+    The partner has `length` steps, by default as many as `series`.
+    """
+    values, _ = as_series(series, what="the series")
+    band, steps = (
+        checked_band(band),
+        len(values) if length is None else whole_number("length", length, 1),
+    )
+    check_size(steps, values.shape[1], "The envelope")
+    if isinstance(band, Band) and not len(band) == steps == len(values):
+        raise InputError(
+            f"The band has {len(band)} steps, but the series has {len(values)} and its partner "
+            f"{steps}. Resample them to the band's length."
+        )
+    first, last = cells.intervals(window_of(band), steps, len(values))
+    lower, upper = cells.envelope(values.astype(np.float64), first, last)
+    shape = (steps, values.shape[1]) if np.ndim(series) == 2 else (steps,)
+    return lower.reshape(shape), upper.reshape(shape)
+
+
+def lb_keogh(a: Any, b: Any, band: BandOption = "10%") -> float:
+    """A lower bound on DTW: the larger of each series' distance to the other's envelope."""
+    first, second = _both(_described_pair(a, b, DTW(band), for_distance=False)[1])
+
+    def one_way(series: Array, other: Array) -> float:
+        gaps = series - np.clip(series, *envelope(other, band, len(series)))
+        return float(np.sqrt(np.square(gaps).sum()))
+
+    return max(one_way(first, second), one_way(second, first))
+
+
+def warping_path(a: Any, b: Any, measure: Measure | None = None) -> Array:
+    """The (n, 2) pairs of steps (i in `a`, j in `b`) along a cheapest path, first to last.
+
+    `measure` is `DTW()` by default. If it resamples, the steps are those of the resampled series.
+    This takes a byte of memory for each cell of the band, and like `distance` refuses more than
+    10⁹ cells.
+    """
+    matcher, features = _described_pair(a, b, DTW() if measure is None else measure)
+    if not isinstance(matcher, WarpMatcher):
+        raise InputTypeError(f"{measure!r} does not align steps, so it has no path. Use DTW().")
+    return cheapest_path(*_both(features), matcher.window)

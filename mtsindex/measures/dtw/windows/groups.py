@@ -1,0 +1,237 @@
+"""One lower bound on DTW for a whole group of neighbouring windows, one group a vector lane.
+
+The windows share nearly all their steps, and are normalised nearly alike. So each value becomes
+the interval that holds it in all of them, and a path may begin at any of their first steps, end at
+any of their last, and use any of their bands. No window's own best path costs less than the best
+of these.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from mtsindex.measures.dtw.recurrence import LANES, aligned
+from mtsindex.measures.dtw.windows.rolling import (
+    Target,
+    Tile,
+    fill_tile_from,
+    largest_square,
+    least_distance,
+    narrow_window,
+    new_tile,
+)
+from mtsindex.measures.overlaps import Contest
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import transpose
+from mtsindex.runtime.simd import (
+    WIDTH,
+    absolute,
+    bits,
+    instruction,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    peek,
+    splat,
+    store,
+    zeros,
+)
+from mtsindex.series.prepare import Prepared
+
+_FEWEST = 3  # windows that cost more than a group
+_CHECK_EVERY = 16  # rows between two looks at the limits
+_ROUNDING = 2.0**-20
+
+
+class SharedBand(NamedTuple):
+    """The union of the bands of `size` consecutive windows, with a row for each of their steps."""
+
+    size: int
+    firsts: Array
+    lasts: Array
+
+
+class Groups(NamedTuple):
+    """A batch. In lane i, a value z of `middles` stands for z ± (|z| · slope + play)."""
+
+    middles: Array  # (lane, step and channel)
+    origins: Array  # where each lane begins in `middles`
+    members: Array  # (lane, first | stop) in the contest
+    slopes: Array  # (channel, lane)
+    plays: Array
+    squares: Array  # each lane's limit, and then its bound
+    moved: Array  # WIDTH steps of `middles`, as (step, channel, lane)
+    ends: Array  # one step's intervals, as (channel, low | high, lane)
+    row: Array  # (column, lane), after one cell that stands for the border
+
+
+@instruction
+def _width(vector: Any) -> Any:
+    """The lanes of a vector, as a compile-time constant."""
+    lanes = vector.width
+    return types.literal(lanes), lambda code, _: code.context.get_constant(types.intp, lanes)
+
+
+@inlined
+def _gap(low: Any, high: Any, value: float) -> Any:
+    return minimum(high, maximum(low, value)) - value  # an end that is NaN costs 0
+
+
+@inlined
+def _cell(row: Array, column: int, cost: Any, cells: Any) -> Any:
+    """`cells` are the diagonal neighbour and the left one. Returns those of the next column."""
+    (diagonal, left), at = cells, (column + 1) * LANES
+    above = load(row, at, _width(cost))
+    value = cost + minimum(minimum(above, diagonal), left)
+    store(row, at, value)
+    return above, value
+
+
+@inlined
+def _sweep(groups: Groups, query: Array, first: int, last: int, diagonal: Any) -> None:
+    """Turn the previous row into the next."""
+    row, ends, channels, width = groups.row, groups.ends, query.shape[1], _width(diagonal)
+    cells = diagonal, splat(np.inf, diagonal)
+    if channels == 1:
+        low, high = load(ends, 0, width), load(ends, LANES, width)
+        for column in range(first, last + 1):
+            gap = _gap(low, high, peek(query, column))
+            cells = _cell(row, column, gap * gap, cells)
+        return
+    for column in range(first, last + 1, 4):  # four columns share each load
+        a = b = c = d = zeros(row, width)
+        for channel in range(channels):
+            low = load(ends, 2 * channel * LANES, width)
+            high = load(ends, (2 * channel + 1) * LANES, width)
+            gap = _gap(low, high, peek(query, column * channels + channel))
+            a = multiply_add(gap, gap, a)
+            gap = _gap(low, high, peek(query, min(column + 1, last) * channels + channel))
+            b = multiply_add(gap, gap, b)
+            gap = _gap(low, high, peek(query, min(column + 2, last) * channels + channel))
+            c = multiply_add(gap, gap, c)
+            gap = _gap(low, high, peek(query, min(column + 3, last) * channels + channel))
+            d = multiply_add(gap, gap, d)
+        for ahead in range(4):
+            if column + ahead <= last:
+                cells = _cell(row, column + ahead, a, cells)
+            a, b, c = b, c, d
+
+
+@inlined
+def _fill_ends(groups: Groups, step: int, count: int) -> None:
+    """Steps must come in order from 0."""
+    channels, moved, ends = len(groups.slopes), groups.moved, groups.ends
+    for lane in range(0, count, WIDTH):
+        if step % WIDTH == 0:
+            for at in range(0, WIDTH * channels, WIDTH):
+                transpose(groups.middles, groups.origins, lane, step * channels + at, moved, at)
+        for at in range(lane, channels * LANES, LANES):
+            middle = load(moved, step % WIDTH * channels * LANES + at, WIDTH)
+            slope, play = load(groups.slopes, at, WIDTH), load(groups.plays, at, WIDTH)
+            half = multiply_add(absolute(middle), slope, play)
+            store(ends, 2 * at - lane, middle - half)
+            store(ends, 2 * at - lane + LANES, middle + half)
+
+
+@inlined
+def _row_minimum(row: Array, first: int, last: int, least: Any) -> Any:
+    for column in range(first, last + 1):
+        least = minimum(load(row, (column + 1) * LANES, _width(least)), least)
+    return least
+
+
+@helper
+def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: SharedBand) -> None:
+    """`limits` is a vector of at least `count` lanes."""
+    steps, row, width = len(query), groups.row, _width(limits)
+    best = infinity = splat(np.inf, limits)
+    for cell in range(steps + 1):
+        store(row, cell * LANES, infinity)
+    for step in range(len(band.firsts)):
+        _fill_ends(groups, step, count)
+        first, last = band.firsts[step], band.lasts[step]
+        diagonal = zeros(row, width) if step < band.size else load(row, first * LANES, width)
+        store(row, first * LANES, infinity)
+        _sweep(groups, query, first, last, diagonal)
+        if step >= steps - 1:
+            best = minimum(best, load(row, steps * LANES, width))
+        elif step >= band.size - 1 and step % _CHECK_EVERY == 0:  # every path crosses this row
+            least = _row_minimum(row, first, last, infinity)
+            if not bits(least <= limits) & ((1 << count) - 1):
+                best = least
+                break
+    store(groups.squares, 0, best)
+
+
+@helper
+def _merge(tile: Tile, first: int, last: int, merged: int, groups: Groups, lane: int) -> None:
+    """Give window `merged` the middle of these windows' statistics, and note their spread."""
+    for channel in range(len(tile.anchors)):
+        shifts, gains = tile.shifts[channel], tile.gains[channel]
+        low = high = shifts[first]
+        least = most = unknown = gains[first]
+        for window in range(first + 1, last + 1):
+            low, high = min(low, shifts[window]), max(high, shifts[window])
+            least, most = min(least, gains[window]), max(most, gains[window])
+            unknown += gains[window]
+        shifts[merged] = (low + high) / 2
+        gains[merged] = np.nan if np.isnan(unknown) else (least + most) / 2
+        groups.slopes[channel, lane] = ((most - least) / (most + least) if most else 0) + _ROUNDING
+        groups.plays[channel, lane] = (high - low) / 2 * most * (1 + _ROUNDING)
+
+
+@helper
+def _bound(
+    values: Array, contest: Contest, target: Target, band: SharedBand, tile: Tile, groups: Groups
+) -> None:
+    (steps, channels), starts = target.query.shape, contest.starts
+    stop = origin = tiled = count = 0
+    while stop < len(starts):
+        if stop == tiled:
+            origin, tiled = starts[stop], fill_tile_from(values, starts, stop, target, tile)
+        at, ceiling = stop, 0.0
+        while stop < tiled and starts[stop] - starts[at] < band.size:
+            stop, ceiling = stop + 1, max(ceiling, contest.ceilings[stop])
+        if stop - at >= _FEWEST:
+            first, last = starts[at], starts[stop - 1]
+            _merge(tile, first - origin, last - origin, steps, groups, count)
+            # What an earlier group left past these steps only adds paths.
+            held, slot = (last - first + steps) * channels, groups.middles[count]
+            groups.members[count, 0], groups.members[count, 1] = at, stop
+            groups.squares[count] = largest_square(target, ceiling)
+            count += narrow_window(values, first * channels, held, tile, steps, slot)
+        if count == LANES or (count and stop == len(starts)):
+            query, limits = target.query, groups.squares
+            if count > WIDTH:
+                _warp_groups(groups, load(limits, 0, LANES), count, query, band)
+            else:
+                _warp_groups(groups, load(limits, 0, WIDTH), count, query, band)
+            for lane in range(count):
+                low = least_distance(target, groups.squares[lane])
+                for member in range(groups.members[lane, 0], groups.members[lane, 1]):
+                    contest.lows[member] = max(contest.lows[member], low)
+            count = 0
+
+
+@kernel
+def bound_groups(block: Prepared, contest: Contest, target: Target, band: SharedBand) -> None:
+    """Raise the lower bounds, in groups that span up to `band.size` starts."""
+    steps, channels = target.query.shape
+    middles = np.zeros((LANES, (len(band.firsts) + WIDTH) * channels), np.float32)
+    groups = Groups(
+        middles,
+        np.zeros(LANES, np.int64),
+        np.zeros((LANES, 2), np.int64),
+        np.zeros((channels, LANES), np.float32),
+        np.zeros((channels, LANES), np.float32),
+        aligned(LANES, target.query),
+        aligned(WIDTH * channels * LANES, target.query),
+        aligned(2 * channels * LANES, target.query),
+        aligned((steps + 1) * LANES, target.query),
+    )
+    for lane in range(LANES):
+        groups.origins[lane] = lane * middles.shape[1]
+    _bound(block.values, contest, target, band, new_tile(steps, channels), groups)

@@ -1,0 +1,1 @@
+"""Eros, which compares the principal axes of two series."""

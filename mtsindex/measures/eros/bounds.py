@@ -1,0 +1,176 @@
+"""Lower bounds on D_Eros from the 8-bit codes, for 16 items or 16 blocks at a time.
+
+Rounding moves a coded eigenvector by at most √channels / 254. D_min and D_Eros obey the triangle
+inequality and the weights sum to 1, so that is also the most by which a coded distance errs.
+
+The loops run over a list of blocks and avoid branches, so that many loads are in flight at once.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.eros.index import CODE_UNIT
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import allocating, helper, inlined
+from mtsindex.runtime.instructions import load_pair, pair_products, prefetch
+from mtsindex.runtime.simd import (
+    WIDTH,
+    absolute,
+    bits,
+    convert,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    peek,
+    store,
+    zeros,
+)
+from mtsindex.series.spectra import Spectra
+
+PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
+_FINER = 128  # the query has this many steps to each of a code's
+_QUERY_UNIT = CODE_UNIT * _FINER
+_NEGLIGIBLE_REST = 0.02  # of the limit: later components will hardly discard more
+AHEAD = 8  # blocks
+
+
+class CodedQuery(NamedTuple):
+    entries: Array  # (component, channel) int16, for the components that items have codes for
+    norms: Array  # each component's squared norm; 0 if it is null
+    weights: Array  # float32
+    rest: Array  # the sum of the weights after each component
+
+
+class Blocks(NamedTuple):
+    """A list of blocks still in the running."""
+
+    numbers: Array
+    lanes: Array  # a mask of each one's items that are
+    squares: Array  # (place, item): the squared bound so far
+
+
+@helper
+def _encode(queries: Spectra, at: int, entries: Array, norms: Array) -> None:
+    first, channels = queries.offsets[at], queries.channels
+    for component in range(min(queries.offsets[at + 1] - first, len(entries))):
+        vector, coded = queries.vectors[(first + component) * channels :], entries[component]
+        squares = 0
+        for channel in range(channels):
+            coded[channel] = np.rint(vector[channel] * _QUERY_UNIT)
+            squares += coded[channel] * coded[channel]
+        norms[component] = squares / _QUERY_UNIT**2
+
+
+@allocating
+def encode(queries: Spectra, weights: Array, codes: Array) -> CodedQuery:
+    """All the queries: `entries` and `norms` have one more axis, in front."""
+    count, components = len(queries.offsets) - 1, len(codes) * codes.shape[2]
+    entries = np.zeros((count, components, 2 * codes.shape[3]), np.int16)
+    narrow, rest = np.zeros((2 + count, max(len(weights), components)), np.float32), 0.0
+    for component in range(len(weights) - 1, -1, -1):
+        narrow[0, component], narrow[1, component] = weights[component], rest
+        rest += weights[component]
+    for at in range(count):
+        _encode(queries, at, entries[at], narrow[2 + at])
+    return CodedQuery(entries, narrow[2:], narrow[0], narrow[1])
+
+
+@inlined
+def coded_limit(threshold: float, channels: int) -> Any:
+    """The square of the largest coded distance that may belong to an answer."""
+    reach = threshold + np.sqrt(channels) * (0.5 / CODE_UNIT + 0.5 / _QUERY_UNIT)
+    return np.float32(reach * reach * (1 + 1e-3) + 1e-5)
+
+
+@inlined
+def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> Any:
+    """For each of the 16 `boxes[number]`, a bound on the squared D_Eros of its coded items."""
+    pairs, start, squares = boxes.shape[2], number * boxes.strides[0], zeros(query.weights, WIDTH)
+    for component in range(boxes.shape[1]):
+        if peek(query.norms, component) == 0:
+            break
+        apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
+        for at in range(component * pairs, (component + 1) * pairs):
+            entry = load_pair(query.entries, 2 * at)
+            low = convert(load(boxes, start + 2 * at * PAIRS, PAIRS), np.int16) * _FINER
+            high = convert(load(boxes, start + (2 * at + 1) * PAIRS, PAIRS), np.int16) * _FINER
+            gap = minimum(maximum(entry, low), high) - entry
+            apart += pair_products(gap, gap)
+            gap = minimum(maximum(0 - entry, low), high) + entry
+            opposed += pair_products(gap, gap)
+        share = peek(query.weights, component) * np.float32(1 / _QUERY_UNIT**2)
+        squares = multiply_add(convert(minimum(apart, opposed), np.float32), share, squares)
+        if pairs > 4 and not bits(squares <= limit):  # a wrong guess costs more than a few pairs
+            break
+    return squares
+
+
+@inlined
+def _component_gaps(
+    codes: Array, start: int, later: int, query: CodedQuery, component: int, d_min: bool
+) -> Any:
+    """One component's squared distance, for the block whose codes begin at `start`.
+
+    Meanwhile those of the block at `later` are fetched. A component that is null on one side
+    only counts 1, which is less than its due.
+    """
+    pairs = codes.shape[3]
+    products = norms = convert(zeros(query.entries, WIDTH), np.int32)
+    for pair in range(pairs):
+        prefetch(codes, later + pair * PAIRS + PAIRS - 1)
+        entry = load_pair(query.entries, 2 * (component * pairs + pair))
+        code = convert(load(codes, start + pair * PAIRS, PAIRS), np.int16)
+        if d_min:
+            entry, code = absolute(entry), absolute(code)
+        products += pair_products(entry, code)
+        norms += pair_products(code, code)
+    own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, peek(query.norms, component))
+    cross = convert(absolute(products), np.float32)
+    return multiply_add(cross, -2 / (CODE_UNIT * _QUERY_UNIT), own)
+
+
+@inlined
+def fetch_block(codes: Array, at: int) -> None:
+    """`at` counts blocks through all stages."""
+    size = codes.strides[1]
+    for line in range(at * size, (at + 1) * size, 64):
+        prefetch(codes, line)
+
+
+@inlined
+def sift(
+    codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int, d_min: bool
+) -> int:
+    """Sum squared D_min or D_Eros a component at a time, dropping blocks with no item in `limit`.
+
+    Returns how many blocks are left at the front of the list.
+    """
+    (stages, all_blocks, staged, pairs), (numbers, lanes, squares) = codes.shape[:4], blocks
+    size = staged * pairs * PAIRS
+    for stage in range(stages):
+        base, kept = stage * all_blocks, 0
+        for place in range(count):
+            later = (base + peek(numbers, min(place + AHEAD, count - 1))) * size
+            prefetch(codes, later)
+            start = (base + peek(numbers, place)) * size
+            summed = load(squares, place * WIDTH, WIDTH) if stage else zeros(squares, WIDTH)
+            for component in range(stage * staged, (stage + 1) * staged):
+                gaps = _component_gaps(codes, start, later, query, component, d_min)
+                summed = multiply_add(gaps, peek(query.weights, component), summed)
+                start, later = start + pairs * PAIRS, later + pairs * PAIRS
+            store(squares, place * WIDTH, summed)
+        for place in range(count):  # apart, so that no load above waits on these stores' addresses
+            number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)
+            running = peek(lanes, place) & bits(summed <= limit)
+            store(squares, kept * WIDTH, summed)
+            numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, running
+            kept += running != 0
+        count = kept
+        rest = peek(query.rest, (stage + 1) * staged - 1)
+        if not count or stage + 1 == stages or 2 * rest < _NEGLIGIBLE_REST * min(limit, 2):
+            break
+        for place in range(min(count, AHEAD)):
+            fetch_block(codes, base + all_blocks + peek(numbers, place))
+    return count

@@ -1,0 +1,46 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mtsindex.measures.eros.measure import Eros
+from mtsindex.measures.functions import (
+    _described_pair,
+    distance,
+)
+from mtsindex.runtime.arrays import Array
+
+Weights: TypeAlias = str | Sequence[float] | Array
+
+
+def d_eros(a: Any, b: Any, weights: Weights = "ratio") -> float:
+    """√(Σ wᵢ·min(‖aᵢ − bᵢ‖, ‖aᵢ + bᵢ‖)²) over the two series' principal axes (equation 7)."""
+    return distance(a, b, Eros(weights))
+
+
+def eros_similarity(a: Any, b: Any, weights: Weights = "ratio") -> float:
+    """Σ wᵢ·|⟨aᵢ, bᵢ⟩|, from 0 to 1, which is 1 − D_Eros² / 2 (equation 5)."""
+    return max(1 - d_eros(a, b, weights) ** 2 / 2, 0.0)
+
+
+def d_min(a: Any, b: Any, weights: Weights = "ratio") -> float:
+    """The lower bound √(Σ wᵢ·‖|aᵢ| − |bᵢ|‖²) on D_Eros (equation 9)."""
+    return _between_axes(a, b, weights, np.abs)
+
+
+def d_max(a: Any, b: Any, weights: Weights = "ratio") -> float:
+    """The upper bound √(Σ wᵢ·‖aᵢ − bᵢ‖²) on D_Eros (equation 8).
+
+    It depends on the axes' signs: the first entry of about the largest magnitude is positive.
+    """
+    return _between_axes(a, b, weights, np.positive)
+
+
+def _between_axes(a: Any, b: Any, weights: Weights, transform: np.ufunc) -> float:
+    matcher, spectra = _described_pair(a, b, Eros(weights))
+    first, second = (transform(spectra.axes(row).astype(np.float64)) for row in (0, 1))
+    shared, either = sorted((len(first), len(second)))
+    squares = np.full(either, 2.0)  # a component that is null in one series only
+    squares[:shared] = np.square(first[:shared] - second[:shared]).sum(axis=1)
+    fixed: Any = matcher.measure
+    return float(np.sqrt(squares @ fixed.weights[:either]))

@@ -1,0 +1,133 @@
+"""Eros's weight vector, from the eigenvalues of the live items (Algorithms 1 and 2).
+
+Aggregates of eigenvalues over many items. Sums are exact, so no order of items can show.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.base import cache_key
+from mtsindex.measures.segment_data import Corpus, Members
+from mtsindex.measures.spectral import spectra_of
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import inlined, kernel
+from mtsindex.runtime.instructions import float_bits
+from mtsindex.runtime.memoize import recall
+from mtsindex.series.prepare import Preparation
+from mtsindex.series.spectra import Spectra
+
+_LIMB_BITS = 32
+_LIMB_MASK = 2**_LIMB_BITS - 1
+_LIMBS = 2048 // _LIMB_BITS + 2  # every finite float64, in units of the smallest one
+
+
+_EXTREMES = {"min": 0, "max": 1}
+
+
+def _aggregate(
+    members: Members, preparation: Preparation, ratio: bool, how: str, threads: int
+) -> list[Any]:
+    """Exact sums or extremes. Leaving a few rows out seldom costs more than reading those rows."""
+    source, live = members
+
+    def over(rows: Array) -> Totals:
+        return aggregate(spectra_of(source, preparation, threads), rows, ratio)
+
+    def of_live() -> list[Any]:
+        whole = recall(source.memo, key, lambda: over(Members(source).rows()))
+        gone = over(np.empty(0, np.int64) if live is None else np.flatnonzero(~live))
+        if how == "mean":
+            return [a - b for a, b in zip(whole.sums, gone.sums, strict=True)]
+        side = _EXTREMES[how]
+        lost = (gone.extremes == whole.extremes) & (gone.holders == whole.holders)
+        return list((over(members.rows()) if lost[side].any() else whole).extremes[side].tolist())
+
+    key = cache_key("totals", preparation), ratio
+    return recall(source.memo, (key, how), of_live, live)
+
+
+def corpus_weights(
+    corpus: Corpus, preparation: Preparation, ratio: bool, how: str
+) -> tuple[float, ...]:
+    """Aggregate by `how`: "mean", "min" or "max". With no item of rank above 0, all are equal."""
+    parts = [_aggregate(part, preparation, ratio, how, corpus.threads) for part in corpus.parts]
+    combine: Any = {"mean": sum, "min": min, "max": max}[how]
+    totals = [combine(component) for component in zip(*parts, strict=True)]
+    if not totals or totals[0] in (0, math.inf):
+        return scaled_to_one([1.0] * (len(preparation.channels) or corpus.layout.channels))
+    if how != "mean":
+        return scaled_to_one(totals)
+    whole = sum(totals)
+    return tuple(component / whole for component in totals)  # Python rounds this quotient once
+
+
+def scaled_to_one(weights: Sequence[float]) -> tuple[float, ...]:
+    """Weights that already sum to 1 are kept bit for bit, so a fixed measure stays the same."""
+    shift = -math.frexp(max(weights))[1]
+    tamed = [math.ldexp(weight, shift) for weight in weights]  # their sum cannot overflow
+    if max(weights) <= 1 and abs(math.fsum(weights) - 1) < 1e-14:
+        return tuple(weights)
+    whole = math.fsum(tamed)
+    return tuple(weight / whole for weight in tamed)
+
+
+class Totals(NamedTuple):
+    """Each component's aggregates over some items."""
+
+    sums: list[int]  # in units of 2**-1074
+    extremes: Array  # a row of minima, and one of maxima
+    holders: Array  # how many items have each extreme
+
+
+@inlined
+def _track(extremes: Array, holders: Array, component: int, share: float) -> None:
+    if share < extremes[0, component]:
+        extremes[0, component], holders[0, component] = share, 0
+    if share > extremes[1, component]:
+        extremes[1, component], holders[1, component] = share, 0
+    holders[0, component] += share == extremes[0, component]
+    holders[1, component] += share == extremes[1, component]
+
+
+@kernel
+def _limb_sums(spectra: Spectra, rows: Array, ratio: bool) -> tuple[Array, Array, Array]:
+    limbs = np.zeros((spectra.channels, _LIMBS), np.int64)
+    extremes = np.zeros((2, spectra.channels))
+    extremes[0] = np.inf
+    holders = np.zeros((2, spectra.channels), np.int64)
+    for row in rows:
+        values = spectra.values[spectra.offsets[row] : spectra.offsets[row + 1]]
+        if not len(values):
+            continue
+        variance = 0.0
+        for value in values:
+            variance += value
+        for component in range(len(values)):
+            share = values[component] / variance if ratio else values[component]
+            _track(extremes, holders, component, share)
+            pattern = float_bits(abs(share))
+            exponent = max((pattern >> 52) - 1, 0)
+            mantissa = pattern - (exponent << 52)
+            limb, shift = exponent // _LIMB_BITS, exponent % _LIMB_BITS
+            upper = mantissa >> (_LIMB_BITS - shift)
+            limbs[component, limb] += (mantissa << shift) & _LIMB_MASK
+            limbs[component, limb + 1] += upper & _LIMB_MASK
+            limbs[component, limb + 2] += upper >> _LIMB_BITS
+        for component in range(len(values), spectra.channels):
+            _track(extremes, holders, component, 0.0)
+    return limbs, extremes, holders
+
+
+def aggregate(spectra: Spectra, rows: Array, ratio: bool) -> Totals:
+    """Rank-0 items are left out. With `ratio`, each item's eigenvalues are divided by their sum."""
+    limbs, extremes, holders = _limb_sums(spectra, rows, ratio)
+    sums = [0] * spectra.channels
+    components, places = np.nonzero(limbs)
+    for component, place, limb in zip(
+        components.tolist(), places.tolist(), limbs[components, places].tolist(), strict=True
+    ):
+        sums[component] += limb << (place * _LIMB_BITS)
+    return Totals(sums, extremes, holders)

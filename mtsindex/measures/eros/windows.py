@@ -1,0 +1,194 @@
+"""The windows of a block whose first principal axis may be near a pattern's.
+
+Let S be a window's covariance, λ and b its first eigenpair, and a the pattern's first axis. Then
+‖Sᵖa‖ ≥ λᵖ·|⟨a, b⟩|, and λ ≥ ‖Sv‖ for any unit v, which is carried from window to window. That
+bounds the cosine with no decomposition. It needs no gap between eigenvalues, so a small error in
+the rolling S is a small error in the bound. Rows are padded with zeros to a multiple of DOUBLES.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.base import Measure
+from mtsindex.measures.eros.measure import ErosMatcher
+from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.segment_data import Corpus
+from mtsindex.measures.windows import ECHO, Probe, nonzero_square, unbounded
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
+from mtsindex.series.packed import Packed
+from mtsindex.series.prepare import STANDARDIZED, Prepared
+
+_POWERS = 8
+_CANCELLATION = 1e4  # the most that all squares ever summed may exceed a channel's spread
+
+
+class Moments(NamedTuple):
+    """Rolling sums of the steps, less an anchor that is one of the window's own steps."""
+
+    products: Array
+    sums: Array
+    mass: Array  # the squares of every step that was added or removed since the last restart
+    anchor: Array
+    step: Array
+    gains: Array
+    covariance: Array  # with a trace of 1
+
+
+@helper
+def _roll(values: Array, step: int, sign: float, moments: Moments) -> None:
+    channels, stride = moments.products.shape
+    for channel in range(channels):
+        value = peek(values, step * channels + channel) - moments.anchor[channel]
+        moments.step[channel] = value
+        moments.sums[channel] += sign * value
+        moments.mass[channel] += nonzero_square(value)
+    for column in range(0, stride, DOUBLES):
+        run = load(moments.step, column, DOUBLES) * sign
+        for row in range(channels):
+            at = row * stride + column
+            before = load(moments.products, at, DOUBLES)
+            store(moments.products, at, multiply_add(run, peek(moments.step, row), before))
+
+
+@helper
+def _restart(values: Array, start: int, steps: int, moments: Moments) -> None:
+    channels, stride = moments.products.shape
+    for channel in range(channels):
+        moments.anchor[channel] = peek(values, (start + steps - 1) * channels + channel)
+        moments.sums[channel] = moments.mass[channel] = 0
+        for column in range(stride):
+            moments.products[channel, column] = 0
+    for step in range(start, start + steps):
+        _roll(values, step, 1.0, moments)
+
+
+@helper
+def _fill_covariance(moments: Moments, steps: int, standardize: bool) -> bool:
+    """False if too many digits have cancelled, or if nothing varies."""
+    (channels, stride), sums, gains = moments.products.shape, moments.sums, moments.gains
+    trace = mass = 0.0
+    for channel in range(channels):
+        spread = moments.products[channel, channel] - sums[channel] / steps * sums[channel]
+        gains[channel] = 1.0
+        if not standardize:
+            trace, mass = trace + spread, mass + moments.mass[channel]
+        elif moments.mass[channel]:
+            if not max(moments.mass[channel] / _CANCELLATION, 1e-270) < spread < 1e300:
+                return False
+            gains[channel], trace = 1 / np.sqrt(spread), trace + 1
+    if not max(mass / _CANCELLATION, 1e-270) < trace < 1e300:
+        return False
+    for row in range(channels):
+        mean, gain = sums[row] / steps, gains[row] / trace
+        for column in range(0, stride, DOUBLES):
+            at = row * stride + column
+            run = multiply_add(
+                load(sums, column, DOUBLES), -mean, load(moments.products, at, DOUBLES)
+            )
+            store(moments.covariance, at, run * load(gains, column, DOUBLES) * gain)
+    return True
+
+
+@inlined
+def _apply(matrix: Array, vector: Array, gain: float, out: Array) -> float:
+    """Write gain · matrix · vector, and return its squared norm."""
+    (channels, stride), squares = matrix.shape, zeros(out, DOUBLES)
+    for column in range(0, stride, DOUBLES):
+        run = zeros(out, DOUBLES)
+        for row in range(channels):
+            run = multiply_add(load(matrix, row * stride + column, DOUBLES), peek(vector, row), run)
+        run = run * gain
+        store(out, column, run)
+        squares = multiply_add(run, run, squares)
+    return total(squares)  # type: ignore[no-any-return]
+
+
+@helper
+def _may_align(covariance: Array, axis: Array, cosine: float, work: Array) -> bool:
+    """work[0] is the running guess at the first axis, of norm at most 1."""
+    largest, leader = np.sqrt(_apply(covariance, work[0], 1.0, work[1])), -1
+    for channel in range(len(covariance)):
+        if covariance[channel, channel] > largest:
+            largest, leader = covariance[channel, channel], channel
+    for channel in range(len(covariance)):
+        work[0, channel] = work[1, channel] / largest if leader < 0 else channel == leader
+        work[1, channel] = axis[channel]
+    for power in range(_POWERS):
+        if _apply(covariance, work[1 + power % 2], 1 / largest, work[2 - power % 2]) < cosine**2:
+            return False
+    return True
+
+
+@helper
+def _sift(
+    values: Array,
+    kinds: Array,
+    steps: int,
+    standardize: bool,
+    axis: Array,
+    cosine: float,
+    moments: Moments,
+    work: Array,
+    kept: Array,
+) -> None:
+    age = steps  # windows since the last restart; after `steps` of them the anchor has left
+    for start in range(len(kinds)):
+        age = age + 1 if kinds[start] >= ECHO else steps
+        if kinds[start] < ECHO:
+            continue
+        if age < steps:
+            _roll(values, start - 1, -1.0, moments)
+            _roll(values, start + steps - 1, 1.0, moments)
+        if age >= steps or not _fill_covariance(moments, steps, standardize):
+            _restart(values, start, steps, moments)
+            age = 0
+            if not _fill_covariance(moments, steps, standardize):
+                kept[start] = True
+                continue
+        kept[start] = _may_align(moments.covariance, axis, cosine, work)
+
+
+@kernel
+def sift_eros(
+    block: Prepared, kinds: Array, steps: int, standardize: bool, axis: Array, cosine: float
+) -> Array:
+    """A flag for each window whose first axis may have at least this cosine with `axis`."""
+    channels = block.channels
+    stride = -(-channels // DOUBLES) * DOUBLES
+    rows, work = np.zeros((5, stride)), np.zeros((3, stride))
+    products, covariance = np.zeros((channels, stride)), np.zeros((channels, stride))
+    moments = Moments(products, rows[0], rows[1], rows[2], rows[3], rows[4], covariance)
+    # Sums of up to 3·steps terms, as a share of λ; then the rounding of both axes to float32.
+    error = 2.0**-50 * steps * _CANCELLATION * channels
+    least = max(cosine - 4 * _POWERS * error - 1e-5, 0.0)
+    kept = np.zeros(len(kinds), np.bool_)
+    _sift(block.values, kinds, steps, standardize, axis, least, moments, work, kept)
+    return kept
+
+
+class ErosProbe(Probe):
+    stages = ("first_axis",)
+    matcher: ErosMatcher
+
+    def __init__(self, measure: Measure, items: Corpus, pattern: Packed) -> None:
+        super().__init__(measure.bind(items), pattern)
+
+    @property
+    def seconds(self) -> float:
+        channels = self.matcher.channels
+        return 1e-6 + 4e-9 * channels * (self.steps + channels * min(self.steps, channels))
+
+    def sift(
+        self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
+    ) -> tuple[Contest, list[int]]:
+        axes, most = self.features.axes(0), 2 * float(self.matcher.weights[0])
+        kept = None
+        if len(axes) and limit * limit < most:  # or else the first axis alone cannot pass the limit
+            standardize = self.matcher.preparation.normalize == STANDARDIZED
+            axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
+            kept = sift_eros(block, kinds, self.steps, standardize, axis, cosine)
+        contest = unbounded(kinds, limit, kept)
+        return contest, [len(contest.starts)]

@@ -1,0 +1,116 @@
+"""Distances, bounds and warping paths between series, with no database.
+
+Exact distances between every pair of two collections, tile by tile.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.registry import measure_or_default
+from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.simd import WIDTH
+from mtsindex.series.inputs import as_collection, as_series
+from mtsindex.series.inputs.options import checked_threads
+from mtsindex.series.packed import pack
+
+_TILE_SECONDS = 0.02
+_TILE_VALUES = 2**17  # the columns' series should stay in the processor's cache
+_MOST_COLUMNS = 256
+
+
+_FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
+
+
+def _described_pair(
+    a: Any, b: Any, measure: Measure | None, *, for_distance: bool = True
+) -> tuple[Matcher[Any], Any]:
+    """The measure bound to the pair, and the features of both series, as rows 0 and 1."""
+    first, layout = as_series(a, what="the first series")
+    second, layout = as_series(b, layout, what="the second series")
+    source = Source(pack([first, second], layout.channels))
+    matcher = measure_or_default(measure, layout.channels).bind(Corpus([Members(source)], layout))
+    if for_distance:
+        matcher.check_lengths((len(first),) * 2, (len(second),) * 2)
+    return matcher, matcher.describe_stored(source, _BOTH)[0]
+
+
+def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
+    """The distance between two series. Eros weights and a mean length come from the pair."""
+    matcher, features = _described_pair(a, b, measure)
+    return float(matcher.distances(features, _FIRST, features, _SECOND)[0])
+
+
+def pairwise(
+    xs: Any, ys: Any = None, *, measure: Measure | None = None, threads: int | None = None
+) -> Array:
+    """The float64 matrix of distances from each of `xs` to each of `ys`, or to each of `xs`.
+
+    Eros weights and a mean length come from `ys` if it is given, and else from `xs`.
+    """
+    workers = checked_threads(threads)
+    left, layout = as_collection(xs, what="series")
+    right, layout = (None, layout) if ys is None else as_collection(ys, layout, what="ys series")
+    rows, columns = Source(left), right and Source(right)
+    reference = columns or rows
+    corpus = Corpus([Members(reference)] if reference.series.items else [], layout, workers)
+    matcher = measure_or_default(measure, layout.channels).bind(corpus)
+    return distance_matrix(matcher, rows, columns, workers)
+
+
+def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, threads: int) -> Array:
+    """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
+    matrix = np.empty((xs.series.items, (ys or xs).series.items))
+    if not matrix.size:
+        return matrix
+    symmetric, ys = ys is None, ys or xs
+    left_lengths, right_lengths = Members(xs).lengths(), Members(ys).lengths()
+    matcher.check_lengths(left_lengths[2:], right_lengths[2:])
+    rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
+    left, left_places = matcher.describe_stored(xs, rows)
+    right, right_places = (left, left_places) if symmetric else matcher.describe_stored(ys, columns)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        i, j = left_places[tile[0]], right_places[tile[1]]
+        block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
+        down, across, block = rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j))
+        matrix[down[:, None], across] = block
+        if symmetric:
+            matrix[across[:, None], down] = block.T
+
+    tiles = _tiles(matcher, xs.lengths()[rows], ys.lengths()[columns], symmetric)
+    parallel.run(fill, list(tiles), threads)
+    return matrix
+
+
+def _tiles(
+    matcher: Matcher[Any], left: Array, right: Array, symmetric: bool
+) -> Iterator[tuple[slice, slice]]:
+    """Cut up two sides of rising lengths. A tile's size follows from its own longest series."""
+
+    def run_length(lengths: Array, first: int, fitting: Callable[[int], int], unit: int) -> int:
+        size = len(lengths)
+        while size > max(fitting(int(lengths[min(first + size, len(lengths)) - 1])), unit):
+            size = max(size // 2 // unit, 1) * unit
+        return size
+
+    def pairs(one: int, other: int) -> int:
+        return int(_TILE_SECONDS / matcher.pair_seconds(one, other))
+
+    def columns_that_fit(longest: int) -> int:
+        cached = _TILE_VALUES // (longest * matcher.channels)
+        return min(cached, pairs(longest, longest), _MOST_COLUMNS, len(right) // 16)
+
+    start = 0
+    while start < len(right):
+        stop = min(start + run_length(right, start, columns_that_fit, WIDTH), len(right))
+        top, longest, across = start if symmetric else 0, int(right[stop - 1]), stop - start
+        while top < len(left):
+            down = run_length(left, top, lambda steps: pairs(steps, longest) // across, 1)  # noqa: B023
+            yield slice(top, top + down), slice(start, stop)
+            top += down
+        start = stop

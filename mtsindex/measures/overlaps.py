@@ -1,0 +1,104 @@
+"""The rule that settles overlaps, for windows whose distances are known only within bounds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, kernel
+
+
+class Contest(NamedTuple):
+    """The windows that may match, and those that may beat one that may."""
+
+    starts: Array  # rising
+    lows: Array  # bounds on each distance, which are tightened in place
+    highs: Array
+    ceilings: Array  # past its ceiling a window is of no account
+    hopeful: Array  # whether it may match
+
+
+@helper
+def _least_nearby(starts: Array, values: Array, reach: int, out: Array) -> None:
+    """The least value within `reach` of each start.
+
+    Windows of one cell of reach + 1 steps are all within reach of each other. The rest of a
+    window's neighbours are a suffix of the cell before and a prefix of the cell after.
+    """
+    before = first = 0
+    while first < len(starts):
+        stop, least = first, np.inf
+        while stop < len(starts) and starts[stop] - starts[first] <= reach:
+            stop, least = stop + 1, min(least, values[stop])
+        other, suffix = first - 1, least
+        for at in range(stop - 1, first - 1, -1):
+            while other >= before and starts[at] - starts[other] <= reach:
+                other, suffix = other - 1, min(suffix, values[other])
+            out[at] = suffix
+        other, prefix = stop, least
+        for at in range(first, stop):
+            while other < len(starts) and starts[other] - starts[at] <= reach:
+                other, prefix = other + 1, min(prefix, values[other])
+            out[at] = min(out[at], prefix)
+        before, first = first, stop
+
+
+@kernel
+def thin_out(contest: Contest, reach: int) -> int:
+    """Lower the ceilings, move the windows that still count to the front, and return how many.
+
+    A match is no farther than any of its neighbours, so their upper bounds cap its distance. A
+    window counts if it may be under the cap of a hopeful neighbour, or under its own.
+    """
+    starts, lows, highs, ceilings, hopeful = contest
+    caps, needs = np.empty(len(starts)), np.empty(len(starts))
+    _least_nearby(starts, highs, reach, caps)
+    for at in range(len(starts)):
+        cap = min(caps[at], ceilings[at])
+        hopeful[at] &= lows[at] <= cap
+        caps[at] = -cap if hopeful[at] else np.inf  # negated, so that the least is the greatest
+    _least_nearby(starts, caps, reach, needs)
+    kept = 0
+    for at in range(len(starts)):
+        ceiling = min(ceilings[at], -needs[at])
+        if lows[at] <= ceiling:
+            starts[kept], lows[kept], highs[kept] = starts[at], lows[at], highs[at]
+            ceilings[kept], hopeful[kept] = ceiling, hopeful[at]
+            kept += 1
+    return kept
+
+
+@kernel
+def drop_beaten(starts: Array, distances: Array, reach: int, hopeful: Array) -> None:
+    """Clear the flag of each window that has a better one, by (distance, start), within `reach`.
+
+    Starts rise. The stack holds the windows with nothing better after them, so each window meets
+    only its nearest better one on either side, and the work is linear whatever the ties.
+    """
+    stack, depth = np.empty(len(starts), np.int64), 0
+    for at in range(len(starts)):
+        while depth and distances[stack[depth - 1]] > distances[at]:
+            depth -= 1
+            if starts[at] - starts[stack[depth]] <= reach:
+                hopeful[stack[depth]] = False
+        if depth and starts[at] - starts[stack[depth - 1]] <= reach:
+            hopeful[at] = False
+        stack[depth] = at
+        depth += 1
+
+
+@kernel
+def outdone(starts: Array, stops: Array, distances: Array) -> Array:
+    """Flag each span that shares more than half of the shorter one with a better span.
+
+    Starts never fall, and of two spans at one distance the earlier in the list is better.
+    """
+    lost = np.zeros(len(starts), np.bool_)
+    for one in range(len(starts)):
+        for other in range(one + 1, len(starts)):
+            if starts[other] >= stops[one]:
+                break
+            shared = min(stops[one], stops[other]) - starts[other]
+            if 2 * shared > min(stops[one] - starts[one], stops[other] - starts[other]):
+                lost[one if distances[other] < distances[one] else other] = True
+    return lost

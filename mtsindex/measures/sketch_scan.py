@@ -1,0 +1,72 @@
+"""The scanner of the measures that a Euclidean distance between vectors bounds from below."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from mtsindex.index import sketch
+from mtsindex.index.sketch_search import Probe
+from mtsindex.index.vptree import block_masks, live_masks
+from mtsindex.measures.base import Features, Progress, Scanner
+from mtsindex.measures.segment_data import Members
+from mtsindex.measures.spectral import SpectralMatcher
+from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.memoize import recall
+
+_SLOW_ITEM_SECONDS = 1e-6
+
+Search: TypeAlias = Callable[[Probe, Features, Array, int, Array], Array]
+
+
+def sketch_kind(name: str) -> str:
+    return f"{name}-sketch{sketch.LAYOUT_VERSION}"
+
+
+class SketchedMatcher(SpectralMatcher[Features]):
+    """The method "scan" tests every item's sketch; the others walk the tree first."""
+
+    stages = ("tree", "sketch")
+
+    def route(self, method: str) -> str:
+        return method
+
+
+class SketchScanner(Scanner[Features]):
+    """`vectors` gives the queries' vectors, and `search` is the measure's kernel."""
+
+    divisible = True
+
+    def __init__(
+        self,
+        members: Members,
+        key: str,
+        arrays: Mapping[str, Array],
+        vectors: Callable[[Features], Array],
+        search: Search[Features],
+        item_seconds: float,
+    ) -> None:
+        self._basis, self._index = sketch.from_arrays(arrays)
+        self._vectors, self._search = vectors, search
+        self._dealt_by_item = item_seconds > _SLOW_ITEM_SECONDS
+        self._seconds = 3e-5 + members.lengths().items * item_seconds
+        (source, live), tree = members, self._index.tree
+        self._alive = recall(source.memo, (key, "alive"), lambda: live_masks(tree, live), live)
+
+    def seconds(self, longest_query: int) -> float:
+        return self._seconds
+
+    def scan(self, queries: Features, progress: Progress, share: tuple[int, int]) -> Array:
+        best, k, counts, method = progress
+        alive = self._alive if share[1] == 1 else frozen(self._alive & self._dealt(*share))
+        points = self._basis.sketches(self._vectors(queries))
+        probe = Probe(self._index, alive, points, method != "scan")
+        return self._search(probe, queries, best, k, counts)
+
+    def _dealt(self, turn: int, turns: int) -> Array:
+        """A share's masks. Dealing in turn gives every share some items near the query."""
+        if self._dealt_by_item:
+            return block_masks(np.arange(len(self._index.tree.order)) % turns == turn)
+        masks = np.zeros_like(self._alive)
+        masks[turn::turns] = np.iinfo(masks.dtype).max
+        return masks

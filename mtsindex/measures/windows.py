@@ -1,0 +1,127 @@
+"""Windows of stored series, addressed where they lie.
+
+A block is several series end to end. A window is named by its first step in the block.
+
+One pattern under one measure, ready to meet every window of a longer series.
+
+Its bounds only rule windows out: every distance comes from the measure's own matcher, on the stored
+values, as it would for a window cut out by hand.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mtsindex.measures.base import Matcher
+from mtsindex.measures.overlaps import Contest
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import read_only
+from mtsindex.runtime.simd import peek
+from mtsindex.series.packed import ONLY_ROW, Packed
+from mtsindex.series.prepare import Prepared
+
+# A REPEAT equals the window before it, which beats it. Only the last of a run, the ECHO, is
+# measured, since it is the nearest of them to the later windows that the run may beat.
+NO_WINDOW, REPEAT, ECHO, FRESH = range(4)
+
+
+@inlined
+def nonzero_square(value: float) -> float:
+    """The square, kept from vanishing, so that the squares of flat channels alone sum to 0."""
+    return value * value + min(abs(value), 1e-300)
+
+
+@kernel
+def _span_offsets(series: Packed, rows: Array, firsts: Array, stops: Array) -> tuple[Array, Array]:
+    offsets32, offsets64 = np.zeros(2 * len(rows), np.int64), np.zeros(2 * len(rows), np.int64)
+    for at in range(len(rows)):
+        row = rows[at]
+        if series.offsets32[row + 1] > series.offsets32[row]:
+            offsets, origin = offsets32, series.offsets32[row]
+        else:
+            offsets, origin = offsets64, series.offsets64[row]
+        offsets[2 * at] = origin + firsts[at] * series.channels
+        offsets[2 * at + 1] = origin + stops[at] * series.channels
+    return read_only(offsets32), read_only(offsets64)
+
+
+def spans(series: Packed, rows: Array, firsts: Array, stops: Array) -> tuple[Packed, Array]:
+    """Steps `firsts` to `stops` of `rows` as series of their own, and the rows that hold them.
+
+    Nothing is copied. Spans may overlap, because the rows between them are never read.
+    """
+    offsets32, offsets64 = _span_offsets(series, rows, firsts, stops)
+    spanned = Packed(series.values32, offsets32, series.values64, offsets64, series.channels)
+    return spanned, np.arange(0, 2 * len(rows), 2)
+
+
+@helper
+def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> None:
+    """A window repeats if it is flat from the step before it on. One change rules out many."""
+    start, flat_to = 1, 0  # no step from `start` to `flat_to` differs from the one before it
+    while start < len(kinds):
+        at, known = (start + steps) * channels - 1, max(start, flat_to) * channels
+        while at >= known and peek(values, at) == peek(values, at - channels):
+            at -= 1
+        flat_to = start + steps
+        if at >= known:
+            start = at // channels
+        elif kinds[start] != NO_WINDOW and kinds[start - 1] != NO_WINDOW:
+            kinds[start] = ECHO
+            if kinds[start - 1] == ECHO:
+                kinds[start - 1] = REPEAT
+        start += 1
+
+
+@kernel
+def window_kinds(block: Prepared, steps: int, first: int) -> tuple[Array, int]:
+    """The kind of the window at each step, with none before `first`, and how many there are."""
+    edges, channels, windows = block.offsets, block.channels, 0
+    kinds = np.zeros(max(edges[-1] // channels - steps + 1, 0), np.uint8)
+    for row in range(len(edges) - 1):
+        start, stop = max(edges[row] // channels, first), edges[row + 1] // channels - steps + 1
+        if stop > start:
+            kinds[start:stop] = FRESH
+            windows += stop - start
+    if steps > 2:  # shorter neighbours overlap by no more than half
+        _mark_repeats(block.values, channels, steps, kinds)
+    return kinds, windows
+
+
+class Probe(ABC):
+    stages: ClassVar[tuple[str, ...]]  # the bounds, in order
+
+    def __init__(self, matcher: Matcher[Any], pattern: Packed) -> None:
+        self.matcher, self.steps = matcher, int(pattern.lengths()[0])
+        self.reach = (self.steps - 1) // 2  # the largest shift that overlaps by more than half
+        matcher.check_lengths((self.steps,) * 2, (self.steps,) * 2)
+        self.features = matcher.describe(pattern, ONLY_ROW)
+
+    @property
+    @abstractmethod
+    def seconds(self) -> float:
+        """A rough time for one window that no bound rules out."""
+
+    @abstractmethod
+    def sift(
+        self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
+    ) -> tuple[Contest, list[int]]:
+        """The windows that need a distance, and how many passed each stage.
+
+        They may be within `limit` with nothing better within `reach`, or may beat such a one. The
+        block's channels are selected and scaled, and nothing more.
+        """
+
+
+def contest_of(starts: Array, lows: Array, kinds: Array, limit: float) -> Contest:
+    bounds = np.empty((2, len(starts)))
+    bounds[0], bounds[1] = np.inf, limit
+    return Contest(starts, lows, bounds[0], bounds[1], kinds[starts] == FRESH)
+
+
+def unbounded(kinds: Array, limit: float, kept: Array | None = None) -> Contest:
+    """A contest of the windows that are flagged in `kept`, or of all, with nothing known of any."""
+    starts = np.flatnonzero(kinds >= ECHO if kept is None else kept)
+    return contest_of(starts, np.zeros(len(starts)), kinds, limit)

@@ -1,0 +1,1 @@
+"""What a recording holds, with no query: so far, where it changes."""

@@ -1,0 +1,1 @@
+"""Compiling and caching kernels, the vector type, threads, and other shared plumbing."""

@@ -1,0 +1,21 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Numba compiles anew for writable arrays, and mapped ones are not."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def offsets_of(sizes: Array | Sequence[int]) -> Array:
+    """Where consecutive runs of these sizes start, followed by where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.asarray(sizes).cumsum(dtype=np.int64, out=offsets[1:])
+    return frozen(offsets)

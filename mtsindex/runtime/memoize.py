@@ -1,0 +1,47 @@
+"""A small cache of the values made last."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+_MOST_ENTRIES = 32
+
+
+Value = TypeVar("Value")
+
+
+def recall(
+    memo: dict[Any, Any], key: Hashable, make: Callable[[], Value], of: object = None
+) -> Value:
+    """`make()`, remembered in `memo` under `key` and the identity of `of`, such as a mask.
+
+    There is no lock, which a fork could inherit held: at worst two threads make the same value.
+    """
+    entries: dict[Hashable, tuple[Value, object]] = memo.get(recall) or memo.setdefault(recall, {})
+    name = key, id(of)
+    # The order of use matters only once entries may be dropped, and a key is slow to hash.
+    if len(entries) < _MOST_ENTRIES and (entry := entries.get(name)):
+        return entry[0]
+    entry = entries.pop(name, None) or (make(), of)  # holding `of` keeps its id unique
+    entries[name] = entry
+    if len(entries) > _MOST_ENTRIES:
+        entries.pop(list(entries)[0], None)  # noqa: RUF015 - an iterator could see another thread
+    return entry[0]
+
+
+def recalled(memo: dict[Any, Any], of: object = None) -> dict[Hashable, Any]:
+    """By key, the values that `recall` now holds for `of`."""
+    entries = memo.get(recall, {}).copy()
+    return {key: value for (key, _), (value, owner) in entries.items() if owner is of}
+
+
+class cached_property(Generic[Value]):
+    """As in `functools`, less the lock that Python 3.11 shares among all instances of a class."""
+
+    def __init__(self, make: Callable[[Any], Value]) -> None:
+        self._make, self.__doc__ = make, make.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value: Value = vars(instance).setdefault(self._make.__name__, self._make(instance))
+        return value

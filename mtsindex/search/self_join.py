@@ -1,0 +1,130 @@
+"""Search a plan's items for each other.
+
+An item is known by its rank among the sorted ids, so nothing depends on the segments. As a query
+it needs no new decomposition, and similar items are asked in turn, which keeps the same part of
+the index in the processor's cache.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsindex.measures.base import Measure
+from mtsindex.measures.segment_data import Members, Source
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array, frozen, offsets_of
+from mtsindex.search import driver
+from mtsindex.search.driver import Request
+from mtsindex.search.merge import by_id
+from mtsindex.search.pairs import Pairs
+from mtsindex.search.plan import Plan
+
+_MOST_TIES = 2**22  # the candidates of one batch, should all items be equal
+_FEWEST_QUERIES = 8
+_MOST_ROUNDS = 6
+_ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
+
+
+class Edges(NamedTuple):
+    """Pairs of ranks. Those of one `first` are together, ordered by (distance, second)."""
+
+    first: Array
+    second: Array
+    distances: Array
+
+
+_NO_EDGES = Edges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def no_pairs(measure: Measure, request: Request) -> Pairs:
+    return Pairs(np.empty(0, np.int64), *_NO_EDGES, measure, request.k is not None)
+
+
+def self_join(plan: Plan, request: Request) -> Pairs:
+    if not plan.members:
+        return no_pairs(plan.matcher.measure, request)
+    plan.costs(*plan.length_range)  # refuses items past a limit
+    ids, ranks = _ranked(plan)
+    batches = [_NO_EDGES]
+    for start, stop in _rounds(plan, request):
+        batches += _Round(plan, ranks, start, request).run(stop)
+    edges = Edges(*map(np.concatenate, zip(*batches, strict=True)))
+    del batches
+    order = np.argsort(edges.first, kind="stable")
+    first, second, distances = (column[order] for column in edges)
+    return Pairs(ids, first, second, distances, plan.matcher.measure, request.k is not None)
+
+
+def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
+    """The sorted ids, and for each segment each row's place among them, or -1 if it has none."""
+    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    starts = offsets_of([segment.rows for segment in plan.segments])
+    ranks = np.full(starts[-1], -1)
+    ranks[starts[owners] + rows] = np.arange(len(ids))
+    return ids, np.split(ranks, starts[1:-1])
+
+
+def _rounds(plan: Plan, request: Request) -> Iterator[tuple[int, int]]:
+    """Runs of ranks. Without k, a run need not search the runs before it: that saves up to half."""
+    rounds = 1
+    if request.k is None:
+        worthwhile = int(plan.items * sum(plan.costs(*plan.length_range)) / _ROUND_SECONDS)
+        rounds = max(min(worthwhile, _MOST_ROUNDS, plan.items), 1)
+    for turn in range(rounds):
+        yield plan.items * turn // rounds, plan.items * (turn + 1) // rounds
+
+
+class _Round:
+    """Searches among the items from the rank `start` on."""
+
+    def __init__(self, plan: Plan, ranks: list[Array], start: int, request: Request) -> None:
+        if start:
+            left = [at for at, rank in enumerate(ranks) if rank.max() >= start]
+            members = (Members(plan.members[at].source, frozen(ranks[at] >= start)) for at in left)
+            segments = tuple(plan.segments[at] for at in left)
+            plan = replace(plan, segments=segments, members=tuple(members))
+            ranks = [ranks[at] for at in left]
+        self._plan, self._ranks, self._start, self._k = plan, ranks, start, request.k
+        self._request = request._replace(k=request.k and request.k + 1)  # an item finds itself
+        self._costs = plan.costs(*plan.length_range)
+
+    def run(self, stop: int) -> list[Edges]:
+        """The pairs of this round's items before the rank `stop`."""
+        plan, tasks = self._plan, []
+        size = driver.batch_size(plan, stop - self._start, self._request, self._costs)
+        size = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES))
+        for (source, _), rank in zip(plan.members, self._ranks, strict=True):
+            rows = _similar_together(source)
+            rows = rows[(self._start <= rank[rows]) & (rank[rows] < stop)]
+            tasks += [(source, batch, rank[batch]) for batch in parallel.in_batches(rows, size)]
+        return parallel.run(lambda task: self._search(*task), tasks, plan.threads)
+
+    def _search(self, source: Source, rows: Array, own: Array) -> Edges:
+        plan, ranks, request = self._plan, self._ranks, self._request
+        features = plan.matcher.stored_queries(source, rows)
+        progress = driver.new_progress(plan, len(rows), request)
+        is_wanted = np.less if self._k is None else np.not_equal
+        found = driver.scanned(plan, features, progress, self._costs, 1)
+        found = [
+            each[is_wanted(own[each["query"]], rank[each["row"]])]
+            for each, rank in zip(found, ranks, strict=True)
+        ]
+        found = driver.refined(plan, features, found, progress, request.limit, 1)
+        queries = np.concatenate([each["query"] for each in found])
+        distances = np.concatenate([each["distance"] for each in found])
+        others = np.concatenate(
+            [rank[each["row"]] for each, rank in zip(found, ranks, strict=True)]
+        )
+        order = np.lexsort((others, distances, queries))
+        if self._k is not None:
+            starts = offsets_of(np.bincount(queries))[queries[order]]
+            order = order[np.arange(len(order)) - starts < min(self._k, plan.items)]
+        return Edges(own[queries[order]], others[order], distances[order])
+
+
+def _similar_together(source: Source) -> Array:
+    if source.eros_index is None:
+        return np.argsort(source.lengths(), kind="stable")
+    return source.eros_index.tree.order.astype(np.int64)

@@ -1,0 +1,1 @@
+"""`find` and `monitor`: a pattern against every window of longer series."""

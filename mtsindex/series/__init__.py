@@ -1,0 +1,1 @@
+"""Series in memory: checking them, packing them, preparing them, and their eigenpairs."""

@@ -1,0 +1,164 @@
+"""Eigenpairs of small symmetric matrices: Householder reduction, then shifted QR steps.
+
+At a few tens of channels LAPACK spends most of its time on set-up, and a query's decomposition
+would cost more than its search. And its result depends on the host's BLAS threads, which could put
+an item at a distance from itself. Rows are padded with zeros to a multiple of DOUBLES.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.compiler import helper, inlined
+from mtsindex.runtime.instructions import load_first
+from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
+
+_EPSILON = 2.0**-53
+_NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
+_UNDERFLOW = 1e-200  # a smaller square is too near it for a product of two entries
+
+
+@inlined
+def gram_tile(rows: Array, count: int, top: int, left: int) -> Any:
+    """Four rows of rowsᵀ·rows from `top`, one vector wide, over the first `count` padded rows."""
+    a = b = c = d = zeros(rows, DOUBLES)
+    for at in range(0, count * rows.shape[1], rows.shape[1]):
+        run = load(rows, at + left, DOUBLES)
+        a = multiply_add(run, peek(rows, at + top), a)
+        b = multiply_add(run, peek(rows, at + top + 1), b)
+        c = multiply_add(run, peek(rows, at + top + 2), c)
+        d = multiply_add(run, peek(rows, at + top + 3), d)
+    return a, b, c, d
+
+
+@helper
+def gram(values: Array, block: Array, matrix: Array) -> None:
+    """Put valuesᵀ·values in the zeroed, padded `matrix`. `block` is zeroed scratch, as wide."""
+    steps, channels = values.shape
+    stride = matrix.shape[1]
+    for first in range(0, steps, len(block)):
+        count = min(len(block), steps - first)
+        for step in range(count):
+            for channel in range(0, channels, DOUBLES):
+                at = (first + step) * channels + channel
+                store(
+                    block,
+                    step * stride + channel,
+                    load_first(values, at, channels - channel, DOUBLES),
+                )
+        for row in range(0, channels, 4):
+            for column in range(row // DOUBLES * DOUBLES, stride, DOUBLES):
+                at = row * stride + column
+                for part in gram_tile(block, count, row, column):
+                    store(matrix, at, load(matrix, at, DOUBLES) + part)
+                    at += stride
+    for row in range(DOUBLES, channels):
+        for column in range(row // DOUBLES * DOUBLES):
+            matrix[row, column] = peek(matrix, column * stride + row)
+
+
+@inlined
+def _combine_rows(matrix: Array, mirror: Array, first: int, size: int, column: int) -> object:
+    """One vector of mirrorᵀ·matrix."""
+    result = zeros(matrix, DOUBLES)
+    for row in range(first, size):
+        run = load(matrix, row * matrix.shape[1] + column, DOUBLES)
+        result = multiply_add(run, peek(mirror, row), result)
+    return result
+
+
+@helper
+def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
+    """Leave the diagonal in work[0], the off-diagonal in work[1], and the basis in `axes`."""
+    stride = matrix.shape[1]
+    diagonal, beside, mirror, update = work[0], work[1], work[2], work[3]
+    for k in range(size):
+        diagonal[k] = matrix[k, k]
+        if k + 1 == size:
+            break
+        head, rest = matrix[k, k + 1], 0.0
+        mirror[k] = 0
+        for column in range(k + 2, size):
+            mirror[column] = matrix[k, column]
+            rest += mirror[column] * mirror[column]
+        beside[k] = head
+        if rest < _NEGLIGIBLE * _NEGLIGIBLE:
+            continue
+        beside[k] = -np.copysign(np.sqrt(head * head + rest), head)
+        mirror[k + 1] = head - beside[k]
+        gain = 2 / (mirror[k + 1] * mirror[k + 1] + rest)
+        start = (k + 1) // DOUBLES * DOUBLES
+        overlap = zeros(matrix, DOUBLES)
+        for column in range(start, stride, DOUBLES):
+            image = _combine_rows(matrix, mirror, k + 1, size, column) * gain
+            store(update, column, image)
+            overlap = multiply_add(image, load(mirror, column, DOUBLES), overlap)
+        correction = total(overlap) * gain / 2
+        for column in range(start, stride, DOUBLES):
+            run = load(update, column, DOUBLES) - load(mirror, column, DOUBLES) * correction
+            store(update, column, run)
+        for column in range(start, stride, DOUBLES):
+            mirrored, updated = load(mirror, column, DOUBLES), load(update, column, DOUBLES)
+            for row in range(k + 1, size):
+                at = row * stride + column
+                run = multiply_add(updated, -peek(mirror, row), load(matrix, at, DOUBLES))
+                store(matrix, at, multiply_add(mirrored, -peek(update, row), run))
+        for column in range(0, stride, DOUBLES):
+            image = _combine_rows(axes, mirror, k + 1, size, column) * -gain
+            for row in range(k + 1, size):
+                at = row * stride + column
+                store(axes, at, multiply_add(image, peek(mirror, row), load(axes, at, DOUBLES)))
+
+
+@inlined
+def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array) -> None:
+    """One implicit step with Wilkinson's shift on the unreduced rows first..last."""
+    stride = axes.shape[1]
+    half, corner = (diagonal[last - 1] - diagonal[last]) / 2, beside[last - 1]
+    shift = corner * corner / (half + np.copysign(np.sqrt(half * half + corner * corner), half))
+    x, bulge = diagonal[first] - diagonal[last] + shift, beside[first]
+    upper, link, squares = diagonal[first], beside[first], x * x + bulge * bulge
+    # Each rotation waits for the one before. As written, it waits for a division but no root.
+    for k in range(first, last):
+        norm = np.sqrt(squares)
+        if k > first:
+            beside[k - 1] = norm
+        if squares < _UNDERFLOW:
+            x, bulge, squares, norm = 1.0, 0.0, 1.0, 1.0
+        inverse, below_diagonal, further = 1 / squares, peek(diagonal, k + 1), peek(beside, k + 1)
+        cosine, sine = x * norm * inverse, bulge * norm * inverse
+        mixed = (below_diagonal - upper) * bulge + 2 * link * x
+        moved, spilled = bulge * mixed * inverse, (bulge * further) ** 2 * inverse
+        diagonal[k], upper = upper + moved, below_diagonal - moved
+        x, bulge, link = x * mixed * inverse - link, sine * further, cosine * further
+        squares = x * x + spilled
+        for at in range(k * stride, (k + 1) * stride, DOUBLES):
+            above, below = load(axes, at, DOUBLES), load(axes, at + stride, DOUBLES)
+            store(axes, at, multiply_add(above, cosine, below * sine))
+            store(axes, at + stride, multiply_add(below, cosine, above * -sine))
+    diagonal[last], beside[last - 1] = upper, x
+
+
+@helper
+def eigenpairs(matrix: Array, size: int, axes: Array, work: Array) -> None:
+    """Put the eigenvalues in work[0], unsorted, and the eigenvectors in the rows of `axes`.
+
+    `matrix` has a largest entry of about 1 and is destroyed. `axes` and `work` start as zeros.
+    """
+    for k in range(size):
+        axes[k, k] = 1
+    _tridiagonalize(matrix, size, axes, work)
+    diagonal, beside = work[0], work[1]
+    last = size - 1
+    while last > 0:
+        first = last
+        while first > 0:
+            scale = abs(diagonal[first - 1]) + abs(diagonal[first])
+            if not abs(beside[first - 1]) > _EPSILON * scale + _NEGLIGIBLE:
+                break
+            first -= 1
+        if first == last:
+            last -= 1
+        else:
+            _qr_step(diagonal, beside, first, last, axes)

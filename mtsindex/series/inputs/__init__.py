@@ -1,0 +1,8 @@
+"""Turns what users pass into checked arrays. A refusal names the item, the cause and the fix."""
+
+from mtsindex.series.inputs.collection import Chunk, as_collection, iter_chunks
+from mtsindex.series.inputs.item_fields import PerItem, per_item
+from mtsindex.series.inputs.layout import Layout
+from mtsindex.series.inputs.series import as_series
+
+__all__ = ["Chunk", "Layout", "PerItem", "as_collection", "as_series", "iter_chunks", "per_item"]

@@ -1,0 +1,1 @@
+"""The SQLite catalog, which says which segments and rows make up the database."""

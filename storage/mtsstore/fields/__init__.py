@@ -1,0 +1,1 @@
+"""Ids, labels and metadata: checking them, and storing them as arrays."""

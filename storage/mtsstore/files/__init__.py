@@ -1,0 +1,1 @@
+"""The file system, locks, and the file format that holds named arrays."""

@@ -1,0 +1,121 @@
+"""The file layer in memory, so that a database without a folder runs the same code."""
+
+import io
+import os
+import sqlite3
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+
+from mtsstore.arrays import Array, aligned_bytes
+from mtsstore.files.locks import Held
+from mtsstore.files.system import FileInfo, Files, open_sqlite
+
+
+class _File:
+    """A growing, aligned buffer. Mapping it copies nothing."""
+
+    def __init__(self) -> None:
+        self._buffer = aligned_bytes(1 << 14)
+        self._position = 0
+        self.size = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        stop = self._position + len(data)
+        if stop > len(self._buffer):
+            grown = aligned_bytes(2 * stop)  # pages cost nothing until they are written
+            grown[: self.size] = self._buffer[: self.size]
+            self._buffer = grown
+        self._buffer[self._position : stop] = np.frombuffer(data, np.uint8)
+        self._position, self.size = stop, max(stop, self.size)
+
+    def seek(self, position: int) -> None:
+        self._position = position
+
+    def close(self) -> None:
+        pass
+
+    def view(self) -> Array:
+        return np.frombuffer(self._buffer[: self.size].data.toreadonly(), np.uint8)
+
+
+class _Lock:
+    def __init__(self, table: dict[Path, "_Lock"], path: Path) -> None:
+        self._table, self._path = table, path
+
+    def release(self) -> None:
+        self._table.pop(self._path, None)
+
+
+class MemoryFiles(Files):
+    on_disk = False
+
+    def __init__(self) -> None:
+        self._files: dict[Path, _File] = {}
+        self._locks_by_process: dict[int, dict[Path, _Lock]] = {}
+
+    @property
+    def _locks(self) -> dict[Path, _Lock]:
+        """A forked child has its own copy of the files, and none of its parent's locks."""
+        return self._locks_by_process.setdefault(os.getpid(), {})
+
+    def create(self, path: Path) -> IO[bytes]:
+        file = self._files[path] = _File()
+        return cast(IO[bytes], file)
+
+    def spool(self, folder: Path) -> IO[bytes]:
+        return io.BytesIO()
+
+    def write(self, file: IO[bytes], data: bytes | memoryview) -> None:
+        file.write(data)
+
+    def write_back(self, file: IO[bytes], size: int) -> None:
+        pass
+
+    def sync(self, file: IO[bytes]) -> None:
+        pass
+
+    def sync_folder(self, folder: Path) -> None:
+        pass
+
+    def overwrite(self, path: Path, data: bytes) -> None:
+        file = self._files.setdefault(path, _File())
+        file.seek(0)
+        file.write(data)
+
+    def map(self, path: Path) -> Array:
+        try:
+            return self._files[path].view()
+        except KeyError:
+            raise FileNotFoundError(path) from None
+
+    def identify(self, path: Path) -> int | None:
+        return 0 if path in self._files or path in self._locks else None
+
+    def listing(self, folder: Path) -> dict[str, FileInfo]:
+        files = self._files.copy().items()
+        return {path.name: FileInfo(file.size, 0) for path, file in files if path.parent == folder}
+
+    def make_folder(self, folder: Path) -> None:
+        pass
+
+    def rename(self, source: Path, target: Path) -> None:
+        self._files[target] = self._files.pop(source)
+
+    def remove(self, path: Path) -> None:
+        self._files.pop(path, None)
+
+    def touch(self, path: Path) -> None:
+        pass
+
+    def pin(self, path: Path, *, shared: bool) -> AbstractContextManager[None]:
+        return nullcontext()  # no other process can read these files
+
+    def try_lock(self, path: Path) -> Held | None:
+        lock = _Lock(self._locks, path)
+        return lock if self._locks.setdefault(path, lock) is lock else None
+
+    def connect(self, path: Path, *, create: bool) -> sqlite3.Connection:
+        return open_sqlite(":memory:")

@@ -1,0 +1,1 @@
+"""Merging, copying and verifying: the work that changes no answer."""

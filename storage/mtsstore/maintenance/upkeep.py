@@ -1,0 +1,130 @@
+"""Sealing, merging and sweeping: the work that changes no answer."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
+
+from mtsstore.catalog.catalog import Catalog
+from mtsstore.catalog.connection import Patience
+from mtsstore.catalog.view import View, Viewer
+from mtsstore.files.leases import lease, sweep
+from mtsstore.files.locks import Held
+from mtsstore.files.system import explained
+from mtsstore.limits import Limits
+from mtsstore.maintenance.merging import Merge, compaction, due_merge, due_seal
+from mtsstore.maintenance.rewriting import rewrite
+from mtsstore.segments.build import Builder, Built
+from mtsstore.segments.cache import Cache
+from mtsstore.segments.remote import loan_of
+
+_log = logging.getLogger("mtsindex")
+_REST = 20  # after a failure, wait this many times as long as the attempt took
+
+Planner = Callable[[View, Limits], Merge | None]
+
+
+class Elsewhere(NamedTuple):
+    """Other processes, which do a load's merging in place of this one."""
+
+    run: Callable[[Callable[[], list[Built]]], list[Built]]  # is given a job that pickles
+    spared: int  # this many small segments keep those processes busy, and are left apart
+
+    def due_merge(self, view: View, limits: Limits) -> Merge | None:
+        merge = due_merge(view, limits)
+        return merge if merge and len(merge.names) > self.spared else None
+
+
+class Upkeep:
+    """One thread of one process merges at a time. Writers and readers never wait for it."""
+
+    def __init__(self, builder: Builder, catalog: Catalog, viewer: Viewer, cache: Cache) -> None:
+        self._builder, self._catalog, self._viewer, self._cache = builder, catalog, viewer, cache
+        self._files, self._folder, self._limits = builder.files, builder.folder, builder.limits
+        self._resume_at: dict[Planner, float] = {}
+        self._swept: set[str] | None = None  # the segments at the last sweep
+
+    @contextmanager
+    def load(self) -> Iterator[Builder]:
+        """A builder whose files are safe until the block ends. Unpublished ones go then."""
+        if self._swept is None:  # or a load that is killed again and again would fill the disk
+            with suppress(Exception):
+                self.sweep()
+        try:
+            with lease(self._files, self._folder) as name:
+                yield self._builder._replace(load=name)
+        except BaseException:
+            # Not a plain removal: a commit that raised may still have happened.
+            with suppress(Exception):
+                self.sweep()
+            raise
+        self._swept = None
+
+    def after_write(self, elsewhere: Elsewhere | None = None) -> None:
+        """The write has committed, so nothing here may make it look failed."""
+        planners: list[Planner] = [elsewhere.due_merge] if elsewhere else [due_seal, due_merge]
+        for planner in planners:
+            started = time.monotonic()
+            if started >= self._resume_at.get(planner, 0):
+                try:
+                    self._merge_if_due(planner, elsewhere)
+                except Exception:
+                    _log.info("Merging failed; a later write will try again.", exc_info=True)
+                    now = time.monotonic()
+                    self._resume_at[planner] = now + _REST * (now - started)
+        with suppress(Exception):
+            if self._catalog.read().segments.keys() != self._swept:
+                self.sweep()
+
+    def compact(self, timeout: float) -> None:
+        patience = Patience(self._folder.parent, timeout)
+        while (turn := self._try_turn()) is None:
+            patience.wait()
+        try:
+            self.sweep()  # first, since the disk may be nearly full
+            # One at a time, so that the spare disk needed is about that of one segment.
+            for names, seal in compaction(self._viewer.current(), self._limits):
+                self._run(Merge(self._viewer.current(), names, seal))
+                self.sweep()
+        finally:
+            turn.release()
+        self._catalog.vacuum()
+
+    def sweep(self) -> None:
+        def published() -> set[str]:
+            return set(self._catalog.read(trust_stamp=False).segments)
+
+        swept = published()
+        complete = sweep(self._files, self._folder, published)
+        with explained("clean", self._folder):
+            self._cache.sweep()
+        self._swept = swept if complete else None
+
+    def _try_turn(self) -> Held | None:
+        with explained("write", self._folder):
+            self._files.make_folder(self._folder)
+            return self._files.try_lock(self._folder / "merge.lock")
+
+    def _merge_if_due(self, planner: Planner, elsewhere: Elsewhere | None) -> None:
+        if planner(self._viewer.current(), self._limits) and (turn := self._try_turn()):
+            try:
+                # Plan again: the last holder may have done it.
+                if merge := planner(self._viewer.current(), self._limits):
+                    self._run(merge, elsewhere)
+            finally:
+                turn.release()
+
+    def _run(self, merge: Merge, elsewhere: Elsewhere | None = None) -> None:
+        if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
+            return
+        with self.load() as builder:
+            properties = merge.view.contents.properties
+            if elsewhere is None:
+                built = builder.write(merge.rows(), properties)
+            else:
+                loans = [loan_of(merge.view.parts[name]) for name in merge.names]
+                built = elsewhere.run(partial(rewrite, builder, loans, properties))
+            self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))
+        self._viewer.current()  # lets go of the old files

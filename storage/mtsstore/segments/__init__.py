@@ -1,0 +1,1 @@
+"""Segments: building them, reading them, filtering their rows, and their caches."""

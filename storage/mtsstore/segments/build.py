@@ -1,0 +1,140 @@
+"""Building segments. This needs no catalog, so any process that sees the folder can do it."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mtsstore.arrays import Array, Ragged
+from mtsstore.errors import StorageError
+from mtsstore.fields.table import FieldsBuilder
+from mtsstore.files.arrayfile import ArrayWriter
+from mtsstore.files.leases import lease_path
+from mtsstore.files.system import Files, explained
+from mtsstore.limits import CHUNK_BYTES, Limits
+from mtsstore.segments.rows import Batch, Rows, checked
+from mtsstore.segments.segment import columns_in
+
+SEGMENTS = "segments"  # the folder, within a database's
+
+Properties = Mapping[str, Any]
+Indexer = Callable[[Mapping[str, Ragged], Properties], Mapping[str, Array]]
+
+
+def no_index(columns: Mapping[str, Ragged], properties: Properties) -> dict[str, Array]:
+    """The indexer of a segment that is never searched."""
+    return {}
+
+
+class Built(NamedTuple):
+    """A durable segment file that is not yet in the catalog."""
+
+    name: str
+    rows: int
+    size: int
+    ids: Array | None  # None: automatic
+    dtypes: Mapping[str, str]
+
+
+class Builder(NamedTuple):
+    """All that is needed to build the segments of one load. It pickles."""
+
+    files: Files
+    folder: Path
+    load: str  # the name of the lease that protects the files
+    indexer: Indexer
+    limits: Limits
+
+    def build(self, batches: Iterable[Batch], properties: Properties) -> list[Built]:
+        """Write segments for `Store.publish`. Running it again is harmless."""
+        return self.write(self.while_leased(checked(batches)), properties)
+
+    def while_leased(self, source: Iterable[Rows]) -> Iterator[Rows]:
+        """Stops the work of a load that was given up, or that is in another machine's folder."""
+        for rows in source:
+            with explained("read", self.folder):
+                leased = self.files.exists(lease_path(self.folder, self.load))
+            if not leased:
+                raise StorageError(
+                    f"This process sees no load in progress in {self.folder}. Either it was "
+                    "cancelled, or the folder must be shared with every worker, at the same path."
+                )
+            yield rows
+
+    def write(self, source: Iterable[Rows], properties: Properties) -> list[Built]:
+        nbytes = min(CHUNK_BYTES, self.limits.segment_bytes // 4)
+        pieces = (piece for rows in source for piece in rows.pieces(nbytes=nbytes))
+        built = []
+        piece = next(pieces, None)
+        while piece is not None:
+            name = f"{self.load}-{secrets.token_hex(6)}"
+            with closing(ArrayWriter(self.files, segment_path(self.folder, name))) as file:
+                draft = _Draft(file)
+                while piece is not None and draft.fill(self.limits) < 1:
+                    room = self.limits.segment_rows - draft.rows
+                    if piece.size > room:
+                        draft.append(piece.take(0, room))
+                        piece = piece.take(room, piece.size)
+                    else:
+                        draft.append(piece)
+                        piece = next(pieces, None)
+                built.append(draft.finish(name, self.indexer, properties))
+        with explained("write", self.folder):
+            self.files.sync_folder(self.folder)
+        return built
+
+
+def segment_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.seg"
+
+
+class _Draft:
+    """One segment while rows are still arriving."""
+
+    def __init__(self, file: ArrayWriter) -> None:
+        self.rows = 0
+        self._file = file
+        self._column_bytes = 0
+        self._ids: list[Array] = []
+        self._fields = FieldsBuilder()
+        self._lengths: dict[str, list[tuple[int, Array]]] = {}  # (first row, lengths from there)
+
+    def fill(self, limits: Limits) -> float:
+        return limits.fill(self.rows, self._column_bytes, self._fields.nbytes)
+
+    def append(self, rows: Rows) -> None:
+        biggest_first = sorted(rows.columns.items(), key=lambda item: -item[1].data.nbytes)
+        for name, (data, offsets) in biggest_first:
+            self._file.append(f"data/{name}", data)
+            self._lengths.setdefault(name, []).append((self.rows, np.diff(offsets)))
+        if rows.ids is not None:
+            self._ids.append(rows.ids)
+        self._fields.append(rows.fields)
+        self.rows += rows.size
+        self._column_bytes += rows.nbytes
+
+    def finish(self, name: str, indexer: Indexer, properties: Properties) -> Built:
+        file = self._file
+        for column, runs in self._lengths.items():
+            lengths = np.zeros(self.rows + 1, np.int64)
+            for first, run in runs:
+                lengths[first + 1 : first + 1 + len(run)] = run
+            file.put(f"offsets/{column}", lengths.cumsum())
+        ids = np.concatenate(self._ids) if self._ids else None
+        if ids is not None:
+            file.put("ids", ids)
+            if (ids[1:] < ids[:-1]).any():
+                file.put("id_order", np.argsort(ids, kind="stable"))
+        codes, entries = self._fields.finish()
+        file.put("fields/codes", codes.data)
+        file.put("fields/offsets", codes.offsets)
+        file.put("entries/text", entries.data)
+        file.put("entries/offsets", entries.offsets)
+        columns = columns_in(file.mapped())
+        for key, array in indexer(columns, properties).items():
+            file.put(f"index/{key}", np.asarray(array))
+        dtypes = {column: data.dtype.str for column, (data, _) in columns.items()}
+        return Built(name, self.rows, file.finish(), ids, dtypes)

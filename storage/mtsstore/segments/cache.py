@@ -1,0 +1,247 @@
+"""Arrays derived from a segment: built once, bounded in total, and always safe to lose."""
+
+import hashlib
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+
+import numpy as np
+
+from mtsstore.arrays import Array, frozen
+from mtsstore.files.arrayfile import ArrayFile, ArrayWriter
+from mtsstore.files.locks import ThreadLock
+from mtsstore.files.memory import MemoryFiles
+from mtsstore.files.system import FileInfo, Files, is_cut_short
+from mtsstore.limits import Limits
+
+Append = Callable[[str, Array], None]
+Build = Callable[[Append], None]
+
+CACHE = "cache"  # the folder, within a database's
+
+_RESULTS_A_SEGMENT = 64  # each mapped one holds a file descriptor
+_ABANDONED_AFTER = 3600  # seconds without a write to an unfinished file
+
+
+@dataclass
+class _Result:
+    arrays: Mapping[str, Array]
+    nbytes: int
+    path: Path | None  # None: in memory
+    used: float
+    mapped: Array | None = None
+
+
+class Shelf:
+    """The results of one segment. They leave memory with it."""
+
+    def __init__(self, cache: "Cache", segment: ArrayFile) -> None:
+        self.segment_bytes = len(segment.buffer)
+        self._segment, self._verified = segment, False
+        self.results: dict[str, _Result] = {}
+        self._cache = cache
+        self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
+
+    def is_cut_short(self) -> bool:
+        mappings = [result.mapped for result in self.results.copy().values()]
+        return any(mapped is not None and is_cut_short(mapped) for mapped in mappings)
+
+    def get(self, key: str, build: Build) -> Mapping[str, Array]:
+        """Cached arrays, which `build(append)` makes if need be.
+
+        Chunks appended under one name are joined along axis 0. The key must say all that the
+        result depends on besides the segment, since later processes reuse it.
+        """
+        result = self.results.get(key)
+        if result is None:
+            with self._cache.lock():
+                building = self._building.setdefault(key, ThreadLock())
+            with building():
+                result = self.results.get(key)
+                if result is None:
+                    result = self.results[key] = self._cache.fetch(
+                        self._segment.path, key, partial(self._from_sound_data, build)
+                    )
+                    self._cache.trim(keep=result)
+        result.used = time.time()
+        return result.arrays
+
+    def _from_sound_data(self, build: Build, append: Append) -> None:
+        """A cache made from damaged values would outlive the segment's repair."""
+        if not self._verified:
+            self._segment.verify()
+            self._verified = True
+        build(append)
+
+
+class Cache:
+    """Reads from any of `folders`, and writes to `writable` if there is one."""
+
+    def __init__(
+        self,
+        files: Files,
+        segments: Path,
+        folders: Sequence[Path],
+        writable: Path | None,
+        limits: Limits,
+    ) -> None:
+        self.lock = ThreadLock()
+        self.database_bytes = 0  # for a process that opens only some of the segments
+        self._files, self._segments, self._limits = files, segments, limits
+        self._folders, self._writable = folders, writable
+        self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
+
+    def shelf(self, segment: ArrayFile) -> Shelf:
+        shelf = Shelf(self, segment)
+        with self.lock():
+            self._shelves.add(shelf)
+        return shelf
+
+    def fetch(self, segment: Path, key: str, build: Build) -> _Result:
+        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+        name = f"{segment.stem}.{digest}.cache"
+        for folder in self._folders:
+            with suppress(OSError):  # absent or damaged
+                result = _mapped(self._files, folder / name)
+                if folder == self._writable:
+                    with suppress(OSError):
+                        self._files.touch(folder / name)
+                return result
+        if self._writable is not None:
+            with suppress(OSError):  # not writable after all, or full; damage is raised again below
+                if self._files.exists(segment):
+                    result = self._build(self._files, self._writable / name, build)
+                    if result.path is not None:
+                        self.sweep([self._writable])  # a compaction may have passed meanwhile
+                    return result
+        result = self._build(MemoryFiles(), Path(name), build)
+        result.path = None
+        return result
+
+    def trim(self, keep: _Result) -> None:
+        """Drop the least recently used results until all totals are within their limits."""
+        limits = self._limits
+        with self.lock():
+            shelves = list(self._shelves)
+            data_bytes = max(self.database_bytes, sum(shelf.segment_bytes for shelf in shelves))
+            large_total = max(limits.large_cache_total, limits.large_cache_ratio * data_bytes)
+            held = [(shelf, *item) for shelf in shelves for item in shelf.results.copy().items()]
+            held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
+            room = {False: limits.small_cache_total, True: large_total}
+            slots = dict.fromkeys(shelves, _RESULTS_A_SEGMENT)
+            for shelf, key, result in held:
+                large = result.nbytes > limits.small_cache_bytes
+                room[large] -= result.nbytes
+                slots[shelf] -= 1
+                if (room[large] < 0 or slots[shelf] < 0) and result is not keep:
+                    del shelf.results[key]
+        if keep.path is not None and self._writable is not None:
+            used = {result.path: result.used for _, _, result in held}
+            found = self._listing(self._writable)
+            newest_first = sorted(found, key=lambda path: -used.get(path, found[path].modified))
+            for path in newest_first:
+                large_total -= found[path].size
+                if large_total < 0 and path != keep.path and path.suffix == ".cache":
+                    self._remove(path)
+
+    def sweep(self, folders: Sequence[Path] | None = None) -> None:
+        """Remove the files of segments that are gone, and those of builders that were killed."""
+        # List first: a segment made in between must not look like one that is gone.
+        found = [item for at in folders or self._folders for item in self._listing(at).items()]
+        current = {Path(name).stem for name in self._files.listing(self._segments)}
+        for path, info in found:
+            abandoned = path.suffix == ".part" and info.modified < time.time() - _ABANDONED_AFTER
+            if abandoned or path.name.partition(".")[0] not in current:
+                self._remove(path)
+
+    def discard_damaged(self) -> list[str]:
+        """Remove the files that fail their checksums, and name those that cannot be removed."""
+        problems = []
+        for path in [path for folder in self._folders for path in self._listing(folder)]:
+            try:
+                if path.suffix == ".cache":
+                    ArrayFile(self._files, path).verify()
+            except OSError:
+                if path.parent == self._writable:
+                    self._remove(path)
+                if self._files.exists(path):
+                    problems.append(f"{path} is damaged. It is only a cache: delete it.")
+        return problems
+
+    def nbytes(self) -> int:
+        with self.lock():
+            held = [result for shelf in self._shelves for result in shelf.results.copy().values()]
+        on_disk = sum(info.size for at in self._folders for info in self._listing(at).values())
+        return on_disk + sum(result.nbytes for result in held if result.path is None)
+
+    def _listing(self, folder: Path) -> dict[Path, FileInfo]:
+        try:
+            found = self._files.listing(folder).items()
+        except OSError:
+            return {}
+        return {folder / name: info for name, info in found if name.endswith((".cache", ".part"))}
+
+    def _remove(self, path: Path) -> None:
+        with suppress(OSError):  # Windows, while it is mapped; a later sweep tries again
+            self._files.remove(path)
+
+    def _build(self, files: Files, path: Path, build: Build) -> _Result:
+        with closing(_Collector(files, path, self._limits.small_cache_bytes)) as collector:
+            build(collector.append)
+            return collector.finish()
+
+
+class _Collector:
+    """Keeps chunks in memory while they are few, and streams them to a file from then on."""
+
+    def __init__(self, files: Files, path: Path, small_bytes: int) -> None:
+        self._files, self._path, self._small_bytes = files, path, small_bytes
+        self._unfinished = path.with_suffix(f".{secrets.token_hex(6)}.part")
+        self._waiting: dict[str, list[Array]] = {}
+        self._nbytes = 0
+        self._writer: ArrayWriter | None = None
+
+    def append(self, name: str, chunk: Array) -> None:
+        if self._writer is not None:
+            self._writer.append(name, chunk)
+            return
+        self._nbytes += chunk.nbytes
+        small = self._nbytes <= self._small_bytes
+        self._waiting.setdefault(name, []).append(chunk.copy() if small else chunk)
+        if not small:
+            self._files.make_folder(self._path.parent)
+            self._writer = ArrayWriter(self._files, self._unfinished)
+            # The array that crossed the limit is most likely the biggest, so it goes first.
+            for early in sorted(self._waiting, key=lambda other: other != name):
+                for piece in self._waiting.pop(early):
+                    self._writer.append(early, piece)
+
+    def finish(self) -> _Result:
+        if self._writer is None:
+            arrays = {name: _joined(chunks) for name, chunks in self._waiting.items()}
+            return _Result(MappingProxyType(arrays), self._nbytes, None, time.time())
+        self._writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
+        self._writer.close()
+        self._files.rename(self._unfinished, self._path)
+        return _mapped(self._files, self._path)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+            with suppress(OSError):
+                self._files.remove(self._unfinished)
+
+
+def _joined(chunks: list[Array]) -> Array:
+    return frozen(chunks[0] if len(chunks) == 1 else np.concatenate(chunks, casting="no"))
+
+
+def _mapped(files: Files, path: Path) -> _Result:
+    file = ArrayFile(files, path)
+    return _Result(MappingProxyType(file.arrays), len(file.buffer), path, time.time(), file.buffer)

@@ -1,0 +1,146 @@
+"""`where` filters: parsed once, then run on each segment as array operations.
+
+An item without a value in a field (absent, None or NaN) matches only `$ne` and `$nin`, as in
+MongoDB. But a field in which no live item has a value matches nothing at all, so a misspelt one
+cannot make `delete` take everything.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from mtsstore.arrays import Array
+from mtsstore.errors import InputError, InputTypeError
+from mtsstore.fields.ids import possible_ids
+from mtsstore.fields.values import SortKey, Value, is_missing, plain, sort_key
+from mtsstore.limits import MAX_FILTER_DEPTH
+from mtsstore.segments.segment import Part, Segment
+
+Filter = Callable[[Segment], Array]
+
+_JOINS = {"$and": np.logical_and, "$or": np.logical_or}
+_OPERATORS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin")
+_EXAMPLE = '{"label": "dog", "subject": {"$gte": 3}}'
+
+
+def parse(where: object, parts: Sequence[Part], depth: int = 1) -> Filter:
+    """Check a filter, and return a function that marks the matching rows of any of `parts`."""
+    if not isinstance(where, Mapping):
+        raise InputTypeError(f"A filter is a dict such as {_EXAMPLE}, not {type(where).__name__}.")
+    if not where:
+        raise InputError(f"The filter has an empty dict. Give a condition, such as {_EXAMPLE}.")
+    if depth > MAX_FILTER_DEPTH:
+        raise InputError(f"The filter is nested over {MAX_FILTER_DEPTH} levels deep. Flatten it.")
+    return _join("$and", [_clause(key, value, parts, depth) for key, value in where.items()])
+
+
+def _join(name: str, filters: list[Filter]) -> Filter:
+    return lambda segment: reduce(_JOINS[name], (matches(segment) for matches in filters))
+
+
+def _clause(key: object, value: object, parts: Sequence[Part], depth: int) -> Filter:
+    if not isinstance(key, str):
+        raise InputTypeError(f"The filter has the key {key!r:.60}. Field names are strings.")
+    if key in _JOINS:
+        if not isinstance(value, list | tuple) or not value:
+            raise InputError(f"{key} needs a list of one or more filters.")
+        return _join(key, [parse(inner, parts, depth + 1) for inner in value])
+    if key.startswith("$"):
+        raise InputError(
+            f"The filter has {key!r} where a field, $and or $or belongs. Write it like {_EXAMPLE}."
+        )
+    conditions = value if isinstance(value, Mapping) else {"$eq": value}
+    if not conditions:
+        raise InputError(f"The filter on {key!r} is empty. Give a value, or an operator.")
+    return _join(
+        "$and", [_condition(key, name, operand, parts) for name, operand in conditions.items()]
+    )
+
+
+def _condition(field: str, operator: object, operand: object, parts: Sequence[Part]) -> Filter:
+    if not isinstance(operator, str) or operator not in _OPERATORS:
+        raise InputError(
+            f"The filter on {field!r} has the unknown operator {operator!r:.60}. "
+            f"Use one of {', '.join(_OPERATORS)}."
+        )
+    many = isinstance(operand, Collection) and not isinstance(operand, str | bytes | Mapping)
+    many = many and getattr(operand, "ndim", 1) > 0
+    if operator in ("$in", "$nin"):
+        if not many or not isinstance(operand, Collection):
+            raise InputTypeError(f"{operator} on {field!r} needs a list of values.")
+        values = [_value(field, value) for value in operand]
+    elif many:
+        raise InputTypeError(
+            f"The filter on {field!r} has several values where one belongs. "
+            'To match any of them, write {"$in": [...]}.'
+        )
+    else:
+        values = [_value(field, operand)]
+    if field == "id" and operator in ("$in", "$nin"):
+        among = _among_ids(values)
+    else:
+        among = partial(_compare, field, operator, sorted({sort_key(field, v) for v in values}))
+    if operator not in ("$ne", "$nin"):
+        return among
+    if field == "id" or any(_has_values(field, part) for part in parts):
+        return lambda segment: ~among(segment)
+    return lambda segment: np.zeros(segment.rows, bool)
+
+
+def _has_values(field: str, part: Part) -> bool:
+    return field in part.segment.field_table.names(part.live)
+
+
+def _value(field: str, operand: object) -> Value:
+    try:
+        value = plain(operand)
+    except InputError as error:
+        raise type(error)(f"The filter's value for {field!r} {error}") from None
+    if is_missing(value):
+        raise InputError(
+            f"The filter compares {field!r} with {operand!r}. Give a value. "
+            "Items without one match only $ne and $nin."
+        )
+    return value
+
+
+def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -> Array:
+    """The rows that are in order with the key, or else equal to one of the rising keys."""
+    table = segment.id_table if field == "id" else segment.field_table
+    before = partial(bisect_left, range(len(table)), key=table.sort_key)
+    chosen, stop = np.zeros(len(table), bool), 0
+    for key in keys:
+        start = _first_from(stop, key, table.sort_key, len(table))
+        stop, kind = start, key[1]
+        while stop < len(table) and table.sort_key(stop) == key:  # such as 1 and 1.0
+            stop += 1
+        if operator in ("$gt", "$gte"):
+            start, stop = stop if operator == "$gt" else start, before((field, kind + 1))
+        elif operator in ("$lt", "$lte"):
+            start, stop = before((field, kind)), start if operator == "$lt" else stop
+        chosen[start:stop] = True
+    return table.rows_with(chosen)
+
+
+def _first_from(start: int, key: SortKey, key_at: Callable[[int], SortKey], count: int) -> int:
+    """Bisection in steps that double, so that many keys cost no more than one pass."""
+    stop, step = start, 1
+    while stop < count and key_at(stop) < key:
+        start, stop, step = stop + 1, stop + step, 2 * step
+    return bisect_left(range(count), key, start, min(stop, count), key=key_at)
+
+
+def _among_ids(values: list[Value]) -> Filter:
+    """Lists of ids can be very long, so they are looked up all at once."""
+    values = [int(each) if type(each) is float and each.is_integer() else each for each in values]
+    ids = {are_text: possible_ids(values, are_text) for are_text in (False, True)}
+
+    def matches(segment: Segment) -> Array:
+        rows = segment.id_table.find(ids[segment.id_table.are_text])
+        mask = np.zeros(segment.rows, bool)
+        mask[rows[rows >= 0]] = True
+        return mask
+
+    return matches

@@ -1,0 +1,91 @@
+"""Segments for a process that never opens the catalog."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from mtsstore.errors import StorageError
+from mtsstore.files.arrayfile import ArrayFile
+from mtsstore.files.locks import ThreadLock
+from mtsstore.files.system import Files, explained
+from mtsstore.limits import Limits
+from mtsstore.segments.cache import CACHE, Cache
+from mtsstore.segments.segment import Entry, Part, Segment
+
+_MOST_SEGMENTS = 128  # each holds a file descriptor, as does each of its mapped caches
+_MASKS_A_SEGMENT = 8
+_FILES, _LIMITS = Files(), Limits()
+
+
+class Loan(NamedTuple):
+    """A `Part` as a small value that pickles. The rows that do not count are its deleted ones."""
+
+    path: Path
+    entry: Entry
+
+    def open(self, files: Files, cache: Cache) -> Segment:
+        with explained("read", self.path):
+            if not files.exists(self.path):
+                raise StorageError(
+                    f"A worker cannot see {self.path}. Put the database on a file system that "
+                    "every worker has at the same path."
+                )
+        rows, size, first_id, _ = self.entry
+        return Segment(ArrayFile(files, self.path, size), rows, first_id, cache)
+
+
+def loan_of(part: Part) -> Loan:
+    segment, live = part
+    entry = Entry(segment.rows, len(segment.file.buffer), segment.first_id)
+    return Loan(segment.file.path, entry if live is None else entry.with_live(live))
+
+
+class Borrower:
+    """Keeps the segments used last open, with their caches. Safe from many threads.
+
+    `memo` is for values that hold segments: it is emptied whenever one is let go.
+    """
+
+    def __init__(self, most_segments: int = _MOST_SEGMENTS) -> None:
+        self.memo: dict[Any, Any] = {}
+        self._most_segments, self._lock = most_segments, ThreadLock()
+        self._open: dict[Path, tuple[Segment, dict[bytes | None, Part]]] = {}  # least recent first
+        self._caches: WeakValueDictionary[Path, Cache] = WeakValueDictionary()
+
+    def parts(self, loans: Sequence[Loan], database_bytes: int) -> tuple[Part, ...]:
+        """The same loan gives the same objects. The database's size sets its caches' allowance."""
+        with self._lock():
+            parts = tuple(self._part(loan, database_bytes) for loan in loans)
+            wanted = {loan.path for loan in loans}
+            for path in [path for path in self._open if path not in wanted]:
+                # A removed file takes up disk for as long as it is mapped.
+                if len(self._open) > self._most_segments or not _FILES.exists(path):
+                    self._let_go(path)
+            return parts
+
+    def _part(self, loan: Loan, database_bytes: int) -> Part:
+        path, entry = loan
+        folder = path.parent.with_name(CACHE)
+        cache = self._caches.get(folder) or Cache(_FILES, path.parent, [folder], folder, _LIMITS)
+        self._caches[folder], cache.database_bytes = cache, database_bytes
+        if path in self._open and not _is_usable(self._open[path][0]):
+            self._let_go(path)
+        opened = self._open.pop(path) if path in self._open else (loan.open(_FILES, cache), {})
+        segment, parts = self._open[path] = opened
+        mask = entry.deleted
+        part = parts[mask] = parts.pop(mask) if mask in parts else Part(segment, entry.live())
+        if len(parts) > _MASKS_A_SEGMENT:
+            del parts[next(iter(parts))]
+        return part
+
+    def _let_go(self, path: Path) -> None:
+        del self._open[path]
+        self.memo.clear()
+
+
+def _is_usable(segment: Segment) -> bool:
+    try:
+        return not segment.is_cut_short()
+    except OSError:  # on NFS, after another machine has removed a mapped cache
+        return False

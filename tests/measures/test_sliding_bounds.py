@@ -1,0 +1,106 @@
+"""Each bound on sliding windows holds the distance of the window when it is cut out by hand."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from mtsindex.measures.base import UNPREPARED
+from mtsindex.measures.dtw.windows.fft import Correlator
+from mtsindex.measures.dtw.windows.groups import bound_groups
+from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
+from mtsindex.measures.dtw.windows.pieces import sift_pieces
+from mtsindex.measures.dtw.windows.single import bound_windows
+from mtsindex.measures.overlaps import Contest, thin_out
+from mtsindex.measures.segment_data import Corpus
+from mtsindex.measures.windows import unbounded, window_kinds
+from mtsindex.series.inputs import Layout
+from mtsindex.series.packed import pack_one
+from mtsindex.series.prepare import prepare
+from tests.support import naive_windows
+from tests.support.recordings import RECORDINGS
+
+pytestmark = pytest.mark.exactness
+
+CASES = [  # channels, pattern steps, measure
+    (1, 48, mts.DTW(normalize=True)),
+    (1, 40, mts.DTW(band=None)),
+    (3, 37, mts.DTW(band=2, normalize="center")),
+    (17, 32, mts.DTW(band=mts.Band.itakura(32), normalize=True)),
+    (1, 50, mts.DTW(band=0, normalize=True)),
+    (2, 33, mts.DTW(band=0, normalize="center")),
+    (3, 20, mts.DTW(band=0)),
+]
+ONLY_ROW = np.zeros(1, np.int64)
+
+
+def contests(query, item, measure):
+    """By name, all the item's windows after that bound alone."""
+    matcher = measure.bind(Corpus([], Layout(item.shape[1], None)))
+    prepared = matcher.describe(pack_one(query), ONLY_ROW).values[: query.size]
+    pattern = pattern_of(
+        prepared.reshape(query.shape), matcher.preparation.normalize, matcher.window
+    )
+    block, target = prepare(pack_one(item), ONLY_ROW, UNPREPARED), pattern.target
+    kinds, _ = window_kinds(block, len(query), 0)
+    after = {name: unbounded(kinds, np.inf) for name in ("pieces", "single", 3, 16, "products")}
+    after["pieces"].lows[:] = sift_pieces(block, kinds, target, pattern.outline, np.inf)[1]
+    bound_windows(block, after["single"], 1, target, pattern.envelope, matcher.window)
+    for size in (3, 16):
+        bound_groups(block, after[size], target, shared_band(pattern, size))
+    if measure.band == 0:
+        Correlator(pattern.values, target).bound(block, after["products"])
+    return after
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_bounds_hold_every_distance(name):
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    for channels, steps, measure in CASES:
+        item = RECORDINGS[name](rng, 400, channels)
+        windows = [item[at : at + steps] for at in range(len(item) - steps + 1)]
+        for query in (windows[100], RECORDINGS[name](rng, steps, channels)):
+            distances = mts.pairwise([query], windows, measure=measure, threads=1)[0]
+            for bound, contest in contests(query, item, measure).items():
+                exact = distances[contest.starts]
+                assert (contest.lows <= exact).all(), (bound, measure)
+                assert (exact <= contest.highs).all(), (bound, measure)
+
+
+def test_bounds_are_tight_on_noise():
+    rng = np.random.default_rng(0)
+    query, item = rng.normal(size=(128, 3)), rng.normal(size=(600, 3))
+    warped = contests(query, item, mts.DTW(normalize=True))
+    assert (warped["single"].lows > 0.999 * warped["single"].highs).all()
+    assert np.median(warped[3].lows / warped["single"].highs) > 0.9
+    products = contests(query, item, mts.DTW(band=0, normalize=True))["products"]
+    np.testing.assert_allclose(products.lows, products.highs, rtol=1e-9)
+
+
+@pytest.mark.parametrize("steps", [1, 4, 9, 40])
+def test_thinning_keeps_all_that_decides_the_matches(steps):
+    rng, reach = np.random.default_rng(steps), (steps - 1) // 2
+    for _ in range(30):
+        distances, limit = rng.integers(30, size=200).astype(float), float(rng.integers(30))
+        expected = [
+            at for at in naive_windows.matching_starts(distances, steps) if distances[at] <= limit
+        ]
+        contest = Contest(
+            np.arange(200),
+            np.zeros(200),
+            np.full(200, np.inf),
+            np.full(200, limit),
+            np.ones(200, bool),
+        )
+        for error in (8, 3, 1):
+            own = distances[contest.starts]
+            under, over = rng.integers(error, size=(2, len(own)))
+            np.maximum(contest.lows, own - under, out=contest.lows)
+            np.minimum(contest.highs, own + over, out=contest.highs)
+            kept = thin_out(contest, reach)
+            contest = Contest._make(column[:kept] for column in contest)
+        left = np.full(200, np.inf)
+        left[contest.starts] = distances[contest.starts]
+        unbeaten = naive_windows.matching_starts(left, steps)
+        assert [at for at in contest.starts[contest.hopeful] if at in unbeaten] == expected

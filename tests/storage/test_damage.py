@@ -1,0 +1,196 @@
+"""Missing, truncated and altered files give errors that name them, and never a crash."""
+
+import itertools
+import os
+import random
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from mtsstore import Files, Limits
+from mtsstore.files import arrayfile
+from tests.storage.public import (
+    DTW,
+    PROCESSES,
+    QUERY,
+    add_numbered,
+    forks,
+    load_kernels,
+    numbered_ids,
+    open_db,
+    run_in_child,
+    running,
+    searched_ids,
+)
+from tests.support.compare import DEFAULT_TWINS, answer
+
+pytestmark = forks
+posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="alters mapped files")
+CACHING = Limits(unsealed_rows=4, small_cache_bytes=0)
+
+
+@pytest.fixture
+def segment(folder):
+    """The one segment file of a database of the ids 0 to 5, of which 5 is unsealed."""
+    with open_db(folder) as db:
+        add_numbered(db, [4, 2, 3, 1, 0], labels=list("abcde"))
+        add_numbered(db, [5])
+    (path,) = folder.glob("segments/*")
+    return path
+
+
+def overwrite(path, place, data):
+    with path.open("r+b") as file:
+        file.seek(place)
+        file.write(data)
+
+
+def bytes_of(path, name):
+    file = arrayfile.ArrayFile(Files(), path)
+    start = file.arrays[name].ctypes.data - file.buffer.ctypes.data
+    return range(start, start + file.arrays[name].nbytes)
+
+
+def assert_every_call_names(db, path):
+    calls = [len, numbered_ids, searched_ids, mts.Database.verify, mts.Database.compact]
+    for call in [*calls, lambda db: db.get(0), lambda db: add_numbered(db, [9])]:
+        with pytest.raises(mts.CorruptionError, match=path.name):
+            call(db)
+
+
+@pytest.mark.parametrize("keep", [None, 0, 10, 1000, -1])
+def test_a_missing_or_truncated_segment_is_named(folder, segment, keep):
+    data = segment.read_bytes()
+    segment.unlink()
+    if keep is not None:
+        segment.write_bytes(data[:keep])
+    assert_every_call_names(mts.open(folder), segment)
+
+
+@posix
+def test_a_segment_truncated_under_an_open_handle_is_named_until_it_is_restored(folder, segment):
+    def use():
+        db, data = mts.open(folder), segment.read_bytes()
+        searched_ids(db)
+        items = db.items()
+        next(items)
+        os.truncate(segment, 0)
+        with pytest.raises(mts.CorruptionError, match=segment.name):
+            next(items)
+        assert_every_call_names(db, segment)
+        segment.write_bytes(data)
+        assert searched_ids(db) == list(range(6))
+
+    load_kernels()
+    run_in_child(use)
+
+
+def test_the_sound_segments_can_be_salvaged(folder, segment):
+    with open_db(folder) as db:
+        add_numbered(db, range(10, 26))
+        db.delete(10)
+    overwrite(segment, 300, b"damage")
+    with mts.open(folder, readonly=True) as db:
+        with pytest.raises(mts.CorruptionError, match="salvage=True"):
+            db.backup(folder.with_name("copy"))
+        db.backup(folder.with_name("copy"), salvage=True)
+    with mts.open(folder.with_name("copy")) as copy:
+        copy.verify()
+        assert searched_ids(copy) == [5, *range(11, 26)]
+
+
+def test_verify_finds_any_flipped_byte(folder, segment):
+    db = mts.open(folder)
+    db.delete(5)
+    for place, byte in enumerate(segment.read_bytes()):
+        overwrite(segment, place, bytes([byte ^ 1 << place % 8]))
+        with pytest.raises(mts.CorruptionError, match=segment.name):
+            db.verify() if place % 50 == 0 else arrayfile.ArrayFile(Files(), segment).verify()
+        overwrite(segment, place, bytes([byte]))
+    db.verify()
+
+
+def test_damage_to_a_large_array_is_neither_missed_nor_copied(folder):
+    db = mts.open(folder)
+    db.add(np.ones((5, 150_000, 1)))
+    (path,) = folder.glob("segments/*")
+    overwrite(path, 5_000_000, b"\1")
+    assert db.delete([0, 1]) == 2  # the merge that this calls for fails quietly
+    for reading in (db.verify, db.compact, db.warm, lambda: db.backup(folder.parent / "copy")):
+        with pytest.raises(mts.CorruptionError, match=f"{path.name}.*'data/values64' fails"):
+            reading()
+
+
+@posix
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_damage_that_opening_does_not_checksum_never_crashes_a_search(folder, monkeypatch):
+    def use():
+        rng = random.Random(0)
+        with open_db(folder, CACHING) as db:
+            add_numbered(db, range(600))
+            db.delete(7)
+            db.warm(DTW.measure)
+        (segment,), (cache,) = folder.glob("segments/*"), folder.glob("cache/*")
+        names = arrayfile.ArrayFile(Files(), segment).arrays
+        targets = [(segment, name) for name in names if name.startswith(("data/", "index/"))]
+        targets += [(cache, name) for name in ("values", "means", "ranges", "units")]
+        spans = [(path, span) for path, name in targets if (span := bytes_of(path, name))]
+        monkeypatch.setattr(arrayfile, "_CHECKED_ON_OPEN", 0)  # as if every array were huge
+        for (path, span), junk in itertools.product(spans, (b"\xff\xff", b"\xef\x7f", b"\x01")):
+            sound = path.read_bytes()
+            for _ in range(rng.choice([1, 20])):
+                overwrite(
+                    path, max(min(rng.choice(span) | 7, span[-1]) + 1 - len(junk), span[0]), junk
+                )
+            for twins in DEFAULT_TWINS:
+                with suppress(mts.CorruptionError), mts.open(folder, readonly=True) as db:
+                    for method in ("auto", "tree"):
+                        db.search(QUERY, 50, measure=twins.measure, method=method)
+            overwrite(path, 0, sound)
+
+    load_kernels()
+    run_in_child(use)
+
+
+@posix
+@pytest.mark.parametrize("harm", ["truncate", "overwrite"])
+def test_a_cache_damaged_under_an_open_handle_is_rebuilt(folder, harm):
+    def use():
+        db = open_db(folder, CACHING)
+        add_numbered(db, range(40))
+        expected = answer(db.search(QUERY, measure=DTW.measure))
+        (cache,) = folder.glob("cache/*")
+        if harm == "truncate":
+            os.truncate(cache, 0)
+        else:
+            values = bytes_of(cache, "values")
+            overwrite(cache, values[0], b"\x44" * len(values))
+            with pytest.raises(mts.CorruptionError, match="only a cache: delete it"):
+                mts.open(folder, readonly=True).verify()
+            db.verify()
+        assert answer(db.search(QUERY, measure=DTW.measure)) == expected
+
+    load_kernels()
+    run_in_child(use)
+
+
+def back_up_until_killed(folder, target, stalled):
+    class Stalling(Files):
+        def rename(self, source, target):
+            stalled.value = 1
+            PROCESSES.Event().wait()
+
+    open_db(folder, files=Stalling()).backup(target)
+
+
+def test_a_backup_clears_killed_ones_and_spares_running_ones(folder, segment):
+    backups, stalled, db = folder.with_name("backups"), PROCESSES.RawValue("b"), mts.open(folder)
+    with running(back_up_until_killed, folder, backups / "monday", stalled) as process:
+        while not stalled.value and process.is_alive():
+            process.join(0.005)
+        db.backup(backups / "tuesday")
+        assert len(list(backups.glob("*.part"))) == 1
+    db.backup(backups / "wednesday")
+    assert sorted(path.name for path in backups.iterdir()) == ["tuesday", "wednesday"]

@@ -1,0 +1,155 @@
+"""Each step of each kind of write fails in turn."""
+
+import errno
+import itertools
+import os
+import shutil
+
+import pytest
+
+from mtsindex import StorageError
+from tests.storage.faults import FaultyFiles
+from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
+
+BEFORE = [*range(1, 9), 20, 21, 22]
+WRITES = {
+    "add, seal and merge": (lambda db: add_numbered(db, [23]), [*BEFORE, 23]),
+    "load": (lambda db: add_numbered(db, range(30, 47)), [*BEFORE, *range(30, 47)]),
+    "upsert": (
+        lambda db: add_numbered(db, range(7, 12), replace=True),
+        [*range(1, 12), 20, 21, 22],
+    ),
+    "delete and rewrite": (lambda db: db.delete(range(6)), [6, 7, 8, 20, 21, 22]),
+    "compact": (lambda db: db.compact(), BEFORE),
+}
+FAULTS = ["I/O error", "full disk", "Ctrl-C"]
+
+
+class Fault:
+    """Fails step number `at`. A disk that has filled up stays full."""
+
+    def __init__(self, kind, at):
+        self.kind, self.left, self.step = kind, at, None
+
+    def __call__(self, step):
+        self.left -= 1
+        if self.left == -1:
+            self.step = step
+            if self.kind == "Ctrl-C":
+                raise KeyboardInterrupt
+        if self.left == -1 or (self.left < 0 and self.kind == "full disk" and step == "write"):
+            code = errno.ENOSPC if self.kind == "full disk" else errno.EIO
+            raise OSError(code, os.strerror(code))
+
+
+def fail_each_step(kind):
+    for at in itertools.count():
+        fault = Fault(kind, at)
+        yield fault
+        if fault.step is None:
+            assert at > 5
+            return
+
+
+def succeeds(files, fault, action, *arguments):
+    files.before_step = fault
+    try:
+        action(*arguments)
+    except (StorageError, KeyboardInterrupt):
+        assert fault.step is not None
+        return False
+    finally:
+        files.before_step = lambda step: None
+    return True
+
+
+def prepared(folder, files):
+    db = open_db(folder, files=files)
+    add_numbered(db, range(9))
+    add_numbered(db, [20, 21, 22])
+    db.delete(0)
+    return db
+
+
+@pytest.fixture
+def template(tmp_path):
+    prepared(tmp_path / "template", FaultyFiles()).close()
+    return tmp_path / "template"
+
+
+def sound_ids(folder):
+    """What a new process finds. Its first write must clear away whatever was left behind."""
+    with open_db(folder, files=FaultyFiles()) as db:
+        db.verify()
+        ids = numbered_ids(db)
+        db.delete(-1)
+        assert [name for name in leftovers(db) if name != "merge.lock"] == []
+        return ids
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("name", WRITES)
+def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
+    write, after = WRITES[name]
+    for fault in fail_each_step(kind):
+        shutil.copytree(template, folder)
+        files = FaultyFiles()
+        with open_db(folder, files=files, timeout=0) as db:
+            returned = succeeds(files, fault, write, db)
+            ids = numbered_ids(db)
+            if returned:
+                assert ids == after
+            elif kind == "Ctrl-C" or fault.step == "committed":
+                assert ids in (BEFORE, after)
+            else:
+                assert ids == BEFORE, f"the write happened, yet {fault.step} made it raise"
+            assert sound_ids(folder) == ids
+            db.compact()  # no lock was left held
+        shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_power_cut_at_any_step_leaves_all_or_nothing(folder, name):
+    write, after = WRITES[name]
+    files, cuts = FaultyFiles(), []
+    db = prepared(folder, files)
+
+    def cut(step):
+        cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
+
+    files.before_step = cut
+    write(db)
+    cut("returned")
+    found = [sound_ids(path) for path in cuts]
+    commit = found.index(after)
+    assert found == [BEFORE] * commit + [after] * (len(cuts) - commit)
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_a_backup_is_whole_or_absent(template, tmp_path, kind):
+    target = tmp_path / "backups" / "copy"
+    for fault in fail_each_step(kind):
+        files = FaultyFiles()
+        with open_db(template, files=files) as db:
+            returned = succeeds(files, fault, db.backup, target)
+        assert list(target.parent.glob("*.part")) == []
+        if returned:
+            assert target in files.synced_names
+            assert sound_ids(files.after_power_cut(target, target.with_name("cut"))) == BEFORE
+        elif target.exists():
+            assert sound_ids(target) == BEFORE
+        shutil.rmtree(target.parent, ignore_errors=True)
+    assert sound_ids(template) == BEFORE
+
+
+def test_creation_can_be_cut_short_at_any_step(folder):
+    files, cuts = FaultyFiles(), []
+
+    def cut(step):
+        if folder.exists():
+            cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
+
+    files.before_step = cut
+    open_db(folder, files=files).close()
+    assert len(cuts) > 5
+    assert [sound_ids(path) for path in cuts] == [[]] * len(cuts)

@@ -1,0 +1,86 @@
+"""Segments in processes that have no catalog: loans, pins and drafts."""
+
+import pickle
+
+import pytest
+
+from mtsstore import Borrower, Limits, drafting, in_groups, join, loan_of
+from mtsstore.errors import CorruptionError, InputError, StorageError
+from tests.storage.support import add_numbered, batch, ids_in, leftovers, numbered, open_store
+
+
+@pytest.fixture
+def three(tmp_path):
+    store = open_store(tmp_path / "three")
+    add_numbered(store, range(48))
+    return store
+
+
+def loans_of(store):
+    return pickle.loads(pickle.dumps([loan_of(part) for part in store.snapshot().parts]))
+
+
+def test_lent_files_outlast_a_compaction_until_the_last_reader_ends(three):
+    other = open_store(three.path, readonly=True)
+    with other.lend() as (snapshot, names):
+        with three.lend():
+            three.delete(range(0, 48, 4))
+        three.compact()
+        assert sorted(leftovers(three)) == sorted(f"{name}.seg" for name in names)
+        loans = [loan_of(part) for part in snapshot.parts]
+        assert ids_in(Borrower().parts(loans, 0)) == list(range(48))
+    assert leftovers(three) == []
+
+
+def test_lending_a_lost_file_names_it(three):
+    loans = loans_of(three)
+    loans[0].path.unlink()
+    with pytest.raises(CorruptionError, match="missing"), three.lend():
+        pass
+    with pytest.raises(StorageError, match="cannot see"):
+        Borrower().parts(loans, 0)
+
+
+def test_a_borrower_keeps_the_latest_segments_and_drops_removed_ones(three):
+    three.delete([3])
+    borrower, (a, b, c) = Borrower(most_segments=2), loans_of(three)
+    first = borrower.parts([a, c], 0)
+    assert ids_in(first) == ids_in(three.snapshot().parts[::2])
+    borrower.parts([b, c], 0)
+    again = borrower.parts([a, c], 0)
+    assert again[0].segment is not first[0].segment
+    assert again[1] is first[1]
+    borrower.memo["plan"] = again
+    a.path.unlink()
+    borrower.parts([c], 0)
+    assert borrower.memo == {}
+
+
+@pytest.mark.parametrize(("processes", "sizes"), [(1, [12, 12, 12]), (2, [9, 9, 9, 9])])
+def test_drafts_are_joined_into_even_segments(tmp_path, processes, sizes):
+    store = open_store(tmp_path / "s", Limits(segment_rows=16, unsealed_bytes=1))
+    with store.load() as builder:
+        parts = [[batch(numbered([id]))] for id in range(36)]
+        drafts = [draft for part in parts for draft in drafting(builder).build(part, {})]
+        groups = in_groups(builder, drafts, processes)
+        built = [segment for group in groups for segment in join(builder, group, {})]
+        assert [segment.rows for segment in built] == sizes
+        assert store.publish(built, properties=dict).tolist() == list(range(36))
+    assert leftovers(store) == []
+
+
+def test_drafts_with_one_id_twice_are_not_joined(three):
+    with three.load() as builder:
+        drafts = [drafting(builder).build([batch([[1.0]], ids=[70])], {})[0] for _ in range(2)]
+        with pytest.raises(InputError, match="Items 0 and 1"):
+            in_groups(builder, drafts, 2)
+
+
+def test_a_load_that_has_ended_can_neither_build_nor_publish(three):
+    with three.load() as builder:
+        built = builder.build([batch([[1.0]])], {})
+    with pytest.raises(StorageError, match="no load in progress"):
+        builder.build([batch([[1.0]])], {})
+    with pytest.raises(StorageError, match="Nothing was stored"):
+        three.publish(built, properties=dict)
+    assert three.snapshot().count == 48
