@@ -7,10 +7,13 @@ from mtsstore.errors import (
     Error,
     InputError,
     InputTypeError,
+    Message,
     NotADatabaseError,
+    Option,
     ReadOnlyError,
     StorageError,
     UnknownIdError,
+    option,
 )
 
 __all__ = [
@@ -20,8 +23,11 @@ __all__ = [
     "Error",
     "InputError",
     "InputTypeError",
+    "Message",
     "NotADatabaseError",
+    "Option",
     "ReadOnlyError",
     "StorageError",
     "UnknownIdError",
+    "option",
 ]

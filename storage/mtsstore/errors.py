@@ -1,8 +1,54 @@
 """Every error shares one base, and derives from the built-in that a caller would catch."""
 
+from typing import Any, NamedTuple, Self
+
+
+class Option(NamedTuple):
+    """An option that a message names. `value` is None if the message suggests no value."""
+
+    name: str
+    value: Any
+    text: str  # as it is written in Python
+
+
+class Message(str):
+    """Text that keeps the options it names, so that the command line can show flags instead.
+
+    Build one by adding text to an `option`. An f-string would drop the options.
+    """
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, *parts: str | Option) -> Self:
+        text = "".join(each.text if isinstance(each, Option) else each for each in parts)
+        message = super().__new__(cls, text)
+        message.parts = tuple(leaf for each in parts for leaf in getattr(each, "parts", [each]))
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(other, self)
+
+
+def option(name: str, value: Any = None, *, text: str = "") -> Message:
+    """An option within a message: `option("k")`, `option("window=")` or `option("header", True)`.
+
+    `text` replaces the Python spelling, as in `option("measure", "DTW", text="mts.DTW()")`.
+    """
+    written = f'"{value}"' if isinstance(value, str) else value
+    usual = name if value is None else f"{name}={written}"
+    return Message(Option(name.removesuffix("="), value, text or usual))
+
 
 class Error(Exception):
     """The base of every error that mtsindex raises."""
+
+    @property
+    def message(self) -> Message:
+        """The text of the error, with the options that it names."""
+        return Message(self.args[0] if len(self.args) == 1 else str(self))
 
 
 class InputError(Error, ValueError):
