@@ -5,7 +5,7 @@ import pytest
 import mtsindex as mts
 from benchmarks.answers import IDENTICAL, assert_same_neighbours
 from benchmarks.report import times
-from benchmarks.shelf import build, searching, timed_on
+from benchmarks.workspace import build, searching, timed_on
 
 pytestmark = pytest.mark.costs
 
@@ -14,11 +14,13 @@ ITEMS = 50_000
 
 
 @pytest.mark.parametrize("name", ["Eros", "LogEuclidean", "DTW", "Euclidean"])
-def bench_channel_subset(name, shelf, report, benchmark):
-    workload, measure = shelf.workload("signs", ITEMS), getattr(mts, name)
+def bench_channel_subset(name, workspace, report, benchmark):
+    workload, measure = workspace.workload("signs", ITEMS), getattr(mts, name)
     work = searching(measure=measure(channels=CHOSEN))
-    subset = timed_on(shelf.database(workload), work, list(workload.queries), benchmark=benchmark)
-    with shelf.scratch() as path:
+    subset = timed_on(
+        workspace.database(workload), work, list(workload.queries), benchmark=benchmark
+    )
+    with workspace.scratch() as path:
         build(path, workload.items[:, :, CHOSEN])
         queries = [query[:, CHOSEN].copy() for query in workload.queries]
         alone = timed_on(path, searching(measure=measure()), queries)

@@ -11,8 +11,8 @@ from benchmarks.growth import report_growth
 from benchmarks.peers.numpy_eros import ErosScan
 from benchmarks.peers.spectra import covariances
 from benchmarks.report import duration, megabytes, times
-from benchmarks.shelf import build, searching, searching_many, timed_on
 from benchmarks.timing import timed, timed_warm
+from benchmarks.workspace import build, searching, searching_many, timed_on
 
 pytestmark = pytest.mark.costs
 
@@ -21,9 +21,9 @@ IDS_PER_DELETE = 100
 DTW_QUERIES = 32
 
 
-def bench_fixed_cost(shelf, report, benchmark):
-    workload = shelf.workload("signs", 64)
-    with shelf.copy(workload) as path:
+def bench_fixed_cost(workspace, report, benchmark):
+    workload = workspace.workload("signs", 64)
+    with workspace.copy(workload) as path:
         with mts.open(path) as db:
             db.compact()  # so few items might otherwise stay unsealed, which is another code path
         search = timed_on(path, searching(), workload.queries, benchmark=benchmark)
@@ -36,12 +36,12 @@ def bench_fixed_cost(shelf, report, benchmark):
 @pytest.mark.parametrize(
     ("name", "call"), [("signs", "search_many"), ("walks", "search_many"), ("walks", "search")]
 )
-def bench_two_threads(shelf, report, benchmark, name, call):
-    workload = shelf.workload(name)
+def bench_two_threads(workspace, report, benchmark, name, call):
+    workload = workspace.workload(name)
     measure = "DTW" if name == "walks" else "Eros"
     queries = workload.queries[:DTW_QUERIES] if measure == "DTW" else workload.queries
     work, inputs = (searching(), queries) if call == "search" else (searching_many, [queries] * 5)
-    path = shelf.database(workload)
+    path = workspace.database(workload)
     one = timed_on(path, work, inputs)
     two = timed_on(path, work, inputs, threads=2, benchmark=benchmark)
     answers = [run.answers if call == "search" else run.answers[-1] for run in (one, two)]
@@ -50,9 +50,9 @@ def bench_two_threads(shelf, report, benchmark, name, call):
     report.cost(title, one.seconds / two.seconds, times, at_least=1.7)
 
 
-def bench_disk(shelf, report):
-    workload = shelf.workload("signs")
-    with shelf.copy(workload) as path, mts.open(path) as db:
+def bench_disk(workspace, report):
+    workload = workspace.workload("signs")
+    with workspace.copy(workload) as path, mts.open(path) as db:
         db.compact()
         for measure in (mts.Eros(), mts.DTW()):
             db.search(workload.queries[0], measure=measure)
@@ -64,12 +64,12 @@ def bench_disk(shelf, report):
     report.cost("Caches on signs, after an Eros and a DTW search", info.cache_bytes, megabytes)
 
 
-def bench_search_after_changes(shelf, report, benchmark):
-    workload = shelf.workload("signs")
+def bench_search_after_changes(workspace, report, benchmark):
+    workload = workspace.workload("signs")
     items, count = workload.items, len(workload.items)
     deleted, kept = np.split(np.random.default_rng(0).permutation(count), [count // 10])
     kept.sort()
-    with shelf.scratch() as changed, shelf.scratch() as fresh:
+    with workspace.scratch() as changed, workspace.scratch() as fresh:
         build(changed, items[:-SINGLE_ADDS])
         with mts.open(changed) as db:
             adds = timed(db.add, items[-SINGLE_ADDS:, None])
@@ -86,11 +86,11 @@ def bench_search_after_changes(shelf, report, benchmark):
     report.cost("One of those adds", adds.seconds, duration)
 
 
-def bench_filters(shelf, report):
-    workload = shelf.workload("signs")
+def bench_filters(workspace, report):
+    workload = workspace.workload("signs")
     draws = np.random.default_rng(0).permutation(len(workload.items))
-    scan = ErosScan(shelf.spectra(workload))
-    with shelf.scratch() as path:
+    scan = ErosScan(workspace.spectra(workload))
+    with workspace.scratch() as path:
         build(path, workload.items, metadata=[{"draw": draw} for draw in draws.tolist()])
         unfiltered = timed_on(path, searching(), workload.queries)
         for share in (0.5, 0.01, 0.0001):
@@ -102,11 +102,11 @@ def bench_filters(shelf, report):
             report.cost(name, filtered.seconds / unfiltered.seconds, times, at_most=1.5)
 
 
-def bench_ten_times_the_items(shelf, report):
-    large = shelf.workload("signs")
-    small = shelf.workload("signs", len(large.items) // 10)
-    loads = [shelf.load_seconds(workload) for workload in (small, large)]
-    paths = [shelf.database(workload) for workload in (small, large)]
+def bench_ten_times_the_items(workspace, report):
+    large = workspace.workload("signs")
+    small = workspace.workload("signs", len(large.items) // 10)
+    loads = [workspace.load_seconds(workload) for workload in (small, large)]
+    paths = [workspace.database(workload) for workload in (small, large)]
     report_growth(
         report, f"{len(small.items):,} to {len(large.items):,} signs", loads, paths, large.queries
     )

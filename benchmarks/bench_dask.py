@@ -20,8 +20,8 @@ from benchmarks import processes, workloads
 from benchmarks.answers import IDENTICAL, K, assert_same_neighbours
 from benchmarks.bench_processes import MEMORY_LIMIT, MILLION, SEARCH, STARTS
 from benchmarks.report import duration, megabytes, times
-from benchmarks.shelf import searching, timed_on
 from benchmarks.timing import ROUNDS, timed_warm
+from benchmarks.workspace import searching, timed_on
 from mtsindex.dask import add, search_many
 
 pytestmark = pytest.mark.costs
@@ -75,11 +75,11 @@ def _timed_batch(client: Client, path, queries, measure: mts.Measure):
     )
 
 
-def bench_two_workers_load(shelf, report):
-    source = signs(len(shelf.workload("signs").items))
+def bench_two_workers_load(workspace, report):
+    source = signs(len(workspace.workload("signs").items))
 
     def load(client: Client) -> float:
-        with shelf.scratch() as path:
+        with workspace.scratch() as path:
             start = perf_counter()
             assert len(add(client, path, source)) == len(source)
             return perf_counter() - start
@@ -92,9 +92,9 @@ def bench_two_workers_load(shelf, report):
     _report_ratio(report, "`add` of signs", *seconds)
 
 
-def bench_two_workers_dtw(shelf, report):
-    workload = shelf.workload("walks")
-    path, seconds = shelf.database(workload), []
+def bench_two_workers_dtw(workspace, report):
+    workload = workspace.workload("walks")
+    path, seconds = workspace.database(workload), []
     with mts.open(path) as db:
         expected = db.search_many(workload.queries, K)
     for workers in (1, 2):
@@ -112,10 +112,13 @@ def _report_ratio(report, work: str, one: float, two: float) -> None:
 
 @pytest.mark.million
 @pytest.mark.skipif(sys.platform != "linux", reason="reads RssAnon from /proc")
-def bench_a_million_on_two_workers(shelf, report, capsys):
-    workload, query_file = shelf.workload("signs", MILLION), shelf.folder / "dask-queries.npy"
+def bench_a_million_on_two_workers(workspace, report, capsys):
+    workload, query_file = (
+        workspace.workload("signs", MILLION),
+        workspace.folder / "dask-queries.npy",
+    )
     np.save(query_file, workload.queries)
-    with shelf.scratch() as path:
+    with workspace.scratch() as path:
         with cluster_of(2) as client:
             arguments = client.scheduler.address, path, MILLION, query_file
             peaks = _peaks(client, lambda: processes.python(CLIENT, *arguments))

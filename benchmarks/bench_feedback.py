@@ -4,8 +4,8 @@ import pytest
 
 import mtsindex as mts
 from benchmarks.report import duration, times
-from benchmarks.shelf import searching, timed_on
 from benchmarks.timing import timed
+from benchmarks.workspace import searching, timed_on
 
 pytestmark = pytest.mark.costs
 
@@ -14,9 +14,9 @@ QUERIES, ROUNDS = 10, 5
 
 @pytest.mark.parametrize("liked", [2, 5, 9])
 @pytest.mark.parametrize("strategy", ["explore", "paper"])
-def bench_feedback_round(shelf, report, strategy, liked):
-    workload = shelf.workload("walks")
-    path = shelf.database(workload)
+def bench_feedback_round(workspace, report, strategy, liked):
+    workload = workspace.workload("walks")
+    path = workspace.database(workload)
     plain = timed_on(path, searching(), workload.queries).seconds
 
     def rate(loop):  # walks have no labels, so a fixed number of each page is liked

@@ -8,8 +8,8 @@ from benchmarks import workloads
 from benchmarks.peers import subsequences
 from benchmarks.peers.dtw_matrices import band_radius
 from benchmarks.report import Target
-from benchmarks.shelf import build, timed_on
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
+from benchmarks.workspace import build, timed_on
 
 pytestmark = pytest.mark.speed
 
@@ -44,14 +44,14 @@ def cut(recordings, count: int) -> list[np.ndarray]:
 
 
 @pytest.fixture
-def race(shelf, report, benchmark):
+def race(workspace, report, benchmark):
     """The peer searches the first `share` of the recordings, and its time is scaled to all."""
 
     def run(workload, recordings, patterns, measure, peer, target, share=None):
         def work(db, pattern, where=None):
             return db.find(pattern, 1, measure=measure, where=where)[0]
 
-        with shelf.scratch() as path:
+        with workspace.scratch() as path:
             build(path, recordings)
             ours = timed_on(path, work, patterns, benchmark=benchmark)
             all_cores = timed_on(path, work, patterns, threads=None)

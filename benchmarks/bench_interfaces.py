@@ -22,8 +22,8 @@ import mtsindex as mts
 from benchmarks.bench_dask import cluster_of
 from benchmarks.bench_wide import CASES, generate
 from benchmarks.report import duration, times
-from benchmarks.shelf import build
 from benchmarks.timing import ROUNDS, Timed, timed_warm
+from benchmarks.workspace import build
 from mtsindex.dask import search_many
 from mtsindex.sklearn import NearestNeighbors
 from mtsindex.web.server import HOST, create_server
@@ -81,7 +81,7 @@ def output_of(*command) -> bytes:
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def bench_interfaces(shelf, report, client, name):
+def bench_interfaces(workspace, report, client, name):
     case = CASES[name]
     items, queries = generate(case)
     batch = [*queries, *items[: BATCH - len(queries)]]
@@ -90,7 +90,7 @@ def bench_interfaces(shelf, report, client, name):
         seconds = f"({duration(ours.seconds)}) against the API ({duration(api.seconds)})"
         report.cost(f"{name}: {interface} {seconds}", ours.seconds / api.seconds, times)
 
-    with shelf.scratch() as path:
+    with workspace.scratch() as path:
         build(path, items)
         with mts.open(path, readonly=True) as db, page_of(db) as start:
             api = rounds(lambda: db.search_many(batch, case.k))

@@ -6,8 +6,8 @@ import pytest
 import mtsindex as mts
 from benchmarks.answers import K
 from benchmarks.report import Target
-from benchmarks.shelf import timed_on
 from benchmarks.timing import ROUNDS
+from benchmarks.workspace import timed_on
 
 pytestmark = pytest.mark.speed
 
@@ -23,9 +23,9 @@ CASES = [
 
 @pytest.mark.parametrize("kind", ["k", "within"])
 @pytest.mark.parametrize(("name", "size", "measure_name"), CASES)
-def bench_pairs(name, size, measure_name, kind, shelf, report, benchmark):
-    workload, measure = shelf.workload(name, size), getattr(mts, measure_name)()
-    path, items = shelf.database(workload), workload.items
+def bench_pairs(name, size, measure_name, kind, workspace, report, benchmark):
+    workload, measure = workspace.workload(name, size), getattr(mts, measure_name)()
+    path, items = workspace.database(workload), workload.items
     asked, searched = {"k": K}, {"k": K + 1}  # a stored query finds itself too
     if kind == "within":
         with mts.open(path) as db:

@@ -14,9 +14,9 @@ SIZE, QUERIES = 60, 2
 
 
 @pytest.fixture
-def small(shelf):
+def small(workspace):
     def items_and_queries(name: str):
-        workload = shelf.workload(name, SIZE)
+        workload = workspace.workload(name, SIZE)
         return workload.items, workload.queries[:QUERIES]
 
     return items_and_queries

@@ -55,16 +55,18 @@ def load_signs(path: Path, size: int) -> Loaded:
 
 
 @pytest.fixture(scope="module")
-def queries(shelf) -> Path:
-    path = shelf.folder / "queries.npy"
-    np.save(path, shelf.workload("signs", 64).queries)
+def queries(workspace) -> Path:
+    path = workspace.folder / "queries.npy"
+    np.save(path, workspace.workload("signs", 64).queries)
     return path
 
 
 @pytest.fixture(scope="module")
-def million(shelf):
-    shelf.database(shelf.workload("signs", 20_000))  # so that no kernel is compiled in the load
-    with shelf.scratch() as path:
+def million(workspace):
+    workspace.database(
+        workspace.workload("signs", 20_000)
+    )  # so that no kernel is compiled in the load
+    with workspace.scratch() as path:
         yield load_signs(path, MILLION)
 
 
@@ -75,8 +77,8 @@ def bench_help(report, benchmark):
 
 
 @pytest.mark.parametrize("measure", ["Eros", "DTW"])
-def bench_first_use(shelf, report, measure):
-    with shelf.scratch() as path, shelf.scratch() as no_kernels:
+def bench_first_use(workspace, report, measure):
+    with workspace.scratch() as path, workspace.scratch() as no_kernels:
         no_kernels.mkdir()
         finished = processes.python(FIRST_USE, path, measure, NUMBA_CACHE_DIR=str(no_kernels))
     name = f"First use ever: import, `add`, {measure} `search`, compiling"
@@ -105,8 +107,8 @@ def bench_private_memory(million, queries, report):
 
 
 @pytest.mark.million
-def bench_ten_times_the_items(shelf, million, queries, report):
-    with shelf.scratch() as path:
+def bench_ten_times_the_items(workspace, million, queries, report):
+    with workspace.scratch() as path:
         tenth = load_signs(path, MILLION // 10)
         span = "100,000 to a million signs, generated on the way"
         loads, paths = [tenth.seconds, million.seconds], [tenth.path, million.path]

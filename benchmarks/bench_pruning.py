@@ -26,13 +26,13 @@ CASES.insert(3, pytest.param("auslan", "DTW", AUSLAN_MEAN_LENGTH, id="auslan_57-
 
 
 @pytest.mark.parametrize(("name", "kind", "length"), CASES)
-def bench_pruning(shelf, report, name, kind, length):
-    workload = shelf.workload(name)
+def bench_pruning(workspace, report, name, kind, length):
+    workload = workspace.workload(name)
     measure = getattr(mts, kind)(**({"length": length} if length else {}))
     label = f"{kind}, length {length}" if length else kind
     queries = workload.queries[:QUERIES]
     # One thread, since the counts depend on when threads learn each other's best distances.
-    with mts.open(shelf.database(workload), threads=1) as db:
+    with mts.open(workspace.database(workload), threads=1) as db:
         for k in (1, 10, 100):
             answers = {
                 method: [db.search(query, k, measure=measure, method=method) for query in queries]

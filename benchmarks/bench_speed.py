@@ -9,9 +9,9 @@ import mtsindex as mts
 from benchmarks.answers import FLOAT32, FLOAT64, assert_lower_bounds, assert_same_neighbours
 from benchmarks.peers import dtw_matrices, dtw_search, faiss_flat, messi, numpy_eros
 from benchmarks.report import Target
-from benchmarks.shelf import searching, searching_many, timed_on
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
 from benchmarks.workloads import AUSLAN_MEAN_LENGTH, SIZES, resample
+from benchmarks.workspace import searching, searching_many, timed_on
 
 pytestmark = pytest.mark.speed
 
@@ -26,12 +26,12 @@ def rows(**targets):
 
 
 @pytest.fixture
-def race(shelf, report, benchmark):
+def race(workspace, report, benchmark):
     """Time `work(db, input)` and the fastest peer on the same inputs; check them; add a row."""
 
     def run(title, workload, target, work, peers, check, inputs=None, label=None):
         inputs = workload.queries if inputs is None else inputs
-        path = shelf.database(workload)
+        path = workspace.database(workload)
         ours = timed_on(path, work, inputs, benchmark=benchmark)
         all_cores = timed_on(path, work, inputs, threads=None)
         peer, theirs = timed_fastest(peers, inputs)
@@ -54,40 +54,40 @@ agree_in_float32 = partial(assert_same_neighbours, tolerance=FLOAT32)
 agree_in_float64 = partial(assert_same_neighbours, tolerance=FLOAT64)
 
 
-def check_eros(shelf, workload, answers) -> None:
-    scan = numpy_eros.ErosScan(shelf.spectra(workload))
+def check_eros(workspace, workload, answers) -> None:
+    scan = numpy_eros.ErosScan(workspace.spectra(workload))
     expected = [scan.search(query) for query in workload.queries[:CHECKED_QUERIES]]
     agree_in_float32(answers[:CHECKED_QUERIES], expected)
 
 
 @rows(signs=(120, 300), phone=(25, 50), mocap=(15, 30), noise=(2, 4))
-def bench_eros_search_numpy(shelf, race, name, target):
-    workload = shelf.workload(name)
-    peers = numpy_eros.scans(shelf.spectra(workload))
+def bench_eros_search_numpy(workspace, race, name, target):
+    workload = workspace.workload(name)
+    peers = numpy_eros.scans(workspace.spectra(workload))
     race("Eros `search`", workload, target, searching(), peers, agree_in_float32)
 
 
 @rows(signs=(4, 10), phone=(4, 10), mocap=(4, 10))
-def bench_eros_search_faiss(shelf, race, name, target):
-    workload = shelf.workload(name)
+def bench_eros_search_faiss(workspace, race, name, target):
+    workload = workspace.workload(name)
 
     def check(answers, bounds):
         assert_lower_bounds(bounds, answers, FLOAT32)
-        check_eros(shelf, workload, answers)
+        check_eros(workspace, workload, answers)
 
-    peers = [faiss_flat.d_min(shelf.spectra(workload))]
+    peers = [faiss_flat.d_min(workspace.spectra(workload))]
     race("Eros `search`", workload, target, searching(), peers, check)
 
 
 @rows(signs=(40, 80), phone=(15, 30), mocap=(4, 8), noise=(1, 2))
-def bench_eros_search_many(shelf, race, name, target):
-    workload = shelf.workload(name)
+def bench_eros_search_many(workspace, race, name, target):
+    workload = workspace.workload(name)
 
     def check(batches, expected):
         agree_in_float32(batches[-1], expected[-1])
 
     title = f"Eros `search_many`, {len(workload.queries)} queries"
-    peers = numpy_eros.blocked_scans(shelf.spectra(workload))
+    peers = numpy_eros.blocked_scans(workspace.spectra(workload))
     race(title, workload, target, searching_many, peers, check, [workload.queries] * ROUNDS)
 
 
@@ -106,9 +106,9 @@ DTW_LABELS = {
 }
 
 
-def race_dtw(shelf, race, name, target, make_peers, check=agree_in_float64) -> None:
+def race_dtw(workspace, race, name, target, make_peers, check=agree_in_float64) -> None:
     size = SIZES["phone"] // 2 if name == "phone" else None
-    workload = shelf.workload(name.removesuffix("_57"), size)
+    workload = workspace.workload(name.removesuffix("_57"), size)
     length = AUSLAN_MEAN_LENGTH if name == "auslan_57" else None
     if length is None:
         peers = make_peers(workload.items)
@@ -126,25 +126,25 @@ def race_dtw(shelf, race, name, target, make_peers, check=agree_in_float64) -> N
 
 
 @rows(**DTW_TARGETS)
-def bench_dtw_search_libraries(shelf, race, name, target):
-    race_dtw(shelf, race, name, target, dtw_search.library_searches)
+def bench_dtw_search_libraries(workspace, race, name, target):
+    race_dtw(workspace, race, name, target, dtw_search.library_searches)
 
 
 @rows(**dict.fromkeys(DTW_TARGETS, ()))
-def bench_dtw_search_blocks(shelf, race, name, target):
+def bench_dtw_search_blocks(workspace, race, name, target):
     """No target: those are set against what the libraries offer, and this goes further."""
-    race_dtw(shelf, race, name, target, lambda items: [dtw_search.abandoning_blocks(items)])
+    race_dtw(workspace, race, name, target, lambda items: [dtw_search.abandoning_blocks(items)])
 
 
 @rows(walks=(10, 20))
-def bench_dtw_search_messi(shelf, race, name, target):
+def bench_dtw_search_messi(workspace, race, name, target):
     pytest.importorskip("daisy", reason=messi.MISSING)
-    race_dtw(shelf, race, name, target, messi.dtw_searches, agree_in_float32)
+    race_dtw(workspace, race, name, target, messi.dtw_searches, agree_in_float32)
 
 
 @rows(walks=(20, 40), phone=(10, 20))
-def bench_dtw_pairwise(shelf, report, benchmark, name, target):
-    items = shelf.workload(name, 1_000).items
+def bench_dtw_pairwise(workspace, report, benchmark, name, target):
+    items = workspace.workload(name, 1_000).items
     pairwise = partial(mts.pairwise, measure=mts.DTW())
     ours = timed_warm(partial(pairwise, threads=1), [items] * ROUNDS, benchmark)
     all_cores = timed_warm(pairwise, [items] * ROUNDS)
@@ -165,27 +165,27 @@ def bench_dtw_pairwise(shelf, report, benchmark, name, target):
 
 
 @rows(walks=(3, 10))
-def bench_euclidean_search(shelf, race, name, target):
-    workload = shelf.workload(name)
+def bench_euclidean_search(workspace, race, name, target):
+    workload = workspace.workload(name)
     work, peers = searching(measure=mts.Euclidean()), [faiss_flat.euclidean(workload.items)]
     race("Euclidean `search`", workload, target, work, peers, agree_in_float32)
 
 
 @rows(signs=(3, 10))
-def bench_logeuclidean_search(shelf, race, name, target):
-    workload = shelf.workload(name)
-    peers = [faiss_flat.log_euclidean(shelf.spectra(workload))]
+def bench_logeuclidean_search(workspace, race, name, target):
+    workload = workspace.workload(name)
+    peers = [faiss_flat.log_euclidean(workspace.spectra(workload))]
     work = searching(measure=mts.LogEuclidean())
     race("LogEuclidean `search`", workload, target, work, peers, agree_in_float32)
 
 
 @rows(signs=(1.5, 3))
-def bench_add(shelf, report, name, target):
-    workload = shelf.workload(name)
-    ours = shelf.load_seconds(workload)
+def bench_add(workspace, report, name, target):
+    workload = workspace.workload(name)
+    ours = workspace.load_seconds(workload)
     peers = numpy_eros.svd_loops(len(workload.items))
     peer, theirs = timed_fastest(peers, [workload.items] * ROUNDS)
-    stored = timed_on(shelf.database(workload), searching(), workload.queries[:CHECKED_QUERIES])
-    check_eros(shelf, workload, stored.answers)
+    stored = timed_on(workspace.database(workload), searching(), workload.queries[:CHECKED_QUERIES])
+    check_eros(workspace, workload, stored.answers)
     title = "`add`, durable and indexed, all cores"
     report.speed(title, peer.name, name, target, ours=ours, theirs=theirs.seconds, all_cores=ours)

@@ -20,8 +20,8 @@ from benchmarks.answers import (
 )
 from benchmarks.peers import dtw_matrices, numpy_eros, spectra
 from benchmarks.report import Target, times
-from benchmarks.shelf import build, timed_on
 from benchmarks.timing import Peer, timed_fastest
+from benchmarks.workspace import build, timed_on
 
 pytestmark = pytest.mark.wide
 
@@ -120,7 +120,7 @@ def eros_peers(case: Case, items) -> list[Peer]:
 
 
 @pytest.mark.parametrize("name", CASES)
-def bench_wide(shelf, report, name):
+def bench_wide(workspace, report, name):
     case = CASES[name]
     items, queries = generate(case)
     races = [("DTW", mts.DTW(case.band), dtw_peers, FLOAT64, queries[:SLOW_PEER_QUERIES])]
@@ -128,7 +128,7 @@ def bench_wide(shelf, report, name):
         races.append(("Euclidean", mts.Euclidean(), euclidean_peers, FLOAT32, queries))
     if case.band == Case().band and case.channels > 1:
         races.append(("Eros", mts.Eros(), eros_peers, FLOAT32, queries))
-    with shelf.scratch() as path:
+    with workspace.scratch() as path:
         build(path, items)
 
         def ours(measure, inputs, threads=1, method="auto"):

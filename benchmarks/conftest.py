@@ -28,12 +28,12 @@ def report(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def shelf():
-    from benchmarks.shelf import Shelf
+def workspace():
+    from benchmarks.workspace import Workspace
 
     # Not the system's temporary folder: that may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix="databases-", dir=_build_folder()) as folder:
-        yield Shelf(_build_folder() / folder)
+        yield Workspace(_build_folder() / folder)
 
 
 @pytest.hookimpl(trylast=True)

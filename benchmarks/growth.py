@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.report import Report, times
-from benchmarks.shelf import searching, timed_on
+from benchmarks.workspace import searching, timed_on
 
 
 def report_growth(

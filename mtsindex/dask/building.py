@@ -11,7 +11,7 @@ from mtsindex.database.loading import Load, with_layout
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs import Layout
-from mtsstore import Builder, Built, Elsewhere, Store, discard, drafting, in_groups, join
+from mtsstore import Builder, Built, RemoteMerging, Store, discard, drafting, in_groups, join
 
 _LEAST_SPARED = 8
 
@@ -72,10 +72,10 @@ class ClusterLoad:
     def run(self, start: Start, *, small_parts: bool) -> tuple[Array, list[Any]]:
         """The ids, and each part's remarks. `start` begins a job for each part, in order."""
         cluster = self._cluster
-        elsewhere = Elsewhere(
+        remote = RemoteMerging(
             lambda job: cluster.start(job).result(), max(2 * len(cluster.threads), _LEAST_SPARED)
         )
-        with self._store.load(elsewhere) as builder:
+        with self._store.load(remote) as builder:
             first = drafting(builder) if small_parts else builder
             with reporting(self._progress) as advance:
                 parts: list[Written] = cluster.collect(

@@ -8,17 +8,24 @@ import numpy as np
 
 from mtsindex.dask.assignment import Line, Share
 from mtsindex.dask.jobs import Cluster, Pending
-from mtsindex.dask.worker_search import Found, Lent, bound_to, renumbered, search_under, summary_of
-from mtsindex.database.columns import members_of, snapshot_layout
+from mtsindex.dask.worker_search import (
+    Found,
+    WorkerSegments,
+    bound_to,
+    renumbered,
+    search_under,
+    summary_of,
+)
+from mtsindex.database.columns import live_rows_of, snapshot_layout
 from mtsindex.database.handle import Database
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
-from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.base import BoundMeasure, Measure
 from mtsindex.measures.registry import measure_or_default
-from mtsindex.measures.topk import FOUND
+from mtsindex.measures.topk import CANDIDATE
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
@@ -27,7 +34,7 @@ from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import Packed, pack
-from mtsstore import Loan, Part, Snapshot, Store, live_rows, loan_of
+from mtsstore import Part, SegmentRef, Snapshot, Store, live_count, ref_of
 
 _WAVE_QUERIES = 1024
 _WAVE_VALUES = 1 << 19  # keeps a task's message to a few megabytes
@@ -44,7 +51,7 @@ def search_many(
     method: str,
 ) -> list[Hits]:
     request = nearest_request(k, max_distance, method)
-    with store.lend() as (snapshot, names):
+    with store.pinned_snapshot() as (snapshot, names):
         layout = snapshot_layout(snapshot)
         if layout is None:  # nothing was ever added, so only the arguments are left to check
             return Database(store).search_many(
@@ -92,35 +99,39 @@ class _Search:
         self._bytes = sum(len(part.segment.file.buffer) for part in files)
         # By all their rows, so that no filter or deletion moves a segment to another worker.
         self.line = Line([part.segment.rows for part in files], cluster.threads)
-        self.wanted = [at for at, part in enumerate(files) if live_rows(part)]
-        self._loans = recall(snapshot.memo, Loan, lambda: [*map(loan_of, files)], selected)
-        matcher = recall(
+        self.wanted = [at for at, part in enumerate(files) if live_count(part)]
+        self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, files)], selected)
+        bound_measure = memoize(
             snapshot.memo, (measure, layout), lambda: self._bind(measure, *_in_order(live, names))
         )
         segments = tuple(part.segment for part in (*files, *self.unsealed))
-        self.plan = _MergingPlan(matcher, segments, (), 1, sum(map(live_rows, selected)))
+        self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
 
     def start(self, share: Share, queries: Packed, limits: Array) -> Pending:
-        loans = [self._loans[at] for at in share.segments]
-        lent = self._lent(loans, self.plan.matcher.measure, share.worker)
+        refs = [self._refs[at] for at in share.segments]
+        segments = self._worker_segments(refs, self.plan.bound_measure.measure, share.worker)
         rows = share.queries
-        job = partial(lent.search, _some(queries, rows), limits[rows], self.request)
+        job = partial(segments.search, _some(queries, rows), limits[rows], self.request)
         return self.cluster.start(job, share.worker)
 
-    def _lent(self, loans: list[Loan], measure: Measure, worker: int) -> Lent:
-        return Lent(loans, self._bytes, measure, self._layout, self.cluster.threads[worker])
+    def _worker_segments(
+        self, refs: list[SegmentRef], measure: Measure, worker: int
+    ) -> WorkerSegments:
+        return WorkerSegments(
+            refs, self._bytes, measure, self._layout, self.cluster.threads[worker]
+        )
 
-    def _bind(self, measure: Measure, files: list[Part], unsealed: list[Part]) -> Matcher[Any]:
+    def _bind(self, measure: Measure, files: list[Part], unsealed: list[Part]) -> BoundMeasure[Any]:
         """Weights and the mean length come from all live items, whatever the filter."""
         bound_to([], measure, self._layout)  # refuses a bad measure before any worker starts
-        by_worker: dict[int, list[Loan]] = {}
+        by_worker: dict[int, list[SegmentRef]] = {}
         for part, worker in zip(files, self.line.homes(), strict=True):
-            by_worker.setdefault(worker, []).append(loan_of(part))
+            by_worker.setdefault(worker, []).append(ref_of(part))
         pending = [
-            self.cluster.start(self._lent(loans, measure, worker).summaries, worker)
-            for worker, loans in by_worker.items()
+            self.cluster.start(self._worker_segments(refs, measure, worker).summaries, worker)
+            for worker, refs in by_worker.items()
         ]
-        summaries = [summary_of(members_of(part), measure, self._layout, 1) for part in unsealed]
+        summaries = [summary_of(live_rows_of(part), measure, self._layout, 1) for part in unsealed]
         summaries += [summary for some in self.cluster.collect(pending) for summary in some]
         return bound_to(summaries, measure, self._layout)
 
@@ -137,8 +148,8 @@ class _Wave:
         self._search, self._queries = search, queries
         count, plan = queries.items, search.plan
         self._limits = np.full(count, search.request.limit)
-        self._counts = np.zeros((count, len(plan.matcher.stages)), np.int64)
-        self._candidates = [[np.empty(0, FOUND)] for _ in plan.segments]
+        self._counts = np.zeros((count, len(plan.bound_measure.stages)), np.int64)
+        self._candidates = [[np.empty(0, CANDIDATE)] for _ in plan.segments]
         first, self._second = search.line.rounds(count, search.wanted)
         self._start(first)
 
@@ -148,8 +159,8 @@ class _Wave:
 
     def finish(self) -> list[Hits]:
         plan, request, count = self._search.plan, self._search.request, self._queries.items
-        here = plan_parts(plan.matcher, tuple(self._search.unsealed), 1)
-        if here.members:
+        here = plan_parts(plan.bound_measure, tuple(self._search.unsealed), 1)
+        if here.live_rows:
             found = search_under(here, self._queries, self._limits, request)
             self._take([len(plan.segments) - 1], np.arange(count), found)
         self._collect()

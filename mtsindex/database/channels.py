@@ -5,19 +5,19 @@ How much each channel varies within items.
 
 import numpy as np
 
-from mtsindex.database.columns import members_of
+from mtsindex.database.columns import live_rows_of
 from mtsindex.errors import InputError
 from mtsindex.measures.base import UNPREPARED
+from mtsindex.measures.eigen_base import eigenpairs_of
 from mtsindex.measures.options import SCALE_RANGE
-from mtsindex.measures.segment_data import Members
-from mtsindex.measures.spectral import spectra_of
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import kernel
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import CENTERED, Preparation, prepare_one
-from mtsindex.series.spectra import Spectra
 from mtsstore import Snapshot
 
 _TASK_VALUES = 2**22
@@ -37,7 +37,7 @@ def channel_scales(snapshot: Snapshot, threads: int = 1) -> Array:
         raise InputError("An empty database has no channel scales. Add items first.")
 
     def compute() -> Array:
-        parts = [members_of(part) for part in snapshot.parts]
+        parts = [live_rows_of(part) for part in snapshot.parts]
         deviations = np.concatenate([_deviations(part, threads) for part in parts])
         scales = [
             np.median(column[column > 0]) if column.any() else _between_items(parts, channel)
@@ -45,21 +45,21 @@ def channel_scales(snapshot: Snapshot, threads: int = 1) -> Array:
         ]
         return np.clip(np.array(scales), *SCALE_RANGE)
 
-    return recall(snapshot.memo, "channel scales", compute).copy()
+    return memoize(snapshot.memo, "channel scales", compute).copy()
 
 
-def _deviations(members: Members, threads: int) -> Array:
-    series, rows = members.source.series, members.rows()
-    tasks = np.array_split(rows, 1 + members.lengths().steps * series.channels // _TASK_VALUES)
+def _deviations(live_rows: LiveRows, threads: int) -> Array:
+    series, rows = live_rows.data.series, live_rows.rows()
+    tasks = np.array_split(rows, 1 + live_rows.lengths().steps * series.channels // _TASK_VALUES)
     return np.concatenate(
         parallel.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
     )
 
 
-def _between_items(parts: list[Members], channel: int) -> float:
+def _between_items(parts: list[LiveRows], channel: int) -> float:
     levels = []
     for part in parts:
-        series, rows = part.source.series, part.rows()
+        series, rows = part.data.series, part.rows()
         for values, offsets in (series[:2], series[2:4]):
             levels.append(values[offsets[rows[offsets[rows + 1] > offsets[rows]]] + channel])
     ordered = np.sort(np.concatenate(levels, dtype=np.float64))  # so that no history shows
@@ -68,17 +68,17 @@ def _between_items(parts: list[Members], channel: int) -> float:
 
 def variance_shares(snapshot: Snapshot) -> tuple[float, ...] | None:
     """Each channel's share of an item's variance, averaged over the items. None if none varies."""
-    sums = np.sum([_summed_shares(members_of(part)) for part in snapshot.parts], axis=0)
+    sums = np.sum([_summed_shares(live_rows_of(part)) for part in snapshot.parts], axis=0)
     return tuple((sums / sums.sum()).tolist()) if sums.any() else None
 
 
-def _summed_shares(members: Members) -> Array:
-    source, live = members
-    spectra = spectra_of(source, UNPREPARED, 1)
-    whole: Array = recall(
-        source.memo, "variance shares", lambda: summed_shares(spectra, Members(source).rows())
+def _summed_shares(live_rows: LiveRows) -> Array:
+    data, live = live_rows
+    eigenpairs = eigenpairs_of(data, UNPREPARED, 1)
+    whole: Array = memoize(
+        data.memo, "variance shares", lambda: summed_shares(eigenpairs, LiveRows(data).rows())
     )
-    return whole if live is None else whole - summed_shares(spectra, np.flatnonzero(~live))
+    return whole if live is None else whole - summed_shares(eigenpairs, np.flatnonzero(~live))
 
 
 @kernel
@@ -96,15 +96,15 @@ def root_mean_squares(series: Packed, rows: Array, preparation: Preparation) -> 
 
 
 @kernel
-def summed_shares(spectra: Spectra, rows: Array) -> Array:
+def summed_shares(eigenpairs: Eigenpairs, rows: Array) -> Array:
     """Each channel's share of an item's variance, Σ λᵢ·aᵢ² / Σ λᵢ, summed over `rows`."""
-    channels = spectra.channels
+    channels = eigenpairs.channels
     sums, variances = np.zeros(channels, np.int64), np.empty(channels)
     for row in rows:
         variances[:] = 0
         whole = 0.0
-        for component in range(spectra.offsets[row], spectra.offsets[row + 1]):
-            value, axis = spectra.values[component], spectra.vectors[component * channels :]
+        for component in range(eigenpairs.offsets[row], eigenpairs.offsets[row + 1]):
+            value, axis = eigenpairs.values[component], eigenpairs.vectors[component * channels :]
             whole += value
             for channel in range(channels):
                 variances[channel] += value * axis[channel] * axis[channel]

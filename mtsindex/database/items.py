@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.database.columns import source_of
+from mtsindex.database.columns import data_of
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsstore import Part, Ragged, Segment
 
@@ -60,7 +60,7 @@ def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
     times = None
     if "times" in segment.columns and len(kind := _run(segment, "time_type", row)):
         times = _run(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
-    values = source_of(segment).series.series(row)[steps].copy()
+    values = data_of(segment).series.series(row)[steps].copy()
     return Item(segment.id_table.id_at(row), values, *segment.field_table.of_row(row), times)
 
 
@@ -71,7 +71,7 @@ def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
 
 
 def listing_by_id(parts: tuple[Part, ...]) -> Iterator[ItemInfo]:
-    lengths = cache(lambda segment: source_of(segment).lengths())
+    lengths = cache(lambda segment: data_of(segment).lengths())
     for id, segment, row in heapq.merge(*map(_rows_by_id, parts)):
         segment.file.check_size()
         label, metadata = segment.field_table.of_row(row)

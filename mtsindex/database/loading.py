@@ -8,39 +8,39 @@ from typing import Any
 from mtsindex.database.columns import columns_of, layout_of, properties_of
 from mtsindex.database.items import time_columns
 from mtsindex.measures.base import UNPREPARED
-from mtsindex.measures.spectral import decomposition_tasks
+from mtsindex.measures.eigen_base import decomposition_tasks
 from mtsindex.runtime import parallel
 from mtsindex.runtime.progress import Progress, reporting
+from mtsindex.series.eigenpairs import Eigenpairs, decompose, join
 from mtsindex.series.inputs import Layout, iter_chunks, per_item
 from mtsindex.series.inputs.collection import Chunk
 from mtsindex.series.inputs.layout import agreed_layout
 from mtsindex.series.packed import Packed
-from mtsindex.series.spectra import Spectra, decompose, join
 from mtsstore import Batch
 
 _CHUNKS_AHEAD = 3
 
 
-def _spectra(series: Packed, threads: int) -> Spectra:
+def _eigenpairs(series: Packed, threads: int) -> Eigenpairs:
     tasks = decomposition_tasks(series)
     return join(parallel.run(lambda rows: decompose(series, rows, UNPREPARED), tasks, threads))
 
 
-def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, Spectra]]:
+def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, Eigenpairs]]:
     """Other threads decompose a few chunks ahead, while this one reads the input and writes."""
-    waiting: deque[tuple[Chunk, Future[Spectra]]] = deque()
+    waiting: deque[tuple[Chunk, Future[Eigenpairs]]] = deque()
     ahead = ThreadPoolExecutor(1, "mtsindex-load")
     try:
         for number, chunk in enumerate(chunks):
             if threads == 1 or number == 0:  # so a small write starts no thread
-                yield chunk, _spectra(chunk.series, threads)
+                yield chunk, _eigenpairs(chunk.series, threads)
                 continue
-            waiting.append((chunk, ahead.submit(_spectra, chunk.series, threads)))
+            waiting.append((chunk, ahead.submit(_eigenpairs, chunk.series, threads)))
             if len(waiting) > _CHUNKS_AHEAD:
-                oldest, spectra = waiting.popleft()
-                yield oldest, spectra.result()
-        for chunk, spectra in waiting:
-            yield chunk, spectra.result()
+                oldest, eigenpairs = waiting.popleft()
+                yield oldest, eigenpairs.result()
+        for chunk, eigenpairs in waiting:
+            yield chunk, eigenpairs.result()
     finally:
         ahead.shutdown(wait=False, cancel_futures=True)
 
@@ -61,10 +61,10 @@ class Load:
         )
         chunks = iter_chunks(series, self._layout, missing=missing, times=times)
         with reporting(self._progress) as advance:
-            for chunk, spectra in _decomposed(chunks, self._threads):
+            for chunk, eigenpairs in _decomposed(chunks, self._threads):
                 self._layout, count = chunk.layout, chunk.series.items
                 taken = [each.take(count) for each in companions]
-                columns = columns_of(chunk.series, spectra)
+                columns = columns_of(chunk.series, eigenpairs)
                 yield Batch(count, columns | time_columns(chunk.times), *taken)
                 advance(count)
         for each in companions:

@@ -1,22 +1,22 @@
 from typing import Any
 
-from mtsindex.database.columns import members_of
-from mtsindex.measures.base import Matcher, Measure
+from mtsindex.database.columns import live_rows_of
+from mtsindex.measures.base import BoundMeasure, Measure
 from mtsindex.measures.segment_data import Corpus
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
 from mtsindex.search.plan import Plan
 from mtsindex.series.inputs import Layout
 from mtsstore import Part, Snapshot
 
 
 def corpus_of(snapshot: Snapshot, layout: Layout, threads: int) -> Corpus:
-    return Corpus([members_of(part) for part in snapshot.parts], layout, threads)
+    return Corpus([live_rows_of(part) for part in snapshot.parts], layout, threads)
 
 
-def plan_parts(matcher: Matcher[Any], parts: tuple[Part, ...], threads: int) -> Plan:
+def plan_parts(bound_measure: BoundMeasure[Any], parts: tuple[Part, ...], threads: int) -> Plan:
     wanted = [part for part in parts if part.live is None or part.live.any()]
-    members = tuple(members_of(part) for part in wanted)
-    return Plan(matcher, tuple(part.segment for part in wanted), members, threads)
+    live_rows = tuple(live_rows_of(part) for part in wanted)
+    return Plan(bound_measure, tuple(part.segment for part in wanted), live_rows, threads)
 
 
 def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
@@ -27,12 +27,12 @@ def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threa
     if latest and latest[0] is measure and latest[1] is layout and latest[2] is parts:
         return latest[3]  # type: ignore[no-any-return]
 
-    def bind() -> Matcher[Any]:
+    def bind() -> BoundMeasure[Any]:
         return measure.bind(corpus_of(snapshot, layout, threads))
 
     def make() -> Plan:
-        return plan_parts(recall(snapshot.memo, (measure, layout), bind), parts, threads)
+        return plan_parts(memoize(snapshot.memo, (measure, layout), bind), parts, threads)
 
-    planned = recall(snapshot.memo, (measure, layout), make, parts)
+    planned = memoize(snapshot.memo, (measure, layout), make, parts)
     snapshot.memo[Plan] = measure, layout, parts, planned
     return planned

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.database.columns import members_of, snapshot_layout
+from mtsindex.database.columns import live_rows_of, snapshot_layout
 from mtsindex.database.items import item_at
 from mtsindex.database.planning import corpus_of, plan_parts
 from mtsindex.database.searching import Where
@@ -51,20 +51,22 @@ class Subsequences:
         measure, snapshot = sliding_measure(measure), self._store.snapshot()
         values, layout = in_either_layout(_as_pattern, pattern, snapshot_layout(snapshot), measure)
         parts = snapshot.select(where)
-        probe = probe_for(measure, corpus_of(snapshot, layout, self._threads), pack_one(values))
-        planned = plan_parts(probe.matcher, parts, self._threads)
-        places, counts = find.find(planned, probe, k and request.k, request.limit)
+        window_filter = probe_for(
+            measure, corpus_of(snapshot, layout, self._threads), pack_one(values)
+        )
+        planned = plan_parts(window_filter.bound_measure, parts, self._threads)
+        places, counts = find.find(planned, window_filter, k and request.k, request.limit)
         items = identify(planned, places.segments, places.rows, places.ids)
         return Matches(
             places.ids,
             places.starts,
-            places.starts + probe.steps,
+            places.starts + window_filter.steps,
             places.distances,
             items.labels,
             items.metadata,
-            probe.matcher.measure,
-            stats_of(probe.stages, counts),
-            *_times(planned, places, probe.steps),
+            window_filter.bound_measure.measure,
+            stats_of(window_filter.stages, counts),
+            *_times(planned, places, window_filter.steps),
         )
 
     def monitor(
@@ -84,20 +86,22 @@ class Subsequences:
         compete = true_or_false("compete", compete)
         measure, snapshot = sliding_measure(measure), self._store.snapshot()
         parts, layout = snapshot.select(where), snapshot_layout(snapshot)
-        if layout is None or not any(len(members_of(part).rows()) for part in parts):
+        if layout is None or not any(len(live_rows_of(part).rows()) for part in parts):
             fix = "Add some first" if where is None else f"No item matches where={where!r}"
             raise InputError(f"A monitor needs items to watch for. {fix}.")
         corpus = corpus_of(snapshot, layout, self._threads)
         planned = plan_parts(measure.bind(corpus), parts, self._threads)
-        segments, rows, ids = by_id(planned.segments, [each.rows() for each in planned.members])
-        probes = [
-            probe_for(measure, corpus, pack_one(planned.members[at].source.series.series(row)))
+        segments, rows, ids = by_id(planned.segments, [each.rows() for each in planned.live_rows])
+        filters = [
+            probe_for(measure, corpus, pack_one(planned.live_rows[at].data.series.series(row)))
             for at, row in zip(segments, rows, strict=True)
         ]
-        fixed = {probe.matcher.measure for probe in probes}  # several if it follows their lengths
+        fixed = {
+            window_filter.bound_measure.measure for window_filter in filters
+        }  # several if it follows their lengths
         measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
         items = identify(planned, segments, rows, ids)
-        return Monitor(probes, items, measure, threshold, compete, self._threads)
+        return Monitor(filters, items, measure, threshold, compete, self._threads)
 
 
 def _as_pattern(pattern: Any, layout: Layout | None) -> tuple[Array, Layout]:

@@ -30,7 +30,7 @@ class SketchIndex(NamedTuple):
     lanes: Array  # (block, coordinate, lane) float32, in multiples of WIDTH coordinates
 
 
-class Probe(NamedTuple):
+class SketchSearch(NamedTuple):
     """What a search of one index is given."""
 
     sketches: SketchIndex
@@ -61,15 +61,15 @@ def new_walk() -> Walk:
 
 
 @helper
-def start(probe: Probe, query: int, walk: Walk) -> float:
+def start(search: SketchSearch, query: int, walk: Walk) -> float:
     """Begin a query's walk, and return what to add to its reach for the rounding of sketches.
 
     A sketch in reach is at most that much longer than the query's, so no outlier widens this.
     """
-    walk.state[_DEPTH] = start_walk(probe.sketches.tree, walk.stack)
+    walk.state[_DEPTH] = start_walk(search.sketches.tree, walk.stack)
     walk.state[_LEAF] = walk.state[_WAITING] = 0
     squares = 0.0
-    for coordinate in probe.points[query]:
+    for coordinate in search.points[query]:
         squares += coordinate * coordinate
     return _POINT_ROUNDING * np.sqrt(squares) + 1e-15  # type: ignore[no-any-return]
 
@@ -108,19 +108,21 @@ def _lanes_in_reach(
 
 
 @helper
-def _gather(probe: Probe, point: Array, leaf: int, limit: float, walk: Walk, counts: Array) -> int:
+def _gather(
+    search: SketchSearch, point: Array, leaf: int, limit: float, walk: Walk, counts: Array
+) -> int:
     """Put a leaf's items that are in reach on the waiting list, and return how many."""
-    index, first = probe.sketches, probe.sketches.tree.leaves[leaf]
-    blocks = bits(convert(load(probe.alive, first, WIDTH), np.int32) > 0)
+    index, first = search.sketches, search.sketches.tree.leaves[leaf]
+    blocks = bits(convert(load(search.alive, first, WIDTH), np.int32) > 0)
     blocks &= (1 << (index.tree.leaves[leaf + 1] - first)) - 1
-    if blocks and probe.use_tree:
+    if blocks and search.use_tree:
         blocks &= _blocks_in_reach(index.boxes, leaf, point, limit)
     waiting = 0
     while blocks:
         block = first + lowest_bit(blocks)
         blocks &= blocks - 1
         ahead = first + lowest_bit(blocks) if blocks else block + 1
-        alive = np.int64(probe.alive[block])
+        alive = np.int64(search.alive[block])
         counts[TREE_STAGE] += count_bits(alive)
         wanted = _lanes_in_reach(index.lanes, block, ahead, int(alive), point, limit, walk.sums)
         while wanted:
@@ -132,15 +134,19 @@ def _gather(probe: Probe, point: Array, leaf: int, limit: float, walk: Walk, cou
 
 
 @inlined
-def upcoming(probe: Probe, walk: Walk, later: int) -> int:
+def upcoming(search: SketchSearch, walk: Walk, later: int) -> int:
     """A row that is likely to be a candidate `later` calls from now, and so worth fetching."""
-    return np.int64(probe.sketches.tree.order[walk.positions[max(walk.state[_WAITING] - later, 0)]])  # type: ignore[return-value]
+    return np.int64(
+        search.sketches.tree.order[walk.positions[max(walk.state[_WAITING] - later, 0)]]
+    )  # type: ignore[return-value]
 
 
 @helper
-def next_candidate(probe: Probe, query: int, walk: Walk, reach: float, counts: Array) -> int:
+def next_candidate(
+    search: SketchSearch, query: int, walk: Walk, reach: float, counts: Array
+) -> int:
     """The row of another item that may be within `reach`, or -1. `reach` must never grow."""
-    tree, state, point = probe.sketches.tree, walk.state, probe.points[query]
+    tree, state, point = search.sketches.tree, walk.state, search.points[query]
     reach *= 1 + _SUM_ROUNDING
     limit = reach * reach
     while True:
@@ -159,11 +165,11 @@ def next_candidate(probe: Probe, query: int, walk: Walk, reach: float, counts: A
             if square <= limit:
                 counts[SKETCH_STAGE] += 1
                 return np.int64(tree.order[position])  # type: ignore[return-value]
-        if probe.use_tree:
+        if search.use_tree:
             leaf, state[_DEPTH] = next_leaf(tree, point, walk.stack, state[_DEPTH], reach)
         else:
             leaf = state[_LEAF] if state[_LEAF] < len(tree.leaves) - 1 else -1
             state[_LEAF] += 1
         if leaf < 0:
             return -1
-        state[_WAITING], state[_PICKED] = _gather(probe, point, leaf, limit, walk, counts), 0
+        state[_WAITING], state[_PICKED] = _gather(search, point, leaf, limit, walk, counts), 0

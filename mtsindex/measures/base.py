@@ -1,6 +1,6 @@
 """What every measure provides, in three stages.
 
-A `Measure` is the user's small immutable value. Bound to a corpus it becomes a `Matcher`, whose
+A `Measure` is the user's small immutable value. On a corpus it is a `BoundMeasure`, whose
 weights and length are fixed, and which gives exact distances. A matcher opens a `Scanner` on each
 segment, which finds the candidates for a batch of queries.
 """
@@ -15,9 +15,9 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
-from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import Packed
@@ -58,7 +58,7 @@ class Measure(ABC):
         return f"{type(self).__name__}({', '.join(options)})"
 
     @abstractmethod
-    def bind(self, corpus: Corpus) -> "Matcher[Any]":
+    def bind(self, corpus: Corpus) -> "BoundMeasure[Any]":
         """Fix whatever this measure takes from the data."""
 
     def by_position(self, layout: Layout) -> Self:
@@ -117,10 +117,10 @@ def cache_key(kind: str, preparation: Preparation) -> str:
     return f"{kind}-{hashlib.sha256(options.encode()).hexdigest()[:24]}"
 
 
-class Progress(NamedTuple):
+class SearchState(NamedTuple):
     """The state of a batch of queries, which passes from one scanner to the next."""
 
-    best: Array  # a row for each query (see kernels/best.py), of upper bounds: never answers
+    topk: Array  # a row for each query (see kernels/best.py), of upper bounds: never answers
     k: int  # 0 for no limit on the number of answers
     counts: Array  # (query, stage) int64: the items that passed each of the matcher's stages
     method: str
@@ -136,16 +136,16 @@ class Scanner(ABC, Generic[Features]):
         """A rough time for one query if nothing can be pruned, from which work is cut up."""
 
     @abstractmethod
-    def scan(self, queries: Features, progress: Progress, share: tuple[int, int]) -> Array:
-        """FOUND entries, among them every item within the final thresholds."""
+    def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
+        """CANDIDATE entries, among them every item within the final thresholds."""
 
 
-class Matcher(ABC, Generic[Features]):
+class BoundMeasure(ABC, Generic[Features]):
     """A measure with nothing left open. `measure` reproduces it on any corpus."""
 
     stages: ClassVar[tuple[str, ...]]  # the bounds, in order; items that pass all are refined
     scans_exactly: ClassVar[bool]  # whether scanners give distances, or only lower bounds
-    own_length_window: Window | None = None  # if it warps series at their own lengths
+    own_length_band: BandCells | None = None  # if it warps series at their own lengths
 
     def __init__(self, measure: Measure, layout: Layout, length: int = 0) -> None:
         self.measure, self.layout = measure, layout
@@ -167,24 +167,24 @@ class Matcher(ABC, Generic[Features]):
         return
 
     @abstractmethod
-    def describe(self, series: Packed, rows: Array) -> Features:
+    def features(self, series: Packed, rows: Array) -> Features:
         """What the distance needs of the series at `rows`, numbered from 0."""
 
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Features, Array]:
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Features, Array]:
         """Features of a source's `rows`, and where each row is among them."""
-        return self.describe(source.series, rows), np.arange(len(rows))
+        return self.features(data.series, rows), np.arange(len(rows))
 
-    def stored_queries(self, source: Source, rows: Array) -> Features:
+    def stored_queries(self, data: SegmentData, rows: Array) -> Features:
         """The same numbered from 0, as scanners need them."""
-        return self.describe_stored(source, rows)[0]
+        return self.stored_features(data, rows)[0]
 
     @abstractmethod
     def distances(self, left: Features, i: Array, right: Features, j: Array) -> Array:
         """The float64 distance of each pair (i[n], j[n]). Runs of equal `i` are fastest."""
 
-    def refine(self, queries: Features, source: Source, found: Array) -> None:
-        """Give each FOUND entry its distance."""
-        items, places = self.describe_stored(source, found["row"].copy())
+    def refine(self, queries: Features, data: SegmentData, found: Array) -> None:
+        """Give each CANDIDATE entry its distance."""
+        items, places = self.stored_features(data, found["row"].copy())
         found["distance"] = self.distances(queries, found["query"].copy(), items, places)
 
     @abstractmethod
@@ -192,5 +192,5 @@ class Matcher(ABC, Generic[Features]):
         """A rough time for one distance."""
 
     @abstractmethod
-    def open(self, members: Members, threads: int) -> Scanner[Features]:
+    def open(self, live_rows: LiveRows, threads: int) -> Scanner[Features]:
         """A scanner on at least one item. The first for a segment may build a cache."""

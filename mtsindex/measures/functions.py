@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.measures.base import Matcher, Measure
+from mtsindex.measures.base import BoundMeasure, Measure
 from mtsindex.measures.registry import measure_or_default
-from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
@@ -28,21 +28,23 @@ _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 def _described_pair(
     a: Any, b: Any, measure: Measure | None, *, for_distance: bool = True
-) -> tuple[Matcher[Any], Any]:
+) -> tuple[BoundMeasure[Any], Any]:
     """The measure bound to the pair, and the features of both series, as rows 0 and 1."""
     first, layout = as_series(a, what="the first series")
     second, layout = as_series(b, layout, what="the second series")
-    source = Source(pack([first, second], layout.channels))
-    matcher = measure_or_default(measure, layout.channels).bind(Corpus([Members(source)], layout))
+    data = SegmentData(pack([first, second], layout.channels))
+    bound_measure = measure_or_default(measure, layout.channels).bind(
+        Corpus([LiveRows(data)], layout)
+    )
     if for_distance:
-        matcher.check_lengths((len(first),) * 2, (len(second),) * 2)
-    return matcher, matcher.describe_stored(source, _BOTH)[0]
+        bound_measure.check_lengths((len(first),) * 2, (len(second),) * 2)
+    return bound_measure, bound_measure.stored_features(data, _BOTH)[0]
 
 
 def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
     """The distance between two series. Eros weights and a mean length come from the pair."""
-    matcher, features = _described_pair(a, b, measure)
-    return float(matcher.distances(features, _FIRST, features, _SECOND)[0])
+    bound_measure, features = _described_pair(a, b, measure)
+    return float(bound_measure.distances(features, _FIRST, features, _SECOND)[0])
 
 
 def pairwise(
@@ -55,40 +57,44 @@ def pairwise(
     workers = checked_threads(threads)
     left, layout = as_collection(xs, what="series")
     right, layout = (None, layout) if ys is None else as_collection(ys, layout, what="ys series")
-    rows, columns = Source(left), right and Source(right)
+    rows, columns = SegmentData(left), right and SegmentData(right)
     reference = columns or rows
-    corpus = Corpus([Members(reference)] if reference.series.items else [], layout, workers)
-    matcher = measure_or_default(measure, layout.channels).bind(corpus)
-    return distance_matrix(matcher, rows, columns, workers)
+    corpus = Corpus([LiveRows(reference)] if reference.series.items else [], layout, workers)
+    bound_measure = measure_or_default(measure, layout.channels).bind(corpus)
+    return distance_matrix(bound_measure, rows, columns, workers)
 
 
-def distance_matrix(matcher: Matcher[Any], xs: Source, ys: Source | None, threads: int) -> Array:
+def distance_matrix(
+    bound_measure: BoundMeasure[Any], xs: SegmentData, ys: SegmentData | None, threads: int
+) -> Array:
     """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
     matrix = np.empty((xs.series.items, (ys or xs).series.items))
     if not matrix.size:
         return matrix
     symmetric, ys = ys is None, ys or xs
-    left_lengths, right_lengths = Members(xs).lengths(), Members(ys).lengths()
-    matcher.check_lengths(left_lengths[2:], right_lengths[2:])
+    left_lengths, right_lengths = LiveRows(xs).lengths(), LiveRows(ys).lengths()
+    bound_measure.check_lengths(left_lengths[2:], right_lengths[2:])
     rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
-    left, left_places = matcher.describe_stored(xs, rows)
-    right, right_places = (left, left_places) if symmetric else matcher.describe_stored(ys, columns)
+    left, left_places = bound_measure.stored_features(xs, rows)
+    right, right_places = (
+        (left, left_places) if symmetric else bound_measure.stored_features(ys, columns)
+    )
 
     def fill(tile: tuple[slice, slice]) -> None:
         i, j = left_places[tile[0]], right_places[tile[1]]
-        block = matcher.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
+        block = bound_measure.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
         down, across, block = rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j))
         matrix[down[:, None], across] = block
         if symmetric:
             matrix[across[:, None], down] = block.T
 
-    tiles = _tiles(matcher, xs.lengths()[rows], ys.lengths()[columns], symmetric)
+    tiles = _tiles(bound_measure, xs.lengths()[rows], ys.lengths()[columns], symmetric)
     parallel.run(fill, list(tiles), threads)
     return matrix
 
 
 def _tiles(
-    matcher: Matcher[Any], left: Array, right: Array, symmetric: bool
+    bound_measure: BoundMeasure[Any], left: Array, right: Array, symmetric: bool
 ) -> Iterator[tuple[slice, slice]]:
     """Cut up two sides of rising lengths. A tile's size follows from its own longest series."""
 
@@ -99,10 +105,10 @@ def _tiles(
         return size
 
     def pairs(one: int, other: int) -> int:
-        return int(_TILE_SECONDS / matcher.pair_seconds(one, other))
+        return int(_TILE_SECONDS / bound_measure.pair_seconds(one, other))
 
     def columns_that_fit(longest: int) -> int:
-        cached = _TILE_VALUES // (longest * matcher.channels)
+        cached = _TILE_VALUES // (longest * bound_measure.channels)
         return min(cached, pairs(longest, longest), _MOST_COLUMNS, len(right) // 16)
 
     start = 0

@@ -8,14 +8,14 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, kernel
 
 
-class Contest(NamedTuple):
+class Candidates(NamedTuple):
     """The windows that may match, and those that may beat one that may."""
 
     starts: Array  # rising
     lows: Array  # bounds on each distance, which are tightened in place
     highs: Array
     ceilings: Array  # past its ceiling a window is of no account
-    hopeful: Array  # whether it may match
+    may_match: Array  # whether it may match
 
 
 @helper
@@ -44,32 +44,32 @@ def _least_nearby(starts: Array, values: Array, reach: int, out: Array) -> None:
 
 
 @kernel
-def thin_out(contest: Contest, reach: int) -> int:
+def prune_candidates(candidates: Candidates, reach: int) -> int:
     """Lower the ceilings, move the windows that still count to the front, and return how many.
 
     A match is no farther than any of its neighbours, so their upper bounds cap its distance. A
     window counts if it may be under the cap of a hopeful neighbour, or under its own.
     """
-    starts, lows, highs, ceilings, hopeful = contest
+    starts, lows, highs, ceilings, may_match = candidates
     caps, needs = np.empty(len(starts)), np.empty(len(starts))
     _least_nearby(starts, highs, reach, caps)
     for at in range(len(starts)):
         cap = min(caps[at], ceilings[at])
-        hopeful[at] &= lows[at] <= cap
-        caps[at] = -cap if hopeful[at] else np.inf  # negated, so that the least is the greatest
+        may_match[at] &= lows[at] <= cap
+        caps[at] = -cap if may_match[at] else np.inf  # negated, so that the least is the greatest
     _least_nearby(starts, caps, reach, needs)
     kept = 0
     for at in range(len(starts)):
         ceiling = min(ceilings[at], -needs[at])
         if lows[at] <= ceiling:
             starts[kept], lows[kept], highs[kept] = starts[at], lows[at], highs[at]
-            ceilings[kept], hopeful[kept] = ceiling, hopeful[at]
+            ceilings[kept], may_match[kept] = ceiling, may_match[at]
             kept += 1
     return kept
 
 
 @kernel
-def drop_beaten(starts: Array, distances: Array, reach: int, hopeful: Array) -> None:
+def suppress_overlaps(starts: Array, distances: Array, reach: int, may_match: Array) -> None:
     """Clear the flag of each window that has a better one, by (distance, start), within `reach`.
 
     Starts rise. The stack holds the windows with nothing better after them, so each window meets
@@ -80,15 +80,15 @@ def drop_beaten(starts: Array, distances: Array, reach: int, hopeful: Array) -> 
         while depth and distances[stack[depth - 1]] > distances[at]:
             depth -= 1
             if starts[at] - starts[stack[depth]] <= reach:
-                hopeful[stack[depth]] = False
+                may_match[stack[depth]] = False
         if depth and starts[at] - starts[stack[depth - 1]] <= reach:
-            hopeful[at] = False
+            may_match[at] = False
         stack[depth] = at
         depth += 1
 
 
 @kernel
-def outdone(starts: Array, stops: Array, distances: Array) -> Array:
+def overlapped_by_better(starts: Array, stops: Array, distances: Array) -> Array:
     """Flag each span that shares more than half of the shorter one with a better span.
 
     Starts never fall, and of two spans at one distance the earlier in the list is better.

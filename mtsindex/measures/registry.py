@@ -21,11 +21,11 @@ from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw.band import Band
 from mtsindex.measures.dtw.measure import DTW, Euclidean
-from mtsindex.measures.dtw.windows.filter import WarpProbe
+from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
 from mtsindex.measures.eros.measure import Eros
-from mtsindex.measures.eros.windows import ErosProbe
+from mtsindex.measures.eros.windows import ErosWindowFilter
 from mtsindex.measures.segment_data import Corpus
-from mtsindex.measures.windows import Probe
+from mtsindex.measures.windows import WindowFilter
 from mtsindex.series.inputs.options import one_of
 from mtsindex.series.packed import Packed
 
@@ -95,10 +95,10 @@ def measure_or_default(measure: Any, channels: int) -> Measure:
 _DEFAULT = DTW(normalize=True)  # Eros ignores time order, and cannot tell a rise from a fall
 
 
-_PROBES: dict[type[Measure], type[WarpProbe | ErosProbe]] = {
-    DTW: WarpProbe,
-    Euclidean: WarpProbe,
-    Eros: ErosProbe,
+_PROBES: dict[type[Measure], type[DtwWindowFilter | ErosWindowFilter]] = {
+    DTW: DtwWindowFilter,
+    Euclidean: DtwWindowFilter,
+    Eros: ErosWindowFilter,
 }
 
 
@@ -114,5 +114,5 @@ def sliding_measure(measure: Any) -> Measure:
     return checked
 
 
-def probe_for(measure: Measure, items: Corpus, pattern: Packed) -> Probe:
+def probe_for(measure: Measure, items: Corpus, pattern: Packed) -> WindowFilter:
     return _PROBES[type(measure)](measure, items, pattern)

@@ -9,21 +9,21 @@ import numpy as np
 
 from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.runtime.arrays import Array, frozen
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import Packed
-from mtsindex.series.spectra import Spectra
 
 Append: TypeAlias = Callable[[str, Array], None]
 Derive: TypeAlias = Callable[[str, Callable[[Append], None]], Mapping[str, Array]]
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SegmentData:
     """One segment's items, or a loose collection, with what has been computed from them."""
 
     series: Packed
-    spectra: Spectra | None = None  # of the series as they are
+    eigenpairs: Eigenpairs | None = None  # of the series as they are
     eros_index: ErosIndex | None = None
     cache: Derive | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
@@ -32,10 +32,10 @@ class Source:
         """The arrays that `build` appends piece by piece, made once for each `key`."""
         if self.cache is not None:
             return self.cache(key, build)
-        return recall(self.memo, key, lambda: _collected(build))
+        return memoize(self.memo, key, lambda: _collected(build))
 
     def lengths(self) -> Array:
-        return recall(self.memo, "lengths", self.series.lengths)
+        return memoize(self.memo, "lengths", self.series.lengths)
 
 
 def _collected(build: Callable[[Append], None]) -> dict[str, Array]:
@@ -51,31 +51,29 @@ class Lengths(NamedTuple):
     longest: int
 
 
-class Members(NamedTuple):
+class LiveRows(NamedTuple):
     """Some of a source's items. `live` is a flag for each row, or None for all of them."""
 
-    source: Source
+    data: SegmentData
     live: Array | None = None
 
     def rows(self) -> Array:
-        return (
-            np.arange(self.source.series.items) if self.live is None else np.flatnonzero(self.live)
-        )
+        return np.arange(self.data.series.items) if self.live is None else np.flatnonzero(self.live)
 
     def lengths(self) -> Lengths:
         def measure() -> Lengths:
-            lengths = self.source.lengths()[slice(None) if self.live is None else self.live]
+            lengths = self.data.lengths()[slice(None) if self.live is None else self.live]
             if not len(lengths):
                 return Lengths(0, 0, 0, 0)
             return Lengths(len(lengths), int(lengths.sum()), int(lengths.min()), int(lengths.max()))
 
-        return recall(self.source.memo, "live lengths", measure, self.live)
+        return memoize(self.data.memo, "live lengths", measure, self.live)
 
 
 class Corpus(NamedTuple):
     """The items from which a measure takes its weights and its mean length."""
 
-    parts: Sequence[Members]
+    parts: Sequence[LiveRows]
     layout: Layout
     threads: int = 1
 

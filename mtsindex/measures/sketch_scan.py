@@ -6,24 +6,24 @@ from typing import TypeAlias
 import numpy as np
 
 from mtsindex.index import sketch
-from mtsindex.index.sketch_search import Probe
+from mtsindex.index.sketch_search import SketchSearch
 from mtsindex.index.vptree import block_masks, live_masks
-from mtsindex.measures.base import Features, Progress, Scanner
-from mtsindex.measures.segment_data import Members
-from mtsindex.measures.spectral import SpectralMatcher
+from mtsindex.measures.base import Features, Scanner, SearchState
+from mtsindex.measures.eigen_base import BoundEigenMeasure
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime.arrays import Array, frozen
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
 
 _SLOW_ITEM_SECONDS = 1e-6
 
-Search: TypeAlias = Callable[[Probe, Features, Array, int, Array], Array]
+Search: TypeAlias = Callable[[SketchSearch, Features, Array, int, Array], Array]
 
 
 def sketch_kind(name: str) -> str:
     return f"{name}-sketch{sketch.LAYOUT_VERSION}"
 
 
-class SketchedMatcher(SpectralMatcher[Features]):
+class BoundSketchMeasure(BoundEigenMeasure[Features]):
     """The method "scan" tests every item's sketch; the others walk the tree first."""
 
     stages = ("tree", "sketch")
@@ -39,7 +39,7 @@ class SketchScanner(Scanner[Features]):
 
     def __init__(
         self,
-        members: Members,
+        live_rows: LiveRows,
         key: str,
         arrays: Mapping[str, Array],
         vectors: Callable[[Features], Array],
@@ -49,19 +49,19 @@ class SketchScanner(Scanner[Features]):
         self._basis, self._index = sketch.from_arrays(arrays)
         self._vectors, self._search = vectors, search
         self._dealt_by_item = item_seconds > _SLOW_ITEM_SECONDS
-        self._seconds = 3e-5 + members.lengths().items * item_seconds
-        (source, live), tree = members, self._index.tree
-        self._alive = recall(source.memo, (key, "alive"), lambda: live_masks(tree, live), live)
+        self._seconds = 3e-5 + live_rows.lengths().items * item_seconds
+        (data, live), tree = live_rows, self._index.tree
+        self._alive = memoize(data.memo, (key, "alive"), lambda: live_masks(tree, live), live)
 
     def seconds(self, longest_query: int) -> float:
         return self._seconds
 
-    def scan(self, queries: Features, progress: Progress, share: tuple[int, int]) -> Array:
-        best, k, counts, method = progress
+    def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
+        topk, k, counts, method = state
         alive = self._alive if share[1] == 1 else frozen(self._alive & self._dealt(*share))
         points = self._basis.sketches(self._vectors(queries))
-        probe = Probe(self._index, alive, points, method != "scan")
-        return self._search(probe, queries, best, k, counts)
+        inputs = SketchSearch(self._index, alive, points, method != "scan")
+        return self._search(inputs, queries, topk, k, counts)
 
     def _dealt(self, turn: int, turns: int) -> Array:
         """A share's masks. Dealing in turn gives every share some items near the query."""

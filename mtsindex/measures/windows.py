@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mtsindex.measures.base import Matcher
-from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.base import BoundMeasure
+from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import read_only
@@ -22,9 +22,9 @@ from mtsindex.runtime.simd import peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
 
-# A REPEAT equals the window before it, which beats it. Only the last of a run, the ECHO, is
+# A REPEAT equals the window before it, which beats it. Only the last of a run, the LAST_OF_RUN, is
 # measured, since it is the nearest of them to the later windows that the run may beat.
-NO_WINDOW, REPEAT, ECHO, FRESH = range(4)
+NO_WINDOW, REPEAT, LAST_OF_RUN, DISTINCT = range(4)
 
 
 @inlined
@@ -69,35 +69,35 @@ def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> Non
         if at >= known:
             start = at // channels
         elif kinds[start] != NO_WINDOW and kinds[start - 1] != NO_WINDOW:
-            kinds[start] = ECHO
-            if kinds[start - 1] == ECHO:
+            kinds[start] = LAST_OF_RUN
+            if kinds[start - 1] == LAST_OF_RUN:
                 kinds[start - 1] = REPEAT
         start += 1
 
 
 @kernel
-def window_kinds(block: Prepared, steps: int, first: int) -> tuple[Array, int]:
+def window_kinds(excerpt: Prepared, steps: int, first: int) -> tuple[Array, int]:
     """The kind of the window at each step, with none before `first`, and how many there are."""
-    edges, channels, windows = block.offsets, block.channels, 0
+    edges, channels, windows = excerpt.offsets, excerpt.channels, 0
     kinds = np.zeros(max(edges[-1] // channels - steps + 1, 0), np.uint8)
     for row in range(len(edges) - 1):
         start, stop = max(edges[row] // channels, first), edges[row + 1] // channels - steps + 1
         if stop > start:
-            kinds[start:stop] = FRESH
+            kinds[start:stop] = DISTINCT
             windows += stop - start
     if steps > 2:  # shorter neighbours overlap by no more than half
-        _mark_repeats(block.values, channels, steps, kinds)
+        _mark_repeats(excerpt.values, channels, steps, kinds)
     return kinds, windows
 
 
-class Probe(ABC):
+class WindowFilter(ABC):
     stages: ClassVar[tuple[str, ...]]  # the bounds, in order
 
-    def __init__(self, matcher: Matcher[Any], pattern: Packed) -> None:
-        self.matcher, self.steps = matcher, int(pattern.lengths()[0])
+    def __init__(self, bound_measure: BoundMeasure[Any], pattern: Packed) -> None:
+        self.bound_measure, self.steps = bound_measure, int(pattern.lengths()[0])
         self.reach = (self.steps - 1) // 2  # the largest shift that overlaps by more than half
-        matcher.check_lengths((self.steps,) * 2, (self.steps,) * 2)
-        self.features = matcher.describe(pattern, ONLY_ROW)
+        bound_measure.check_lengths((self.steps,) * 2, (self.steps,) * 2)
+        self.features = bound_measure.features(pattern, ONLY_ROW)
 
     @property
     @abstractmethod
@@ -106,8 +106,8 @@ class Probe(ABC):
 
     @abstractmethod
     def sift(
-        self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Contest, list[int]]:
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
+    ) -> tuple[Candidates, list[int]]:
         """The windows that need a distance, and how many passed each stage.
 
         They may be within `limit` with nothing better within `reach`, or may beat such a one. The
@@ -115,13 +115,13 @@ class Probe(ABC):
         """
 
 
-def contest_of(starts: Array, lows: Array, kinds: Array, limit: float) -> Contest:
+def candidates_at(starts: Array, lows: Array, kinds: Array, limit: float) -> Candidates:
     bounds = np.empty((2, len(starts)))
     bounds[0], bounds[1] = np.inf, limit
-    return Contest(starts, lows, bounds[0], bounds[1], kinds[starts] == FRESH)
+    return Candidates(starts, lows, bounds[0], bounds[1], kinds[starts] == DISTINCT)
 
 
-def unbounded(kinds: Array, limit: float, kept: Array | None = None) -> Contest:
+def unbounded(kinds: Array, limit: float, kept: Array | None = None) -> Candidates:
     """A contest of the windows that are flagged in `kept`, or of all, with nothing known of any."""
-    starts = np.flatnonzero(kinds >= ECHO if kept is None else kept)
-    return contest_of(starts, np.zeros(len(starts)), kinds, limit)
+    starts = np.flatnonzero(kinds >= LAST_OF_RUN if kept is None else kept)
+    return candidates_at(starts, np.zeros(len(starts)), kinds, limit)

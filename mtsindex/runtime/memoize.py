@@ -9,14 +9,16 @@ _MOST_ENTRIES = 32
 Value = TypeVar("Value")
 
 
-def recall(
+def memoize(
     memo: dict[Any, Any], key: Hashable, make: Callable[[], Value], of: object = None
 ) -> Value:
     """`make()`, remembered in `memo` under `key` and the identity of `of`, such as a mask.
 
     There is no lock, which a fork could inherit held: at worst two threads make the same value.
     """
-    entries: dict[Hashable, tuple[Value, object]] = memo.get(recall) or memo.setdefault(recall, {})
+    entries: dict[Hashable, tuple[Value, object]] = memo.get(memoize) or memo.setdefault(
+        memoize, {}
+    )
     name = key, id(of)
     # The order of use matters only once entries may be dropped, and a key is slow to hash.
     if len(entries) < _MOST_ENTRIES and (entry := entries.get(name)):
@@ -29,8 +31,8 @@ def recall(
 
 
 def recalled(memo: dict[Any, Any], of: object = None) -> dict[Hashable, Any]:
-    """By key, the values that `recall` now holds for `of`."""
-    entries = memo.get(recall, {}).copy()
+    """By key, the values that `memoize` now holds for `of`."""
+    entries = memo.get(memoize, {}).copy()
     return {key: value for (key, _), (value, owner) in entries.items() if owner is of}
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mtsindex.measures.base import Progress, Scanner
-from mtsindex.measures.topk import FOUND, drop_beaten_entries, new_best
+from mtsindex.measures.base import Scanner, SearchState
+from mtsindex.measures.topk import CANDIDATE, keep_within_thresholds, new_topk
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.merge import Answers, merged, no_answers
@@ -38,7 +38,7 @@ def search(plan: Plan, queries: Packed, request: Request) -> list[Answers]:
 
 def search_one(plan: Plan, query: Packed, request: Request) -> Answers:
     steps = (len(query.values32) + len(query.values64)) // query.channels
-    costs = plan.costs(steps, steps) if plan.members else []
+    costs = plan.costs(steps, steps) if plan.live_rows else []
     return _search_batch(plan, query, ONLY_ROW, request, costs, plan.threads)
 
 
@@ -49,7 +49,7 @@ def search_then(
     count, threads = queries.items, plan.threads
     if count == 1:
         return [finish(search_one(plan, queries, request))]
-    if not plan.members or not count:
+    if not plan.live_rows or not count:
         return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
     lengths = queries.lengths()
     costs = plan.costs(int(lengths.min()), int(lengths.max()))
@@ -77,31 +77,31 @@ def _search_batch(
     plan: Plan, queries: Packed, rows: Array, request: Request, costs: list[float], threads: int
 ) -> Answers:
     count = len(rows)
-    progress = new_progress(plan, count, request)
+    state = new_state(plan, count, request)
     if not costs:
-        return no_answers(progress.counts)
-    features = plan.matcher.describe(queries, rows)
-    candidates = scanned(plan, features, progress, costs, threads)
-    candidates = refined(plan, features, candidates, progress, request.limit, threads)
-    return merged(plan, candidates, progress.k, progress.counts)
+        return no_answers(state.counts)
+    features = plan.bound_measure.features(queries, rows)
+    candidates = scanned(plan, features, state, costs, threads)
+    candidates = refined(plan, features, candidates, state, request.limit, threads)
+    return merged(plan, candidates, state.k, state.counts)
 
 
-def new_progress(plan: Plan, count: int, request: Request) -> Progress:
+def new_state(plan: Plan, count: int, request: Request) -> SearchState:
     k = request.k if request.k is not None and request.k < plan.items else 0
-    counts = np.zeros((count, len(plan.matcher.stages)), np.int64)
-    return Progress(new_best(count, k, request.limit), k, counts, request.method)
+    counts = np.zeros((count, len(plan.bound_measure.stages)), np.int64)
+    return SearchState(new_topk(count, k, request.limit), k, counts, request.method)
 
 
 def scanned(
-    plan: Plan, features: Any, progress: Progress, costs: list[float], threads: int
+    plan: Plan, features: Any, state: SearchState, costs: list[float], threads: int
 ) -> list[Array]:
-    """Each segment's FOUND candidates for a batch of queries."""
+    """Each segment's CANDIDATE candidates for a batch of queries."""
     candidates = []
     for at, scanner in enumerate(plan.scanners):
         if scanner.divisible:
-            candidates.append(_scan_in_shares(scanner, features, progress, costs[at], threads))
+            candidates.append(_scan_in_shares(scanner, features, state, costs[at], threads))
         else:
-            candidates.append(scanner.scan(features, progress, (0, 1)))
+            candidates.append(scanner.scan(features, state, (0, 1)))
     return candidates
 
 
@@ -109,36 +109,36 @@ def refined(
     plan: Plan,
     features: Any,
     candidates: list[Array],
-    progress: Progress,
+    state: SearchState,
     limit: float,
     threads: int,
 ) -> list[Array]:
     """The candidates that can be answers, with exact distances."""
-    if plan.matcher.scans_exactly:
+    if plan.bound_measure.scans_exactly:
         return candidates
     return [
-        _refine(plan, at, features, found, progress, limit, threads)
+        _refine(plan, at, features, found, state, limit, threads)
         for at, found in enumerate(candidates)
     ]
 
 
 def _scan_in_shares(
-    scanner: Scanner[Any], features: Any, progress: Progress, cost: float, threads: int
+    scanner: Scanner[Any], features: Any, state: SearchState, cost: float, threads: int
 ) -> Array:
-    seconds = cost * len(progress.best)
+    seconds = cost * len(state.topk)
     if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else parallel.CALL_SECONDS):
-        return scanner.scan(features, progress, (0, 1))
+        return scanner.scan(features, state, (0, 1))
     threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
     shares = threads * math.ceil(seconds / parallel.CALL_SECONDS / threads)
-    counts = np.zeros((shares, *progress.counts.shape), np.int64)
+    counts = np.zeros((shares, *state.counts.shape), np.int64)
 
     def scan_share(share: int) -> Array:
-        return scanner.scan(features, progress._replace(counts=counts[share]), (share, shares))
+        return scanner.scan(features, state._replace(counts=counts[share]), (share, shares))
 
     parts = parallel.run(scan_share, range(shares), threads)
-    found: Array = np.concatenate([part.view(np.int64) for part in parts]).view(FOUND)
-    progress.counts[:] += counts.sum(axis=0)
-    return found if len(progress.best) == 1 else found[np.argsort(found["query"], kind="stable")]
+    found: Array = np.concatenate([part.view(np.int64) for part in parts]).view(CANDIDATE)
+    state.counts[:] += counts.sum(axis=0)
+    return found if len(state.topk) == 1 else found[np.argsort(found["query"], kind="stable")]
 
 
 def _refine(
@@ -146,26 +146,26 @@ def _refine(
     at: int,
     features: Any,
     bounded: Array,
-    progress: Progress,
+    state: SearchState,
     limit: float,
     threads: int,
 ) -> Array:
     """Replace lower bounds by exact distances, for the candidates that can still be answers."""
-    found = bounded[: drop_beaten_entries(bounded, progress.best)]
+    found = bounded[: keep_within_thresholds(bounded, state.topk)]
     if not len(found):
         return found
-    matcher, members = plan.matcher, plan.members[at]
-    (shortest, longest), resampled = plan.length_range, matcher.preparation.length
+    bound_measure, live_rows = plan.bound_measure, plan.live_rows[at]
+    (shortest, longest), resampled = plan.length_range, bound_measure.preparation.length
     if shortest < longest and not resampled:  # similar lengths can share a batch of lanes
-        found = found[np.lexsort((members.source.lengths()[found["row"]], found["query"]))]
+        found = found[np.lexsort((live_rows.data.lengths()[found["row"]], found["query"]))]
 
     def refine(chunk: Array) -> None:
-        matcher.refine(features, members.source, chunk)
+        bound_measure.refine(features, live_rows.data, chunk)
 
-    most_steps = _REFINED_VALUES // matcher.channels + 1
+    most_steps = _REFINED_VALUES // bound_measure.channels + 1
     if len(found) * max(longest, resampled) <= most_steps:
         refine(found)
     else:
-        steps = np.maximum(members.source.lengths()[found["row"]], resampled)
+        steps = np.maximum(live_rows.data.lengths()[found["row"]], resampled)
         parallel.run(refine, parallel.split_by_cost(found, steps, most_steps), threads)
     return found if limit == math.inf else found[found["distance"] <= limit]

@@ -134,11 +134,11 @@ def fields_at(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[
 
 def hits_of(plan: Plan, answers: Answers, method: str) -> list[Hits]:
     """One `Hits` for each query of a batch."""
-    matcher, results, places = plan.matcher, [], plan.has_fields and answers.places()
-    route, (starts, stops, ids, distances, counts, _, _) = matcher.route(method), answers
+    bound_measure, results, places = plan.bound_measure, [], plan.has_fields and answers.places()
+    route, (starts, stops, ids, distances, counts, _, _) = bound_measure.route(method), answers
     for query, passed in enumerate(counts.tolist()):
         span = slice(starts[query], stops[query])
         fields = fields_at(plan, places[0][span], places[1][span]) if places else None
-        work = Work(plan.items, route, matcher.stages, passed)
-        results.append(Hits(ids[span], distances[span], fields, matcher.measure, work))
+        work = Work(plan.items, route, bound_measure.stages, passed)
+        results.append(Hits(ids[span], distances[span], fields, bound_measure.measure, work))
     return results

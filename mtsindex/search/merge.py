@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.topk import FOUND
+from mtsindex.measures.topk import CANDIDATE
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.plan import Plan
 from mtsstore import Segment
@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     ids: Array
     distances: Array
     counts: Array  # (query, stage): the items that passed each of the matcher's stages
-    candidates: list[Array]  # each segment's FOUND entries
+    candidates: list[Array]  # each segment's CANDIDATE entries
     order: Array  # where each answer is among them all
 
     def places(self) -> tuple[Array, Array]:
@@ -35,7 +35,7 @@ class Answers(NamedTuple):
 
 def no_answers(counts: Array) -> Answers:
     edges, nothing = [0] * len(counts), np.empty(0, np.int64)
-    return Answers(edges, edges, nothing, np.empty(0), counts, [np.empty(0, FOUND)], nothing)
+    return Answers(edges, edges, nothing, np.empty(0), counts, [np.empty(0, CANDIDATE)], nothing)
 
 
 def _column(candidates: list[Array], name: str) -> Array:

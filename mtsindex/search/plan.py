@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from mtsindex.measures.base import Matcher, Scanner
-from mtsindex.measures.segment_data import Members
-from mtsindex.runtime.memoize import cached_property, recall
+from mtsindex.measures.base import BoundMeasure, Scanner
+from mtsindex.measures.segment_data import LiveRows
+from mtsindex.runtime.memoize import cached_property, memoize
 from mtsstore import Segment
 
 
@@ -13,15 +13,15 @@ from mtsstore import Segment
 class Plan:
     """A bound measure, and the segments that have items which pass the filter, largest first."""
 
-    matcher: Matcher[Any]
+    bound_measure: BoundMeasure[Any]
     segments: tuple[Segment, ...]
-    members: tuple[Members, ...]
+    live_rows: tuple[LiveRows, ...]
     threads: int
     _memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def items(self) -> int:
-        return sum(each.lengths().items for each in self.members)
+        return sum(each.lengths().items for each in self.live_rows)
 
     @cached_property
     def has_fields(self) -> bool:
@@ -30,19 +30,19 @@ class Plan:
 
     @cached_property
     def length_range(self) -> tuple[int, int]:
-        lengths = [each.lengths() for each in self.members]
+        lengths = [each.lengths() for each in self.live_rows]
         return min(each.shortest for each in lengths), max(each.longest for each in lengths)
 
     @cached_property
     def scanners(self) -> list[Scanner[Any]]:
         """Opened on first use, so that a query past a limit is refused before caches are built."""
-        return [self.matcher.open(each, self.threads) for each in self.members]
+        return [self.bound_measure.open(each, self.threads) for each in self.live_rows]
 
     def costs(self, shortest: int, longest: int) -> list[float]:
         """Each scanner's rough seconds for one query. Queries past a limit are refused."""
 
         def estimate() -> list[float]:
-            self.matcher.check_lengths((shortest, longest), self.length_range)
+            self.bound_measure.check_lengths((shortest, longest), self.length_range)
             return [scanner.seconds(longest) for scanner in self.scanners]
 
-        return recall(self._memo, (shortest, longest), estimate)
+        return memoize(self._memo, (shortest, longest), estimate)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.measures.base import Measure
-from mtsindex.measures.segment_data import Members, Source
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search import driver
@@ -43,8 +43,8 @@ def no_pairs(measure: Measure, request: Request) -> Pairs:
 
 
 def self_join(plan: Plan, request: Request) -> Pairs:
-    if not plan.members:
-        return no_pairs(plan.matcher.measure, request)
+    if not plan.live_rows:
+        return no_pairs(plan.bound_measure.measure, request)
     plan.costs(*plan.length_range)  # refuses items past a limit
     ids, ranks = _ranked(plan)
     batches = [_NO_EDGES]
@@ -54,12 +54,12 @@ def self_join(plan: Plan, request: Request) -> Pairs:
     del batches
     order = np.argsort(edges.first, kind="stable")
     first, second, distances = (column[order] for column in edges)
-    return Pairs(ids, first, second, distances, plan.matcher.measure, request.k is not None)
+    return Pairs(ids, first, second, distances, plan.bound_measure.measure, request.k is not None)
 
 
 def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
     """The sorted ids, and for each segment each row's place among them, or -1 if it has none."""
-    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    owners, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])
     starts = offsets_of([segment.rows for segment in plan.segments])
     ranks = np.full(starts[-1], -1)
     ranks[starts[owners] + rows] = np.arange(len(ids))
@@ -82,9 +82,11 @@ class _Round:
     def __init__(self, plan: Plan, ranks: list[Array], start: int, request: Request) -> None:
         if start:
             left = [at for at, rank in enumerate(ranks) if rank.max() >= start]
-            members = (Members(plan.members[at].source, frozen(ranks[at] >= start)) for at in left)
+            live_rows = (
+                LiveRows(plan.live_rows[at].data, frozen(ranks[at] >= start)) for at in left
+            )
             segments = tuple(plan.segments[at] for at in left)
-            plan = replace(plan, segments=segments, members=tuple(members))
+            plan = replace(plan, segments=segments, live_rows=tuple(live_rows))
             ranks = [ranks[at] for at in left]
         self._plan, self._ranks, self._start, self._k = plan, ranks, start, request.k
         self._request = request._replace(k=request.k and request.k + 1)  # an item finds itself
@@ -95,23 +97,23 @@ class _Round:
         plan, tasks = self._plan, []
         size = driver.batch_size(plan, stop - self._start, self._request, self._costs)
         size = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES))
-        for (source, _), rank in zip(plan.members, self._ranks, strict=True):
-            rows = _similar_together(source)
+        for (data, _), rank in zip(plan.live_rows, self._ranks, strict=True):
+            rows = _similar_together(data)
             rows = rows[(self._start <= rank[rows]) & (rank[rows] < stop)]
-            tasks += [(source, batch, rank[batch]) for batch in parallel.in_batches(rows, size)]
+            tasks += [(data, batch, rank[batch]) for batch in parallel.in_batches(rows, size)]
         return parallel.run(lambda task: self._search(*task), tasks, plan.threads)
 
-    def _search(self, source: Source, rows: Array, own: Array) -> Edges:
+    def _search(self, data: SegmentData, rows: Array, own: Array) -> Edges:
         plan, ranks, request = self._plan, self._ranks, self._request
-        features = plan.matcher.stored_queries(source, rows)
-        progress = driver.new_progress(plan, len(rows), request)
+        features = plan.bound_measure.stored_queries(data, rows)
+        state = driver.new_state(plan, len(rows), request)
         is_wanted = np.less if self._k is None else np.not_equal
-        found = driver.scanned(plan, features, progress, self._costs, 1)
+        found = driver.scanned(plan, features, state, self._costs, 1)
         found = [
             each[is_wanted(own[each["query"]], rank[each["row"]])]
             for each, rank in zip(found, ranks, strict=True)
         ]
-        found = driver.refined(plan, features, found, progress, request.limit, 1)
+        found = driver.refined(plan, features, found, state, request.limit, 1)
         queries = np.concatenate([each["query"] for each in found])
         distances = np.concatenate([each["distance"] for each in found])
         others = np.concatenate(
@@ -124,7 +126,7 @@ class _Round:
         return Edges(own[queries[order]], others[order], distances[order])
 
 
-def _similar_together(source: Source) -> Array:
-    if source.eros_index is None:
-        return np.argsort(source.lengths(), kind="stable")
-    return source.eros_index.tree.order.astype(np.int64)
+def _similar_together(data: SegmentData) -> Array:
+    if data.eros_index is None:
+        return np.argsort(data.lengths(), kind="stable")
+    return data.eros_index.tree.order.astype(np.int64)

@@ -6,28 +6,28 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined
 from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import DOUBLES, convert, multiply_add, total, zeros
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 
 @inlined
-def rank_of(spectra: Spectra, row: int) -> int:
-    return spectra.offsets[row + 1] - spectra.offsets[row]  # type: ignore[no-any-return]
+def rank_of(eigenpairs: Eigenpairs, row: int) -> int:
+    return eigenpairs.offsets[row + 1] - eigenpairs.offsets[row]  # type: ignore[no-any-return]
 
 
 @inlined
-def trace_of(spectra: Spectra, row: int) -> float:
+def trace_of(eigenpairs: Eigenpairs, row: int) -> float:
     """The sum of a series' eigenvalues."""
-    sums, stop = zeros(spectra.values, DOUBLES), spectra.offsets[row + 1]
-    for at in range(spectra.offsets[row], stop, DOUBLES):
-        sums += load_first(spectra.values, at, stop - at, DOUBLES)
+    sums, stop = zeros(eigenpairs.values, DOUBLES), eigenpairs.offsets[row + 1]
+    for at in range(eigenpairs.offsets[row], stop, DOUBLES):
+        sums += load_first(eigenpairs.values, at, stop - at, DOUBLES)
     return total(sums)  # type: ignore[no-any-return]
 
 
 @inlined
-def entries(spectra: Spectra, component: int, channel: int) -> Array:
+def entries(eigenpairs: Eigenpairs, component: int, channel: int) -> Array:
     """A vector of one axis's entries from `channel` on, with zeros past the last channel."""
-    at, left = component * spectra.channels + channel, spectra.channels - channel
-    return convert(load_first(spectra.vectors, at, left, DOUBLES), np.float64)  # type: ignore[no-any-return]
+    at, left = component * eigenpairs.channels + channel, eigenpairs.channels - channel
+    return convert(load_first(eigenpairs.vectors, at, left, DOUBLES), np.float64)  # type: ignore[no-any-return]
 
 
 @helper
@@ -43,7 +43,7 @@ def compare_runs(left: Array, i: int, left_size: int, right: Array, j: int, righ
 
 @inlined
 def squared_cosines(
-    left: Spectra, a: int, next_a: int, right: Spectra, b: int, next_b: int
+    left: Eigenpairs, a: int, next_a: int, right: Eigenpairs, b: int, next_b: int
 ) -> tuple[float, float, float, float]:
     """⟨a, b⟩², ⟨a, next_b⟩², ⟨next_a, b⟩² and ⟨next_a, next_b⟩², which share their loads."""
     first = second = third = fourth = zeros(left.values, DOUBLES)

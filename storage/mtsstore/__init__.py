@@ -5,14 +5,14 @@
 
 from mtsstore.arrays import Ragged
 from mtsstore.catalog.catalog import FORMAT_VERSION
-from mtsstore.catalog.snapshot import Snapshot, live_rows
+from mtsstore.catalog.snapshot import Snapshot, live_count
 from mtsstore.files.system import Files, release_pages
 from mtsstore.limits import Limits
 from mtsstore.maintenance.rewriting import discard, drafting, in_groups, join
-from mtsstore.maintenance.upkeep import Elsewhere
+from mtsstore.maintenance.upkeep import RemoteMerging
 from mtsstore.segments.build import Builder, Built, Indexer
 from mtsstore.segments.cache import Append
-from mtsstore.segments.remote import Borrower, Loan, loan_of
+from mtsstore.segments.remote import SegmentPool, SegmentRef, ref_of
 from mtsstore.segments.rows import Batch
 from mtsstore.segments.segment import Part, Segment
 from mtsstore.store import Store
@@ -21,24 +21,24 @@ __all__ = [
     "FORMAT_VERSION",
     "Append",
     "Batch",
-    "Borrower",
     "Builder",
     "Built",
-    "Elsewhere",
     "Files",
     "Indexer",
     "Limits",
-    "Loan",
     "Part",
     "Ragged",
+    "RemoteMerging",
     "Segment",
+    "SegmentPool",
+    "SegmentRef",
     "Snapshot",
     "Store",
     "discard",
     "drafting",
     "in_groups",
     "join",
-    "live_rows",
-    "loan_of",
+    "live_count",
+    "ref_of",
     "release_pages",
 ]

@@ -31,7 +31,7 @@ from mtsstore.files.memory import MemoryFiles
 from mtsstore.files.system import Files, explained
 from mtsstore.limits import Limits
 from mtsstore.maintenance.copies import Image, back_up, check_vacant
-from mtsstore.maintenance.upkeep import Elsewhere, Upkeep
+from mtsstore.maintenance.upkeep import RemoteMerging, Upkeep
 from mtsstore.maintenance.verification import problems
 from mtsstore.segments.build import SEGMENTS, Builder, Built, Indexer, segment_path
 from mtsstore.segments.cache import CACHE, Cache
@@ -88,7 +88,7 @@ class Store:
             return latest[1]
 
     @contextmanager
-    def lend(self) -> Iterator[tuple[Snapshot, list[str]]]:
+    def pinned_snapshot(self) -> Iterator[tuple[Snapshot, list[str]]]:
         """A snapshot whose files no sweep takes until the block ends, for other processes to open.
 
         With it come the names of its segments that are files, oldest first. Any that a merge
@@ -146,12 +146,12 @@ class Store:
         return ids
 
     @contextmanager
-    def load(self, elsewhere: Elsewhere | None = None) -> Iterator[Builder]:
+    def load(self, remote: RemoteMerging | None = None) -> Iterator[Builder]:
         """`add` in two steps: inside this block, `build` anywhere, then `publish` here."""
         self._check_writable()
         with self._upkeep.load() as builder:
             yield builder
-        self._upkeep.after_write(elsewhere)
+        self._upkeep.after_write(remote)
 
     def screen_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
         """Raise now what `publish` would raise for these ids, before anything is built."""

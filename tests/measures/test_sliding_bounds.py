@@ -12,7 +12,7 @@ from mtsindex.measures.dtw.windows.groups import bound_groups
 from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import sift_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
-from mtsindex.measures.overlaps import Contest, thin_out
+from mtsindex.measures.overlaps import Candidates, prune_candidates
 from mtsindex.measures.segment_data import Corpus
 from mtsindex.measures.windows import unbounded, window_kinds
 from mtsindex.series.inputs import Layout
@@ -37,20 +37,20 @@ ONLY_ROW = np.zeros(1, np.int64)
 
 def contests(query, item, measure):
     """By name, all the item's windows after that bound alone."""
-    matcher = measure.bind(Corpus([], Layout(item.shape[1], None)))
-    prepared = matcher.describe(pack_one(query), ONLY_ROW).values[: query.size]
+    bound_measure = measure.bind(Corpus([], Layout(item.shape[1], None)))
+    prepared = bound_measure.describe(pack_one(query), ONLY_ROW).values[: query.size]
     pattern = pattern_of(
-        prepared.reshape(query.shape), matcher.preparation.normalize, matcher.window
+        prepared.reshape(query.shape), bound_measure.preparation.normalize, bound_measure.band_cells
     )
-    block, target = prepare(pack_one(item), ONLY_ROW, UNPREPARED), pattern.target
-    kinds, _ = window_kinds(block, len(query), 0)
+    excerpt, target = prepare(pack_one(item), ONLY_ROW, UNPREPARED), pattern.target
+    kinds, _ = window_kinds(excerpt, len(query), 0)
     after = {name: unbounded(kinds, np.inf) for name in ("pieces", "single", 3, 16, "products")}
-    after["pieces"].lows[:] = sift_pieces(block, kinds, target, pattern.outline, np.inf)[1]
-    bound_windows(block, after["single"], 1, target, pattern.envelope, matcher.window)
+    after["pieces"].lows[:] = sift_pieces(excerpt, kinds, target, pattern.piece_means, np.inf)[1]
+    bound_windows(excerpt, after["single"], 1, target, pattern.envelope, bound_measure.band_cells)
     for size in (3, 16):
-        bound_groups(block, after[size], target, shared_band(pattern, size))
+        bound_groups(excerpt, after[size], target, shared_band(pattern, size))
     if measure.band == 0:
-        Correlator(pattern.values, target).bound(block, after["products"])
+        Correlator(pattern.values, target).bound(excerpt, after["products"])
     return after
 
 
@@ -62,10 +62,10 @@ def test_bounds_hold_every_distance(name):
         windows = [item[at : at + steps] for at in range(len(item) - steps + 1)]
         for query in (windows[100], RECORDINGS[name](rng, steps, channels)):
             distances = mts.pairwise([query], windows, measure=measure, threads=1)[0]
-            for bound, contest in contests(query, item, measure).items():
-                exact = distances[contest.starts]
-                assert (contest.lows <= exact).all(), (bound, measure)
-                assert (exact <= contest.highs).all(), (bound, measure)
+            for bound, candidates in contests(query, item, measure).items():
+                exact = distances[candidates.starts]
+                assert (candidates.lows <= exact).all(), (bound, measure)
+                assert (exact <= candidates.highs).all(), (bound, measure)
 
 
 def test_bounds_are_tight_on_noise():
@@ -86,7 +86,7 @@ def test_thinning_keeps_all_that_decides_the_matches(steps):
         expected = [
             at for at in naive_windows.matching_starts(distances, steps) if distances[at] <= limit
         ]
-        contest = Contest(
+        candidates = Candidates(
             np.arange(200),
             np.zeros(200),
             np.full(200, np.inf),
@@ -94,13 +94,13 @@ def test_thinning_keeps_all_that_decides_the_matches(steps):
             np.ones(200, bool),
         )
         for error in (8, 3, 1):
-            own = distances[contest.starts]
+            own = distances[candidates.starts]
             under, over = rng.integers(error, size=(2, len(own)))
-            np.maximum(contest.lows, own - under, out=contest.lows)
-            np.minimum(contest.highs, own + over, out=contest.highs)
-            kept = thin_out(contest, reach)
-            contest = Contest._make(column[:kept] for column in contest)
+            np.maximum(candidates.lows, own - under, out=candidates.lows)
+            np.minimum(candidates.highs, own + over, out=candidates.highs)
+            kept = prune_candidates(candidates, reach)
+            candidates = Candidates._make(column[:kept] for column in candidates)
         left = np.full(200, np.inf)
-        left[contest.starts] = distances[contest.starts]
+        left[candidates.starts] = distances[candidates.starts]
         unbeaten = naive_windows.matching_starts(left, steps)
-        assert [at for at in contest.starts[contest.hopeful] if at in unbeaten] == expected
+        assert [at for at in candidates.starts[candidates.may_match] if at in unbeaten] == expected

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mtsindex.measures.base import UNPREPARED
+from mtsindex.series.eigenpairs import RANK_TOLERANCE, decompose
 from mtsindex.series.packed import pack_one
-from mtsindex.series.spectra import RANK_TOLERANCE, decompose
 
 pytestmark = pytest.mark.exactness
 
@@ -32,8 +32,8 @@ def test_eigenpairs_are_accurate_and_orthogonal(make, size):
     rng = np.random.default_rng(size)
     for _ in range(40):
         factor = make(rng, size)
-        spectra = decompose(pack_one(factor), np.arange(1), UNPREPARED, centered=False)
-        values, axes, gram = spectra.values, spectra.axes(0).astype(float), factor.T @ factor
+        eigenpairs = decompose(pack_one(factor), np.arange(1), UNPREPARED, centered=False)
+        values, axes, gram = eigenpairs.values, eigenpairs.axes(0).astype(float), factor.T @ factor
         expected, rank = np.linalg.eigvalsh(gram)[::-1], len(values)
         assert np.abs(values - expected[:rank]).max() < 1e-13 * expected[0]
         assert (expected[rank:] < 1.1 * RANK_TOLERANCE * expected[0]).all()

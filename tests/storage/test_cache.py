@@ -68,8 +68,8 @@ def test_a_large_result_is_reused_or_rebuilt(filled, harm):
 def test_a_read_only_store_caches_elsewhere(filled, cache_dir):
     before, recipe = files_in(filled), Recipe()
     for _ in range(2):
-        elsewhere = cache_dir and filled.parent / cache_dir
-        recipe.use(open_store(filled, readonly=True, cache_dir=elsewhere))
+        remote = cache_dir and filled.parent / cache_dir
+        recipe.use(open_store(filled, readonly=True, cache_dir=remote))
     assert recipe.runs == (1 if cache_dir else 2)
     assert files_in(filled) == before
 

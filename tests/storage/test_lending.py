@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from mtsstore import Borrower, Limits, drafting, in_groups, join, loan_of
+from mtsstore import Limits, SegmentPool, drafting, in_groups, join, ref_of
 from mtsstore.errors import CorruptionError, InputError, StorageError
 from tests.storage.support import add_numbered, batch, ids_in, leftovers, numbered, open_store
 
@@ -17,43 +17,43 @@ def three(tmp_path):
 
 
 def loans_of(store):
-    return pickle.loads(pickle.dumps([loan_of(part) for part in store.snapshot().parts]))
+    return pickle.loads(pickle.dumps([ref_of(part) for part in store.snapshot().parts]))
 
 
 def test_lent_files_outlast_a_compaction_until_the_last_reader_ends(three):
     other = open_store(three.path, readonly=True)
-    with other.lend() as (snapshot, names):
-        with three.lend():
+    with other.pinned_snapshot() as (snapshot, names):
+        with three.pinned_snapshot():
             three.delete(range(0, 48, 4))
         three.compact()
         assert sorted(leftovers(three)) == sorted(f"{name}.seg" for name in names)
-        loans = [loan_of(part) for part in snapshot.parts]
-        assert ids_in(Borrower().parts(loans, 0)) == list(range(48))
+        refs = [ref_of(part) for part in snapshot.parts]
+        assert ids_in(SegmentPool().parts(refs, 0)) == list(range(48))
     assert leftovers(three) == []
 
 
 def test_lending_a_lost_file_names_it(three):
-    loans = loans_of(three)
-    loans[0].path.unlink()
-    with pytest.raises(CorruptionError, match="missing"), three.lend():
+    refs = loans_of(three)
+    refs[0].path.unlink()
+    with pytest.raises(CorruptionError, match="missing"), three.pinned_snapshot():
         pass
     with pytest.raises(StorageError, match="cannot see"):
-        Borrower().parts(loans, 0)
+        SegmentPool().parts(refs, 0)
 
 
 def test_a_borrower_keeps_the_latest_segments_and_drops_removed_ones(three):
     three.delete([3])
-    borrower, (a, b, c) = Borrower(most_segments=2), loans_of(three)
-    first = borrower.parts([a, c], 0)
+    pool, (a, b, c) = SegmentPool(most_segments=2), loans_of(three)
+    first = pool.parts([a, c], 0)
     assert ids_in(first) == ids_in(three.snapshot().parts[::2])
-    borrower.parts([b, c], 0)
-    again = borrower.parts([a, c], 0)
+    pool.parts([b, c], 0)
+    again = pool.parts([a, c], 0)
     assert again[0].segment is not first[0].segment
     assert again[1] is first[1]
-    borrower.memo["plan"] = again
+    pool.memo["plan"] = again
     a.path.unlink()
-    borrower.parts([c], 0)
-    assert borrower.memo == {}
+    pool.parts([c], 0)
+    assert pool.memo == {}
 
 
 @pytest.mark.parametrize(("processes", "sizes"), [(1, [12, 12, 12]), (2, [9, 9, 9, 9])])

@@ -43,7 +43,7 @@ def can_mount():
 
 @pytest.mark.skipif(not can_mount(), reason="needs a private mount namespace")
 def test_after_warm_a_new_process_on_a_read_only_mount_builds_nothing(folder):
-    caches, elsewhere = folder.with_name("caches"), folder.with_name("elsewhere")
+    caches, remote = folder.with_name("caches"), folder.with_name("elsewhere")
     with mts.open(folder) as db:
         db.add(np.random.default_rng(0).normal(size=(3000, 128, 3)).astype(np.float32))
         db.add([db.get(0).values])
@@ -61,7 +61,7 @@ def test_after_warm_a_new_process_on_a_read_only_mount_builds_nothing(folder):
     run(WARM)
     warmed = cached()
     assert {path.suffix for path in warmed} == {".kernel", ".cache"}
-    assert run(USE, NUMBA_CACHE_DIR=str(elsewhere)) == "refused\n"  # hides the usual kernels
-    assert not elsewhere.exists()
+    assert run(USE, NUMBA_CACHE_DIR=str(remote)) == "refused\n"  # hides the usual kernels
+    assert not remote.exists()
     assert cached() == warmed
     assert files_in(folder) == before

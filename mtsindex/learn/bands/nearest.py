@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.batch import warp
-from mtsindex.measures.dtw.cells import Window, fill_envelope, fill_intervals
+from mtsindex.measures.dtw.cells import BandCells, fill_envelope, fill_intervals
 from mtsindex.measures.dtw.recurrence import Lanes, new_lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -30,7 +30,7 @@ class Classified(NamedTuple):
 
 class _Query(NamedTuple):
     values: Array
-    window: Window
+    band_cells: BandCells
     lower: Array
     upper: Array
 
@@ -88,8 +88,8 @@ def _nearest(
                 lanes.lengths[count] = length_of(series, item)
                 count += 1
         if count == width or (count and at == len(items) - 1):
-            limit, (values, window, lower, upper) = best * _PERSISTENCE, query
-            warp(series.values, lanes, count, values, window, lower, upper, limit, 0)
+            limit, (values, band_cells, lower, upper) = best * _PERSISTENCE, query
+            warp(series.values, lanes, count, values, band_cells, lower, upper, limit, 0)
             for lane in range(count):
                 square = lanes.squares[lane]
                 best = min(best, square)
@@ -103,14 +103,14 @@ def lower_to_nearest(
     data: Classified,
     queries: Array,
     members: Array,
-    window: Window,
+    band_cells: BandCells,
     floors: Array,
     squares: Array,
     keep: bool,
 ) -> None:
     """Lower `squares[query, SAME | OTHER]` to the squared distance of the nearest of `members`.
 
-    `floors` is (query, item). It must hold under `window`; with `keep`, the work done raises it.
+    `floors` is (query, item). It must hold under the band. With `keep`, this call raises it.
     """
     series, channels = data.series, data.series.channels
     shortest, longest = 2**62, 0
@@ -134,10 +134,10 @@ def lower_to_nearest(
                 items[count] = item
                 count += on_side & apart & (own_floors[item] < squares[at, side])
             if count:
-                widest = fill_intervals(window, shortest, longest, len(matrix), first, last)
+                widest = fill_intervals(band_cells, shortest, longest, len(matrix), first, last)
                 fill_envelope(matrix, first, last, lower, upper)
                 lanes = new_lanes(series.values, channels, longest, widest)
-                query = _Query(matrix, window, lower, upper)
+                query = _Query(matrix, band_cells, lower, upper)
                 squares[at, side] = _nearest(
                     series, query, items[:count], own_floors, lanes, squares[at, side]
                 )

@@ -14,7 +14,7 @@ from mtsindex.learn.bands.nearest import OTHER, SAME, lower_to_nearest
 from mtsindex.learn.bands.radius import errors_by_radius
 from mtsindex.learn.bands.training import Training
 from mtsindex.learn.evaluation.labelled import Buckets
-from mtsindex.measures.dtw.band import Band, usable_radii, window_of_radii
+from mtsindex.measures.dtw.band import Band, cells_of_radii, usable_radii
 from mtsindex.measures.dtw.measure import DTW
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
@@ -129,15 +129,15 @@ class Accuracy(Objective):
     def _search(
         self, members: Array, band: Array, floors: Array, squares: Array, *, keep: bool
     ) -> None:
-        window, queries = window_of_radii(band), self._queries
-        size = self._training.queries_a_task(len(members), window.radius)
+        band_cells, queries = cells_of_radii(band), self._queries
+        size = self._training.queries_a_task(len(members), band_cells.radius)
         if len(queries) * len(members) * len(band) > _WORTH_A_THREAD:
             size = min(size, -(-len(queries) // self._threads))
 
         def some(at: int) -> None:
             part, data = slice(at, at + size), self._training.data
             lower_to_nearest(
-                data, queries[part], members, window, floors[part], squares[part], keep
+                data, queries[part], members, band_cells, floors[part], squares[part], keep
             )
 
         parallel.run(some, range(0, len(queries), size), self._threads)

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsindex.learn.bands.nearest import OTHER, SAME, Classified, lower_to_nearest
 from mtsindex.learn.bands.training import Training
-from mtsindex.measures.dtw.band import window_of
+from mtsindex.measures.dtw.band import cells_of
 from mtsindex.measures.dtw.measure import DTW
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
@@ -69,7 +69,7 @@ def _errors(data: Classified, queries: Array, widest: int) -> Array:
     everything, errors = np.arange(len(data.classes)), np.zeros(widest + 1, np.int64)
 
     def judge(radius: int, queries: Array, floors: Array, squares: Array) -> Array:
-        lower_to_nearest(data, queries, everything, window_of(radius), floors, squares, True)
+        lower_to_nearest(data, queries, everything, cells_of(radius), floors, squares, True)
         errors[radius] += (squares[:, OTHER] <= squares[:, SAME]).sum()
         return squares
 

@@ -9,7 +9,7 @@ import numpy as np
 from mtsindex.learn.bands.climbing import Climber, Objective, Score, margins
 from mtsindex.learn.bands.nearest import Classified
 from mtsindex.learn.bands.training import Training
-from mtsindex.measures.dtw.band import Band, radius_of, window_of_radii
+from mtsindex.measures.dtw.band import Band, cells_of_radii, radius_of
 from mtsindex.measures.dtw.distance import dtw_pairs
 from mtsindex.measures.dtw.measure import DTW
 from mtsindex.runtime import parallel
@@ -117,12 +117,12 @@ class _Precision(Objective):
         return self._lanes * each * (self._series.channels + 2) // 3 + _EVALUATION_CELLS
 
     def _distances(self, radii: Array) -> Array:
-        window, pairs = window_of_radii(radii[0]), len(self._left)
+        band_cells, pairs = cells_of_radii(radii[0]), len(self._left)
         size = -(-pairs // (self.cells(radii) // _TASK_CELLS + 1))
 
         def some(at: int) -> Array:
             left, right = self._left[at : at + size], self._right[at : at + size]
-            return dtw_pairs(self._series, left, self._series, right, window)
+            return dtw_pairs(self._series, left, self._series, right, band_cells)
 
         distances = np.zeros(self._computed.shape)
         parts = parallel.run(some, range(0, pairs, size), self._threads)

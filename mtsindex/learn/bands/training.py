@@ -8,9 +8,9 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.learn.bands.nearest import Classified
 from mtsindex.learn.evaluation.labelled import classmates_outside
-from mtsindex.measures.dtw.band import Band, check_cells, checked_band, radius_of, window_of
+from mtsindex.measures.dtw.band import Band, cells_of, check_cells, checked_band, radius_of
 from mtsindex.measures.dtw.measure import DTW
-from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import Layout, as_collection, per_item
 from mtsindex.series.inputs.options import whole_number
@@ -40,9 +40,9 @@ class Training(NamedTuple):
             apart = numbered(groups, "groups", given.items)[0]
         length = len(measure.band) if isinstance(measure.band, Band) else measure.length
         measure = dataclasses.replace(measure, band=0, length=length or "mean" * resample or None)
-        matcher = measure.bind(Corpus([Members(Source(given))], layout))
-        data = Classified(matcher.describe(given, np.arange(given.items)), classes, apart)
-        measure = dataclasses.replace(measure, length=matcher.length or None)
+        bound_measure = measure.bind(Corpus([LiveRows(SegmentData(given))], layout))
+        data = Classified(bound_measure.features(given, np.arange(given.items)), classes, apart)
+        measure = dataclasses.replace(measure, length=bound_measure.length or None)
         longest = int(np.diff(data.series.offsets).max()) // data.series.channels
         return cls(data, names, measure, given, layout, longest)
 
@@ -54,10 +54,10 @@ class Training(NamedTuple):
         """`max_radius` in steps."""
         if isinstance(checked_band(max_radius, "max_radius"), Band):
             raise InputTypeError('max_radius must be a share such as "20%", a radius or None.')
-        window = window_of(max_radius)
+        band_cells = cells_of(max_radius)
         shortest = int(np.diff(self.data.series.offsets).min()) // self.data.series.channels
         for other in shortest, self.length:
-            check_cells(window, self.length, other)
+            check_cells(band_cells, self.length, other)
         return radius_of(max_radius, self.length)
 
     def queries(self, items: Array) -> Array:

@@ -18,17 +18,17 @@ _FAMILIES = (Eros(), LogEuclidean(), DTW(), Euclidean(), SPCA(), WSSVD(centered=
 _ALSO_NORMALIZED = _FAMILIES[:4]
 
 
-class Candidate(NamedTuple):
+class NamedMeasure(NamedTuple):
     name: str
     measure: Measure
     code: str  # how to write it, after "mts."
 
 
-def _plain(measure: Measure) -> Candidate:
-    return Candidate(repr(measure), measure, repr(measure))
+def _plain(measure: Measure) -> NamedMeasure:
+    return NamedMeasure(repr(measure), measure, repr(measure))
 
 
-def usual_candidates(items: Labelled) -> list[Candidate]:
+def usual_candidates(items: Labelled) -> list[NamedMeasure]:
     """Simplest first, which settles ties."""
     found = [_plain(measure) for measure in (*_FAMILIES, WSSVD())]
     lengths = [part.lengths() for part in items.answers if part.lengths().items]
@@ -41,12 +41,12 @@ def usual_candidates(items: Labelled) -> list[Candidate]:
         opening = repr(measure)[:-1] + ("" if measure == type(measure)() else ", ")
         scaled = dataclasses.replace(measure, scale=scales)
         found.append(
-            Candidate(f"{opening}scale=...)", scaled, f"{opening}scale=db.channel_scales())")
+            NamedMeasure(f"{opening}scale=...)", scaled, f"{opening}scale=db.channel_scales())")
         )
     return found + [_plain(dataclasses.replace(each, normalize=True)) for each in _ALSO_NORMALIZED]
 
 
-def given_candidates(measures: Any) -> list[Candidate]:
+def given_candidates(measures: Any) -> list[NamedMeasure]:
     if isinstance(measures, Mapping):
         named = [(str(name), measure) for name, measure in measures.items()]
     else:
@@ -59,4 +59,4 @@ def given_candidates(measures: Any) -> list[Candidate]:
             raise InputTypeError(
                 f"measures must hold measures such as mts.Eros() or mts.DTW(), not {measure!r}."
             )
-    return [Candidate(name, measure, repr(measure)) for name, measure in dict(named).items()]
+    return [NamedMeasure(name, measure, repr(measure)) for name, measure in dict(named).items()]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mtsindex.learn.evaluation.holdout import Trial
-from mtsindex.measures.base import Matcher
+from mtsindex.measures.base import BoundMeasure
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 
@@ -35,20 +35,24 @@ class Distances:
             for owner, owned in items.by_owner(items.judged):
                 self._kept[owner], self._places[owned] = self._described(owned)
         groups = np.unique(items.groups[queries]).tolist() if trial.has_weights else []
-        self._matchers: dict[int, Any] = {group: trial.matcher_without(group) for group in groups}
-        self._lengths = items.lengths() if trial.own_length_window else None
+        self._bound_by_group: dict[int, Any] = {
+            group: trial.matcher_without(group) for group in groups
+        }
+        self._lengths = items.lengths() if trial.own_length_band else None
 
-    def searcher(self) -> tuple[Matcher[Any], float]:
+    def searcher(self) -> tuple[BoundMeasure[Any], float]:
         """A matcher for all queries, and the most that it can stretch a query's own distances.
 
         Each component's least weight shrinks every distance, until those are scaled to sum to 1.
         """
-        if not self._matchers:
-            return self._trial.matcher, 1.0
-        least = np.min([matcher.weights for matcher in self._matchers.values()], axis=0)
-        measure: Any = self._trial.matcher.measure
-        matcher = dataclasses.replace(measure, weights=least).bind(self._trial.items.corpus)
-        return matcher, (1 + 1e-9) / math.sqrt(least.sum())
+        if not self._bound_by_group:
+            return self._trial.bound_measure, 1.0
+        least = np.min(
+            [bound_measure.weights for bound_measure in self._bound_by_group.values()], axis=0
+        )
+        measure: Any = self._trial.bound_measure.measure
+        bound_measure = dataclasses.replace(measure, weights=least).bind(self._trial.items.corpus)
+        return bound_measure, (1 + 1e-9) / math.sqrt(least.sum())
 
     def of_pairs(self, queries: Array, others: Array) -> Array:
         """`queries` are of one segment, and equal ones are together."""
@@ -61,24 +65,24 @@ class Distances:
                 pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
             for some in parallel.in_batches(pairs, size):
                 (left, i), (right, j) = self._features(queries[some]), self._features(others[some])
-                for matcher, run in self._by_matcher(queries[some]):
-                    distances[some[run]] = matcher.distances(left, i[run], right, j[run])
+                for bound_measure, run in self._by_matcher(queries[some]):
+                    distances[some[run]] = bound_measure.distances(left, i[run], right, j[run])
         return distances
 
     def of_tile(self, queries: Array, others: Array) -> Array:
         """A row for each query. Each side is of one segment."""
         (left, i), (right, j) = self._features(queries), self._features(others)
         distances = np.empty((len(i), len(j)))
-        for matcher, run in self._by_matcher(queries):
+        for bound_measure, run in self._by_matcher(queries):
             pairs = left, i[run].repeat(len(j)), right, np.tile(j, len(i[run]))
-            distances[run] = matcher.distances(*pairs).reshape(-1, len(j))
+            distances[run] = bound_measure.distances(*pairs).reshape(-1, len(j))
         return distances
 
-    def _by_matcher(self, queries: Array) -> list[tuple[Matcher[Any], slice]]:
-        if not self._matchers:
-            return [(self._trial.matcher, slice(None))]
+    def _by_matcher(self, queries: Array) -> list[tuple[BoundMeasure[Any], slice]]:
+        if not self._bound_by_group:
+            return [(self._trial.bound_measure, slice(None))]
         groups = self._trial.items.groups[queries]
-        return [(self._matchers[group], run) for group, run in runs(groups)]
+        return [(self._bound_by_group[group], run) for group, run in runs(groups)]
 
     def _features(self, positions: Array) -> tuple[Any, Array]:
         if self._kept:
@@ -89,5 +93,5 @@ class Distances:
 
     def _described(self, positions: Array) -> tuple[Any, Array]:
         items = self._trial.items
-        source = items.corpus.parts[items.owners[positions[0]]].source
-        return self._trial.matcher.describe_stored(source, items.rows[positions])
+        data = items.corpus.parts[items.owners[positions[0]]].data
+        return self._trial.bound_measure.stored_features(data, items.rows[positions])

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mtsindex.learn.evaluation.labelled import Labelled
-from mtsindex.measures.base import Matcher, Measure
-from mtsindex.measures.segment_data import Members
+from mtsindex.measures.base import BoundMeasure, Measure
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.memoize import cached_property, recall
+from mtsindex.runtime.memoize import cached_property, memoize
 from mtsindex.search import driver
 from mtsindex.search.plan import Plan
 
@@ -31,42 +31,44 @@ class Neighbours(NamedTuple):
 class Pool:
     """Some items to search among."""
 
-    def __init__(self, items: Labelled, parts: Sequence[Members]) -> None:
+    def __init__(self, items: Labelled, parts: Sequence[LiveRows]) -> None:
         kept = [at for at, part in enumerate(parts) if part.live is None or part.live.any()]
         self.owners, self._segments = kept, tuple(items.segments[at] for at in kept)
-        self._members = tuple(parts[at] for at in kept)
+        self._live_rows = tuple(parts[at] for at in kept)
 
-    def plan(self, matcher: Matcher[Any], threads: int = 1) -> Plan:
-        return Plan(matcher, self._segments, self._members, threads)
+    def plan(self, bound_measure: BoundMeasure[Any], threads: int = 1) -> Plan:
+        return Plan(bound_measure, self._segments, self._live_rows, threads)
 
 
 class Trial:
     """A measure on labelled items. Making one refuses a measure that does not apply."""
 
     def __init__(self, items: Labelled, measure: Measure) -> None:
-        self.items, self.measure, self.matcher = items, measure, measure.bind(items.corpus)
+        self.items, self.measure, self.bound_measure = items, measure, measure.bind(items.corpus)
         self.pool = Pool(items, items.answers)
-        self.plan = plan = self.pool.plan(self.matcher, items.threads)
-        self.matcher.check_lengths(plan.length_range, plan.length_range)
-        steps = sum(part.lengths().steps for part in plan.members) // plan.items
-        self.unpruned_seconds = plan.items * self.matcher.pair_seconds(steps, steps)
+        self.plan = plan = self.pool.plan(self.bound_measure, items.threads)
+        self.bound_measure.check_lengths(plan.length_range, plan.length_range)
+        steps = sum(part.lengths().steps for part in plan.live_rows) // plan.items
+        self.unpruned_seconds = plan.items * self.bound_measure.pair_seconds(steps, steps)
         # Binding fixes weights or a length. Only weights are taken afresh for each group.
-        self.has_weights = not self.matcher.preparation.length and (
-            self.matcher.measure != measure.by_position(items.corpus.layout)
+        self.has_weights = not self.bound_measure.preparation.length and (
+            self.bound_measure.measure != measure.by_position(items.corpus.layout)
         )
-        (shortest, longest), resampled = plan.length_range, self.matcher.preparation.length
+        (shortest, longest), resampled = plan.length_range, self.bound_measure.preparation.length
         self.item_values = max(longest, resampled) * items.corpus.layout.channels
         # The band, if the measure warps items of unequal lengths as they are.
-        self.own_length_window = self.matcher.own_length_window if shortest < longest else None
-        self._matchers: dict[Any, Any] = {}
+        self.own_length_band = self.bound_measure.own_length_band if shortest < longest else None
+        self._bound_by_group: dict[Any, Any] = {}
 
-    def matcher_without(self, group: int) -> Matcher[Any]:
-        def bind() -> Matcher[Any]:
+    def matcher_without(self, group: int) -> BoundMeasure[Any]:
+        def bind() -> BoundMeasure[Any]:
             items = self.items
             parts = items.without(items.corpus.parts, items.by_group[group])
             return self.measure.bind(items.corpus._replace(parts=parts, threads=1))
 
-        return recall(self._matchers, group, bind) if self.has_weights else self.matcher
+        return (
+            memoize(self._bound_by_group, group, bind) if self.has_weights else self.bound_measure
+        )
 
     def run(self, ask: Callable[["Queries"], list[Result]], positions: Array) -> list[Result]:
         """Each query's result, from `ask` on batches of them and on all threads."""

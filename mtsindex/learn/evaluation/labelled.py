@@ -10,7 +10,7 @@ from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.planning import corpus_of
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.segment_data import Members
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search.merge import by_id
@@ -159,7 +159,7 @@ class Labelled:
     def lengths(self) -> Array:
         lengths = np.empty(len(self.ids), np.int64)
         for owner, owned in self.by_owner(np.arange(len(self.ids))):
-            lengths[owned] = self.corpus.parts[owner].source.lengths()[self.rows[owned]]
+            lengths[owned] = self.corpus.parts[owner].data.lengths()[self.rows[owned]]
         return lengths
 
     def positions_in(self, owner: int) -> Array:
@@ -171,27 +171,27 @@ class Labelled:
 
     def packed(self, positions: Array) -> Packed:
         places = zip(self.owners[positions].tolist(), self.rows[positions].tolist(), strict=True)
-        series = [self.corpus.parts[owner].source.series.series(row) for owner, row in places]
+        series = [self.corpus.parts[owner].data.series.series(row) for owner, row in places]
         return (
             pack_one(series[0]) if len(series) == 1 else pack(series, self.corpus.layout.channels)
         )
 
-    def without(self, parts: Sequence[Members], positions: Array) -> list[Members]:
+    def without(self, parts: Sequence[LiveRows], positions: Array) -> list[LiveRows]:
         """Parts that lose nothing keep their masks, and so what is cached for those."""
         result = list(parts)
         for owner, owned in self.by_owner(positions):
-            source, live = parts[owner]
-            mask = np.ones(source.series.items, bool) if live is None else live.copy()
+            data, live = parts[owner]
+            mask = np.ones(data.series.items, bool) if live is None else live.copy()
             mask[self.rows[owned]] = False
-            result[owner] = Members(source, frozen(mask))
+            result[owner] = LiveRows(data, frozen(mask))
         return result
 
-    def only(self, positions: Array) -> list[Members]:
-        masks = [np.zeros(part.source.series.items, bool) for part in self.corpus.parts]
+    def only(self, positions: Array) -> list[LiveRows]:
+        masks = [np.zeros(part.data.series.items, bool) for part in self.corpus.parts]
         for owner, owned in self.by_owner(positions):
             masks[owner][self.rows[owned]] = True
         parts = zip(self.corpus.parts, masks, strict=True)
-        return [Members(part.source, frozen(mask)) for part, mask in parts]
+        return [LiveRows(part.data, frozen(mask)) for part, mask in parts]
 
 
 def sampled(positions: Array, queries: int | str, seed: int) -> Array:

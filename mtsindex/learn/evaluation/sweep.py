@@ -18,7 +18,7 @@ import numpy as np
 from mtsindex.learn.evaluation.distances import Distances, fits_in_memory, runs
 from mtsindex.learn.evaluation.holdout import Pool, Trial
 from mtsindex.measures.dtw.all_pairs import each_near_pair
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
@@ -57,9 +57,9 @@ def ranks(trial: Trial, positions: Array, levels: int) -> tuple[Array, Array]:
     sweep = _Sweep(trial, positions, levels)
     sweep.find_right_answers()
     sweep.count_wrong_answers()
-    tally = sweep.tally
-    ranks = np.cumsum(tally.between[:-1, :levels] + 1, axis=1)
-    return np.where(np.isfinite(tally.right[:-1]), ranks, np.inf), tally.nearest[:-1]
+    rank_counts = sweep.rank_counts
+    ranks = np.cumsum(rank_counts.between[:-1, :levels] + 1, axis=1)
+    return np.where(np.isfinite(rank_counts.right[:-1]), ranks, np.inf), rank_counts.nearest[:-1]
 
 
 def _spread(positions: Array, count: int) -> Array:
@@ -75,7 +75,7 @@ class _Sweep:
         count, size = len(trial.items.ids), len(queries) + 1
         self._turns, rows = np.full(count, count), np.full(count, len(queries))
         rows[queries] = np.arange(len(queries))
-        self.tally = Tally(
+        self.rank_counts = RankCounts(
             rows,
             trial.items.labels,
             trial.items.groups,
@@ -88,7 +88,7 @@ class _Sweep:
         )
 
     def _radii(self, positions: Array) -> Array:
-        return np.asarray(self.tally.radii[self.tally.rows[positions]])
+        return np.asarray(self.rank_counts.radii[self.rank_counts.rows[positions]])
 
     def _batches(self, queries: Array, partners: int) -> list[Array]:
         """Each of one segment, and bounded in time and memory even if nothing is pruned."""
@@ -103,32 +103,34 @@ class _Sweep:
         queries = self._queries[np.argsort(items.labels[self._queries], kind="stable")]
         batches = self._batches(queries, int(items.by_label.sizes.max()))
         parallel.run(self._measure_classmates, batches, items.threads)
-        self.tally.nearest[:], self.tally.least[:] = (
-            self.tally.answers[:, 0],
-            self.tally.right[:, 0],
+        self.rank_counts.nearest[:], self.rank_counts.least[:] = (
+            self.rank_counts.answers[:, 0],
+            self.rank_counts.right[:, 0],
         )
 
     def _measure_classmates(self, batch: Array) -> None:
-        items, tally = self._items, self.tally
+        items, rank_counts = self._items, self.rank_counts
         mates = np.concatenate([items.by_label[label] for label in items.labels[batch].tolist()])
         queries = np.repeat(batch, items.by_label.sizes[items.labels[batch]])
         outside = items.groups[queries] != items.groups[mates]
         queries, mates, counts = queries[outside], mates[outside], items.relevant[batch]
         distances, starts = self._distances.of_pairs(queries, mates), offsets_of(counts)
         for count, run in runs(counts):
-            rows = tally.rows[batch[run]]
+            rows = rank_counts.rows[batch[run]]
             pairs = starts[run.start] + np.arange(len(rows) * count).reshape(-1, count)
-            order = np.argsort(distances[pairs], axis=1, kind="stable")[:, : tally.right.shape[1]]
+            order = np.argsort(distances[pairs], axis=1, kind="stable")[
+                :, : rank_counts.right.shape[1]
+            ]
             pairs = np.take_along_axis(pairs, order, axis=1)
-            tally.right[rows, : order.shape[1]] = distances[pairs]
-            tally.answers[rows, : order.shape[1]] = mates[pairs]
-            tally.radii[rows] = distances[pairs[:, -1]]
+            rank_counts.right[rows, : order.shape[1]] = distances[pairs]
+            rank_counts.answers[rows, : order.shape[1]] = mates[pairs]
+            rank_counts.radii[rows] = distances[pairs[:, -1]]
 
     def count_wrong_answers(self) -> None:
         trial, items = self._trial, self._items
         is_few = trial.plan.items <= min(_MOST_UNSEARCHED, 1.25 * len(self._queries))
-        if is_few and trial.own_length_window:
-            self._bracket(trial.own_length_window)
+        if is_few and trial.own_length_band:
+            self._bracket(trial.own_length_band)
             return
         queries = self._queries[np.argsort(-self._radii(self._queries), kind="stable")]
         self._turns[queries] = np.arange(len(queries))
@@ -138,11 +140,11 @@ class _Sweep:
             self._scan(rounds.pop(0))
         if rounds and not self._is_mutual:
             rounds = [np.concatenate(rounds)]
-        matcher, stretch = self._distances.searcher()
+        bound_measure, stretch = self._distances.searcher()
         for asking in rounds:
             met = queries[: self._turns[asking[0]] if self._is_mutual else 0]
             pool = Pool(items, items.without(items.answers, met))
-            plan = pool.plan(matcher, items.threads)
+            plan = pool.plan(bound_measure, items.threads)
             _ = plan.scanners  # caches are built once, here, and not by each thread
             positions = list(map(items.positions_in, pool.owners))
             search = partial(self._search, plan, positions, stretch)
@@ -166,7 +168,7 @@ class _Sweep:
         items, others = self._items, self._items.judged
         if self._is_mutual:
             others = others[self._turns[others] > self._turns[asking[0]]]
-        if self._trial.own_length_window:  # similar lengths can share a batch of lanes
+        if self._trial.own_length_band:  # similar lengths can share a batch of lanes
             others = others[np.argsort(items.lengths()[others], kind="stable")]
 
         def measure(tile: tuple[Array, Array]) -> None:
@@ -183,23 +185,23 @@ class _Sweep:
 
     def _search(self, plan: Plan, positions: list[Array], stretch: float, batch: Array) -> None:
         items = self._items
-        source = items.corpus.parts[items.owners[batch[0]]].source
-        features = plan.matcher.stored_queries(source, items.rows[batch])
-        progress = driver.new_progress(plan, len(batch), _EVERYTHING)
-        progress.best[:, THRESHOLD] = self._radii(batch) * stretch
-        scanned = driver.scanned(plan, features, progress, plan.costs(*plan.length_range), 1)
+        data = items.corpus.parts[items.owners[batch[0]]].data
+        features = plan.bound_measure.stored_queries(data, items.rows[batch])
+        state = driver.new_state(plan, len(batch), _EVERYTHING)
+        state.topk[:, THRESHOLD] = self._radii(batch) * stretch
+        scanned = driver.scanned(plan, features, state, plan.costs(*plan.length_range), 1)
         for found, position in zip(scanned, positions, strict=True):
             queries, others = batch[found["query"]], position[found["row"]]
             wanted = self._is_wrong(queries, others)
             if self._is_mutual:
                 wanted &= self._turns[queries] < self._turns[others]
             queries, others = queries[wanted], others[wanted]
-            if self._is_mutual and plan.matcher.scans_exactly:
+            if self._is_mutual and plan.bound_measure.scans_exactly:
                 self._count(queries, others, found["distance"][wanted])
             else:
                 self._count(queries, others, self._distances.of_pairs(queries, others))
 
-    def _bracket(self, window: Window) -> None:
+    def _bracket(self, band_cells: BandCells) -> None:
         trial, items = self._trial, self._items
         order = items.judged[np.argsort(items.lengths()[items.judged], kind="stable")]
 
@@ -210,7 +212,7 @@ class _Sweep:
             low, high, in_doubt = low[wrong], high[wrong], np.zeros(len(queries), bool)
             for side in (queries, others):
                 at = np.flatnonzero(low <= self._radii(side))
-                right = self.tally.right[self.tally.rows[side[at]]]
+                right = self.rank_counts.right[self.rank_counts.rows[side[at]]]
                 passed = np.count_nonzero(right < low[at, None], axis=1)
                 in_doubt[at] |= (passed == 0) | (right[np.arange(len(at)), passed] <= high[at])
             owners = items.owners[queries]
@@ -219,8 +221,10 @@ class _Sweep:
                 low[at] = self._distances.of_pairs(queries[at], others[at])
             self._count(queries, others, low)
 
-        series = trial.matcher.describe(items.packed(order), np.arange(len(order)))
-        each_near_pair(series, window, self._radii(order), self._pair_seconds, items.threads, take)
+        series = trial.bound_measure.features(items.packed(order), np.arange(len(order)))
+        each_near_pair(
+            series, band_cells, self._radii(order), self._pair_seconds, items.threads, take
+        )
 
     def _is_wrong(self, queries: Array, others: Array) -> Array:
         labels, groups = self._items.labels, self._items.groups
@@ -228,12 +232,12 @@ class _Sweep:
 
     def _count(self, queries: Array, others: Array, distances: Array) -> None:
         with self._lock:
-            count_wrong(self.tally, queries, others, distances)
+            count_wrong(self.rank_counts, queries, others, distances)
             if self._is_mutual:
-                count_wrong(self.tally, others, queries, distances)
+                count_wrong(self.rank_counts, others, queries, distances)
 
 
-class Tally(NamedTuple):
+class RankCounts(NamedTuple):
     """The first three are by position. The rest have a row for each query, and then a spare one
     with a radius of −∞, which all other items share."""
 
@@ -249,9 +253,9 @@ class Tally(NamedTuple):
 
 
 @kernel
-def count_wrong(tally: Tally, queries: Array, others: Array, distances: Array) -> None:
+def count_wrong(rank_counts: RankCounts, queries: Array, others: Array, distances: Array) -> None:
     """Enter each pair as an answer to its query, unless they share a label or a group."""
-    rows, labels, groups, right, answers, radii, between, nearest, least = tally
+    rows, labels, groups, right, answers, radii, between, nearest, least = rank_counts
     for pair in range(len(queries)):
         query, other, distance = queries[pair], others[pair], distances[pair]
         row = rows[query]

@@ -7,10 +7,10 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import UNPREPARED, Measure
-from mtsindex.measures.dtw.measure import DTW, Euclidean, WarpMatcher
+from mtsindex.measures.dtw.measure import DTW, BoundDTW, Euclidean
 from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.functions import distance_matrix
-from mtsindex.measures.segment_data import Corpus, Members, Source
+from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.simd import WIDTH
@@ -52,13 +52,15 @@ def average(
             f"There are {len(rows):,} series to average, and the limit is {MAX_SERIES:,}, since "
             "every pair is compared. Average a sample, or average the averages of groups."
         )
-    matcher = measure.bind(Corpus([Members(Source(packed), masses > 0)], layout, threads))
+    bound_measure = measure.bind(
+        Corpus([LiveRows(SegmentData(packed), masses > 0)], layout, threads)
+    )
     shaping = UNPREPARED._replace(
-        length=matcher.preparation.length, normalize=matcher.preparation.normalize
+        length=bound_measure.preparation.length, normalize=bound_measure.preparation.normalize
     )
     values, offsets, channels = prepare(packed, rows, shaping)
     members = [each.reshape(-1, channels) for each in np.split(values, offsets[1:])[:-1]]
-    return _merged(members, masses[rows], matcher, threads).copy()
+    return _merged(members, masses[rows], bound_measure, threads).copy()
 
 
 def _checked_weights(weights: Any, count: int) -> Array:
@@ -73,15 +75,15 @@ def _checked_weights(weights: Any, count: int) -> Array:
     return scaled
 
 
-class _Shelf:
+class _PreparedSlots:
     """Series as the measure sees them, each in a slot that a shorter or equal one can take over.
 
     Slot s is series 2s of `_prepared`, so that its end can move without moving the next start.
     """
 
-    def __init__(self, matcher: WarpMatcher, series: Packed, threads: int) -> None:
-        self._matcher, self._threads = matcher, threads
-        values, offsets, channels = matcher.describe(series, np.arange(series.items))
+    def __init__(self, bound_measure: BoundDTW, series: Packed, threads: int) -> None:
+        self._bound_measure, self._threads = bound_measure, threads
+        values, offsets, channels = bound_measure.features(series, np.arange(series.items))
         self._values, self._offsets = values.copy(), offsets.repeat(2)[1:].copy()
         self._prepared = Prepared(frozen(self._values), frozen(self._offsets), channels)
         self._places, self._sizes = 2 * np.arange(series.items), np.diff(offsets)
@@ -91,51 +93,53 @@ class _Shelf:
         return self._prepared.values[start:stop].reshape(-1, self._prepared.channels)
 
     def path(self, one: int, other: int) -> Array:
-        return cheapest_path(self._series(one), self._series(other), self._matcher.window)
+        return cheapest_path(self._series(one), self._series(other), self._bound_measure.band_cells)
 
     def merge(self, one: int, other: int, average: Array) -> None:
         """`one` becomes the average of the two, which is no longer than the longer."""
-        values, (_, size), _ = self._matcher.describe(pack_one(average), ONLY_ROW)
+        values, (_, size), _ = self._bound_measure.features(pack_one(average), ONLY_ROW)
         place = self._places[max(one, other, key=self._sizes.__getitem__)]
         start = self._offsets[place]
         self._values[start : start + size], self._offsets[place + 1] = values[:size], start + size
         self._places[one], self._sizes[one] = place, size
 
     def distances(self, one: int, others: Array) -> Array:
-        sizes, matcher, series = self._sizes[others], self._matcher, self._prepared
+        sizes, bound_measure, series = self._sizes[others], self._bound_measure, self._prepared
         order = np.argsort(sizes, kind="stable")  # similar lengths can share a batch of lanes
-        seconds = matcher.pair_seconds(len(self._series(one)), int(sizes.max()) // series.channels)
+        seconds = bound_measure.pair_seconds(
+            len(self._series(one)), int(sizes.max()) // series.channels
+        )
         distances = np.empty(len(others))
 
         def measure(task: Array) -> None:
             own, places = np.full(len(task), self._places[one]), self._places[others[task]]
-            distances[task] = matcher.distances(series, own, series, places)
+            distances[task] = bound_measure.distances(series, own, series, places)
 
         tasks = parallel.in_batches(order, math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH)
         parallel.run(measure, tasks, self._threads)
         return distances
 
 
-def _merged(members: list[Array], masses: Array, matcher: WarpMatcher, threads: int) -> Array:
+def _merged(members: list[Array], masses: Array, bound_measure: BoundDTW, threads: int) -> Array:
     """A merged pair takes its first member's place. Ties go to the earliest pair."""
     packed, is_left = pack(members, members[0].shape[1]), np.ones(len(members), bool)
-    gaps, shelf = (
-        distance_matrix(matcher, Source(packed), None, threads),
-        _Shelf(matcher, packed, threads),
+    gaps, slots = (
+        distance_matrix(bound_measure, SegmentData(packed), None, threads),
+        _PreparedSlots(bound_measure, packed, threads),
     )
     np.fill_diagonal(gaps, np.inf)
     least = gaps.min(axis=1)
     for left in range(len(members), 1, -1):
         one, other = _closest(gaps, least, is_left)
         share = masses[other] / (masses[one] + masses[other])
-        members[one] = _pair_average(members[one], members[other], share, shelf.path(one, other))
+        members[one] = _pair_average(members[one], members[other], share, slots.path(one, other))
         masses[one] += masses[other]
         is_left[other], least[other] = False, np.inf
         if left > 2:
             rest = np.flatnonzero(is_left)
             rest = rest[rest != one]
-            shelf.merge(one, other, members[one])
-            gaps[one, rest] = gaps[rest, one] = row = shelf.distances(one, rest)
+            slots.merge(one, other, members[one])
+            gaps[one, rest] = gaps[rest, one] = row = slots.distances(one, rest)
             least[one], least[rest] = row.min(), np.minimum(least[rest], row)
     return members[0]
 

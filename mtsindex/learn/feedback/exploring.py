@@ -8,7 +8,7 @@ import numpy as np
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
 from mtsindex.measures.base import Measure
-from mtsindex.measures.segment_data import Source
+from mtsindex.measures.segment_data import SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
@@ -53,7 +53,7 @@ def ranked_pool(
         plan = db._plan_one(positives[0], measure, narrowed(where, "$in", pool))[0]
     if not plan.items:
         return db.search(positives[0], k, measure=measure, where=where)[:0]
-    owners, rows, ids = by_id(plan.segments, [members.rows() for members in plan.members])
+    owners, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])
     distances = _distances(plan, positives + negatives, owners, rows)
     scores = distances[: len(positives)].min(axis=0)
     if negatives:
@@ -67,23 +67,23 @@ def ranked_pool(
 
 def _distances(plan: Plan, examples: list[Array], owners: Array, rows: Array) -> Array:
     """From each example to the items at `rows` of the segments `owners`."""
-    matcher, count = plan.matcher, len(examples)
-    packed, lengths = pack(examples, matcher.layout.channels), sorted(map(len, examples))
-    matcher.check_lengths((lengths[0], lengths[-1]), plan.length_range)
-    features = matcher.describe(packed, np.arange(count))
-    seconds = count * matcher.pair_seconds(lengths[-1], plan.length_range[1])
+    bound_measure, count = plan.bound_measure, len(examples)
+    packed, lengths = pack(examples, bound_measure.layout.channels), sorted(map(len, examples))
+    bound_measure.check_lengths((lengths[0], lengths[-1]), plan.length_range)
+    features = bound_measure.features(packed, np.arange(count))
+    seconds = count * bound_measure.pair_seconds(lengths[-1], plan.length_range[1])
     size, tasks = math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH, []
-    for owner, (source, _) in enumerate(plan.members):
+    for owner, (data, _) in enumerate(plan.live_rows):
         own = np.flatnonzero(owners == owner)  # similar lengths can share a batch of lanes
-        own = own[np.argsort(source.lengths()[rows[own]], kind="stable")]
-        tasks += [(source, batch) for batch in parallel.in_batches(own, size)]
+        own = own[np.argsort(data.lengths()[rows[own]], kind="stable")]
+        tasks += [(data, batch) for batch in parallel.in_batches(own, size)]
     distances = np.empty((count, len(rows)))
 
-    def measure(task: tuple[Source, Array]) -> None:
-        source, batch = task
-        items, places = matcher.describe_stored(source, rows[batch])
+    def measure(task: tuple[SegmentData, Array]) -> None:
+        data, batch = task
+        items, places = bound_measure.stored_features(data, rows[batch])
         pairs = features, np.arange(count).repeat(len(batch)), items, np.tile(places, count)
-        distances[:, batch] = matcher.distances(*pairs).reshape(count, -1)
+        distances[:, batch] = bound_measure.distances(*pairs).reshape(count, -1)
 
     parallel.run(measure, tasks, plan.threads)
     return distances

@@ -55,7 +55,7 @@ class Feedback:
             measure = DTW()
         plan, packed = db._plan_one(query, measure, where)
         values = frozen(packed.series(0).astype(np.float64))
-        measure = plan.matcher.measure
+        measure = plan.bound_measure.measure
         if isinstance(measure, DTW) and (learn_band or strategy == "paper"):
             measure = _with_first_band(db, values, measure, strategy)
         self._db = db
@@ -204,7 +204,7 @@ class Feedback:
 
     def _with_all_channels(self, query: Array, measure: Measure) -> Array:
         """A query may hold only the measure's channels, but here it is used beside whole items."""
-        channels = self._db._plan_one(query, measure, None)[0].matcher.layout.channels
+        channels = self._db._plan_one(query, measure, None)[0].bound_measure.layout.channels
         if query.shape[1] == channels:
             return query
         whole = np.zeros((len(query), channels))
@@ -225,6 +225,6 @@ def _with_first_band(db: Database, query: Array, measure: DTW, strategy: str) ->
     if isinstance(measure.band, Band):
         return measure
     resampling = dataclasses.replace(measure, length=measure.length or "mean")
-    length = db._plan_one(query, resampling, None)[0].matcher.preparation.length or len(query)
+    length = db._plan_one(query, resampling, None)[0].bound_measure.preparation.length or len(query)
     radius = 0 if strategy == "paper" else radius_of(measure.band, length)
     return dataclasses.replace(measure, band=Band.sakoe_chiba(length, radius), length=length)

@@ -18,13 +18,13 @@ from mtsindex.measures.covariance.log_factored import (
     weighted_axes,
 )
 from mtsindex.measures.covariance.log_flat import flat_pairs, flatten, search_flat
-from mtsindex.measures.segment_data import Append, Corpus, Members, Source
-from mtsindex.measures.sketch_scan import SketchedMatcher, SketchScanner, sketch_kind
-from mtsindex.measures.spectral import decomposition_tasks
+from mtsindex.measures.eigen_base import decomposition_tasks
+from mtsindex.measures.segment_data import Append, Corpus, LiveRows, SegmentData
+from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.packed import Packed
-from mtsindex.series.spectra import Spectra
 
 _MOST_FLAT_CHANNELS = 128  # a flat form then takes 66 kB
 _MOST_FLAT_ENTRIES = 2**25  # written out at once for a collection
@@ -40,15 +40,15 @@ class LogEuclidean(Measure):
     It ignores time order and shift. Unlike Eros, it sees how much a series varies along each axis.
     """
 
-    def bind(self, corpus: Corpus) -> "FlatMatcher | FactoredMatcher":
-        flat = FlatMatcher(self, corpus)
-        return flat if flat.channels <= _MOST_FLAT_CHANNELS else FactoredMatcher(self, corpus)
+    def bind(self, corpus: Corpus) -> "BoundLogFlat | BoundLogFactored":
+        flat = BoundLogFlat(self, corpus)
+        return flat if flat.channels <= _MOST_FLAT_CHANNELS else BoundLogFactored(self, corpus)
 
 
 class Logarithms(NamedTuple):
     """Series i has the spectrum at `rows[i]`. `flats` is None where it would take much memory."""
 
-    spectra: Spectra
+    eigenpairs: Eigenpairs
     rows: Array
     flats: Array | None
 
@@ -57,26 +57,26 @@ class Logarithms(NamedTuple):
         if self.flats is not None:
             return self.flats, wanted
         distinct, places = np.unique(wanted, return_inverse=True)
-        return flatten(self.spectra, self.rows[distinct]), places
+        return flatten(self.eigenpairs, self.rows[distinct]), places
 
 
-def _logarithms(spectra: Spectra, rows: Array) -> Logarithms:
-    fits = len(rows) * spectra.channels**2 // 2 <= _MOST_FLAT_ENTRIES
-    return Logarithms(spectra, rows, flatten(spectra, rows) if fits else None)
+def _logarithms(eigenpairs: Eigenpairs, rows: Array) -> Logarithms:
+    fits = len(rows) * eigenpairs.channels**2 // 2 <= _MOST_FLAT_ENTRIES
+    return Logarithms(eigenpairs, rows, flatten(eigenpairs, rows) if fits else None)
 
 
 def _flats(series: Logarithms) -> Array:
-    return flatten(series.spectra, series.rows) if series.flats is None else series.flats
+    return flatten(series.eigenpairs, series.rows) if series.flats is None else series.flats
 
 
-class FlatMatcher(SketchedMatcher[Logarithms]):
+class BoundLogFlat(BoundSketchMeasure[Logarithms]):
     """Compares log-covariances entry by entry: see kernels/log_covariance.py."""
 
-    def describe(self, series: Packed, rows: Array) -> Logarithms:
+    def features(self, series: Packed, rows: Array) -> Logarithms:
         return _logarithms(self.decompose(series, rows), np.arange(len(rows)))
 
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Logarithms, Array]:
-        return _logarithms(self.spectra(source), rows), np.arange(len(rows))
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Logarithms, Array]:
+        return _logarithms(self.eigenpairs(data), rows), np.arange(len(rows))
 
     def distances(self, left: Logarithms, i: Array, right: Logarithms, j: Array) -> Array:
         return flat_pairs(*left.written_out(i), *right.written_out(j))
@@ -84,27 +84,27 @@ class FlatMatcher(SketchedMatcher[Logarithms]):
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 1e-10 * self.channels**2
 
-    def open(self, members: Members, threads: int) -> SketchScanner[Logarithms]:
-        source, key = members.source, cache_key(sketch_kind("log"), self.preparation)
-        spectra = self.spectra(source, threads)
-        build = partial(write_index, partial(flatten, spectra), source.series.items, threads)
+    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Logarithms]:
+        data, key = live_rows.data, cache_key(sketch_kind("log"), self.preparation)
+        eigenpairs = self.eigenpairs(data, threads)
+        build = partial(write_index, partial(flatten, eigenpairs), data.series.items, threads)
         return SketchScanner(
-            members,
+            live_rows,
             key,
-            source.derived(key, build),
+            data.derived(key, build),
             _flats,
-            lambda probe, queries, *rest: search_flat(probe, spectra, _flats(queries), *rest),
+            lambda search, queries, *rest: search_flat(search, eigenpairs, _flats(queries), *rest),
             3e-9 + 2e-14 * self.channels**4,  # sketches prune less as channels grow
         )
 
 
-def _factored(spectra: Spectra, rows: Array) -> Factored:
-    return Factored(spectra, frozen(rows), summarize(spectra, rows))
+def _factored(eigenpairs: Eigenpairs, rows: Array) -> Factored:
+    return Factored(eigenpairs, frozen(rows), summarize(eigenpairs, rows))
 
 
-def _corner_directions(spectra: Spectra, items: int) -> Array:
+def _corner_directions(eigenpairs: Eigenpairs, items: int) -> Array:
     """Orthonormal columns along which a sample of the items varies the most."""
-    axes = [spectra.axes(row)[:_AXES_AN_ITEM] for row in sample_rows(items, _CORNER_SAMPLE)]
+    axes = [eigenpairs.axes(row)[:_AXES_AN_ITEM] for row in sample_rows(items, _CORNER_SAMPLE)]
     return main_directions(np.concatenate(axes, dtype=np.float64), _CORNER).T.copy()
 
 
@@ -115,21 +115,21 @@ def _corners(directions: Array, series: Factored, chosen: Array | None = None) -
     on_diagonal = down == across
     vectors = np.empty((len(chosen), 1 + len(down)))
     for vector, at in zip(vectors, chosen, strict=True):
-        axes = weighted_axes(series.spectra, series.rows[at]) @ directions
+        axes = weighted_axes(series.eigenpairs, series.rows[at]) @ directions
         triangle, summary = (axes.T @ axes)[down, across], series.summaries[at]
-        vector[0] = np.sqrt(series.spectra.channels) * summary[LEVEL]
+        vector[0] = np.sqrt(series.eigenpairs.channels) * summary[LEVEL]
         vector[1:] = np.where(on_diagonal, triangle - summary[MEAN_GAIN], np.sqrt(2) * triangle)
     return vectors
 
 
-class FactoredMatcher(SketchedMatcher[Factored]):
+class BoundLogFactored(BoundSketchMeasure[Factored]):
     """Compares log-covariances through their axes: see kernels/log_factors.py."""
 
-    def describe(self, series: Packed, rows: Array) -> Factored:
+    def features(self, series: Packed, rows: Array) -> Factored:
         return _factored(self.decompose(series, rows), np.arange(len(rows)))
 
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Factored, Array]:
-        return _factored(self.spectra(source), rows), np.arange(len(rows))
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Factored, Array]:
+        return _factored(self.eigenpairs(data), rows), np.arange(len(rows))
 
     def distances(self, left: Factored, i: Array, right: Factored, j: Array) -> Array:
         return factored_pairs(left, i, right, j)
@@ -138,27 +138,27 @@ class FactoredMatcher(SketchedMatcher[Factored]):
         n = self.channels
         return 1e-7 + 1e-10 * n * min(n, left_steps) * min(n, right_steps)
 
-    def open(self, members: Members, threads: int) -> SketchScanner[Factored]:
-        source, key = members.source, cache_key(sketch_kind("log-corner"), self.preparation)
-        spectra, count = self.spectra(source, threads), source.series.items
-        rows, longest = frozen(np.arange(count)), members.lengths().longest
+    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Factored]:
+        data, key = live_rows.data, cache_key(sketch_kind("log-corner"), self.preparation)
+        eigenpairs, count = self.eigenpairs(data, threads), data.series.items
+        rows, longest = frozen(np.arange(count)), live_rows.lengths().longest
 
         def build(append: Append) -> None:
-            tasks = decomposition_tasks(source.series)
-            summaries = np.concatenate(parallel.run(partial(summarize, spectra), tasks, threads))
-            directions = _corner_directions(spectra, count)
+            tasks = decomposition_tasks(data.series)
+            summaries = np.concatenate(parallel.run(partial(summarize, eigenpairs), tasks, threads))
+            directions = _corner_directions(eigenpairs, count)
             append("summaries", summaries)
             append("corner", directions)
-            corners = partial(_corners, directions, Factored(spectra, rows, summaries))
+            corners = partial(_corners, directions, Factored(eigenpairs, rows, summaries))
             write_index(corners, count, threads, append)
 
-        arrays = source.derived(key, build)
-        items = Factored(spectra, rows, frozen(arrays["summaries"]))
+        arrays = data.derived(key, build)
+        items = Factored(eigenpairs, rows, frozen(arrays["summaries"]))
         return SketchScanner(
-            members,
+            live_rows,
             key,
             arrays,
             partial(_corners, arrays["corner"]),
-            lambda probe, *rest: search_factored(probe, items, *rest),
+            lambda search, *rest: search_factored(search, items, *rest),
             self.pair_seconds(longest, longest),
         )

@@ -8,14 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.index.sketch_search import Probe, new_walk, next_candidate, start
+from mtsindex.index.sketch_search import SketchSearch, new_walk, next_candidate, start
 from mtsindex.measures.covariance.log_flat import fill_gains
-from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    drop_past_thresholds,
+    keep_if_within,
+    with_room,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, kernel
 from mtsindex.runtime.instructions import read_only
 from mtsindex.series.axes import compare_runs, rank_of, squared_cosines
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 LEVEL, MEAN_GAIN, SQUARED_NORM = range(3)  # of the log-covariance; trace(G) / n; ‖G‖²
 _SKEW = 1 + 1e-4  # float32 axes are not quite orthonormal
@@ -25,14 +31,14 @@ _CANCELLATION = 1e-6  # a distance's error against ‖G‖, with room to spare
 class Factored(NamedTuple):
     """Series i has the spectrum at `rows[i]`, and `summaries[i]`."""
 
-    spectra: Spectra
+    eigenpairs: Eigenpairs
     rows: Array
     summaries: Array
 
 
 @helper
 def _inner(
-    left: Spectra, i: int, g: Array, right: Spectra, j: int, h: Array, least: float
+    left: Eigenpairs, i: int, g: Array, right: Eigenpairs, j: int, h: Array, least: float
 ) -> float:
     """⟨G_A, G_B⟩, given each series' gains, or -infinity once that is sure to be under `least`.
 
@@ -60,26 +66,30 @@ def _inner(
 
 
 @kernel
-def summarize(spectra: Spectra, rows: Array) -> Array:
-    channels = spectra.channels
+def summarize(eigenpairs: Eigenpairs, rows: Array) -> Array:
+    channels = eigenpairs.channels
     summaries, gains = np.empty((len(rows), 3)), np.empty(channels)
     for at in range(len(rows)):
         row, trace = rows[at], 0.0
-        log_ridge = fill_gains(spectra, row, gains)
-        for component in range(rank_of(spectra, row)):
-            axis = spectra.offsets[row] + component
-            squared_length = np.sqrt(squared_cosines(spectra, axis, axis, spectra, axis, axis)[0])
+        log_ridge = fill_gains(eigenpairs, row, gains)
+        for component in range(rank_of(eigenpairs, row)):
+            axis = eigenpairs.offsets[row] + component
+            squared_length = np.sqrt(
+                squared_cosines(eigenpairs, axis, axis, eigenpairs, axis, axis)[0]
+            )
             trace += gains[component] * squared_length
         summaries[at, LEVEL] = log_ridge + trace / channels
         summaries[at, MEAN_GAIN] = trace / channels
-        summaries[at, SQUARED_NORM] = _inner(spectra, row, gains, spectra, row, gains, -np.inf)
+        summaries[at, SQUARED_NORM] = _inner(
+            eigenpairs, row, gains, eigenpairs, row, gains, -np.inf
+        )
     return read_only(summaries)  # type: ignore[no-any-return]
 
 
 @helper
 def _distance(left: Factored, i: int, right: Factored, j: int, gains: Array, limit: float) -> float:
     """The distance, or infinity once it is sure to pass `limit`."""
-    one, other, n = left.spectra, right.spectra, left.spectra.channels
+    one, other, n = left.eigenpairs, right.eigenpairs, left.eigenpairs.channels
     x, y, g, h = left.rows[i], right.rows[j], gains[0], gains[1]
     fill_gains(one, x, g)
     fill_gains(other, y, h)
@@ -102,7 +112,7 @@ def _distance(left: Factored, i: int, right: Factored, j: int, gains: Array, lim
 
 @kernel
 def factored_pairs(left: Factored, i: Array, right: Factored, j: Array) -> Array:
-    distances, gains = np.empty(len(i)), np.empty((2, left.spectra.channels))
+    distances, gains = np.empty(len(i)), np.empty((2, left.eigenpairs.channels))
     for at in range(len(i)):
         distances[at] = _distance(left, i[at], right, j[at], gains, np.inf)
     return distances
@@ -110,34 +120,34 @@ def factored_pairs(left: Factored, i: Array, right: Factored, j: Array) -> Array
 
 @kernel
 def search_factored(
-    probe: Probe, items: Factored, queries: Factored, best: Array, k: int, counts: Array
+    search: SketchSearch, items: Factored, queries: Factored, topk: Array, k: int, counts: Array
 ) -> Array:
-    found, used, walk = np.empty(256, FOUND), 0, new_walk()
-    gains = np.empty((2, items.spectra.channels))
-    for query in range(len(best)):
-        first, slack = used, start(probe, query, walk)
+    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
+    gains = np.empty((2, items.eigenpairs.channels))
+    for query in range(len(topk)):
+        first, slack = used, start(search, query, walk)
         slack += _CANCELLATION * (1 + np.sqrt(queries.summaries[query, SQUARED_NORM]))
         while True:
-            reach = best[query, THRESHOLD] + slack
-            row = next_candidate(probe, query, walk, reach, counts[query])
+            reach = topk[query, THRESHOLD] + slack
+            row = next_candidate(search, query, walk, reach, counts[query])
             if row < 0:
                 break
             if used == len(found):
                 found = with_room(found, used, 1)
             distance = _distance(queries, query, items, row, gains, reach)
-            used = record(found, used, best, k, query, row, distance)
-        used = drop_beaten(found, first, used, best)
+            used = keep_if_within(found, used, topk, k, query, row, distance)
+        used = drop_past_thresholds(found, first, used, topk)
     return found[:used]
 
 
 @kernel
-def weighted_axes(spectra: Spectra, row: int) -> Array:
+def weighted_axes(eigenpairs: Eigenpairs, row: int) -> Array:
     """W, as (rank, channel), such that G = WᵀW."""
-    channels, gains = spectra.channels, np.empty(spectra.channels)
-    fill_gains(spectra, row, gains)
-    axes = np.empty((rank_of(spectra, row), channels))
+    channels, gains = eigenpairs.channels, np.empty(eigenpairs.channels)
+    fill_gains(eigenpairs, row, gains)
+    axes = np.empty((rank_of(eigenpairs, row), channels))
     for component in range(len(axes)):
-        first, root = (spectra.offsets[row] + component) * channels, np.sqrt(gains[component])
+        first, root = (eigenpairs.offsets[row] + component) * channels, np.sqrt(gains[component])
         for channel in range(channels):
-            axes[component, channel] = root * spectra.vectors[first + channel]
+            axes[component, channel] = root * eigenpairs.vectors[first + channel]
     return axes

@@ -10,15 +10,21 @@ entries off the diagonal, then zeros. The Euclidean distance of flat forms is th
 
 import numpy as np
 
-from mtsindex.index.sketch_search import Probe, new_walk, next_candidate, start
-from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.index.sketch_search import SketchSearch, new_walk, next_candidate, start
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    drop_past_thresholds,
+    keep_if_within,
+    with_room,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import DOUBLES, WIDTH, load, multiply_add, peek, store, total, zeros
 from mtsindex.series.axes import entries, rank_of, trace_of
-from mtsindex.series.eigen import gram_tile
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.series.eigensolver import gram_tile
 
 _RIDGE = 0.01  # ε over the mean eigenvalue
 _RIDGE_AT_RANK_0 = 1e-300
@@ -27,12 +33,14 @@ _ROWS = 4  # of the triangle, summed at once
 
 
 @helper
-def fill_gains(spectra: Spectra, row: int, gains: Array) -> float:
+def fill_gains(eigenpairs: Eigenpairs, row: int, gains: Array) -> float:
     """Write a series' gains, and return its log ε."""
-    rank = rank_of(spectra, row)
-    ridge = _RIDGE * trace_of(spectra, row) / spectra.channels if rank else _RIDGE_AT_RANK_0
+    rank = rank_of(eigenpairs, row)
+    ridge = _RIDGE * trace_of(eigenpairs, row) / eigenpairs.channels if rank else _RIDGE_AT_RANK_0
     for component in range(rank):
-        gains[component] = np.log(1 + spectra.values[spectra.offsets[row] + component] / ridge)
+        gains[component] = np.log(
+            1 + eigenpairs.values[eigenpairs.offsets[row] + component] / ridge
+        )
     return np.log(ridge)  # type: ignore[no-any-return]
 
 
@@ -49,17 +57,19 @@ def _new_work(channels: int) -> tuple[Array, Array, Array]:
 
 
 @helper
-def _flatten(spectra: Spectra, row: int, work: tuple[Array, Array, Array], flat: Array) -> None:
+def _flatten(
+    eigenpairs: Eigenpairs, row: int, work: tuple[Array, Array, Array], flat: Array
+) -> None:
     gains, axes, square = work
-    channels, rank, stride = spectra.channels, rank_of(spectra, row), len(square)
-    first = spectra.offsets[row]
+    channels, rank, stride = eigenpairs.channels, rank_of(eigenpairs, row), len(square)
+    first = eigenpairs.offsets[row]
     for at in range(first * channels, (first + rank) * channels, WIDTH):
-        prefetch(spectra.vectors, at)
-    log_ridge = fill_gains(spectra, row, gains)
+        prefetch(eigenpairs.vectors, at)
+    log_ridge = fill_gains(eigenpairs, row, gains)
     for component in range(rank):
         root = np.sqrt(gains[component])
         for at in range(0, stride, DOUBLES):
-            store(axes, component * stride + at, entries(spectra, first + component, at) * root)
+            store(axes, component * stride + at, entries(eigenpairs, first + component, at) * root)
     for top in range(0, channels, _ROWS):
         for left in range(0, top + 1, DOUBLES):
             one, two, three, four = gram_tile(axes, rank, top, left)
@@ -80,11 +90,14 @@ def _flatten(spectra: Spectra, row: int, work: tuple[Array, Array, Array], flat:
 
 
 @kernel
-def flatten(spectra: Spectra, rows: Array) -> Array:
+def flatten(eigenpairs: Eigenpairs, rows: Array) -> Array:
     """The flat form of each series at `rows`."""
-    flats, work = np.zeros((len(rows), flat_size(spectra.channels))), _new_work(spectra.channels)
+    flats, work = (
+        np.zeros((len(rows), flat_size(eigenpairs.channels))),
+        _new_work(eigenpairs.channels),
+    )
     for at in range(len(rows)):
-        _flatten(spectra, rows[at], work, flats[at])
+        _flatten(eigenpairs, rows[at], work, flats[at])
     return flats
 
 
@@ -107,20 +120,22 @@ def flat_pairs(left: Array, i: Array, right: Array, j: Array) -> Array:
 
 @kernel
 def search_flat(
-    probe: Probe, items: Spectra, queries: Array, best: Array, k: int, counts: Array
+    search: SketchSearch, items: Eigenpairs, queries: Array, topk: Array, k: int, counts: Array
 ) -> Array:
-    found, used, walk = np.empty(256, FOUND), 0, new_walk()
+    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
     work, item = _new_work(items.channels), np.zeros((1, queries.shape[1]))
-    for query in range(len(best)):
+    for query in range(len(topk)):
         first = used
-        slack = start(probe, query, walk) + 1e-9  # a sketch's rounding before it is centred
+        slack = start(search, query, walk) + 1e-9  # a sketch's rounding before it is centred
         while True:
-            row = next_candidate(probe, query, walk, best[query, THRESHOLD] + slack, counts[query])
+            row = next_candidate(search, query, walk, topk[query, THRESHOLD] + slack, counts[query])
             if row < 0:
                 break
             if used == len(found):
                 found = with_room(found, used, 1)
             _flatten(items, row, work, item[0])
-            used = record(found, used, best, k, query, row, _distance(queries, query, item, 0))
-        used = drop_beaten(found, first, used, best)
+            used = keep_if_within(
+                found, used, topk, k, query, row, _distance(queries, query, item, 0)
+            )
+        used = drop_past_thresholds(found, first, used, topk)
     return found[:used]

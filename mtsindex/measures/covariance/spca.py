@@ -9,17 +9,23 @@ from numbers import Real
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
-from mtsindex.measures.segment_data import Corpus, Members
-from mtsindex.measures.spectral import AxesMatcher
-from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.measures.base import Measure, Scanner, SearchState, cache_key
+from mtsindex.measures.eigen_base import BoundAxesMeasure
+from mtsindex.measures.segment_data import Corpus, LiveRows
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    drop_past_thresholds,
+    keep_if_within,
+    with_room,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first, prefetch
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
 from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, total, zeros
 from mtsindex.series.axes import compare_runs, rank_of, squared_cosines, trace_of
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 _REACHED = 1 - 1e-13  # a share that equals `variance` reaches it, however it is rounded
 _ROUNDING = 2e-7  # of a float32 squared cosine, for each channel
@@ -48,11 +54,11 @@ class SPCA(Measure):
             )
         self._set("variance", float(self.variance))
 
-    def bind(self, corpus: Corpus) -> "SpcaMatcher":
-        return SpcaMatcher(self, corpus)
+    def bind(self, corpus: Corpus) -> "BoundSPCA":
+        return BoundSPCA(self, corpus)
 
 
-class SpcaMatcher(AxesMatcher):
+class BoundSPCA(BoundAxesMeasure):
     stages = ("axes",)
 
     def __init__(self, measure: SPCA, corpus: Corpus) -> None:
@@ -60,57 +66,64 @@ class SpcaMatcher(AxesMatcher):
         self.refuse_one_channel()
         self._variance = measure.variance
 
-    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+    def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return spca_pairs(left, i, right, j, self._variance)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         count = min(self.channels, left_steps, right_steps) * self._variance**16 / 2 + 1
         return 2e-8 + (2e-9 + 1e-10 * self.channels) * count**2
 
-    def open(self, members: Members, threads: int) -> "SpcaScanner":
-        spectra = self.spectra(members.source, threads)
+    def open(self, live_rows: LiveRows, threads: int) -> "SpcaScanner":
+        eigenpairs = self.eigenpairs(live_rows.data, threads)
         key = cache_key("spca", self.preparation), self._variance
-        sizes = recall(members.source.memo, key, lambda: component_counts(spectra, self._variance))
-        return SpcaScanner(spectra, sizes, members.rows(), self._variance)
+        sizes = memoize(
+            live_rows.data.memo, key, lambda: component_counts(eigenpairs, self._variance)
+        )
+        return SpcaScanner(eigenpairs, sizes, live_rows.rows(), self._variance)
 
 
-class SpcaScanner(Scanner[Spectra]):
+class SpcaScanner(Scanner[Eigenpairs]):
     """Each pair has its own k, so S_PCA is no metric and has no tree."""
 
     divisible = True
 
-    def __init__(self, spectra: Spectra, sizes: Array, rows: Array, variance: float) -> None:
-        self._spectra, self._sizes, self._rows, self._variance = spectra, sizes, rows, variance
+    def __init__(self, eigenpairs: Eigenpairs, sizes: Array, rows: Array, variance: float) -> None:
+        self._eigenpairs, self._sizes, self._rows, self._variance = (
+            eigenpairs,
+            sizes,
+            rows,
+            variance,
+        )
         size = float(sizes.mean())
-        self._seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * spectra.channels * size * (size + 16))
+        self._seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * eigenpairs.channels * size * (size + 16))
 
     def seconds(self, longest_query: int) -> float:
         return self._seconds
 
-    def scan(self, queries: Spectra, progress: Progress, share: tuple[int, int]) -> Array:
-        best, k, counts, _ = progress
+    def scan(self, queries: Eigenpairs, state: SearchState, share: tuple[int, int]) -> Array:
+        topk, k, counts, _ = state
         first, stop = (len(self._rows) * turn // share[1] for turn in (share[0], share[0] + 1))
-        items = self._spectra, self._sizes, self._rows[first:stop]
-        return search_spca(*items, self._variance, queries, best, k, counts)
+        items = self._eigenpairs, self._sizes, self._rows[first:stop]
+        return search_spca(*items, self._variance, queries, topk, k, counts)
 
 
 _ONES = np.ones(WIDTH, np.float32)
 
 
 @inlined
-def _count(spectra: Spectra, row: int, variance: float) -> int:
+def _count(eigenpairs: Eigenpairs, row: int, variance: float) -> int:
     """The fewest components that hold this share of the variance."""
     if variance < 1:
-        missing = variance * _REACHED * trace_of(spectra, row)
-        for component in range(rank_of(spectra, row)):
-            missing -= spectra.values[spectra.offsets[row] + component]
+        missing = variance * _REACHED * trace_of(eigenpairs, row)
+        for component in range(rank_of(eigenpairs, row)):
+            missing -= eigenpairs.values[eigenpairs.offsets[row] + component]
             if missing <= 0:
                 return component + 1
-    return rank_of(spectra, row)
+    return rank_of(eigenpairs, row)
 
 
 @inlined
-def _overlap(left: Spectra, a: int, rows: int, right: Spectra, b: int, columns: int) -> float:
+def _overlap(left: Eigenpairs, a: int, rows: int, right: Eigenpairs, b: int, columns: int) -> float:
     """‖LMᵀ‖² for the `rows` axes from `a` on and the `columns` axes from `b` on."""
     overlap, last_a, last_b = 0.0, a + rows - 1, b + columns - 1
     for x in range(a, a + rows, 2):
@@ -125,7 +138,7 @@ def _overlap(left: Spectra, a: int, rows: int, right: Spectra, b: int, columns: 
 
 
 @helper
-def _spca(left: Spectra, i: int, right: Spectra, j: int, count: int) -> float:
+def _spca(left: Eigenpairs, i: int, right: Eigenpairs, j: int, count: int) -> float:
     """1 − ‖LMᵀ‖² / count, over each series' first `count` axes."""
     channels, a, b = left.channels, left.offsets[i], right.offsets[j]
     rows, columns = min(count, rank_of(left, i)), min(count, rank_of(right, j))
@@ -142,7 +155,7 @@ def _spca(left: Spectra, i: int, right: Spectra, j: int, count: int) -> float:
 
 
 @kernel
-def spca_pairs(left: Spectra, i: Array, right: Spectra, j: Array, variance: float) -> Array:
+def spca_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, variance: float) -> Array:
     distances = np.empty(len(i))
     for at in range(len(i)):
         count = max(_count(left, i[at], variance), _count(right, j[at], variance))
@@ -151,15 +164,15 @@ def spca_pairs(left: Spectra, i: Array, right: Spectra, j: Array, variance: floa
 
 
 @kernel
-def component_counts(spectra: Spectra, variance: float) -> Array:
-    sizes = np.empty(len(spectra.offsets) - 1, np.int32)
+def component_counts(eigenpairs: Eigenpairs, variance: float) -> Array:
+    sizes = np.empty(len(eigenpairs.offsets) - 1, np.int32)
     for row in range(len(sizes)):
-        sizes[row] = _count(spectra, row, variance)
+        sizes[row] = _count(eigenpairs, row, variance)
     return sizes
 
 
 @helper
-def _is_beyond(columns: Array, count: int, items: Spectra, row: int, limit: float) -> bool:
+def _is_beyond(columns: Array, count: int, items: Eigenpairs, row: int, limit: float) -> bool:
     """Whether the distance is sure to pass `limit`, from as few of the item's axes as show it.
 
     count − ‖LMᵀ‖² adds up how much of each of the item's axes lies outside the query's subspace.
@@ -191,7 +204,7 @@ def _is_beyond(columns: Array, count: int, items: Spectra, row: int, limit: floa
 
 @helper
 def _next_candidate(
-    columns: Array, own: int, items: Spectra, sizes: Array, rows: Array, first: int, limit: float
+    columns: Array, own: int, items: Eigenpairs, sizes: Array, rows: Array, first: int, limit: float
 ) -> int:
     """The first position from `first` on whose row may be within `limit`, or len(rows)."""
     if limit >= 1:
@@ -207,18 +220,18 @@ def _next_candidate(
 
 @kernel
 def search_spca(
-    items: Spectra,
+    items: Eigenpairs,
     sizes: Array,
     rows: Array,
     variance: float,
-    queries: Spectra,
-    best: Array,
+    queries: Eigenpairs,
+    topk: Array,
     k: int,
     counts: Array,
 ) -> Array:
     """Scan `rows`, where `sizes` has the items' `component_counts`."""
-    found, used, channels = np.empty(256, FOUND), 0, items.channels
-    for query in range(len(best)):
+    found, used, channels = np.empty(256, CANDIDATE), 0, items.channels
+    for query in range(len(topk)):
         columns = np.zeros((channels, -(-channels // WIDTH) * WIDTH), np.float32)
         for axis in range(rank_of(queries, query)):
             start = (queries.offsets[query] + axis) * channels
@@ -226,13 +239,13 @@ def search_spca(
                 columns[channel, axis] = queries.vectors[start + channel]
         first, own, at = used, _count(queries, query, variance), -1
         while True:
-            at = _next_candidate(columns, own, items, sizes, rows, at + 1, best[query, THRESHOLD])
+            at = _next_candidate(columns, own, items, sizes, rows, at + 1, topk[query, THRESHOLD])
             if at == len(rows):
                 break
             counts[query, 0] += 1
             if used == len(found):
                 found = with_room(found, used, 1)
             distance = _spca(queries, query, items, rows[at], max(own, sizes[rows[at]]))
-            used = record(found, used, best, k, query, rows[at], distance)
-        used = drop_beaten(found, first, used, best)
+            used = keep_if_within(found, used, topk, k, query, rows[at], distance)
+        used = drop_past_thresholds(found, first, used, topk)
     return found[:used]

@@ -8,19 +8,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtsindex.index.sketch import write_index
-from mtsindex.index.sketch_search import Probe, Walk, new_walk, next_candidate, start, upcoming
+from mtsindex.index.sketch_search import (
+    SketchSearch,
+    Walk,
+    new_walk,
+    next_candidate,
+    start,
+    upcoming,
+)
 from mtsindex.measures.base import Measure, cache_key
-from mtsindex.measures.segment_data import Append, Corpus, Members
-from mtsindex.measures.sketch_scan import SketchedMatcher, SketchScanner, sketch_kind
-from mtsindex.measures.spectral import AxesMatcher
-from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, record, with_room
+from mtsindex.measures.eigen_base import BoundAxesMeasure
+from mtsindex.measures.segment_data import Append, Corpus, LiveRows
+from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    drop_past_thresholds,
+    keep_if_within,
+    with_room,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import DOUBLES, WIDTH, multiply_add, total, zeros
 from mtsindex.series.axes import entries, rank_of, trace_of
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs.options import true_or_false
-from mtsindex.series.spectra import Spectra
 
 _AHEAD = 4  # candidates
 _FETCHED_ENTRIES = 128
@@ -41,49 +54,49 @@ class WSSVD(Measure):
         super().__post_init__()
         self._set("centered", true_or_false("centered", self.centered))
 
-    def bind(self, corpus: Corpus) -> "WssvdMatcher":
-        matcher = WssvdMatcher(self, corpus, self.centered)
-        matcher.refuse_one_channel()
-        return matcher
+    def bind(self, corpus: Corpus) -> "BoundWSSVD":
+        bound_measure = BoundWSSVD(self, corpus, self.centered)
+        bound_measure.refuse_one_channel()
+        return bound_measure
 
 
-def _first_axes(spectra: Spectra, rows: Array) -> Array:
+def _first_axes(eigenpairs: Eigenpairs, rows: Array) -> Array:
     """Zeros at rank 0."""
-    firsts, axes = spectra.offsets[rows], np.zeros((len(rows), spectra.channels))
-    has_one = spectra.offsets[rows + 1] > firsts
-    axes[has_one] = spectra.vectors.reshape(-1, spectra.channels)[firsts[has_one]]
+    firsts, axes = eigenpairs.offsets[rows], np.zeros((len(rows), eigenpairs.channels))
+    has_one = eigenpairs.offsets[rows + 1] > firsts
+    axes[has_one] = eigenpairs.vectors.reshape(-1, eigenpairs.channels)[firsts[has_one]]
     return axes
 
 
-class WssvdMatcher(SketchedMatcher[Spectra], AxesMatcher):
-    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
+    def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return wssvd_pairs(left, i, right, j)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
 
-    def open(self, members: Members, threads: int) -> SketchScanner[Spectra]:
-        source = members.source
-        spectra = self.spectra(source, threads)
+    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Eigenpairs]:
+        data = live_rows.data
+        eigenpairs = self.eigenpairs(data, threads)
         kind = sketch_kind("first-axis" if self._centered else "first-moment")
         key = cache_key(kind, self.preparation)
 
         def build(append: Append) -> None:
-            items = source.series.items
-            write_index(lambda rows: _first_axes(spectra, rows), items, threads, append)
+            items = data.series.items
+            write_index(lambda rows: _first_axes(eigenpairs, rows), items, threads, append)
 
         return SketchScanner(
-            members,
+            live_rows,
             key,
-            source.derived(key, build),
+            data.derived(key, build),
             lambda queries: _first_axes(queries, np.arange(len(queries.offsets) - 1)),
-            lambda probe, *rest: search_wssvd(probe, spectra, *rest),
+            lambda search, *rest: search_wssvd(search, eigenpairs, *rest),
             2e-9 + 2e-10 * self.channels,
         )
 
 
 @helper
-def _wssvd(left: Spectra, i: int, right: Spectra, j: int, limit: float) -> float:
+def _wssvd(left: Eigenpairs, i: int, right: Eigenpairs, j: int, limit: float) -> float:
     """1 − min(θ_A, θ_B), or infinity once that is sure to pass `limit`.
 
     1 − ⟨a, b⟩ is taken as ‖a − b‖² / 2, which is exactly 0 for equal axes and never negative.
@@ -113,7 +126,7 @@ def _wssvd(left: Spectra, i: int, right: Spectra, j: int, limit: float) -> float
 
 
 @kernel
-def wssvd_pairs(left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+def wssvd_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
     distances = np.empty(len(i))
     for at in range(len(i)):
         distances[at] = _wssvd(left, i[at], right, j[at], np.inf)
@@ -121,10 +134,10 @@ def wssvd_pairs(left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
 
 
 @inlined
-def _fetch_ahead(probe: Probe, walk: Walk, items: Spectra) -> None:
+def _fetch_ahead(search: SketchSearch, walk: Walk, items: Eigenpairs) -> None:
     """Candidates lie scattered, and most are dropped after a few axes."""
-    prefetch(items.offsets, upcoming(probe, walk, 2 * _AHEAD))
-    first = items.offsets[upcoming(probe, walk, _AHEAD)]
+    prefetch(items.offsets, upcoming(search, walk, 2 * _AHEAD))
+    first = items.offsets[upcoming(search, walk, _AHEAD)]
     for at in range(0, min(items.channels + DOUBLES, 4 * DOUBLES), DOUBLES):
         prefetch(items.values, first + at)
     for at in range(0, min(items.channels**2 + WIDTH, _FETCHED_ENTRIES), WIDTH):
@@ -133,24 +146,24 @@ def _fetch_ahead(probe: Probe, walk: Walk, items: Spectra) -> None:
 
 @kernel
 def search_wssvd(
-    probe: Probe, items: Spectra, queries: Spectra, best: Array, k: int, counts: Array
+    search: SketchSearch, items: Eigenpairs, queries: Eigenpairs, topk: Array, k: int, counts: Array
 ) -> Array:
     """Sketches are first axes: the distance is at least the query's λ₀ / Σλ · ‖a₀ − b₀‖² / 2."""
-    found, used, walk = np.empty(256, FOUND), 0, new_walk()
-    for query in range(len(best)):
-        first, slack, stretch = used, start(probe, query, walk), 2.0
+    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
+    for query in range(len(topk)):
+        first, slack, stretch = used, start(search, query, walk), 2.0
         if rank_of(queries, query):
             stretch *= trace_of(queries, query) / queries.values[queries.offsets[query]]
         while True:
-            limit = best[query, THRESHOLD]
+            limit = topk[query, THRESHOLD]
             reach = np.sqrt(stretch * limit) + slack
-            row = next_candidate(probe, query, walk, reach, counts[query])
+            row = next_candidate(search, query, walk, reach, counts[query])
             if row < 0:
                 break
             if used == len(found):
                 found = with_room(found, used, 1)
-            _fetch_ahead(probe, walk, items)
+            _fetch_ahead(search, walk, items)
             distance = _wssvd(queries, query, items, row, limit)
-            used = record(found, used, best, k, query, row, distance)
-        used = drop_beaten(found, first, used, best)
+            used = keep_if_within(found, used, topk, k, query, row, distance)
+        used = drop_past_thresholds(found, first, used, topk)
     return found[:used]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mtsindex.measures.dtw.cache import narrowing_error
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import (
     CHECK_EVERY,
     LANES,
@@ -31,11 +31,11 @@ _UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares c
 
 
 @helper
-def _warp_laid_out(lanes: Lanes, query: Array, window: Window, limit: float) -> None:
+def _warp_laid_out(lanes: Lanes, query: Array, band_cells: BandCells, limit: float) -> None:
     """Give up once every lane is past both `limit` and its own entry of `lanes.bounds`."""
     columns, channels = query.shape
     lengths, limits = (
-        begin(lanes, LANES, window, columns),
+        begin(lanes, LANES, band_cells, columns),
         maximum(load(lanes.bounds, 0, LANES), limit),
     )
     for step in range(lengths[1]):
@@ -46,7 +46,12 @@ def _warp_laid_out(lanes: Lanes, query: Array, window: Window, limit: float) -> 
 
 @kernel
 def warp_block(
-    values: Array, offsets: Array, limits: Array, block: Array, queries: Array, window: Window
+    values: Array,
+    offsets: Array,
+    limits: Array,
+    block: Array,
+    queries: Array,
+    band_cells: BandCells,
 ) -> Array:
     """Squared distances as (query, lane). One past both series' `limits` may be infinite.
 
@@ -72,7 +77,9 @@ def warp_block(
                 lanes.tile[(step * channels + channel) * LANES + lane] = values[source, channel]
     squares = np.empty((len(queries), LANES), np.float32)
     for at, query in enumerate(queries):
-        _warp_laid_out(lanes, values[offsets[query] : offsets[query + 1]], window, limits[query])
+        _warp_laid_out(
+            lanes, values[offsets[query] : offsets[query + 1]], band_cells, limits[query]
+        )
         for lane in range(LANES):
             squares[at, lane] = lanes.squares[lane]
     return squares
@@ -80,7 +87,7 @@ def warp_block(
 
 def each_near_pair(
     series: Prepared,
-    window: Window,
+    band_cells: BandCells,
     radii: Array,
     pair_seconds: float,
     threads: int,
@@ -104,7 +111,7 @@ def each_near_pair(
     def work(task: tuple[int, Array]) -> None:
         first, later = task
         block = np.minimum(np.arange(first, first + LANES), count - 1)
-        squares = warp_block(values, offsets, limits, block, later, window).T
+        squares = warp_block(values, offsets, limits, block, later, band_cells).T
         is_near = squares <= np.maximum(limits[block, None], limits[later])
         lane, at = np.nonzero(is_near & (block[:, None] < later))
         i, j, rough = block[lane], later[at], np.sqrt(squares[lane, at], dtype=np.float64) * unit

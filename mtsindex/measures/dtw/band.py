@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.files import FilePath, read_bytes, saved_fields, write_text
 from mtsindex.series.inputs.options import is_whole, whole_number
@@ -67,8 +67,8 @@ class Band:
 
     def intervals(self) -> tuple[Array, Array]:
         """Each row's first and last column that a warping path can use."""
-        window = window_of_radii(np.array(self.radii))
-        return window.first, window.last
+        band_cells = cells_of_radii(np.array(self.radii))
+        return band_cells.first, band_cells.last
 
     def usable(self) -> Self:
         """The same band with each radius cut to what a warping path can reach."""
@@ -114,9 +114,9 @@ def usable_radii(radii: Array) -> Array:
     return np.asarray(np.minimum.accumulate(reach[..., ::-1], axis=-1)[..., ::-1] - steps)
 
 
-def window_of_radii(radii: Array) -> Window:
+def cells_of_radii(radii: Array) -> BandCells:
     radii, steps = usable_radii(radii), np.arange(len(radii))
-    return Window(int(radii.max()), 0, 1, np.searchsorted(steps + radii, steps), steps + radii)
+    return BandCells(int(radii.max()), 0, 1, np.searchsorted(steps + radii, steps), steps + radii)
 
 
 BandOption: TypeAlias = str | int | Band | None
@@ -141,37 +141,38 @@ def checked_band(band: Any, name: str = "band") -> BandOption:
     return band
 
 
-def window_of(band: BandOption) -> Window:
+def cells_of(band: BandOption) -> BandCells:
     """The kernels' form of a checked band."""
     if isinstance(band, Band):
-        return window_of_radii(np.array(band.radii))
+        return cells_of_radii(np.array(band.radii))
     if isinstance(band, str):
         share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1)).limit_denominator(
             2**31
         )
-        return Window(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
+        return BandCells(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
     radius = 2**31 if band is None else min(band, 2**31)
-    return Window(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
+    return BandCells(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
 
 
-def _radius(window: Window, longer: int) -> int:
-    return window.radius - (-longer * window.numerator // window.denominator)
+def _radius(band_cells: BandCells, longer: int) -> int:
+    return band_cells.radius - (-longer * band_cells.numerator // band_cells.denominator)
 
 
 def radius_of(band: str | int | None, length: int) -> int:
-    return min(_radius(window_of(band), length), length - 1)
+    return min(_radius(cells_of(band), length), length - 1)
 
 
-def cells(window: Window, one: int, other: int) -> int:
+def count_cells(band_cells: BandCells, one: int, other: int) -> int:
     """About how many cells the window has for series of these lengths; never too few."""
     longer, shorter = max(one, other), min(one, other)
-    return shorter * min(longer, 2 * _radius(window, longer) + 1 + longer - shorter)
+    return shorter * min(longer, 2 * _radius(band_cells, longer) + 1 + longer - shorter)
 
 
-def check_cells(window: Window, one: int, other: int) -> None:
-    if cells(window, one, other) > MAX_CELLS or max(one, other) > MAX_STEPS:
+def check_cells(band_cells: BandCells, one: int, other: int) -> None:
+    cells = count_cells(band_cells, one, other)
+    if cells > MAX_CELLS or max(one, other) > MAX_STEPS:
         raise InputError(
             f"DTW between series of {one:,} and {other:,} steps needs up to "
-            f"{cells(window, one, other):,} cells. The limits are {MAX_CELLS:,} cells a pair and "
+            f"{cells:,} cells. The limits are {MAX_CELLS:,} cells a pair and "
             f"{MAX_STEPS:,} steps. Use a narrower band, resample with length=, or use Eros."
         )

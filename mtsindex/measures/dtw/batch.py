@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import (
     CHECK_EVERY,
     TILE_VALUES,
@@ -54,7 +54,7 @@ def warp(
     lanes: Lanes,
     count: int,
     query: Array,
-    window: Window,
+    band_cells: BandCells,
     lower: Array,
     upper: Array,
     limit: float,
@@ -68,7 +68,7 @@ def warp(
     for the caller to try again in a fuller batch.
     """
     width, (columns, channels) = paired_width(lanes.row), query.shape
-    shortest, longest = begin(lanes, count, window, columns)
+    shortest, longest = begin(lanes, count, band_cells, columns)
     unspent, running = load(lanes.bounds, 0, width), (1 << count) - 1
     # Items with no LB_Keogh have nothing to spend, and have not been read yet.
     unread = limit < np.inf and count_bits(bits(unspent > 0) & running) <= 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.cache import DtwView
+from mtsindex.measures.dtw.cache import DtwCache
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
 from mtsindex.runtime.instructions import float_bits, lowest_bit
@@ -44,7 +44,7 @@ class Waiting(NamedTuple):
     squares: Array  # by position in the group: the bound from the item's piece means
 
 
-class Outline(NamedTuple):
+class QueryPieces(NamedTuple):
     """A query, reduced to the pieces of one group."""
 
     corridor: Array  # (direction, item piece, middle | half width) of the envelope's means
@@ -54,9 +54,9 @@ class Outline(NamedTuple):
 
 
 @allocating
-def outline(
+def query_pieces(
     query: Array, first: Array, last: Array, lower: Array, upper: Array, group: Any, directions: int
-) -> Outline:
+) -> QueryPieces:
     columns, channels = query.shape
     whole_pieces = group.shortest // group.piece  # every item of the group has these in full
     corridor = np.empty((directions, whole_pieces, 2), np.float32)
@@ -86,11 +86,11 @@ def outline(
             for column in range(start, stop):
                 whole += peek(query, column * channels + direction)
             means[direction, piece] = whole / (stop - start)
-    return Outline(corridor, means, reach, group.piece)
+    return QueryPieces(corridor, means, reach, group.piece)
 
 
 @inlined
-def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: QueryPieces) -> Any:
     """For the block whose means start `at`: its piece means against the query's envelope."""
     squares, corridor = zeros(units, WIDTH), shape.corridor
     for direction in range(len(units)):
@@ -109,7 +109,7 @@ def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: O
 
 
 @inlined
-def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: Outline) -> Any:
+def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: QueryPieces) -> Any:
     """For the same block: the query's piece means against the ranges that they can meet."""
     squares, reach = zeros(units, WIDTH), shape.reach
     for direction in range(len(units)):
@@ -133,27 +133,32 @@ def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: 
 
 @helper
 def _bound_all(
-    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int], out: Waiting
+    cache: DtwCache,
+    group: Any,
+    alive: Array,
+    shape: QueryPieces,
+    share: tuple[int, int],
+    out: Waiting,
 ) -> None:
-    block_size = view.units.shape[1] * group.pieces * WIDTH
+    block_size = cache.units.shape[1] * group.pieces * WIDTH
     stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
     for place in range(group.blocks):
         block = group.first_block + place
         mine = share[1] == 1 or block // stripe % share[1] == share[0]
         out.lanes[place] = alive[block] if mine else 0
         if out.lanes[place]:
-            at, units = group.means + place * block_size, view.units[block]
-            squares = _item_means_bound(view.means, at, group.pieces, units, shape)
+            at, units = group.means + place * block_size, cache.units[block]
+            squares = _item_means_bound(cache.means, at, group.pieces, units, shape)
             store(out.squares, place * WIDTH, squares)
 
 
 @allocating
 def bound_group(
-    view: DtwView, group: Any, alive: Array, shape: Outline, share: tuple[int, int]
+    cache: DtwCache, group: Any, alive: Array, shape: QueryPieces, share: tuple[int, int]
 ) -> Waiting:
     """The live items of the group's share `share[0]` of `share[1]`."""
     waiting = Waiting(np.empty(group.blocks, np.int64), np.empty(group.blocks * WIDTH, np.float32))
-    _bound_all(view, group, alive, shape, share, waiting)
+    _bound_all(cache, group, alive, shape, share, waiting)
     return waiting
 
 
@@ -178,17 +183,17 @@ def pilot_cut(waiting: Waiting, k: int) -> float:
 
 @helper
 def _take_within(
-    view: DtwView,
+    cache: DtwCache,
     group: Any,
     waiting: Waiting,
-    shape: Outline,
+    shape: QueryPieces,
     both_ways: bool,
     cut: float,
     limit: float,
     bounds: Array,
     kept: Array,
 ) -> int:
-    block_size, count = view.units.shape[1] * group.pieces * WIDTH, 0
+    block_size, count = cache.units.shape[1] * group.pieces * WIDTH, 0
     for place in range(group.blocks):
         squares, block = load(waiting.squares, place * WIDTH, WIDTH), group.first_block + place
         lanes = peek(waiting.lanes, place) & bits(squares <= min(cut, limit))
@@ -196,9 +201,9 @@ def _take_within(
             continue
         waiting.lanes[place] ^= lanes
         if both_ways:
-            at, units = group.means + place * block_size, view.units[block]
+            at, units = group.means + place * block_size, cache.units[block]
             squares = maximum(
-                squares, _query_means_bound(view.ranges, at, group.pieces, units, shape)
+                squares, _query_means_bound(cache.ranges, at, group.pieces, units, shape)
             )
             lanes &= bits(squares <= limit)
         store(bounds, 0, squares)
@@ -211,10 +216,10 @@ def _take_within(
 
 @allocating
 def take_rising(
-    view: DtwView,
+    cache: DtwCache,
     group: Any,
     waiting: Waiting,
-    shape: Outline,
+    shape: QueryPieces,
     both_ways: bool,
     cut: float,
     limit: float,
@@ -224,7 +229,7 @@ def take_rising(
     An entry is the bound's bits above the position.
     """
     bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
-    kept = kept[: _take_within(view, group, waiting, shape, both_ways, cut, limit, bounds, kept)]
+    kept = kept[: _take_within(cache, group, waiting, shape, both_ways, cut, limit, bounds, kept)]
     lowest, highest = _BUCKETS, 0
     for entry in kept:
         bucket = entry >> (32 + BUCKET_SHIFT)

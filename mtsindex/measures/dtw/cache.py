@@ -64,7 +64,7 @@ class Frame(NamedTuple):
     leading: int  # if not 0, this many directions hold nearly all variance, and are copied apart
 
 
-class DtwView(NamedTuple):
+class DtwCache(NamedTuple):
     frame: Frame
     groups: Array  # GROUP records, by rising length
     order: Array  # int32: position -> row, or -1 in the spare lanes of a group's last block
@@ -158,7 +158,7 @@ def _encode(spans: Array, codes: Array, units: Array, lane: int) -> None:
 
 
 @kernel
-def fill_view(
+def fill_cache(
     series: Packed,
     rows: Array,
     preparation: Preparation,
@@ -238,7 +238,7 @@ def _group(lengths: Array, channels: int, leading: int, directions: int) -> tupl
     return np.array(records, GROUP), np.concatenate(orders)
 
 
-def write_view(
+def write_cache(
     series: Packed, preparation: Preparation, threads: int, append: Callable[[str, Array], None]
 ) -> None:
     """Hand the view's arrays to `append` in pieces, so that it need not fit in memory."""
@@ -254,7 +254,7 @@ def write_view(
         values = np.empty((len(rows), group["stride"]), np.float32)
         codes = np.zeros((blocks, directions, 3, group["pieces"], WIDTH), np.int8)
         units = np.zeros((blocks, directions, 2, WIDTH), np.float32)
-        fill_view(
+        fill_cache(
             series,
             rows,
             preparation,
@@ -286,12 +286,12 @@ def write_view(
     append("lengths", lengths[order].astype(np.int32))
 
 
-def from_arrays(arrays: Mapping[str, Array]) -> DtwView:
+def from_arrays(arrays: Mapping[str, Array]) -> DtwCache:
     frame = Frame(
         frozen(arrays["center"]),
         frozen(arrays["turn"]),
         arrays["scale"].item(),
         arrays["leading"].item(),
     )
-    rest = (frozen(arrays[name]) for name in DtwView._fields[2:])
-    return DtwView(frame, frozen(arrays["groups"].view(GROUP)), *rest)
+    rest = (frozen(arrays[name]) for name in DtwCache._fields[2:])
+    return DtwCache(frame, frozen(arrays["groups"].view(GROUP)), *rest)

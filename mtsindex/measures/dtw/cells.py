@@ -9,7 +9,7 @@ from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.simd import DOUBLES, load, minimum, peek, store
 
 
-class Window(NamedTuple):
+class BandCells(NamedTuple):
     """The cells that a warping path may use, for series of any two lengths.
 
     The radius is `radius + ceil(longer length · numerator / denominator)`. If `first` and `last`
@@ -24,26 +24,28 @@ class Window(NamedTuple):
 
 
 @inlined
-def diagonals(window: Window, rows: int, columns: int) -> tuple[int, int]:
+def diagonals(band_cells: BandCells, rows: int, columns: int) -> tuple[int, int]:
     """How far a path may stray below and above the diagonal; unequal lengths widen one side."""
-    radius = window.radius - (-max(rows, columns) * window.numerator // window.denominator)
+    radius = band_cells.radius - (
+        -max(rows, columns) * band_cells.numerator // band_cells.denominator
+    )
     return radius + max(0, rows - columns), radius + max(0, columns - rows)
 
 
 @helper
 def fill_intervals(
-    window: Window, fewest_rows: int, rows: int, columns: int, first: Array, last: Array
+    band_cells: BandCells, fewest_rows: int, rows: int, columns: int, first: Array, last: Array
 ) -> int:
     """Write intervals that cover the windows of all series of `fewest_rows` to `rows` steps.
 
     Both ends never fall from one row to the next. Returns the most cells in a row.
     """
-    below, above = diagonals(window, rows, columns)
-    above = max(above, diagonals(window, fewest_rows, columns)[1])
+    below, above = diagonals(band_cells, rows, columns)
+    above = max(above, diagonals(band_cells, fewest_rows, columns)[1])
     widest = 0
     for row in range(rows):
-        if len(window.first):
-            first[row], last[row] = window.first[row], window.last[row]
+        if len(band_cells.first):
+            first[row], last[row] = band_cells.first[row], band_cells.last[row]
         else:
             first[row], last[row] = max(row - below, 0), min(row + above, columns - 1)
         widest = max(widest, last[row] - first[row] + 1)
@@ -91,10 +93,10 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
 
 
 @kernel
-def intervals(window: Window, rows: int, columns: int) -> tuple[Array, Array]:
+def intervals(band_cells: BandCells, rows: int, columns: int) -> tuple[Array, Array]:
     """Each row's first and last allowed column."""
     first, last = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    fill_intervals(window, rows, rows, columns, first, last)
+    fill_intervals(band_cells, rows, rows, columns, first, last)
     return first, last
 
 

@@ -6,7 +6,7 @@ Euclidean distance in float64: the source of every one that is returned.
 import numpy as np
 
 from mtsindex.measures.dtw.batch import warp
-from mtsindex.measures.dtw.cells import Window, diagonals
+from mtsindex.measures.dtw.cells import BandCells, diagonals
 from mtsindex.measures.dtw.recurrence import new_lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -17,7 +17,7 @@ from mtsindex.series.prepare import Preparation, Prepared, length_of, prepare_in
 
 
 @kernel
-def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Window) -> Array:
+def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band_cells: BandCells) -> Array:
     """The distance of each pair (i[n], j[n]).
 
     Consecutive pairs with one left series and right series of similar lengths share a batch.
@@ -26,7 +26,7 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Windo
     most_rows = widest = 0
     for pair in range(len(i)):
         rows, columns = length_of(right, j[pair]), length_of(left, i[pair])
-        below, above = diagonals(window, rows, columns)
+        below, above = diagonals(band_cells, rows, columns)
         most_rows, widest = (
             max(most_rows, rows),
             max(widest, min(2 * max(below, above) + 1, columns)),
@@ -43,7 +43,7 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, window: Windo
             lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows
             count += 1
         no_envelope = distances  # any array will do, since nothing is abandoned
-        warp(right.values, lanes, count, query, window, no_envelope, no_envelope, np.inf, 0)
+        warp(right.values, lanes, count, query, band_cells, no_envelope, no_envelope, np.inf, 0)
         for lane in range(count):
             distances[pair + lane] = np.sqrt(lanes.squares[lane])
         pair += count
@@ -89,7 +89,7 @@ def _refine(
 def refine_euclidean(
     queries: Prepared, items: Packed, preparation: Preparation, found: Array
 ) -> None:
-    """Give each FOUND entry its distance. One item at a time stays in the nearest cache."""
+    """Give each CANDIDATE entry its distance. One item at a time stays in the nearest cache."""
     longest = 0
     for entry in found:
         longest = max(longest, steps_of(items, entry.row))

@@ -5,8 +5,8 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw import cells
-from mtsindex.measures.dtw.band import Band, BandOption, checked_band, window_of
-from mtsindex.measures.dtw.measure import DTW, WarpMatcher
+from mtsindex.measures.dtw.band import Band, BandOption, cells_of, checked_band
+from mtsindex.measures.dtw.measure import DTW, BoundDTW
 from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.functions import _described_pair
 from mtsindex.runtime.arrays import Array
@@ -39,7 +39,7 @@ def envelope(
             f"The band has {len(band)} steps, but the series has {len(values)} and its partner "
             f"{steps}. Resample them to the band's length."
         )
-    first, last = cells.intervals(window_of(band), steps, len(values))
+    first, last = cells.intervals(cells_of(band), steps, len(values))
     lower, upper = cells.envelope(values.astype(np.float64), first, last)
     shape = (steps, values.shape[1]) if np.ndim(series) == 2 else (steps,)
     return lower.reshape(shape), upper.reshape(shape)
@@ -63,7 +63,7 @@ def warping_path(a: Any, b: Any, measure: Measure | None = None) -> Array:
     This takes a byte of memory for each cell of the band, and like `distance` refuses more than
     10⁹ cells.
     """
-    matcher, features = _described_pair(a, b, DTW() if measure is None else measure)
-    if not isinstance(matcher, WarpMatcher):
+    bound_measure, features = _described_pair(a, b, DTW() if measure is None else measure)
+    if not isinstance(bound_measure, BoundDTW):
         raise InputTypeError(f"{measure!r} does not align steps, so it has no path. Use DTW().")
-    return cheapest_path(*_both(features), matcher.window)
+    return cheapest_path(*_both(features), bound_measure.band_cells)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtsindex.measures.dtw.cells import Window, fill_intervals
+from mtsindex.measures.dtw.cells import BandCells, fill_intervals
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, kernel
 from mtsindex.runtime.simd import peek
@@ -32,13 +32,13 @@ def _fill_moves(a: Array, b: Array, first: Array, last: Array, totals: Array, mo
 
 
 @kernel
-def cheapest_path(a: Array, b: Array, window: Window) -> Array:
+def cheapest_path(a: Array, b: Array, band_cells: BandCells) -> Array:
     """The (n, 2) steps of two contiguous float64 (time, channel) arrays that DTW aligns.
 
     It needs a byte for each cell of the window. Ties go to the diagonal.
     """
     first, last = np.empty(len(a), np.int64), np.empty(len(a), np.int64)
-    fill_intervals(window, len(a), len(a), len(b), first, last)
+    fill_intervals(band_cells, len(a), len(a), len(b), first, last)
     cells, totals = 0, np.empty(len(b) + 1)
     for row in range(len(a)):
         cells += last[row] - first[row] + 1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.cells import Window, diagonals, fill_intervals
+from mtsindex.measures.dtw.cells import BandCells, diagonals, fill_intervals
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, inlined
 from mtsindex.runtime.simd import (
@@ -134,7 +134,7 @@ def _sweep(lanes: Lanes, step: int, point: int, shift: int, query: Array, ragged
 
 
 @inlined
-def begin(lanes: Lanes, count: int, window: Window, columns: int) -> tuple[int, int]:
+def begin(lanes: Lanes, count: int, band_cells: BandCells, columns: int) -> tuple[int, int]:
     """Set up for the items in the first `count` lanes; return the shortest and longest length."""
     table, width = lanes.table, paired_width(lanes.row)
     shortest = longest = lanes.lengths[0]
@@ -146,9 +146,9 @@ def begin(lanes: Lanes, count: int, window: Window, columns: int) -> tuple[int, 
         table[_STEPS, lane], lanes.squares[lane] = steps, np.inf
     if shortest < longest:
         for lane in range(width):
-            below, above = diagonals(window, lanes.lengths[lane], columns)
+            below, above = diagonals(band_cells, lanes.lengths[lane], columns)
             table[_BELOW, lane], table[_ABOVE, lane] = below, above
-    fill_intervals(window, shortest, longest, columns, lanes.first, lanes.last)
+    fill_intervals(band_cells, shortest, longest, columns, lanes.first, lanes.last)
     store(lanes.row, 0, zeros(lanes.row, width))
     return shortest, longest
 

@@ -18,14 +18,21 @@ from mtsindex.measures.dtw.bounds import (
     BUCKET_SHIFT,
     bound_group,
     lb_keogh,
-    outline,
     pilot_cut,
+    query_pieces,
     take_rising,
 )
-from mtsindex.measures.dtw.cache import CLAMP, DtwView, copy_leading, narrow, narrowing_error
-from mtsindex.measures.dtw.cells import Window, fill_envelope, fill_intervals
+from mtsindex.measures.dtw.cache import CLAMP, DtwCache, copy_leading, narrow, narrowing_error
+from mtsindex.measures.dtw.cells import BandCells, fill_envelope, fill_intervals
 from mtsindex.measures.dtw.recurrence import LANES, Lanes, new_lanes
-from mtsindex.measures.topk import FOUND, THRESHOLD, drop_beaten, note, offer, with_room
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    drop_past_thresholds,
+    push_distance,
+    set_candidate,
+    with_room,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import float_bits, prefetch
@@ -40,7 +47,7 @@ _UNDERFLOW = 2.0**-500  # gaps much smaller than this vanish when squared, even 
 _POSITION = 0xFFFFFFFF
 
 
-class Tally(NamedTuple):
+class QueryState(NamedTuple):
     """One query's state in one group. See `narrowing_error` for the margin and the factor."""
 
     query: int
@@ -68,33 +75,33 @@ class Pass(NamedTuple):
 
 
 @inlined
-def _limit(tally: Tally) -> Any:
+def _limit(state: QueryState) -> Any:
     """The largest float32 square that may belong to an answer."""
-    reach = tally.heap[THRESHOLD] * tally.scale * tally.factor + tally.margin
+    reach = state.heap[THRESHOLD] * state.scale * state.factor + state.margin
     return np.float32(reach * reach)
 
 
 @helper
-def _record(found: Array, used: int, row: int, square: float, tally: Tally) -> int:
+def _record(found: Array, used: int, row: int, square: float, state: QueryState) -> int:
     distance = np.sqrt(np.float64(square))
-    note(
-        found, used, tally.query, row, max(distance - tally.margin, 0) / tally.factor / tally.scale
+    set_candidate(
+        found, used, state.query, row, max(distance - state.margin, 0) / state.factor / state.scale
     )
-    if tally.unclamped and distance < CLAMP / 10:
-        offer(tally.heap, tally.k, (distance + tally.margin) * tally.factor / tally.scale)
+    if state.unclamped and distance < CLAMP / 10:
+        push_distance(state.heap, state.k, (distance + state.margin) * state.factor / state.scale)
     return used + 1
 
 
 @helper
-def _admit(view: DtwView, stage: Pass, position: int, limit: float, lockstep: bool) -> bool:
+def _admit(cache: DtwCache, stage: Pass, position: int, limit: float, lockstep: bool) -> bool:
     """Queue the item if its LB_Keogh is within `limit`, or is not worth a pass over it."""
     start, size = (
         stage.origin + position * stage.stride,
-        view.lengths[position] * stage.query.shape[1],
+        cache.lengths[position] * stage.query.shape[1],
     )
     bound, stage.idle[0] = np.float32(0), stage.idle[0] + 1
     if lockstep or stage.idle[0] < _PATIENCE or stage.idle[0] % LANES == 0:
-        bound = lb_keogh(view.values, start, size, stage.lower, stage.upper, limit)
+        bound = lb_keogh(cache.values, start, size, stage.lower, stage.upper, limit)
         stage.idle[0] *= bound < _USELESS * limit and limit < np.inf
     stage.positions[stage.queued[0]], stage.bounds[stage.queued[0]] = position, bound
     stage.queued[0] += bound <= limit
@@ -103,7 +110,7 @@ def _admit(view: DtwView, stage: Pass, position: int, limit: float, lockstep: bo
 
 @helper
 def _run(
-    view: DtwView, stage: Pass, lanes: Lanes, window: Window, limit: float, stragglers: int
+    cache: DtwCache, stage: Pass, lanes: Lanes, band_cells: BandCells, limit: float, stragglers: int
 ) -> tuple[int, int]:
     """Take a batch off the end of the queue. Returns its size, and the lanes given up on."""
     count = min(stage.queued[0], LANES)
@@ -112,29 +119,37 @@ def _run(
         position = stage.positions[stage.queued[0] + lane]
         lanes.starts[lane], lanes.lengths[lane] = (
             stage.origin + position * stage.stride,
-            view.lengths[position],
+            cache.lengths[position],
         )
         lanes.bounds[lane] = stage.bounds[stage.queued[0] + lane]
     return count, warp(
-        view.values, lanes, count, stage.query, window, stage.lower, stage.upper, limit, stragglers
+        cache.values,
+        lanes,
+        count,
+        stage.query,
+        band_cells,
+        stage.lower,
+        stage.upper,
+        limit,
+        stragglers,
     )
 
 
 @helper
 def _round(
-    view: DtwView,
+    cache: DtwCache,
     passes: tuple[Pass, Pass],
     lanes: Lanes,
-    window: Window,
+    band_cells: BandCells,
     lockstep: bool,
     rising: Array,
     taken: int,
-    tally: Tally,
+    state: QueryState,
     found: Array,
     used: int,
 ) -> tuple[int, int]:
     """Fill a batch from `rising[taken:]` and run what is due. Returns `taken` and `used`."""
-    (first, second), limit = passes, _limit(tally)
+    (first, second), limit = passes, _limit(state)
     ceiling, whole = float_bits(limit), first.query.shape[1] == second.query.shape[1]
     while taken < len(rising) and first.queued[0] < (WIDTH // 4 if lockstep else LANES):
         entry, taken = rising[taken], taken + 1
@@ -145,29 +160,29 @@ def _round(
                 first.origin + (rising[min(taken + 1, len(rising) - 1)] & _POSITION) * first.stride
             )
             for line in range(0, min(len(first.lower), 16 * WIDTH), WIDTH):
-                prefetch(view.values, ahead + line)
-            tally.counts[0] += 1
-            admitted = _admit(view, first, entry & _POSITION, limit, lockstep)
-            tally.counts[1] += admitted or lockstep  # in lockstep, LB_Keogh starts the distance
+                prefetch(cache.values, ahead + line)
+            state.counts[0] += 1
+            admitted = _admit(cache, first, entry & _POSITION, limit, lockstep)
+            state.counts[1] += admitted or lockstep  # in lockstep, LB_Keogh starts the distance
     for number in range(2):
         stage, opening, finished = passes[number], number == 0, taken == len(rising)
         while stage.queued[0] >= (1 if finished or lockstep else LANES):
-            limit = _limit(tally)
+            limit = _limit(state)
             if lockstep:  # the envelope is the query itself, so LB_Keogh is the distance
                 stage.queued[0] -= 1
                 count, again, lanes.squares[0] = 1, 0, stage.bounds[stage.queued[0]]
             else:
                 stragglers = _STRAGGLERS if opening and whole and not finished else 0
-                count, again = _run(view, stage, lanes, window, limit, stragglers)
+                count, again = _run(cache, stage, lanes, band_cells, limit, stragglers)
             for lane in range(count):
                 position, within = (
                     stage.positions[stage.queued[0] + lane],
                     lanes.squares[lane] <= limit,
                 )
                 if again >> lane & 1 or (within and opening and not whole):
-                    _admit(view, second, position, limit, lockstep)
+                    _admit(cache, second, position, limit, lockstep)
                 elif within:
-                    used = _record(found, used, view.order[position], lanes.squares[lane], tally)
+                    used = _record(found, used, cache.order[position], lanes.squares[lane], state)
     return taken, used
 
 
@@ -201,7 +216,7 @@ def _new_pass(query: Array, envelope: Array, group: Any, offset: int) -> Pass:
 
 
 @allocating
-def _new_tally(
+def _new_state(
     at: int,
     heap: Array,
     k: int,
@@ -210,10 +225,10 @@ def _new_tally(
     peak: float,
     longest: int,
     scale: float,
-) -> Tally:
+) -> QueryState:
     spread, factor = narrowing_error(len(query) + longest, query.shape[1])
     margin = spread * (peak + 1e-12 + _UNDERFLOW * scale)
-    return Tally(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
+    return QueryState(at, heap, k, counts, margin, factor, scale, bool(peak < CLAMP / 10))
 
 
 @inlined
@@ -239,71 +254,71 @@ def _nearest_first(groups: Array, steps: int, turn: int) -> int:
 
 @kernel
 def search_dtw(
-    view: DtwView,
+    cache: DtwCache,
     alive: Array,
-    window: Window,
+    band_cells: BandCells,
     lockstep: bool,
     share: tuple[int, int],
     queries: Prepared,
-    best: Array,
+    topk: Array,
     k: int,
     counts: Array,
 ) -> Array:
-    """Return FOUND candidates with lower bounds, from share `share[0]` of `share[1]`.
+    """Return CANDIDATE candidates with lower bounds, from share `share[0]` of `share[1]`.
 
     `alive` has a 16-bit mask for each block. `lockstep` says that the window is the diagonal.
     Adds to each query's `counts` the items that pass the piecewise bounds, and those refined.
     """
-    found, used, channels = np.empty(2 * _MOST_A_ROUND, FOUND), 0, queries.channels
-    for at in range(len(best)):
+    found, used, channels = np.empty(2 * _MOST_A_ROUND, CANDIDATE), 0, queries.channels
+    for at in range(len(topk)):
         values = queries.values[queries.offsets[at] : queries.offsets[at + 1]]
         steps, first_found = len(values) // channels, used
         query = np.empty((steps, channels), np.float32)
-        leading = np.empty((steps, view.frame.leading), np.float32)
-        narrow(values.reshape(steps, channels), view.frame, query.reshape(-1))
-        copy_leading(query.reshape(-1), steps, channels, view.frame.leading, leading.reshape(-1))
+        leading = np.empty((steps, cache.frame.leading), np.float32)
+        narrow(values.reshape(steps, channels), cache.frame, query.reshape(-1))
+        copy_leading(query.reshape(-1), steps, channels, cache.frame.leading, leading.reshape(-1))
         peak = _peak(query)
-        for turn in range(len(view.groups)):
-            group, wanted = view.groups[_nearest_first(view.groups, steps, turn)], 0
+        for turn in range(len(cache.groups)):
+            group, wanted = cache.groups[_nearest_first(cache.groups, steps, turn)], 0
             for block in range(group.first_block, group.first_block + group.blocks):
                 wanted |= alive[block]
             if not wanted:
                 continue
-            tally = _new_tally(
-                at, best[at], k, counts[at], query, peak, group.longest, view.frame.scale
+            state = _new_state(
+                at, topk[at], k, counts[at], query, peak, group.longest, cache.frame.scale
             )
             first, last = np.empty(group.longest, np.int64), np.empty(group.longest, np.int64)
-            widest = fill_intervals(window, group.shortest, group.longest, steps, first, last)
+            widest = fill_intervals(band_cells, group.shortest, group.longest, steps, first, last)
             envelope = _envelope(query, first, last, lockstep)
             whole = _new_pass(query, envelope, group, group.whole)
-            if view.frame.leading:
+            if cache.frame.leading:
                 envelope = _envelope(leading, first, last, lockstep)
-            opening = _new_pass(leading if view.frame.leading else query, envelope, group, 0)
-            shape = outline(
-                query, first, last, whole.lower, whole.upper, group, view.units.shape[1]
+            opening = _new_pass(leading if cache.frame.leading else query, envelope, group, 0)
+            shape = query_pieces(
+                query, first, last, whole.lower, whole.upper, group, cache.units.shape[1]
             )
-            waiting = bound_group(view, group, alive, shape, share)
-            lanes = new_lanes(view.values, channels, group.longest, widest)
-            cut = pilot_cut(waiting, k) if k and best[at, THRESHOLD] == np.inf else np.inf
+            waiting = bound_group(cache, group, alive, shape, share)
+            lanes = new_lanes(cache.values, channels, group.longest, widest)
+            cut = pilot_cut(waiting, k) if k and topk[at, THRESHOLD] == np.inf else np.inf
             while True:
-                rising = take_rising(view, group, waiting, shape, not lockstep, cut, _limit(tally))
+                rising = take_rising(cache, group, waiting, shape, not lockstep, cut, _limit(state))
                 taken = 0
                 while taken < len(rising):
                     found = with_room(found, used, _MOST_A_ROUND)
                     taken, used = _round(
-                        view,
+                        cache,
                         (opening, whole),
                         lanes,
-                        window,
+                        band_cells,
                         lockstep,
                         rising,
                         taken,
-                        tally,
+                        state,
                         found,
                         used,
                     )
                 if cut == np.inf:
                     break
                 cut = np.inf
-        used = drop_beaten(found, first_found, used, best)
+        used = drop_past_thresholds(found, first_found, used, topk)
     return found[:used]

@@ -27,7 +27,7 @@ from mtsindex.runtime.simd import (
     store,
     zeros,
 )
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query has this many steps to each of a code's
@@ -52,7 +52,7 @@ class Blocks(NamedTuple):
 
 
 @helper
-def _encode(queries: Spectra, at: int, entries: Array, norms: Array) -> None:
+def _encode(queries: Eigenpairs, at: int, entries: Array, norms: Array) -> None:
     first, channels = queries.offsets[at], queries.channels
     for component in range(min(queries.offsets[at + 1] - first, len(entries))):
         vector, coded = queries.vectors[(first + component) * channels :], entries[component]
@@ -64,7 +64,7 @@ def _encode(queries: Spectra, at: int, entries: Array, norms: Array) -> None:
 
 
 @allocating
-def encode(queries: Spectra, weights: Array, codes: Array) -> CodedQuery:
+def encode(queries: Eigenpairs, weights: Array, codes: Array) -> CodedQuery:
     """All the queries: `entries` and `norms` have one more axis, in front."""
     count, components = len(queries.offsets) - 1, len(codes) * codes.shape[2]
     entries = np.zeros((count, components, 2 * codes.shape[3]), np.int16)

@@ -8,14 +8,14 @@ its leading ones, and only those still within the threshold at the end are read 
 
 import numpy as np
 
-from mtsindex.measures.eros.search_inputs import Batch, Searched, limit_of
-from mtsindex.measures.topk import THRESHOLD, note, offer
+from mtsindex.measures.eros.search_inputs import QueryBatch, SegmentInputs, limit_of
+from mtsindex.measures.topk import THRESHOLD, push_distance, set_candidate
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import float_bits, prefetch
 from mtsindex.runtime.simd import DOUBLES, WIDTH, multiply_add, peek, total, zeros
 from mtsindex.series.axes import entries, rank_of
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 _FETCHED_TOGETHER = 8  # candidates
 _FETCHED_VALUES = 32 * WIDTH  # of each
@@ -27,7 +27,13 @@ _UNDERFLOW = 1e-37  # of `rest`
 
 @inlined
 def leading_squares(
-    left: Spectra, i: int, right: Spectra, j: int, weights: Array, components: int, limit: float
+    left: Eigenpairs,
+    i: int,
+    right: Eigenpairs,
+    j: int,
+    weights: Array,
+    components: int,
+    limit: float,
 ) -> float:
     """Σ wₖ·min(‖aₖ − bₖ‖, ‖aₖ + bₖ‖)² over the leading components; infinity if past `limit`²."""
     left_rank, right_rank = rank_of(left, i), rank_of(right, j)
@@ -51,12 +57,12 @@ def leading_squares(
 
 
 @inlined
-def d_eros(left: Spectra, i: int, right: Spectra, j: int, weights: Array) -> float:
+def d_eros(left: Eigenpairs, i: int, right: Eigenpairs, j: int, weights: Array) -> float:
     return np.sqrt(leading_squares(left, i, right, j, weights, left.channels, np.inf))  # type: ignore[no-any-return]
 
 
 @kernel
-def eros_pairs(left: Spectra, i: Array, right: Spectra, j: Array, weights: Array) -> Array:
+def eros_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, weights: Array) -> Array:
     distances = np.empty(len(i))
     for at in range(len(i)):
         distances[at] = d_eros(left, i[at], right, j[at], weights)
@@ -76,7 +82,7 @@ def sink(heap: Array, size: int, hole: int, key: int) -> None:
 
 
 @inlined
-def _fetch(items: Spectra, first: int, components: int) -> None:
+def _fetch(items: Eigenpairs, first: int, components: int) -> None:
     for ahead in range(0, min(components * items.channels + WIDTH, _FETCHED_VALUES), WIDTH):
         prefetch(items.vectors, first * items.channels + ahead)
 
@@ -92,13 +98,19 @@ def _leading(rest: Array, threshold: float) -> int:
 
 @inlined
 def bracket(
-    searched: Searched, batch: Batch, at: int, candidates: Array, size: int, found: Array, used: int
+    segment: SegmentInputs,
+    batch: QueryBatch,
+    at: int,
+    candidates: Array,
+    size: int,
+    found: Array,
+    used: int,
 ) -> int:
     """Take the candidates in rising order, while they can still be answers.
 
     The upper end of a bracket tightens the threshold, and `found` gets the lower.
     """
-    items, order, heap = searched.items, searched.structure.tree.order, batch.best[at]
+    items, order, heap = segment.items, segment.structure.tree.order, batch.topk[at]
     rest, leading = batch.coded.rest, _leading(batch.coded.rest, heap[THRESHOLD])
     # Most often all items have one rank, and then a row says where its vectors are.
     rank, ragged = divmod(len(items.values), len(items.offsets) - 1)
@@ -119,19 +131,19 @@ def bracket(
         for place in range(stop - 1, size - 1, -1):
             row = candidates[place]
             squares = leading_squares(
-                batch.queries, at, items, row, searched.weights, leading, heap[THRESHOLD]
+                batch.queries, at, items, row, segment.weights, leading, heap[THRESHOLD]
             )
             if np.sqrt(squares) <= heap[THRESHOLD]:
-                note(found, used, at, row, np.sqrt(squares))
+                set_candidate(found, used, at, row, np.sqrt(squares))
                 most = squares * (1 + 1e-12) + 2 * (1 + _ROUNDING) * rest[leading - 1] + _UNDERFLOW
-                offer(heap, batch.k, np.sqrt(most))
+                push_distance(heap, batch.k, np.sqrt(most))
                 used += 1
 
 
 @helper
-def settle(searched: Searched, batch: Batch, found: Array) -> None:
+def settle(segment: SegmentInputs, batch: QueryBatch, found: Array) -> None:
     """Replace the lower ends by exact distances."""
-    items, weights, queries = searched.items, searched.weights, batch.queries
+    items, weights, queries = segment.items, segment.weights, batch.queries
     if _leading(batch.coded.rest, np.inf) == items.channels:  # they are exact already
         return
     for at in range(len(found)):

@@ -37,10 +37,10 @@ def d_max(a: Any, b: Any, weights: Weights = "ratio") -> float:
 
 
 def _between_axes(a: Any, b: Any, weights: Weights, transform: np.ufunc) -> float:
-    matcher, spectra = _described_pair(a, b, Eros(weights))
-    first, second = (transform(spectra.axes(row).astype(np.float64)) for row in (0, 1))
+    bound_measure, eigenpairs = _described_pair(a, b, Eros(weights))
+    first, second = (transform(eigenpairs.axes(row).astype(np.float64)) for row in (0, 1))
     shared, either = sorted((len(first), len(second)))
     squares = np.full(either, 2.0)  # a component that is null in one series only
     squares[:shared] = np.square(first[:shared] - second[:shared]).sum(axis=1)
-    fixed: Any = matcher.measure
+    fixed: Any = bound_measure.measure
     return float(np.sqrt(squares @ fixed.weights[:either]))

@@ -18,7 +18,7 @@ from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import WIDTH, peek
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 CODE_UNIT = 127
 _LEADING_WEIGHT = 0.95  # the share that the components of the tree and the boxes hold
@@ -41,36 +41,40 @@ _NAMES = (*Tree._fields, *ErosIndex._fields[1:])
 
 
 @inlined
-def fill_point(spectra: Spectra, row: int, roots: Array, point: Array) -> None:
+def fill_point(eigenpairs: Eigenpairs, row: int, roots: Array, point: Array) -> None:
     """Write √wₖ·aₖ side by side. Once folded, such points lie at most D_min apart."""
-    channels, first = spectra.channels, spectra.offsets[row]
+    channels, first = eigenpairs.channels, eigenpairs.offsets[row]
     point[:] = 0
-    for component in range(min(len(roots), spectra.offsets[row + 1] - first)):
+    for component in range(min(len(roots), eigenpairs.offsets[row + 1] - first)):
         part = point[component * channels :]
         for channel in range(min(channels, len(part))):
-            entry = peek(spectra.vectors, (first + component) * channels + channel)
+            entry = peek(eigenpairs.vectors, (first + component) * channels + channel)
             part[channel] = roots[component] * entry
 
 
 @kernel
-def fill_points(spectra: Spectra, rows: Array, roots: Array, points: Array) -> None:
+def fill_points(eigenpairs: Eigenpairs, rows: Array, roots: Array, points: Array) -> None:
     for at in range(len(rows)):
-        fill_point(spectra, rows[at], roots, points[at])
+        fill_point(eigenpairs, rows[at], roots, points[at])
 
 
 @kernel
-def fill_codes(spectra: Spectra, order: Array, first_block: int, stop: int, codes: Array) -> None:
+def fill_codes(
+    eigenpairs: Eigenpairs, order: Array, first_block: int, stop: int, codes: Array
+) -> None:
     """Encode some blocks of `order` into zeroed `codes`. Spare lanes repeat the last item."""
-    channels, last, staged = spectra.channels, len(order) - 1, codes.shape[2]
+    channels, last, staged = eigenpairs.channels, len(order) - 1, codes.shape[2]
     for position in range(first_block * WIDTH, stop * WIDTH):
         row, later = order[min(position, last)], order[min(position + 2, last)]
-        first, lane = spectra.offsets[row], position % WIDTH
-        for component in range(min(len(codes) * staged, spectra.offsets[row + 1] - first)):
+        first, lane = eigenpairs.offsets[row], position % WIDTH
+        for component in range(min(len(codes) * staged, eigenpairs.offsets[row + 1] - first)):
             for ahead in range(0, channels, WIDTH):
-                prefetch(spectra.vectors, (spectra.offsets[later] + component) * channels + ahead)
+                prefetch(
+                    eigenpairs.vectors, (eigenpairs.offsets[later] + component) * channels + ahead
+                )
             block = codes[component // staged, position // WIDTH, component % staged]
             for channel in range(channels):
-                entry = peek(spectra.vectors, (first + component) * channels + channel)
+                entry = peek(eigenpairs.vectors, (first + component) * channels + channel)
                 block[channel >> 1, lane, channel & 1] = np.rint(entry * CODE_UNIT)
 
 
@@ -93,14 +97,14 @@ def fill_boxes(codes: Array, leaves: Array, boxes: Array, leaf_boxes: Array) -> 
                 box[0, leaf % WIDTH, half], box[1, leaf % WIDTH, half] = leaf_low, leaf_high
 
 
-def _leading_weights(spectra: Spectra, rows: Array) -> Array:
+def _leading_weights(eigenpairs: Eigenpairs, rows: Array) -> Array:
     """Typical weights of the leading components. Any would do; close ones prune best."""
     sample = rows[:: -(-len(rows) // _WEIGHT_SAMPLE)]
-    components = np.arange(spectra.channels)
-    places = spectra.offsets[sample, None] + components
-    present = places < spectra.offsets[sample + 1, None]
+    components = np.arange(eigenpairs.channels)
+    places = eigenpairs.offsets[sample, None] + components
+    present = places < eigenpairs.offsets[sample + 1, None]
     shares = np.zeros(places.shape)
-    shares[present] = spectra.values[places[present]]
+    shares[present] = eigenpairs.values[places[present]]
     weights = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
     if not weights[0]:
         return np.ones(1)
@@ -108,10 +112,10 @@ def _leading_weights(spectra: Spectra, rows: Array) -> Array:
     return np.asarray(weights[: np.searchsorted(np.cumsum(weights), _LEADING_WEIGHT) + 1])
 
 
-def _tree(spectra: Spectra, rows: Array, roots: Array) -> Tree:
-    coordinates = min(blocks_for(len(roots) * spectra.channels) * WIDTH, _MOST_COORDINATES)
+def _tree(eigenpairs: Eigenpairs, rows: Array, roots: Array) -> Tree:
+    coordinates = min(blocks_for(len(roots) * eigenpairs.channels) * WIDTH, _MOST_COORDINATES)
     points = np.empty((len(rows), coordinates), np.float32)
-    fill_points(spectra, rows, roots, points)
+    fill_points(eigenpairs, rows, roots, points)
     tree = build_tree(points, folded=True)
     return tree._replace(order=frozen(rows[tree.order].astype(np.int32)))
 
@@ -122,11 +126,11 @@ def _code_shape(channels: int, items: int, components: int) -> tuple[int, ...]:
     return stages, blocks_for(items), -(-components // stages), pairs, WIDTH, 2
 
 
-def _codes(spectra: Spectra, order: Array, shape: tuple[int, ...]) -> Array:
+def _codes(eigenpairs: Eigenpairs, order: Array, shape: tuple[int, ...]) -> Array:
     codes, blocks = np.zeros(shape, np.int8), shape[1]
     step = max(_CODE_BYTES_A_CALL // codes[:, 0].size, 1)
     for first in range(0, blocks, step):
-        fill_codes(spectra, order, first, min(first + step, blocks), codes)
+        fill_codes(eigenpairs, order, first, min(first + step, blocks), codes)
     return frozen(codes)
 
 
@@ -141,15 +145,15 @@ def _boxes(codes: Array, leaves: Array, components: int) -> tuple[Array, Array]:
     return frozen(boxes), frozen(leaf_boxes)
 
 
-def build_eros_index(spectra: Spectra, rows: Array) -> ErosIndex:
+def build_eros_index(eigenpairs: Eigenpairs, rows: Array) -> ErosIndex:
     """Index the items at `rows`, of which there is at least one."""
-    weights = _leading_weights(spectra, rows)
-    roots = frozen(np.sqrt(weights[: max(_MOST_COORDINATES // spectra.channels, 1)]))
-    tree = _tree(spectra, rows, roots)
-    ranks = spectra.offsets[rows + 1] - spectra.offsets[rows]
+    weights = _leading_weights(eigenpairs, rows)
+    roots = frozen(np.sqrt(weights[: max(_MOST_COORDINATES // eigenpairs.channels, 1)]))
+    tree = _tree(eigenpairs, rows, roots)
+    ranks = eigenpairs.offsets[rows + 1] - eigenpairs.offsets[rows]
     # Uncoded components only loosen a bound, so a few high ranks need not enlarge every block.
     components = max(min(int(ranks.max()), math.ceil(1.25 * ranks.mean())), 1)
-    codes = _codes(spectra, tree.order, _code_shape(spectra.channels, len(rows), components))
+    codes = _codes(eigenpairs, tree.order, _code_shape(eigenpairs.channels, len(rows), components))
     boxed = min(max(len(weights), 2), _MOST_BOXED_COMPONENTS, components)
     return ErosIndex(tree, roots, codes, *_boxes(codes, tree.leaves, boxed))
 
@@ -163,33 +167,33 @@ def from_arrays(arrays: Mapping[str, Array]) -> ErosIndex:
     return ErosIndex(tree, *(arrays[name] for name in ErosIndex._fields[1:]))
 
 
-def is_searchable(index: ErosIndex, spectra: Spectra) -> bool:
+def is_searchable(index: ErosIndex, eigenpairs: Eigenpairs) -> bool:
     """Whether a kernel can search the index without leaving its arrays."""
     stages, blocks, staged, *block = index.codes.shape
     return (
-        is_walkable(index.tree, len(spectra.offsets) - 1)
-        and len(index.roots) <= spectra.channels
+        is_walkable(index.tree, len(eigenpairs.offsets) - 1)
+        and len(index.roots) <= eigenpairs.channels
         and blocks == blocks_for(len(index.tree.order))
-        and block == [-(-spectra.channels // 2), WIDTH, 2]
-        and 0 < index.boxes.shape[1] <= stages * staged <= 2 * spectra.channels
+        and block == [-(-eigenpairs.channels // 2), WIDTH, 2]
+        and 0 < index.boxes.shape[1] <= stages * staged <= 2 * eigenpairs.channels
         and [index.boxes.shape, index.leaf_boxes.shape]
         == _box_shapes(index.codes, index.tree.leaves, index.boxes.shape[1])
     )
 
 
-def broken_invariants(index: ErosIndex, spectra: Spectra) -> list[str]:
+def broken_invariants(index: ErosIndex, eigenpairs: Eigenpairs) -> list[str]:
     """Which of the facts that make pruning safe do not hold, for an index of a whole segment."""
     tree = index.tree
-    if not np.array_equal(np.sort(tree.order), np.arange(len(spectra.offsets) - 1)):
+    if not np.array_equal(np.sort(tree.order), np.arange(len(eigenpairs.offsets) - 1)):
         return ["the tree does not hold each item once"]
     problems = []
-    if not np.array_equal(index.codes, _codes(spectra, tree.order, index.codes.shape)):
+    if not np.array_equal(index.codes, _codes(eigenpairs, tree.order, index.codes.shape)):
         problems.append("the 8-bit codes differ from the eigenvectors")
     boxes = _boxes(index.codes, tree.leaves, index.boxes.shape[1])
     if not all(map(np.array_equal, (index.boxes, index.leaf_boxes), boxes)):
         problems.append("the boxes differ from the codes")
     points = np.empty((len(tree.order), tree.vantages.shape[1]), np.float32)
-    fill_points(spectra, tree.order.astype(np.int64), index.roots, points)
+    fill_points(eigenpairs, tree.order.astype(np.int64), index.roots, points)
     runs = {~leaf: tree.leaves[leaf : leaf + 2] * WIDTH for leaf in range(len(tree.leaves) - 1)}
     for node in reversed(range(len(tree.children))):
         near, far = (runs[child] for child in tree.children[node].tolist())

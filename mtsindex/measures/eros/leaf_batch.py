@@ -7,7 +7,14 @@ import numpy as np
 from mtsindex.measures.eros.bounds import AHEAD, Blocks, CodedQuery, box_bounds, fetch_block, sift
 from mtsindex.measures.eros.distance import bracket, sink
 from mtsindex.measures.eros.index import ErosIndex
-from mtsindex.measures.eros.search_inputs import AUTO, SCAN, Batch, Searched, coded_query, limit_of
+from mtsindex.measures.eros.search_inputs import (
+    AUTO,
+    SCAN,
+    QueryBatch,
+    SegmentInputs,
+    coded_query,
+    limit_of,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
 from mtsindex.runtime.instructions import count_bits, float_bits, lowest_bit, prefetch
@@ -18,18 +25,18 @@ _LEAVES_AHEAD = 2
 _FETCHED_BYTES = 1536  # of a leaf's boxes
 
 
-class Wave(NamedTuple):
+class LeafBatch(NamedTuple):
     leaves: Array
     blocks: Blocks
     candidates: Array  # a min-heap of the coded bound's bits above the position
 
 
 @allocating
-def new_wave(all_leaves: int) -> Wave:
+def new_leaf_batch(all_leaves: int) -> LeafBatch:
     leaves = min(all_leaves, _MOST_LEAVES)
     lists = np.empty((3, (leaves + 1) * WIDTH), np.int64)
     blocks = Blocks(lists[0], lists[1], np.empty((lists.shape[1], WIDTH), np.float32))
-    return Wave(lists[2, :leaves], blocks, np.empty(leaves * WIDTH * WIDTH + 1, np.int64))
+    return LeafBatch(lists[2, :leaves], blocks, np.empty(leaves * WIDTH * WIDTH + 1, np.int64))
 
 
 @inlined
@@ -48,7 +55,7 @@ def _list_blocks(
     alive: Array,
     query: CodedQuery,
     limit: float,
-    wave: Wave,
+    leaf_batch: LeafBatch,
     leaves: int,
     boxed: bool,
 ) -> int:
@@ -56,16 +63,16 @@ def _list_blocks(
 
     While there is no limit, the nearest box comes first.
     """
-    (numbers, lanes, squares), edges, count = wave.blocks, index.tree.leaves, 0
+    (numbers, lanes, squares), edges, count = leaf_batch.blocks, index.tree.leaves, 0
     box_size = index.boxes.strides[0]
     for place in range(-_LEAVES_AHEAD, leaves):
         if boxed and place + _LEAVES_AHEAD < leaves:
-            start = peek(wave.leaves, place + _LEAVES_AHEAD) * box_size
+            start = peek(leaf_batch.leaves, place + _LEAVES_AHEAD) * box_size
             for line in range(start, start + min(box_size, _FETCHED_BYTES), 64):
                 prefetch(index.boxes, line)
         if place < 0:
             continue
-        leaf = peek(wave.leaves, place)
+        leaf = peek(leaf_batch.leaves, place)
         first = np.int64(peek(edges, leaf))
         wanted = bits(convert(load(alive, first, WIDTH), np.int32) > 0)
         wanted &= (1 << (peek(edges, leaf + 1) - first)) - 1
@@ -81,7 +88,7 @@ def _list_blocks(
                 fetch_block(index.codes, first + slot)
             count += 1
     if limit == np.inf:
-        _put_nearest_first(wave.blocks, count)
+        _put_nearest_first(leaf_batch.blocks, count)
     return count
 
 
@@ -105,13 +112,13 @@ def _list_candidates(
     index: ErosIndex,
     query: CodedQuery,
     limit: float,
-    wave: Wave,
+    leaf_batch: LeafBatch,
     count: int,
     d_min: bool,
     counts: Array,
 ) -> int:
     """Turn the first `count` listed blocks into a heap of their items that the codes let pass."""
-    blocks, candidates, size = wave.blocks, wave.candidates, 0
+    blocks, candidates, size = leaf_batch.blocks, leaf_batch.candidates, 0
     counts[0] += _items_in(blocks, count)
     if d_min:
         count = _sift_by_d_min(index.codes, query, limit, blocks, count)
@@ -130,26 +137,28 @@ def _list_candidates(
 
 
 @inlined
-def run_wave(
-    searched: Searched,
-    batch: Batch,
+def search_leaves(
+    segment: SegmentInputs,
+    batch: QueryBatch,
     at: int,
-    wave: Wave,
+    leaf_batch: LeafBatch,
     leaves: int,
     is_first: bool,
     found: Array,
     used: int,
 ) -> int:
     """Search the wave's first `leaves` for the query `at`. Returns the entries now `used`."""
-    index, query, limit = searched.structure, coded_query(batch, at), limit_of(batch, at)
-    count = _list_blocks(index, searched.alive, query, limit, wave, leaves, batch.method != SCAN)
-    by_paper, (numbers, lanes, _) = batch.method != AUTO, wave.blocks
+    index, query, limit = segment.structure, coded_query(batch, at), limit_of(batch, at)
+    count = _list_blocks(
+        index, segment.alive, query, limit, leaf_batch, leaves, batch.method != SCAN
+    )
+    by_paper, (numbers, lanes, _) = batch.method != AUTO, leaf_batch.blocks
     while count:
         # Without a threshold, the nearest block goes first, and gives the others one.
         singly = limit == np.inf or (by_paper and is_first)
         taken = 1 if singly and 0 < batch.k <= WIDTH else count
-        size = _list_candidates(index, query, limit, wave, taken, by_paper, batch.counts[at])
-        used = bracket(searched, batch, at, wave.candidates, size, found, used)
+        size = _list_candidates(index, query, limit, leaf_batch, taken, by_paper, batch.counts[at])
+        used = bracket(segment, batch, at, leaf_batch.candidates, size, found, used)
         count, limit = count - taken, limit_of(batch, at)
         numbers[0], lanes[0] = numbers[count], lanes[count]
     return used

@@ -11,7 +11,7 @@ import numpy as np
 from mtsindex.index.vptree import MOST_DEPTH, Tree, next_leaf, start_walk
 from mtsindex.measures.eros.bounds import box_bounds
 from mtsindex.measures.eros.index import ErosIndex, fill_point
-from mtsindex.measures.eros.search_inputs import AUTO, TREE, Batch, coded_query, limit_of
+from mtsindex.measures.eros.search_inputs import AUTO, TREE, QueryBatch, coded_query, limit_of
 from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
@@ -61,7 +61,7 @@ def new_frontier(index: ErosIndex, weights: Array, queries: int) -> Frontier:
 
 
 @helper
-def begin(frontier: Frontier, index: ErosIndex, batch: Batch, at: int) -> None:
+def begin(frontier: Frontier, index: ErosIndex, batch: QueryBatch, at: int) -> None:
     """Make all leaves due for the query `at`."""
     cursor, bounds, leaves = frontier.cursor[0], frontier.bounds[at], len(index.boxes)
     cursor.first, cursor.stop, cursor.leaf, cursor.ring = 0, leaves, 0, batch.method != AUTO
@@ -134,7 +134,7 @@ def _take_from_tree(frontier: Frontier, tree: Tree, threshold: float, out: Array
 
 
 @inlined
-def take(frontier: Frontier, index: ErosIndex, batch: Batch, at: int, out: Array) -> int:
+def take(frontier: Frontier, index: ErosIndex, batch: QueryBatch, at: int, out: Array) -> int:
     """Put in `out` the next wave of leaves that may hold an answer; return how many there are.
 
     A wave shares one threshold. Under TREE and SCAN they grow slowly, so that less is refined.
@@ -143,7 +143,7 @@ def take(frontier: Frontier, index: ErosIndex, batch: Batch, at: int, out: Array
     size = 1 + _GROWTH * cursor.taken if batch.method == AUTO else max(cursor.taken // 4, 1)
     out = out[: size if batch.k else len(out)]
     if batch.method == TREE:
-        count = _take_from_tree(frontier, index.tree, batch.best[at, THRESHOLD], out)
+        count = _take_from_tree(frontier, index.tree, batch.topk[at, THRESHOLD], out)
     else:
         count = _take_rings(frontier.bounds[at], cursor, limit_of(batch, at), out)
     cursor.taken += count

@@ -9,19 +9,19 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.index.vptree import live_masks
-from mtsindex.measures.base import Measure, Progress, Scanner, cache_key
+from mtsindex.measures.base import Measure, Scanner, SearchState, cache_key
+from mtsindex.measures.eigen_base import BoundAxesMeasure
 from mtsindex.measures.eros import index as eros_index
 from mtsindex.measures.eros.distance import eros_pairs
 from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.measures.eros.search import search_eros
-from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, Searched
+from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, SegmentInputs
 from mtsindex.measures.eros.weights import corpus_weights, scaled_to_one
-from mtsindex.measures.segment_data import Append, Corpus, Members
-from mtsindex.measures.spectral import AxesMatcher
+from mtsindex.measures.segment_data import Append, Corpus, LiveRows
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs.options import finite_numbers, one_of
-from mtsindex.series.spectra import Spectra
 
 _KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
 _SELECTIVE_SHARE = 1 / 8
@@ -51,11 +51,11 @@ class Eros(Measure):
             raise InputError(f"weights must be 0 or more, and not all 0, but are {weights}.")
         self._set("weights", scaled_to_one(weights))
 
-    def bind(self, corpus: Corpus) -> "ErosMatcher":
-        return ErosMatcher(self, corpus)
+    def bind(self, corpus: Corpus) -> "BoundEros":
+        return BoundEros(self, corpus)
 
 
-class ErosMatcher(AxesMatcher):
+class BoundEros(BoundAxesMeasure):
     stages = ("tree", "d_min")
 
     def __init__(self, measure: Eros, corpus: Corpus) -> None:
@@ -76,57 +76,62 @@ class ErosMatcher(AxesMatcher):
     def route(self, method: str) -> str:
         return method
 
-    def distances(self, left: Spectra, i: Array, right: Spectra, j: Array) -> Array:
+    def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return eros_pairs(left, i, right, j, self.weights)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
 
-    def open(self, members: Members, threads: int) -> "ErosScanner":
-        source = members.source
-        spectra, index = self.spectra(source, threads), source.eros_index
+    def open(self, live_rows: LiveRows, threads: int) -> "ErosScanner":
+        data = live_rows.data
+        eigenpairs, index = self.eigenpairs(data, threads), data.eros_index
         key = cache_key("eros", self.preparation)
 
         def build(append: Append) -> None:
-            whole = eros_index.build_eros_index(spectra, np.arange(source.series.items))
+            whole = eros_index.build_eros_index(eigenpairs, np.arange(data.series.items))
             for name, array in eros_index.to_arrays(whole).items():
                 append(name, array)
 
-        if index is None or spectra is not source.spectra:
-            index = eros_index.from_arrays(source.derived(key, build))
-        return ErosScanner(self.weights, spectra, index, members, key)
+        if index is None or eigenpairs is not data.eigenpairs:
+            index = eros_index.from_arrays(data.derived(key, build))
+        return ErosScanner(self.weights, eigenpairs, index, live_rows, key)
 
 
-class ErosScanner(Scanner[Spectra]):
+class ErosScanner(Scanner[Eigenpairs]):
     """A tree prunes badly when a filter leaves its leaves nearly empty. So if such a filter is
     used again and again, the items that pass it get an index of their own."""
 
     def __init__(
-        self, weights: Array, spectra: Spectra, index: ErosIndex, members: Members, key: str
+        self,
+        weights: Array,
+        eigenpairs: Eigenpairs,
+        index: ErosIndex,
+        live_rows: LiveRows,
+        key: str,
     ) -> None:
-        self._weights, self._spectra, self._members = weights, spectra, members
-        source, live = members
-        alive = recall(source.memo, key, lambda: live_masks(index.tree, live), live)
-        self._searched = Searched(index, spectra, alive, weights).plain()
-        items = members.lengths().items
+        self._weights, self._eigenpairs, self._live_rows = weights, eigenpairs, live_rows
+        data, live = live_rows
+        alive = memoize(data.memo, key, lambda: live_masks(index.tree, live), live)
+        self._segment = SegmentInputs(index, eigenpairs, alive, weights).plain()
+        items = live_rows.lengths().items
         self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
-        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * source.series.items
+        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * data.series.items
         self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
 
     def seconds(self, longest_query: int) -> float:
         return self._seconds
 
-    def scan(self, queries: Spectra, progress: Progress, share: tuple[int, int]) -> Array:
-        best, k, counts, method = progress
+    def scan(self, queries: Eigenpairs, state: SearchState, share: tuple[int, int]) -> Array:
+        topk, k, counts, method = state
         if self._uses_left is not None:
-            self._count_uses(len(best))
-        return search_eros(self._searched, _KERNEL_METHODS[method], queries[:], best, k, counts)
+            self._count_uses(len(topk))
+        return search_eros(self._segment, _KERNEL_METHODS[method], queries[:], topk, k, counts)
 
     def _count_uses(self, uses: int) -> None:
         left = (self._uses_left or 0) - uses
         self._uses_left = left if left > 0 else None
         if left <= 0:
-            own = eros_index.build_eros_index(self._spectra, self._members.rows())
-            self._searched = Searched(
-                own, self._spectra, live_masks(own.tree, None), self._weights
+            own = eros_index.build_eros_index(self._eigenpairs, self._live_rows.rows())
+            self._segment = SegmentInputs(
+                own, self._eigenpairs, live_masks(own.tree, None), self._weights
             ).plain()

@@ -7,14 +7,14 @@ from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined
-from mtsindex.series.spectra import Spectra
+from mtsindex.series.eigenpairs import Eigenpairs
 
 AUTO, TREE, SCAN = range(3)
 
 
-class Searched(NamedTuple):
+class SegmentInputs(NamedTuple):
     structure: ErosIndex
-    items: Spectra
+    items: Eigenpairs
     alive: Array  # a 16-bit mask for each block
     weights: Array
 
@@ -23,21 +23,21 @@ class Searched(NamedTuple):
         return self.structure.tree[:], self.structure[1:], self.items[:], self.alive, self.weights
 
 
-class Batch(NamedTuple):
-    queries: Spectra
+class QueryBatch(NamedTuple):
+    queries: Eigenpairs
     coded: CodedQuery  # of all the queries
     method: int
-    best: Array
+    topk: Array
     k: int
     counts: Array  # (query, visited | refined)
 
 
 @inlined
-def coded_query(batch: Batch, at: int) -> CodedQuery:
+def coded_query(batch: QueryBatch, at: int) -> CodedQuery:
     entries, norms, weights, rest = batch.coded
     return CodedQuery(entries[at], norms[at], weights, rest)
 
 
 @inlined
-def limit_of(batch: Batch, at: int) -> Any:
-    return coded_limit(batch.best[at, THRESHOLD], batch.queries.channels)
+def limit_of(batch: QueryBatch, at: int) -> Any:
+    return coded_limit(batch.topk[at, THRESHOLD], batch.queries.channels)

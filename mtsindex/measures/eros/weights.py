@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.base import cache_key
-from mtsindex.measures.segment_data import Corpus, Members
-from mtsindex.measures.spectral import spectra_of
+from mtsindex.measures.eigen_base import eigenpairs_of
+from mtsindex.measures.segment_data import Corpus, LiveRows
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import float_bits
-from mtsindex.runtime.memoize import recall
+from mtsindex.runtime.memoize import memoize
+from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.prepare import Preparation
-from mtsindex.series.spectra import Spectra
 
 _LIMB_BITS = 32
 _LIMB_MASK = 2**_LIMB_BITS - 1
@@ -28,25 +28,25 @@ _EXTREMES = {"min": 0, "max": 1}
 
 
 def _aggregate(
-    members: Members, preparation: Preparation, ratio: bool, how: str, threads: int
+    live_rows: LiveRows, preparation: Preparation, ratio: bool, how: str, threads: int
 ) -> list[Any]:
     """Exact sums or extremes. Leaving a few rows out seldom costs more than reading those rows."""
-    source, live = members
+    data, live = live_rows
 
     def over(rows: Array) -> Totals:
-        return aggregate(spectra_of(source, preparation, threads), rows, ratio)
+        return aggregate(eigenpairs_of(data, preparation, threads), rows, ratio)
 
     def of_live() -> list[Any]:
-        whole = recall(source.memo, key, lambda: over(Members(source).rows()))
+        whole = memoize(data.memo, key, lambda: over(LiveRows(data).rows()))
         gone = over(np.empty(0, np.int64) if live is None else np.flatnonzero(~live))
         if how == "mean":
             return [a - b for a, b in zip(whole.sums, gone.sums, strict=True)]
         side = _EXTREMES[how]
         lost = (gone.extremes == whole.extremes) & (gone.holders == whole.holders)
-        return list((over(members.rows()) if lost[side].any() else whole).extremes[side].tolist())
+        return list((over(live_rows.rows()) if lost[side].any() else whole).extremes[side].tolist())
 
     key = cache_key("totals", preparation), ratio
-    return recall(source.memo, (key, how), of_live, live)
+    return memoize(data.memo, (key, how), of_live, live)
 
 
 def corpus_weights(
@@ -93,13 +93,13 @@ def _track(extremes: Array, holders: Array, component: int, share: float) -> Non
 
 
 @kernel
-def _limb_sums(spectra: Spectra, rows: Array, ratio: bool) -> tuple[Array, Array, Array]:
-    limbs = np.zeros((spectra.channels, _LIMBS), np.int64)
-    extremes = np.zeros((2, spectra.channels))
+def _limb_sums(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> tuple[Array, Array, Array]:
+    limbs = np.zeros((eigenpairs.channels, _LIMBS), np.int64)
+    extremes = np.zeros((2, eigenpairs.channels))
     extremes[0] = np.inf
-    holders = np.zeros((2, spectra.channels), np.int64)
+    holders = np.zeros((2, eigenpairs.channels), np.int64)
     for row in rows:
-        values = spectra.values[spectra.offsets[row] : spectra.offsets[row + 1]]
+        values = eigenpairs.values[eigenpairs.offsets[row] : eigenpairs.offsets[row + 1]]
         if not len(values):
             continue
         variance = 0.0
@@ -116,15 +116,15 @@ def _limb_sums(spectra: Spectra, rows: Array, ratio: bool) -> tuple[Array, Array
             limbs[component, limb] += (mantissa << shift) & _LIMB_MASK
             limbs[component, limb + 1] += upper & _LIMB_MASK
             limbs[component, limb + 2] += upper >> _LIMB_BITS
-        for component in range(len(values), spectra.channels):
+        for component in range(len(values), eigenpairs.channels):
             _track(extremes, holders, component, 0.0)
     return limbs, extremes, holders
 
 
-def aggregate(spectra: Spectra, rows: Array, ratio: bool) -> Totals:
+def aggregate(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> Totals:
     """Rank-0 items are left out. With `ratio`, each item's eigenvalues are divided by their sum."""
-    limbs, extremes, holders = _limb_sums(spectra, rows, ratio)
-    sums = [0] * spectra.channels
+    limbs, extremes, holders = _limb_sums(eigenpairs, rows, ratio)
+    sums = [0] * eigenpairs.channels
     components, places = np.nonzero(limbs)
     for component, place, limb in zip(
         components.tolist(), places.tolist(), limbs[components, places].tolist(), strict=True

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.measures.base import Measure
-from mtsindex.measures.eros.measure import ErosMatcher
-from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.eros.measure import BoundEros
+from mtsindex.measures.overlaps import Candidates
 from mtsindex.measures.segment_data import Corpus
-from mtsindex.measures.windows import ECHO, Probe, nonzero_square, unbounded
+from mtsindex.measures.windows import LAST_OF_RUN, WindowFilter, nonzero_square, unbounded
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
@@ -136,8 +136,8 @@ def _sift(
 ) -> None:
     age = steps  # windows since the last restart; after `steps` of them the anchor has left
     for start in range(len(kinds)):
-        age = age + 1 if kinds[start] >= ECHO else steps
-        if kinds[start] < ECHO:
+        age = age + 1 if kinds[start] >= LAST_OF_RUN else steps
+        if kinds[start] < LAST_OF_RUN:
             continue
         if age < steps:
             _roll(values, start - 1, -1.0, moments)
@@ -153,10 +153,10 @@ def _sift(
 
 @kernel
 def sift_eros(
-    block: Prepared, kinds: Array, steps: int, standardize: bool, axis: Array, cosine: float
+    excerpt: Prepared, kinds: Array, steps: int, standardize: bool, axis: Array, cosine: float
 ) -> Array:
     """A flag for each window whose first axis may have at least this cosine with `axis`."""
-    channels = block.channels
+    channels = excerpt.channels
     stride = -(-channels // DOUBLES) * DOUBLES
     rows, work = np.zeros((5, stride)), np.zeros((3, stride))
     products, covariance = np.zeros((channels, stride)), np.zeros((channels, stride))
@@ -165,30 +165,30 @@ def sift_eros(
     error = 2.0**-50 * steps * _CANCELLATION * channels
     least = max(cosine - 4 * _POWERS * error - 1e-5, 0.0)
     kept = np.zeros(len(kinds), np.bool_)
-    _sift(block.values, kinds, steps, standardize, axis, least, moments, work, kept)
+    _sift(excerpt.values, kinds, steps, standardize, axis, least, moments, work, kept)
     return kept
 
 
-class ErosProbe(Probe):
+class ErosWindowFilter(WindowFilter):
     stages = ("first_axis",)
-    matcher: ErosMatcher
+    bound_measure: BoundEros
 
     def __init__(self, measure: Measure, items: Corpus, pattern: Packed) -> None:
         super().__init__(measure.bind(items), pattern)
 
     @property
     def seconds(self) -> float:
-        channels = self.matcher.channels
+        channels = self.bound_measure.channels
         return 1e-6 + 4e-9 * channels * (self.steps + channels * min(self.steps, channels))
 
     def sift(
-        self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Contest, list[int]]:
-        axes, most = self.features.axes(0), 2 * float(self.matcher.weights[0])
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
+    ) -> tuple[Candidates, list[int]]:
+        axes, most = self.features.axes(0), 2 * float(self.bound_measure.weights[0])
         kept = None
         if len(axes) and limit * limit < most:  # or else the first axis alone cannot pass the limit
-            standardize = self.matcher.preparation.normalize == STANDARDIZED
+            standardize = self.bound_measure.preparation.normalize == STANDARDIZED
             axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
-            kept = sift_eros(block, kinds, self.steps, standardize, axis, cosine)
-        contest = unbounded(kinds, limit, kept)
-        return contest, [len(contest.starts)]
+            kept = sift_eros(excerpt, kinds, self.steps, standardize, axis, cosine)
+        candidates = unbounded(kinds, limit, kept)
+        return candidates, [len(candidates.starts)]

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.segment_data import Members
-from mtsindex.measures.windows import Probe
+from mtsindex.measures.segment_data import LiveRows
+from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.runtime.parallel import CALL_SECONDS
 from mtsindex.search.plan import Plan
 from mtsindex.search.subsequences.matching import (
     EVERYWHERE,
-    Block,
-    Tape,
-    block_size,
+    Concatenation,
+    Excerpt,
     confirmed,
+    excerpt_size,
     winners,
     worth_threads,
 )
@@ -64,42 +64,46 @@ class _Ranking:
         return Places(*(column[order] for column in joined))
 
 
-def _tape(members: Members, steps: int) -> Tape:
-    rows, lengths = members.rows(), members.source.lengths()
+def _concatenated(live_rows: LiveRows, steps: int) -> Concatenation:
+    rows, lengths = live_rows.rows(), live_rows.data.lengths()
     rows = rows[lengths[rows] >= steps]
-    return Tape(members.source.series, rows, offsets_of(lengths[rows]))
+    return Concatenation(live_rows.data.series, rows, offsets_of(lengths[rows]))
 
 
-def find(plan: Plan, probe: Probe, k: int | None, limit: float) -> tuple[Places, Array]:
+def find(
+    plan: Plan, window_filter: WindowFilter, k: int | None, limit: float
+) -> tuple[Places, Array]:
     """The best k matches within `limit`, by (distance, id, start), and the counts of `winners`."""
-    ranking, counts = _Ranking(k, limit), np.zeros(1 + len(probe.stages), np.int64)
-    largest, latest = block_size(probe), counts
-    cheap = max(_FIRST_BLOCK, int(_FIRST_BLOCK_SECONDS / probe.seconds))
-    size = largest if k is None else min(max(cheap, k * probe.steps), largest)
+    ranking, counts = _Ranking(k, limit), np.zeros(1 + len(window_filter.stages), np.int64)
+    largest, latest = excerpt_size(window_filter), counts
+    cheap = max(_FIRST_BLOCK, int(_FIRST_BLOCK_SECONDS / window_filter.seconds))
+    size = largest if k is None else min(max(cheap, k * window_filter.steps), largest)
     # Blocks that are too long for one call go one by one, and the threads share each.
-    inner = plan.threads if largest * probe.seconds > CALL_SECONDS else 1
-    reach = EVERYWHERE if k == 1 else probe.reach  # nothing can beat the best of all
+    inner = plan.threads if largest * window_filter.seconds > CALL_SECONDS else 1
+    reach = EVERYWHERE if k == 1 else window_filter.reach  # nothing can beat the best of all
 
-    def read(at: int, tape: Tape, span: tuple[int, int]) -> list[int]:
+    def read(at: int, joined: Concatenation, span: tuple[int, int]) -> list[int]:
         first, stop = span
-        block = Block(probe.matcher, tape, first, stop + probe.steps - 1)
-        won, passed = winners(probe, block, first, ranking.limit, reach, inner)
+        excerpt = Excerpt(
+            window_filter.bound_measure, joined, first, stop + window_filter.steps - 1
+        )
+        won, passed = winners(window_filter, excerpt, first, ranking.limit, reach, inner)
         if k != 1:
-            won = confirmed(probe, tape, won, first, stop, inner)
+            won = confirmed(window_filter, joined, won, first, stop, inner)
         if len(won.starts):
-            rows, starts = tape.locate(won.starts)
+            rows, starts = joined.locate(won.starts)
             segments, ids = np.full(len(rows), at), plan.segments[at].ids_at(rows)
             ranking.add(Places(segments, rows, ids, starts, won.distances))
         return passed
 
-    for at, members in enumerate(plan.members):
-        tape = _tape(members, probe.steps)
-        done, end = 0, int(tape.edges[-1]) - probe.steps + 1
+    for at, live_rows in enumerate(plan.live_rows):
+        joined = _concatenated(live_rows, window_filter.steps)
+        done, end = 0, int(joined.edges[-1]) - window_filter.steps + 1
         while done < end:
-            threads = plan.threads // inner if worth_threads(probe, size, latest) else 1
+            threads = plan.threads // inner if worth_threads(window_filter, size, latest) else 1
             blocks = threads * (_BLOCKS_A_THREAD if size == largest else 1)
             spans = [(first, min(first + size, end)) for first in range(done, end, size)[:blocks]]
-            latest = np.add.reduce(parallel.run(partial(read, at, tape), spans, threads))
+            latest = np.add.reduce(parallel.run(partial(read, at, joined), spans, threads))
             counts += latest
             done, size = spans[-1][1], min(2 * size, largest)
     return ranking.best(), counts

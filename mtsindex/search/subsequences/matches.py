@@ -89,7 +89,9 @@ class Matches(Sequence[Match]):
 def identify(plan: Plan, segments: Array, rows: Array, ids: Array) -> Hits:
     """Some items as hits at distance 0, for their labels and metadata."""
     fields = fields_at(plan, segments, rows) if plan.has_fields else None
-    return Hits(ids, np.zeros(len(ids)), fields, plan.matcher.measure, Work(0, "scan", (), []))
+    return Hits(
+        ids, np.zeros(len(ids)), fields, plan.bound_measure.measure, Work(0, "scan", (), [])
+    )
 
 
 def stats_of(stages: tuple[str, ...], counts: Array) -> Stats:

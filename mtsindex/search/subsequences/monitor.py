@@ -14,19 +14,19 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.measures.base import Measure
-from mtsindex.measures.overlaps import outdone
-from mtsindex.measures.windows import Probe
+from mtsindex.measures.overlaps import overlapped_by_better
+from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.search.hits import Hits, Stats
 from mtsindex.search.queries import in_either_layout
 from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.search.subsequences.matching import (
-    Block,
-    Tape,
+    Concatenation,
+    Excerpt,
     Windows,
-    block_size,
     confirmed,
+    excerpt_size,
     winners,
     worth_threads,
 )
@@ -75,7 +75,7 @@ class Monitor:
 
     def __init__(
         self,
-        probes: Sequence[Probe],
+        filters: Sequence[WindowFilter],
         items: Hits,
         measure: Measure,
         threshold: float,
@@ -83,21 +83,23 @@ class Monitor:
         threads: int,
     ) -> None:
         self.measure, self.threshold = measure, threshold
-        self._probes, self._compete, self._threads = probes, compete, threads
+        self._filters, self._compete, self._threads = filters, compete, threads
         self._ids, self._labels, self._metadata = items.ids, items.labels, items.metadata
-        longest = max(probes, key=lambda probe: probe.steps)
-        self._waits = np.array([probe.steps + probe.reach for probe in probes])
+        longest = max(filters, key=lambda window_filter: window_filter.steps)
+        self._waits = np.array(
+            [window_filter.steps + window_filter.reach for window_filter in filters]
+        )
         self._memory = longest.steps + 2 * longest.reach  # an open window, and its neighbours
-        shortest = min(probe.steps for probe in probes)
+        shortest = min(window_filter.steps for window_filter in filters)
         waited = longest.steps - shortest // 2 - 1 if compete else 0
         self.delay = longest.reach + waited
         self._nearly = shortest // 8
-        self._piece = min(map(block_size, probes))
+        self._piece = min(map(excerpt_size, filters))
         self._state = self._blank = _State(
             0,
-            np.empty((0, longest.matcher.channels)),
-            np.zeros(len(probes), np.int64),
-            np.zeros(len(probes), np.int64),
+            np.empty((0, longest.bound_measure.channels)),
+            np.zeros(len(filters), np.int64),
+            np.zeros(len(filters), np.int64),
             int(self._waits.min()),
             _NO_EVENTS,
             np.zeros(1 + len(longest.stages), np.int64),
@@ -132,25 +134,27 @@ class Monitor:
         return matches
 
     def __repr__(self) -> str:
-        return f"Monitor({len(self._probes)} patterns, at step {self.position}, delay {self.delay})"
+        return (
+            f"Monitor({len(self._filters)} patterns, at step {self.position}, delay {self.delay})"
+        )
 
     def _checked(self, chunk: Any) -> Array:
         """The chunk's values, of the chosen channels alone if the measure leaves some out."""
-        matcher = self._probes[0].matcher
-        if is_column(chunk) and _is_row(chunk, matcher.layout):
+        bound_measure = self._filters[0].bound_measure
+        if is_column(chunk) and _is_row(chunk, bound_measure.layout):
             chunk = chunk.to_frame().T
         if not (is_frame(chunk) or is_column(chunk)):
             chunk = as_array([chunk] if isinstance(chunk, Real) else chunk, _CHUNK)
             # With several channels 1-D is always one step, or its meaning would follow its length.
-            if chunk.ndim == 1 and len(chunk) and matcher.layout.channels > 1:
+            if chunk.ndim == 1 and len(chunk) and bound_measure.layout.channels > 1:
                 chunk = chunk[None]
         if not len(chunk):
             return self._blank.recent
-        values, _ = in_either_layout(_as_chunk, chunk, matcher.layout, self.measure)
+        values, _ = in_either_layout(_as_chunk, chunk, bound_measure.layout, self.measure)
         if len(values) < len(chunk):  # a stream has no padding
             raise InputError(f"{_CHUNK} has NaN at row {len(values)}. Fill or remove the gap.")
-        wider = values.shape[1] > matcher.channels
-        return values[:, matcher.preparation.channels] if wider else values
+        wider = values.shape[1] > bound_measure.channels
+        return values[:, bound_measure.preparation.channels] if wider else values
 
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         recent, position = np.concatenate([state.recent, values]), state.position + len(values)
@@ -174,47 +178,53 @@ class Monitor:
     ) -> tuple[Array, Array, Array, Array]:
         """Take the patterns in `awake` to `position`. Returns opens, seen, counts and events."""
         edges = offsets_of([len(recent)]) + (position - len(recent))
-        tape = Tape(pack_one(np.ascontiguousarray(recent)), ONLY_ROW, edges)
+        joined = Concatenation(pack_one(np.ascontiguousarray(recent)), ONLY_ROW, edges)
         opens, seen, found = state.opens.copy(), state.seen.copy(), [_NO_EVENTS]
         earliest = min(position - 1, int(opens[awake].min()))
-        block = Block(self._probes[0].matcher, tape, earliest, position)
+        excerpt = Excerpt(self._filters[0].bound_measure, joined, earliest, position)
 
         def follow(at: int) -> list[int]:
-            probe, first = self._probes[at], int(opens[at])
-            stop = max(position - probe.steps + 1, first)
-            won, passed = winners(probe, block, first, self.threshold, probe.reach, 1)
+            window_filter, first = self._filters[at], int(opens[at])
+            stop = max(position - window_filter.steps + 1, first)
+            won, passed = winners(
+                window_filter, excerpt, first, self.threshold, window_filter.reach, 1
+            )
             new, opens[at], seen[at] = stop - int(seen[at]), stop, stop
-            if len(won.starts) and not ending and won.starts[-1] + probe.reach >= stop:
+            if len(won.starts) and not ending and won.starts[-1] + window_filter.reach >= stop:
                 # It is not final yet, so the next turn starts from it.
                 opens[at], won = won.starts[-1], Windows(won.starts[:-1], won.distances[:-1])
             if len(won.starts):
-                found.append(self._events(at, confirmed(probe, tape, won, first, stop, 1)))
+                found.append(
+                    self._events(at, confirmed(window_filter, joined, won, first, stop, 1))
+                )
             return [min(each, new) for each in passed]  # a window met again is not counted again
 
-        typical = self._probes[awake[0]]
+        typical = self._filters[awake[0]]
         windows = position - typical.steps + 1 - opens[awake[0]]
         threads = self._threads if worth_threads(typical, windows, state.counts) else 1
         counts = state.counts + np.sum(parallel.run(follow, awake, threads), axis=0)
         return opens, seen, counts, np.concatenate(found) if len(found) > 1 else _NO_EVENTS
 
     def _events(self, pattern: int, won: Windows) -> Array:
-        probe, events = self._probes[pattern], np.empty(len(won.starts), _EVENT)
+        window_filter, events = self._filters[pattern], np.empty(len(won.starts), _EVENT)
         events["pattern"], events["start"], events["distance"] = pattern, *won
-        events["stop"] = won.starts + probe.steps
-        events["due"] = events["stop"] + (self.delay if self._compete else probe.reach)
+        events["stop"] = won.starts + window_filter.steps
+        events["due"] = events["stop"] + (self.delay if self._compete else window_filter.reach)
         return events
 
     def _contest(self, events: Array, before: int, now: float) -> tuple[Array, Array]:
         """The unbeaten events that fell due after `before`, and those to remember."""
         events = events[np.lexsort((events["pattern"], events["start"]))]
-        lost = outdone(*(events[name].copy() for name in ("start", "stop", "distance")))
+        lost = overlapped_by_better(
+            *(events[name].copy() for name in ("start", "stop", "distance"))
+        )
         due = events["due"]
         return events[~lost & (before < due) & (due <= now)], events[due + self._memory > now]
 
     def _quiet(self, state: _State) -> Matches:
         """The usual answer to a tiny chunk. It shares only what a caller cannot change."""
         if self._counted[0] is not state.counts:
-            self._counted = state.counts, stats_of(self._probes[0].stages, state.counts)
+            self._counted = state.counts, stats_of(self._filters[0].stages, state.counts)
         none, known = self._no_matches, self._counted[1]
         stats = Stats(known.items, known.visited, known.refined, known.method, known.bounds.copy())
         return Matches(
@@ -231,5 +241,5 @@ class Monitor:
             self._labels[patterns],
             [dict(self._metadata[at]) for at in patterns.tolist()],
             self.measure,
-            stats_of(self._probes[0].stages, state.counts),
+            stats_of(self._filters[0].stages, state.counts),
         )

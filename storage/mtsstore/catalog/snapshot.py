@@ -25,7 +25,7 @@ from mtsstore.segments.filters import parse
 from mtsstore.segments.segment import Part, Segment
 
 
-def live_rows(part: Part) -> int:
+def live_count(part: Part) -> int:
     return part.segment.rows if part.live is None else int(np.count_nonzero(part.live))
 
 
@@ -36,7 +36,7 @@ def _narrow(parts: tuple[Part, ...], where: object) -> tuple[Part, ...]:
     narrowed = []
     for part in parts:
         mask = matches(part.segment) if part.live is None else matches(part.segment) & part.live
-        unchanged = np.count_nonzero(mask) == live_rows(part)
+        unchanged = np.count_nonzero(mask) == live_count(part)
         narrowed.append(part if unchanged else Part(part.segment, frozen(mask)))
     return tuple(narrowed)
 
@@ -79,7 +79,7 @@ class Snapshot:
         self, sealed: Iterable[Part], tail: Tail | None, properties: Mapping[str, Any]
     ) -> None:
         self._sealed, self._tail = tuple(sealed), tail
-        self.count = sum(map(live_rows, self._sealed)) + (len(tail.rows) if tail else 0)
+        self.count = sum(map(live_count, self._sealed)) + (len(tail.rows) if tail else 0)
         self.properties = properties
         self.memo: dict[Any, Any] = {}
         self._parts: tuple[Part, ...] | None = None
@@ -94,7 +94,7 @@ class Snapshot:
             with self._ordering():
                 if self._parts is None:
                     found = [*self._sealed, self._tail.part()] if self._tail else self._sealed
-                    parts = tuple(sorted(found, key=live_rows, reverse=True))
+                    parts = tuple(sorted(found, key=live_count, reverse=True))
                     self._recent = lru_cache(16)(lambda key: _narrow(parts, pickle.loads(key)))
                     self._parts = parts
         return self._parts

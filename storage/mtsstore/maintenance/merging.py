@@ -6,7 +6,7 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.snapshot import live_rows
+from mtsstore.catalog.snapshot import live_count
 from mtsstore.catalog.unsealed import to_rows
 from mtsstore.catalog.view import View
 from mtsstore.limits import Limits
@@ -54,7 +54,7 @@ class Merge:
 def _fills(view: View, limits: Limits) -> list[tuple[float, str]]:
     """How full each segment would be without its deleted rows, least first."""
     return sorted(
-        (part.segment.fill(limits) * live_rows(part) / part.segment.rows, name)
+        (part.segment.fill(limits) * live_count(part) / part.segment.rows, name)
         for name, part in view.parts.items()
     )
 
@@ -80,7 +80,7 @@ def due_merge(view: View, limits: Limits) -> Merge | None:
     names |= {
         name
         for name, part in view.parts.items()
-        if live_rows(part) < (1 - _MOST_DELETED) * part.segment.rows
+        if live_count(part) < (1 - _MOST_DELETED) * part.segment.rows
     }
     return Merge(view, names, seal=False) if names else None
 

@@ -14,7 +14,7 @@ from mtsstore.fields.ids import joined_ids
 from mtsstore.files.system import ScratchFiles, explained
 from mtsstore.segments.build import Builder, Built, Properties, no_index, segment_path
 from mtsstore.segments.cache import Cache
-from mtsstore.segments.remote import Loan
+from mtsstore.segments.remote import SegmentRef
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import Entry, Part
 
@@ -43,11 +43,11 @@ def in_groups(builder: Builder, drafts: Sequence[Built], processes: int) -> list
 def join(builder: Builder, drafts: Sequence[Built], properties: Properties) -> list[Built]:
     """Segments with the drafts' rows, in order. Running it again is harmless."""
     automatic = drafts[0].ids is None
-    loans = [
-        Loan(segment_path(builder.folder, name), Entry(rows, size, 0 if automatic else None))
+    refs = [
+        SegmentRef(segment_path(builder.folder, name), Entry(rows, size, 0 if automatic else None))
         for name, rows, size, _, _ in drafts
     ]
-    source = (rows._replace(ids=None) if automatic else rows for rows in _rows(builder, loans))
+    source = (rows._replace(ids=None) if automatic else rows for rows in _rows(builder, refs))
     return builder.write(source, properties)
 
 
@@ -58,13 +58,13 @@ def discard(builder: Builder, drafts: Iterable[Built]) -> None:
             builder.files.remove(segment_path(builder.folder, draft.name))
 
 
-def rewrite(builder: Builder, loans: Sequence[Loan], properties: Properties) -> list[Built]:
+def rewrite(builder: Builder, refs: Sequence[SegmentRef], properties: Properties) -> list[Built]:
     """Segments with the live rows of published ones, in order."""
-    return builder.write(_rows(builder, loans), properties)
+    return builder.write(_rows(builder, refs), properties)
 
 
-def _rows(builder: Builder, loans: Sequence[Loan]) -> Iterator[Rows]:
+def _rows(builder: Builder, refs: Sequence[SegmentRef]) -> Iterator[Rows]:
     no_cache = Cache(builder.files, builder.folder, [], None, builder.limits)
-    for loan in loans:
-        part = Part(loan.open(builder.files, no_cache), loan.entry.live())
+    for ref in refs:
+        part = Part(ref.open(builder.files, no_cache), ref.entry.live())
         yield from builder.while_leased(part.verified_rows())

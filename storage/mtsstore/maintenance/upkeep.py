@@ -18,7 +18,7 @@ from mtsstore.maintenance.merging import Merge, compaction, due_merge, due_seal
 from mtsstore.maintenance.rewriting import rewrite
 from mtsstore.segments.build import Builder, Built
 from mtsstore.segments.cache import Cache
-from mtsstore.segments.remote import loan_of
+from mtsstore.segments.remote import ref_of
 
 _log = logging.getLogger("mtsindex")
 _REST = 20  # after a failure, wait this many times as long as the attempt took
@@ -26,7 +26,7 @@ _REST = 20  # after a failure, wait this many times as long as the attempt took
 Planner = Callable[[View, Limits], Merge | None]
 
 
-class Elsewhere(NamedTuple):
+class RemoteMerging(NamedTuple):
     """Other processes, which do a load's merging in place of this one."""
 
     run: Callable[[Callable[[], list[Built]]], list[Built]]  # is given a job that pickles
@@ -62,14 +62,14 @@ class Upkeep:
             raise
         self._swept = None
 
-    def after_write(self, elsewhere: Elsewhere | None = None) -> None:
+    def after_write(self, remote: RemoteMerging | None = None) -> None:
         """The write has committed, so nothing here may make it look failed."""
-        planners: list[Planner] = [elsewhere.due_merge] if elsewhere else [due_seal, due_merge]
+        planners: list[Planner] = [remote.due_merge] if remote else [due_seal, due_merge]
         for planner in planners:
             started = time.monotonic()
             if started >= self._resume_at.get(planner, 0):
                 try:
-                    self._merge_if_due(planner, elsewhere)
+                    self._merge_if_due(planner, remote)
                 except Exception:
                     _log.info("Merging failed; a later write will try again.", exc_info=True)
                     now = time.monotonic()
@@ -107,24 +107,24 @@ class Upkeep:
             self._files.make_folder(self._folder)
             return self._files.try_lock(self._folder / "merge.lock")
 
-    def _merge_if_due(self, planner: Planner, elsewhere: Elsewhere | None) -> None:
+    def _merge_if_due(self, planner: Planner, remote: RemoteMerging | None) -> None:
         if planner(self._viewer.current(), self._limits) and (turn := self._try_turn()):
             try:
                 # Plan again: the last holder may have done it.
                 if merge := planner(self._viewer.current(), self._limits):
-                    self._run(merge, elsewhere)
+                    self._run(merge, remote)
             finally:
                 turn.release()
 
-    def _run(self, merge: Merge, elsewhere: Elsewhere | None = None) -> None:
+    def _run(self, merge: Merge, remote: RemoteMerging | None = None) -> None:
         if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
             return
         with self.load() as builder:
             properties = merge.view.contents.properties
-            if elsewhere is None:
+            if remote is None:
                 built = builder.write(merge.rows(), properties)
             else:
-                loans = [loan_of(merge.view.parts[name]) for name in merge.names]
-                built = elsewhere.run(partial(rewrite, builder, loans, properties))
+                refs = [ref_of(merge.view.parts[name]) for name in merge.names]
+                built = remote.run(partial(rewrite, builder, refs, properties))
             self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))
         self._viewer.current()  # lets go of the old files

@@ -18,7 +18,7 @@ _MASKS_A_SEGMENT = 8
 _FILES, _LIMITS = Files(), Limits()
 
 
-class Loan(NamedTuple):
+class SegmentRef(NamedTuple):
     """A `Part` as a small value that pickles. The rows that do not count are its deleted ones."""
 
     path: Path
@@ -35,13 +35,13 @@ class Loan(NamedTuple):
         return Segment(ArrayFile(files, self.path, size), rows, first_id, cache)
 
 
-def loan_of(part: Part) -> Loan:
+def ref_of(part: Part) -> SegmentRef:
     segment, live = part
     entry = Entry(segment.rows, len(segment.file.buffer), segment.first_id)
-    return Loan(segment.file.path, entry if live is None else entry.with_live(live))
+    return SegmentRef(segment.file.path, entry if live is None else entry.with_live(live))
 
 
-class Borrower:
+class SegmentPool:
     """Keeps the segments used last open, with their caches. Safe from many threads.
 
     `memo` is for values that hold segments: it is emptied whenever one is let go.
@@ -53,25 +53,25 @@ class Borrower:
         self._open: dict[Path, tuple[Segment, dict[bytes | None, Part]]] = {}  # least recent first
         self._caches: WeakValueDictionary[Path, Cache] = WeakValueDictionary()
 
-    def parts(self, loans: Sequence[Loan], database_bytes: int) -> tuple[Part, ...]:
+    def parts(self, refs: Sequence[SegmentRef], database_bytes: int) -> tuple[Part, ...]:
         """The same loan gives the same objects. The database's size sets its caches' allowance."""
         with self._lock():
-            parts = tuple(self._part(loan, database_bytes) for loan in loans)
-            wanted = {loan.path for loan in loans}
+            parts = tuple(self._part(ref, database_bytes) for ref in refs)
+            wanted = {ref.path for ref in refs}
             for path in [path for path in self._open if path not in wanted]:
                 # A removed file takes up disk for as long as it is mapped.
                 if len(self._open) > self._most_segments or not _FILES.exists(path):
                     self._let_go(path)
             return parts
 
-    def _part(self, loan: Loan, database_bytes: int) -> Part:
-        path, entry = loan
+    def _part(self, ref: SegmentRef, database_bytes: int) -> Part:
+        path, entry = ref
         folder = path.parent.with_name(CACHE)
         cache = self._caches.get(folder) or Cache(_FILES, path.parent, [folder], folder, _LIMITS)
         self._caches[folder], cache.database_bytes = cache, database_bytes
         if path in self._open and not _is_usable(self._open[path][0]):
             self._let_go(path)
-        opened = self._open.pop(path) if path in self._open else (loan.open(_FILES, cache), {})
+        opened = self._open.pop(path) if path in self._open else (ref.open(_FILES, cache), {})
         segment, parts = self._open[path] = opened
         mask = entry.deleted
         part = parts[mask] = parts.pop(mask) if mask in parts else Part(segment, entry.live())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mtsindex.measures.dtw.windows.rolling import Target, fill_tile_from, new_tile
-from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import kernel
 from mtsindex.series.prepare import AS_GIVEN, Prepared
@@ -18,13 +18,18 @@ _FFT_ERROR = 2.0**-42  # of one product, as a share of both norms: far above 2â
 
 @kernel
 def _bound(
-    block: Prepared, contest: Contest, target: Target, products: Array, errors: Array, energy: float
+    excerpt: Prepared,
+    candidates: Candidates,
+    target: Target,
+    products: Array,
+    errors: Array,
+    energy: float,
 ) -> None:
-    (steps, channels), starts = target.query.shape, contest.starts
+    (steps, channels), starts = target.query.shape, candidates.starts
     tile, squares, slack = new_tile(steps, channels), np.empty(steps), np.empty(steps)
     rounding, stop = 2.0**-48 * (steps + channels), 0
     while stop < len(starts):
-        at, stop = stop, fill_tile_from(block.values, starts, stop, target, tile)
+        at, stop = stop, fill_tile_from(excerpt.values, starts, stop, target, tile)
         first, count = starts[at], starts[stop - 1] - starts[at] + 1
         for window in range(count):
             squares[window], slack[window] = energy, rounding * (energy + 4 * channels)
@@ -39,9 +44,9 @@ def _bound(
         for each in range(at, stop):
             square, error = squares[starts[each] - first], slack[starts[each] - first]
             if abs(square) + error < np.inf:
-                contest.lows[each] = np.sqrt(max(square - error, 0.0)) / target.unit
+                candidates.lows[each] = np.sqrt(max(square - error, 0.0)) / target.unit
             if error < _PRECISE * square < np.inf:
-                contest.highs[each] = np.sqrt(square + error) / target.unit
+                candidates.highs[each] = np.sqrt(square + error) / target.unit
 
 
 class Correlator:
@@ -59,10 +64,10 @@ class Correlator:
         self._errors = (_FFT_ERROR + 2.0**-50 * steps) * np.sqrt(energies) + leak
 
     @np.errstate(all="ignore")  # windows that overflow keep the bounds that they had
-    def bound(self, block: Prepared, contest: Contest) -> None:
+    def bound(self, excerpt: Prepared, candidates: Candidates) -> None:
         target, size = self._target, self._size
         steps, channels = target.query.shape
-        values = block.values[: block.offsets[-1]].reshape(-1, channels)
+        values = excerpt.values[: excerpt.offsets[-1]].reshape(-1, channels)
         base = target.origin if target.normalize == AS_GIVEN else values[0]
         hop = size - steps + 1
         padded = np.zeros((channels, (len(values) - steps) // hop * hop + size))
@@ -71,4 +76,4 @@ class Correlator:
         spectra *= self._spectrum
         products = np.ascontiguousarray(np.fft.irfft(spectra)[..., :hop]).reshape(channels, -1)
         errors = self._errors * np.sqrt(np.einsum("ij,ij->i", padded, padded))
-        _bound(block, contest, target, products, errors, self._energy)
+        _bound(excerpt, candidates, target, products, errors, self._energy)

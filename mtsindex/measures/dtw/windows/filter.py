@@ -12,17 +12,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mtsindex.measures.base import Matcher, Measure
-from mtsindex.measures.dtw.measure import WarpMatcher
+from mtsindex.measures.base import BoundMeasure, Measure
+from mtsindex.measures.dtw.measure import BoundDTW
 from mtsindex.measures.dtw.recurrence import LANES
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import SharedBand, bound_groups
 from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import sift_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
-from mtsindex.measures.overlaps import Contest, thin_out
-from mtsindex.measures.segment_data import Corpus, Members, Source
-from mtsindex.measures.windows import Probe, contest_of, unbounded
+from mtsindex.measures.overlaps import Candidates, prune_candidates
+from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
+from mtsindex.measures.windows import WindowFilter, candidates_at, unbounded
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property
@@ -46,7 +46,7 @@ _LONGEST_REST = 16
 _EMPTY = unbounded(np.empty(0, np.uint8), 0.0)
 
 
-class _Habit:
+class _Backoff:
     """Whether to try a bound. Each time that it fails to pay, it rests about twice as long."""
 
     def __init__(self) -> None:
@@ -61,44 +61,49 @@ class _Habit:
         self._rest = 0 if paid else min(2 * self._rest + 1, _LONGEST_REST)
 
 
-def _part(contest: Contest, first: int, stop: int) -> Contest:
-    return Contest._make([column[first:stop] for column in contest])
+def _part(candidates: Candidates, first: int, stop: int) -> Candidates:
+    return Candidates._make([column[first:stop] for column in candidates])
 
 
-def _thinned(contest: Contest, reach: int) -> Contest:
-    kept = thin_out(contest, reach)
-    return _part(contest, 0, kept) if kept else _EMPTY
+def _thinned(candidates: Candidates, reach: int) -> Candidates:
+    kept = prune_candidates(candidates, reach)
+    return _part(candidates, 0, kept) if kept else _EMPTY
 
 
 @functools.lru_cache(64)
-def _bound_to(measure: Measure, layout: Layout, steps: int) -> Matcher[Any]:
+def _bound_to(measure: Measure, layout: Layout, steps: int) -> BoundMeasure[Any]:
     """The windows are what is compared, so their mean length is the pattern's."""
-    window = Source(pack_one(np.empty((steps, 1))))
-    return measure.bind(Corpus([Members(window)], layout, 1))
+    band_cells = SegmentData(pack_one(np.empty((steps, 1))))
+    return measure.bind(Corpus([LiveRows(band_cells)], layout, 1))
 
 
-class WarpProbe(Probe):
+class DtwWindowFilter(WindowFilter):
     stages = ("piecewise", "lb_keogh")
-    matcher: WarpMatcher
+    bound_measure: BoundDTW
 
     def __init__(self, measure: Measure, items: Corpus, pattern: Packed) -> None:
         super().__init__(_bound_to(measure, items.layout, int(pattern.lengths()[0])), pattern)
-        self._resamples = self.matcher.length not in (0, self.steps)
+        self._resamples = self.bound_measure.length not in (0, self.steps)
         self._bands: dict[int, SharedBand] = {}
-        self._habits: defaultdict[int, _Habit] = defaultdict(_Habit)  # by group size; 0 for pieces
+        self._backoffs: defaultdict[int, _Backoff] = defaultdict(
+            _Backoff
+        )  # by group size; 0 for pieces
 
     @cached_property
     def seconds(self) -> float:
-        channels, pair = self.matcher.channels, self.matcher.pair_seconds(self.steps, self.steps)
+        channels, pair = (
+            self.bound_measure.channels,
+            self.bound_measure.pair_seconds(self.steps, self.steps),
+        )
         if self._resamples:
-            return 4e-9 * max(self.steps, self.matcher.length) * channels + pair
+            return 4e-9 * max(self.steps, self.bound_measure.length) * channels + pair
         return 2e-10 * self.steps * channels + pair if self._warps else 2e-8 * channels
 
     @cached_property
     def _pattern(self) -> Pattern:
-        steps, matcher = self.steps, self.matcher
-        values = self.features.values[: steps * matcher.channels].reshape(steps, -1)
-        return pattern_of(values, matcher.preparation.normalize, matcher.window)
+        steps, bound_measure = self.steps, self.bound_measure
+        values = self.features.values[: steps * bound_measure.channels].reshape(steps, -1)
+        return pattern_of(values, bound_measure.preparation.normalize, bound_measure.band_cells)
 
     @cached_property
     def _warps(self) -> bool:
@@ -125,84 +130,94 @@ class WarpProbe(Probe):
         return [*costs, -(-windows // LANES) * LANES]
 
     def sift(
-        self, block: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Contest, list[int]]:
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
+    ) -> tuple[Candidates, list[int]]:
         if self._resamples:
-            contest = unbounded(kinds, limit)
-            return contest, [len(contest.starts)] * 2
-        contest = self._by_pieces(block, kinds, limit)
-        past_pieces, past_keogh = len(contest.starts), 0
+            candidates = unbounded(kinds, limit)
+            return candidates, [len(candidates.starts)] * 2
+        candidates = self._by_pieces(excerpt, kinds, limit)
+        past_pieces, past_keogh = len(candidates.starts), 0
         if self._warps:
-            contest, past_keogh = self._by_groups(block, contest, reach, threads)
+            candidates, past_keogh = self._by_groups(excerpt, candidates, reach, threads)
         elif past_pieces * (self.steps + 64) > _FFT_VALUES * (len(kinds) + self.steps + 1024):
-            self._correlator.bound(block, contest)
-            contest = _thinned(contest, reach)
-        if len(contest.starts):
-            past_keogh += self._singly(block, contest, 1, threads)
-            contest = _thinned(contest, reach)
-        return contest, [past_pieces, min(max(past_keogh, len(contest.starts)), past_pieces)]
+            self._correlator.bound(excerpt, candidates)
+            candidates = _thinned(candidates, reach)
+        if len(candidates.starts):
+            past_keogh += self._singly(excerpt, candidates, 1, threads)
+            candidates = _thinned(candidates, reach)
+        return candidates, [past_pieces, min(max(past_keogh, len(candidates.starts)), past_pieces)]
 
-    def _by_pieces(self, block: Prepared, kinds: Array, limit: float) -> Contest:
-        pattern, habit = self._pattern, self._habits[0]
-        if not habit.due():
+    def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
+        pattern, backoff = self._pattern, self._backoffs[0]
+        if not backoff.due():
             return unbounded(kinds, limit)
-        starts, lows = sift_pieces(block, kinds, pattern.target, pattern.outline, limit)
+        starts, lows = sift_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
         if self._warps and limit < math.inf:
             saved = min(self._costs(len(kinds))) - min(self._costs(len(starts)))
-            spent = _PIECE_SECONDS * len(kinds) * len(pattern.outline.means)
-            habit.note(saved * self.seconds > spent or not len(starts))
-        return contest_of(starts, lows, kinds, limit)
+            spent = _PIECE_SECONDS * len(kinds) * len(pattern.piece_means.means)
+            backoff.note(saved * self.seconds > spent or not len(starts))
+        return candidates_at(starts, lows, kinds, limit)
 
     def _by_groups(
-        self, block: Prepared, contest: Contest, reach: int, threads: int
-    ) -> tuple[Contest, int]:
+        self, excerpt: Prepared, candidates: Candidates, reach: int, threads: int
+    ) -> tuple[Candidates, int]:
         """Also returns how many of the windows that it sampled passed LB_Keogh."""
         sampled = 0
-        if len(contest.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
-            return contest, sampled
-        if len(contest.starts) > 4 * LANES and contest.ceilings[0] == math.inf:
-            sampled += self._singly(block, contest, max(self.steps // 16, 8), threads)
-            contest = _thinned(contest, reach)
-        costs = self._costs(len(contest.starts))
+        if len(candidates.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
+            return candidates, sampled
+        if len(candidates.starts) > 4 * LANES and candidates.ceilings[0] == math.inf:
+            sampled += self._singly(excerpt, candidates, max(self.steps // 16, 8), threads)
+            candidates = _thinned(candidates, reach)
+        costs = self._costs(len(candidates.starts))
         for level, (size, _) in enumerate(self._groups):
             cost, otherwise = costs[level], min(costs[level + 1 :])
-            if cost >= _WORTH_TRYING * otherwise or not self._habits[size].due():
+            if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].due():
                 continue
-            self._grouped(block, contest, size, threads)
-            contest = _thinned(contest, reach)
-            if not len(contest.starts):
-                self._habits[size].note(True)
+            self._grouped(excerpt, candidates, size, threads)
+            candidates = _thinned(candidates, reach)
+            if not len(candidates.starts):
+                self._backoffs[size].note(True)
                 break
-            if size >= _SAMPLED_GROUP and len(contest.starts) > 4 * LANES:
-                stride = min(size, len(contest.starts) // LANES + 1)
-                sampled += self._singly(block, contest, stride, threads)
-                contest = _thinned(contest, reach)
-            costs = self._costs(len(contest.starts))
-            self._habits[size].note(cost + min(costs[level + 1 :]) < otherwise)
-        return contest, sampled
+            if size >= _SAMPLED_GROUP and len(candidates.starts) > 4 * LANES:
+                stride = min(size, len(candidates.starts) // LANES + 1)
+                sampled += self._singly(excerpt, candidates, stride, threads)
+                candidates = _thinned(candidates, reach)
+            costs = self._costs(len(candidates.starts))
+            self._backoffs[size].note(cost + min(costs[level + 1 :]) < otherwise)
+        return candidates, sampled
 
-    def _grouped(self, block: Prepared, contest: Contest, size: int, threads: int) -> None:
+    def _grouped(self, excerpt: Prepared, candidates: Candidates, size: int, threads: int) -> None:
         if size not in self._bands:
             self._bands[size] = shared_band(self._pattern, size)
         target, band = self._pattern.target, self._bands[size]
-        self._in_parts(lambda part: bound_groups(block, part, target, band), contest, size, threads)
+        self._in_parts(
+            lambda part: bound_groups(excerpt, part, target, band), candidates, size, threads
+        )
 
-    def _singly(self, block: Prepared, contest: Contest, stride: int, threads: int) -> int:
-        target, envelope, band = self._pattern.target, self._pattern.envelope, self.matcher.window
+    def _singly(self, excerpt: Prepared, candidates: Candidates, stride: int, threads: int) -> int:
+        target, envelope, band = (
+            self._pattern.target,
+            self._pattern.envelope,
+            self.bound_measure.band_cells,
+        )
 
-        def bound(part: Contest) -> int:
-            return bound_windows(block, part, stride, target, envelope, band)
+        def bound(part: Candidates) -> int:
+            return bound_windows(excerpt, part, stride, target, envelope, band)
 
-        return sum(self._in_parts(bound, contest, stride, threads))
+        return sum(self._in_parts(bound, candidates, stride, threads))
 
     def _in_parts(
-        self, bound: Callable[[Contest], Result], contest: Contest, stride: int, threads: int
+        self,
+        bound: Callable[[Candidates], Result],
+        candidates: Candidates,
+        stride: int,
+        threads: int,
     ) -> list[Result]:
         """Apply a bound that works on one window in `stride`, in calls of a bounded time."""
-        count = len(contest.starts)
+        count = len(candidates.starts)
         batches = min(CALL_SECONDS / self.seconds, count / stride / threads + LANES) // LANES
         size = stride * LANES * max(int(batches), 1)
         if count <= size:
-            return [bound(contest)]
-        parts = [_part(contest, first, first + size) for first in range(0, count, size)]
+            return [bound(candidates)]
+        parts = [_part(candidates, first, first + size) for first in range(0, count, size)]
         return parallel.run(bound, parts, threads)

@@ -21,7 +21,7 @@ from mtsindex.measures.dtw.windows.rolling import (
     narrow_window,
     new_tile,
 )
-from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import transpose
@@ -185,16 +185,21 @@ def _merge(tile: Tile, first: int, last: int, merged: int, groups: Groups, lane:
 
 @helper
 def _bound(
-    values: Array, contest: Contest, target: Target, band: SharedBand, tile: Tile, groups: Groups
+    values: Array,
+    candidates: Candidates,
+    target: Target,
+    band: SharedBand,
+    tile: Tile,
+    groups: Groups,
 ) -> None:
-    (steps, channels), starts = target.query.shape, contest.starts
+    (steps, channels), starts = target.query.shape, candidates.starts
     stop = origin = tiled = count = 0
     while stop < len(starts):
         if stop == tiled:
             origin, tiled = starts[stop], fill_tile_from(values, starts, stop, target, tile)
         at, ceiling = stop, 0.0
         while stop < tiled and starts[stop] - starts[at] < band.size:
-            stop, ceiling = stop + 1, max(ceiling, contest.ceilings[stop])
+            stop, ceiling = stop + 1, max(ceiling, candidates.ceilings[stop])
         if stop - at >= _FEWEST:
             first, last = starts[at], starts[stop - 1]
             _merge(tile, first - origin, last - origin, steps, groups, count)
@@ -212,12 +217,14 @@ def _bound(
             for lane in range(count):
                 low = least_distance(target, groups.squares[lane])
                 for member in range(groups.members[lane, 0], groups.members[lane, 1]):
-                    contest.lows[member] = max(contest.lows[member], low)
+                    candidates.lows[member] = max(candidates.lows[member], low)
             count = 0
 
 
 @kernel
-def bound_groups(block: Prepared, contest: Contest, target: Target, band: SharedBand) -> None:
+def bound_groups(
+    excerpt: Prepared, candidates: Candidates, target: Target, band: SharedBand
+) -> None:
     """Raise the lower bounds, in groups that span up to `band.size` starts."""
     steps, channels = target.query.shape
     middles = np.zeros((LANES, (len(band.firsts) + WIDTH) * channels), np.float32)
@@ -234,4 +241,4 @@ def bound_groups(block: Prepared, contest: Contest, target: Target, band: Shared
     )
     for lane in range(LANES):
         groups.origins[lane] = lane * middles.shape[1]
-    _bound(block.values, contest, target, band, new_tile(steps, channels), groups)
+    _bound(excerpt.values, candidates, target, band, new_tile(steps, channels), groups)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.cells import Window, envelope, intervals
+from mtsindex.measures.dtw.cells import BandCells, envelope, intervals
 from mtsindex.measures.dtw.windows.groups import SharedBand
-from mtsindex.measures.dtw.windows.pieces import Outline
+from mtsindex.measures.dtw.windows.pieces import PatternPieces
 from mtsindex.measures.dtw.windows.rolling import Target
 from mtsindex.measures.dtw.windows.single import Envelope
 from mtsindex.runtime.arrays import Array
@@ -21,13 +21,13 @@ _PIECES, _FEWEST_PIECES, _SHORT_PIECE = 32, 8, 4
 class Pattern(NamedTuple):
     values: Array  # the target's, in float64
     target: Target
-    outline: Outline
+    piece_means: PatternPieces
     envelope: Envelope
     firsts: Array  # the first and the last of its steps that each step of a window can meet
     lasts: Array
 
 
-def pattern_of(prepared: Array, normalize: int, band: Window) -> Pattern:
+def pattern_of(prepared: Array, normalize: int, band: BandCells) -> Pattern:
     steps, channels = prepared.shape
     origin = prepared[0] * (normalize == AS_GIVEN)
     values = prepared - origin
@@ -41,8 +41,10 @@ def pattern_of(prepared: Array, normalize: int, band: Window) -> Pattern:
     padded = np.full((2, -(-values.size // WIDTH) * WIDTH), np.nan, np.float32)
     padded[0, : values.size], padded[1, : values.size] = lower, upper
     widest = int((lasts - firsts).max()) + 1
-    outline = _outline(values, lower, upper, firsts, lasts, widest)
-    return Pattern(values, target, outline, Envelope(padded[0], padded[1], widest), firsts, lasts)
+    piece_means = _piece_means(values, lower, upper, firsts, lasts, widest)
+    return Pattern(
+        values, target, piece_means, Envelope(padded[0], padded[1], widest), firsts, lasts
+    )
 
 
 def shared_band(pattern: Pattern, size: int) -> SharedBand:
@@ -66,9 +68,9 @@ def _errors(steps: int, channels: int) -> tuple[float, float]:
     return rounding * norm, math.exp(2 * (rounding + centering) + summing)
 
 
-def _outline(
+def _piece_means(
     values: Array, lower: Array, upper: Array, firsts: Array, lasts: Array, widest: int
-) -> Outline:
+) -> PatternPieces:
     steps = len(values)
     # A wide band smooths the envelope, so that short pieces tell little more than long ones.
     size = max(steps // _PIECES, min(max(widest // 4, _SHORT_PIECE), steps // _FEWEST_PIECES), 1)
@@ -77,7 +79,7 @@ def _outline(
     )
     order = gaps.argsort()
     run = 1 << narrowest.bit_length() - 1 if widest > 1 else 0
-    return Outline(
+    return PatternPieces(
         pieces.take(order, 0), corridor.take(order, 0), means[order], reach.take(order, 0), run
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mtsindex.measures.dtw.batch import warp
 from mtsindex.measures.dtw.bounds import lb_keogh
-from mtsindex.measures.dtw.cells import Window
+from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import LANES, Lanes, new_lanes
 from mtsindex.measures.dtw.windows.rolling import (
     Target,
@@ -18,7 +18,7 @@ from mtsindex.measures.dtw.windows.rolling import (
     narrow_window,
     new_tile,
 )
-from mtsindex.measures.overlaps import Contest
+from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import WIDTH
@@ -39,13 +39,13 @@ def _limit(target: Target, ceiling: float) -> Any:
 
 
 @inlined
-def _record(contest: Contest, at: int, target: Target, square: float, limit: float) -> None:
+def _record(candidates: Candidates, at: int, target: Target, square: float, limit: float) -> None:
     """Past `limit`, the square may be that of an abandoned window."""
     if square <= limit:
-        contest.lows[at] = max(contest.lows[at], least_distance(target, square))
-        contest.highs[at] = greatest_distance(target, square)
+        candidates.lows[at] = max(candidates.lows[at], least_distance(target, square))
+        candidates.highs[at] = greatest_distance(target, square)
     else:
-        contest.lows[at] = np.inf
+        candidates.lows[at] = np.inf
 
 
 @helper
@@ -55,37 +55,37 @@ def _warp_batch(
     queue: Array,
     target: Target,
     envelope: Envelope,
-    band: Window,
-    contest: Contest,
+    band: BandCells,
+    candidates: Candidates,
 ) -> None:
     (lower, upper, _), ceiling = envelope, 0.0
     for lane in range(len(queue)):
         lanes.starts[lane], lanes.lengths[lane] = lane * len(lower), len(target.query)
-        ceiling = max(ceiling, contest.ceilings[queue[lane]])
+        ceiling = max(ceiling, candidates.ceilings[queue[lane]])
     limit = _limit(target, ceiling)
     warp(batch, lanes, len(queue), target.query, band, lower, upper, limit, 0)
     for lane in range(len(queue)):
-        _record(contest, queue[lane], target, lanes.squares[lane], limit)
+        _record(candidates, queue[lane], target, lanes.squares[lane], limit)
 
 
 @helper
 def _bound(
     values: Array,
-    contest: Contest,
+    candidates: Candidates,
     stride: int,
     target: Target,
     envelope: Envelope,
-    band: Window,
+    band: BandCells,
     tile: Tile,
     batch: Array,
     lanes: Lanes,
     queue: Array,
 ) -> int:
-    (lower, upper, widest), starts = envelope, contest.starts
+    (lower, upper, widest), starts = envelope, candidates.starts
     size, channels = target.query.size, target.query.shape[1]
     first = tiled = queued = past_keogh = 0
     for at in range(0, len(starts), stride):
-        if contest.highs[at] < np.inf:
+        if candidates.highs[at] < np.inf:
             continue
         if at >= tiled:
             first, tiled = starts[at], fill_tile_from(values, starts, at, target, tile)
@@ -93,28 +93,35 @@ def _bound(
         if not narrow_window(values, starts[at] * channels, size, tile, starts[at] - first, slot):
             past_keogh += 1
             continue
-        limit = _limit(target, contest.ceilings[at])
+        limit = _limit(target, candidates.ceilings[at])
         bound = lb_keogh(slot, 0, size, lower, upper, limit)
         past_keogh += bound <= limit
         if bound > limit or widest == 1:  # with no warping, the bound is the distance
-            _record(contest, at, target, bound, limit)
+            _record(candidates, at, target, bound, limit)
             continue
         queue[queued], lanes.bounds[queued] = at, bound
         queued = (queued + 1) % LANES
         if not queued:
-            _warp_batch(batch, lanes, queue, target, envelope, band, contest)
+            _warp_batch(batch, lanes, queue, target, envelope, band, candidates)
     if queued:
-        _warp_batch(batch, lanes, queue[:queued], target, envelope, band, contest)
+        _warp_batch(batch, lanes, queue[:queued], target, envelope, band, candidates)
     return past_keogh
 
 
 @kernel
 def bound_windows(
-    block: Prepared, contest: Contest, stride: int, target: Target, envelope: Envelope, band: Window
+    excerpt: Prepared,
+    candidates: Candidates,
+    stride: int,
+    target: Target,
+    envelope: Envelope,
+    band: BandCells,
 ) -> int:
     """Bound every `stride`-th window that has no upper bound. Returns how many passed LB_Keogh."""
     (steps, channels), widest = target.query.shape, envelope.widest
     batch = np.empty(len(envelope.lower) * (LANES if widest > 1 else 1) + WIDTH, np.float32)
     lanes, queue = new_lanes(batch, channels, steps, widest), np.empty(LANES, np.int64)
     tile = new_tile(steps, channels)
-    return _bound(block.values, contest, stride, target, envelope, band, tile, batch, lanes, queue)
+    return _bound(
+        excerpt.values, candidates, stride, target, envelope, band, tile, batch, lanes, queue
+    )

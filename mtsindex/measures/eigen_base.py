@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.measures.base import Features, Matcher, Measure, cache_key
-from mtsindex.measures.segment_data import Append, Corpus, Source
+from mtsindex.measures.base import BoundMeasure, Features, Measure, cache_key
+from mtsindex.measures.segment_data import Append, Corpus, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
+from mtsindex.series.eigenpairs import Eigenpairs, decompose
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import STANDARDIZED, Preparation
-from mtsindex.series.spectra import Spectra, decompose
 
 _TASK_SECONDS = 0.005
 
@@ -23,36 +23,36 @@ def decomposition_tasks(series: Packed) -> list[Array]:
     return parallel.split_by_cost(np.arange(series.items), seconds, _TASK_SECONDS)
 
 
-def changes_spectra(preparation: Preparation) -> bool:
+def changes_eigenpairs(preparation: Preparation) -> bool:
     return bool(
         len(preparation.channels) or len(preparation.scale) or preparation.normalize == STANDARDIZED
     )
 
 
-def spectra_of(
-    source: Source, preparation: Preparation, threads: int, centered: bool = True
-) -> Spectra:
+def eigenpairs_of(
+    data: SegmentData, preparation: Preparation, threads: int, centered: bool = True
+) -> Eigenpairs:
     """The stored spectra where they apply, and else cached ones."""
-    if source.spectra is not None and centered and not changes_spectra(preparation):
-        return source.spectra
+    if data.eigenpairs is not None and centered and not changes_eigenpairs(preparation):
+        return data.eigenpairs
 
     def build(append: Append) -> None:
-        def task(rows: Array) -> Spectra:
-            return decompose(source.series, rows, preparation, centered)
+        def task(rows: Array) -> Eigenpairs:
+            return decompose(data.series, rows, preparation, centered)
 
         ranks = []
-        for part in parallel.stream(task, decomposition_tasks(source.series), threads):
+        for part in parallel.stream(task, decomposition_tasks(data.series), threads):
             append("values", part.values)
             append("vectors", part.vectors)
             ranks.append(np.diff(part.offsets))
         append("offsets", offsets_of(np.concatenate(ranks)))
 
-    arrays = source.derived(cache_key("spectra" if centered else "moments", preparation), build)
-    channels = len(preparation.channels) or source.series.channels
-    return Spectra(arrays["values"], arrays["vectors"], arrays["offsets"], channels)
+    arrays = data.derived(cache_key("spectra" if centered else "moments", preparation), build)
+    channels = len(preparation.channels) or data.series.channels
+    return Eigenpairs(arrays["values"], arrays["vectors"], arrays["offsets"], channels)
 
 
-class SpectralMatcher(Matcher[Features]):
+class BoundEigenMeasure(BoundMeasure[Features]):
     """A measure on the eigenpairs of each series' covariance, or of AᵀA unless `centered`."""
 
     scans_exactly = True
@@ -71,21 +71,21 @@ class SpectralMatcher(Matcher[Features]):
                 "tell series of one channel apart. Use mts.DTW() or mts.Euclidean()."
             )
 
-    def decompose(self, series: Packed, rows: Array) -> Spectra:
+    def decompose(self, series: Packed, rows: Array) -> Eigenpairs:
         return decompose(series, rows, self.preparation_for(series), self._centered)
 
-    def spectra(self, source: Source, threads: int | None = None) -> Spectra:
-        return spectra_of(source, self.preparation, threads or self._threads, self._centered)
+    def eigenpairs(self, data: SegmentData, threads: int | None = None) -> Eigenpairs:
+        return eigenpairs_of(data, self.preparation, threads or self._threads, self._centered)
 
 
-class AxesMatcher(SpectralMatcher[Spectra]):
+class BoundAxesMeasure(BoundEigenMeasure[Eigenpairs]):
     """One that compares the eigenpairs as they are."""
 
-    def describe(self, series: Packed, rows: Array) -> Spectra:
+    def features(self, series: Packed, rows: Array) -> Eigenpairs:
         return self.decompose(series, rows)
 
-    def describe_stored(self, source: Source, rows: Array) -> tuple[Spectra, Array]:
-        return self.spectra(source), rows
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Eigenpairs, Array]:
+        return self.eigenpairs(data), rows
 
-    def stored_queries(self, source: Source, rows: Array) -> Spectra:
-        return self.spectra(source).take(rows)
+    def stored_queries(self, data: SegmentData, rows: Array) -> Eigenpairs:
+        return self.eigenpairs(data).take(rows)

@@ -141,7 +141,7 @@ def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array)
 
 
 @helper
-def eigenpairs(matrix: Array, size: int, axes: Array, work: Array) -> None:
+def solve_symmetric(matrix: Array, size: int, axes: Array, work: Array) -> None:
     """Put the eigenvalues in work[0], unsorted, and the eigenvectors in the rows of `axes`.
 
     `matrix` has a largest entry of about 1 and is destroyed. `axes` and `work` start as zeros.

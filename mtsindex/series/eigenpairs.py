@@ -9,7 +9,7 @@ from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.runtime.compiler import allocating, helper, kernel
 from mtsindex.runtime.instructions import read_only
 from mtsindex.runtime.simd import DOUBLES
-from mtsindex.series.eigen import eigenpairs, gram
+from mtsindex.series.eigensolver import gram, solve_symmetric
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
 
@@ -20,7 +20,7 @@ _GRAM_STEPS = 64  # copied to scratch at a time
 _NARROW = 24  # up to this many channels, the covariance itself is always cheap
 
 
-class Spectra(NamedTuple):
+class Eigenpairs(NamedTuple):
     """Series i has the components `offsets[i]:offsets[i + 1]`, by falling eigenvalue.
 
     Component j is `values[j]` (float64) and `vectors[j * channels:(j + 1) * channels]` (float32).
@@ -35,12 +35,12 @@ class Spectra(NamedTuple):
         """One series' eigenvectors, as (rank, channel)."""
         return self.vectors.reshape(-1, self.channels)[self.offsets[row] : self.offsets[row + 1]]
 
-    def take(self, rows: Array) -> "Spectra":
+    def take(self, rows: Array) -> "Eigenpairs":
         sizes = self.offsets[rows + 1] - self.offsets[rows]
         offsets = offsets_of(sizes)
         components = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
         axes = self.vectors.reshape(-1, self.channels).take(components, axis=0)
-        return Spectra(
+        return Eigenpairs(
             frozen(self.values[components]), frozen(axes.ravel()), offsets, self.channels
         )
 
@@ -85,7 +85,7 @@ def _gram_eigenpairs(values: Array) -> tuple[Array, Array]:
         peak = max(peak, matrix[at, at])
     for place in range(matrix.size):
         matrix.flat[place] *= 1 / peak
-    eigenpairs(matrix, size, axes, work)
+    solve_symmetric(matrix, size, axes, work)
     for at in range(size):
         work[0, at] *= peak
     return work[0, :size], axes
@@ -143,14 +143,14 @@ def _decompose(
 
 def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
-) -> Spectra:
+) -> Eigenpairs:
     """The spectra of the prepared series at `rows`; of AᵀA itself unless `centered`."""
     wide = (len(preparation.channels) or series.channels) > _NARROW or None
-    return Spectra(*_decompose(series[:], rows, preparation[:], centered, wide))
+    return Eigenpairs(*_decompose(series[:], rows, preparation[:], centered, wide))
 
 
-def join(parts: Sequence[Spectra]) -> Spectra:
-    return Spectra(
+def join(parts: Sequence[Eigenpairs]) -> Eigenpairs:
+    return Eigenpairs(
         frozen(np.concatenate([part.values for part in parts])),
         frozen(np.concatenate([part.vectors for part in parts])),
         offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),

@@ -40,7 +40,7 @@ def timed_on(path: Path, work: Callable, inputs, *, threads=1, benchmark=None) -
         return timed_warm(lambda argument: work(db, argument), inputs, benchmark)
 
 
-class Shelf:
+class Workspace:
     """Makes each thing on first use. Callers must not change a database that they did not build."""
 
     def __init__(self, folder: Path) -> None:
