@@ -43,6 +43,13 @@ class Measure(ABC):
     scale: Sequence[Any] | Mapping[str, float] | Array | None = None
     normalize: bool | str = False
 
+    # What this kind of measure can do. Code outside its folder asks these, and never for its class.
+    least_channels: ClassVar[int] = 1
+    symmetric: ClassVar[bool] = True  # whether d(a, b) always equals d(b, a)
+    searches_windows: ClassVar[bool] = False  # whether `find` and `monitor` accept it
+    aligns_steps: ClassVar[bool] = False  # whether it has a warping path, and can average series
+    has_band: ClassVar[bool] = False  # whether it has a `band` that can be learned
+
     def __post_init__(self) -> None:
         self._set("channels", checked_channels(self.channels))
         self._set("scale", checked_scale(self.scale))

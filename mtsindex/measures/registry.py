@@ -12,7 +12,7 @@ import dataclasses
 import inspect
 import pkgutil
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -116,3 +116,12 @@ def sliding_measure(measure: Any) -> Measure:
 
 def probe_for(measure: Measure, items: Corpus, pattern: Packed) -> WindowFilter:
     return _PROBES[type(measure)](measure, items, pattern)
+
+
+WINDOW_DEFAULT = _DEFAULT
+
+
+def default_measure(channels: int, options: Iterable[str] = ()) -> Measure:
+    """Eros, unless there are too few channels for it or it lacks one of `options`. Else DTW."""
+    suits = channels >= _EROS.least_channels and all(hasattr(_EROS, name) for name in options)
+    return _EROS if suits else _DTW

@@ -44,6 +44,8 @@ class SPCA(Measure):
 
     variance: float = 0.95
 
+    least_channels = 2
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.variance, Real) or isinstance(self.variance, bool):

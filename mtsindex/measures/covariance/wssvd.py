@@ -50,6 +50,8 @@ class WSSVD(Measure):
 
     centered: bool = False
 
+    least_channels = 2
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("centered", true_or_false("centered", self.centered))

@@ -40,6 +40,8 @@ class DTW(Measure):
     band: BandOption = "10%"
     length: int | str | None = None
 
+    searches_windows = aligns_steps = has_band = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("band", checked_band(self.band))
@@ -60,6 +62,8 @@ class Euclidean(Measure):
     """The root of Σ ‖xᵢ − yᵢ‖², after resampling to `length` steps: by default the items' mean."""
 
     length: int | str | None = None
+
+    searches_windows = aligns_steps = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

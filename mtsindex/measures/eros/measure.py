@@ -40,6 +40,8 @@ class Eros(Measure):
     weights: str | Sequence[float] | Array = "ratio"
     aggregate: str = "mean"
 
+    least_channels, searches_windows = 2, True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("aggregate", self.aggregate, ["mean", "min", "max"])
