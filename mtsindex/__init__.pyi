@@ -37,6 +37,7 @@ from .measures.base import Measure as Measure
 from .measures.covariance.log_euclidean import LogEuclidean as LogEuclidean
 from .measures.covariance.spca import SPCA as SPCA
 from .measures.covariance.wssvd import WSSVD as WSSVD
+from .measures.custom import Custom as Custom
 from .measures.dtw.band import Band as Band
 from .measures.dtw.functions import (
     envelope as envelope,

@@ -5,7 +5,7 @@ from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from mtsindex.dask.jobs import Cluster, Pending
+from mtsindex.dask.jobs import Jobs
 from mtsindex.database.columns import layout_of, snapshot_layout
 from mtsindex.database.loading import Load, with_layout
 from mtsindex.runtime.arrays import Array
@@ -50,16 +50,16 @@ class Writer(NamedTuple):
         return Written(built, layout_of(load.properties({})))
 
 
-Start: TypeAlias = Callable[[Writer], Sequence[Pending]]
+Start: TypeAlias = Callable[[Writer], Sequence[Any]]
 
 
 class ClusterLoad:
     """One call of `add`. `layout` and `id_type` are the database's, where it has them yet."""
 
     def __init__(
-        self, cluster: Cluster, store: Store, missing: str, replace: bool, progress: Progress
+        self, jobs: Jobs, store: Store, missing: str, replace: bool, progress: Progress
     ) -> None:
-        self._cluster, self._store = cluster, store
+        self._jobs, self._store = jobs, store
         self._missing, self._progress, self.replace = missing, progress, replace
         snapshot = store.snapshot()
         self.layout = snapshot_layout(snapshot)
@@ -71,15 +71,15 @@ class ClusterLoad:
 
     def run(self, start: Start, *, small_parts: bool) -> tuple[Array, list[Any]]:
         """The ids, and each part's remarks. `start` begins a job for each part, in order."""
-        cluster = self._cluster
+        jobs = self._jobs
         remote = RemoteMerging(
-            lambda job: cluster.start(job).result(), max(2 * len(cluster.threads), _LEAST_SPARED)
+            lambda job: jobs.start(job).result(), max(2 * len(jobs.threads), _LEAST_SPARED)
         )
         with self._store.load(remote) as builder:
             first = drafting(builder) if small_parts else builder
             with reporting(self._progress) as advance:
-                parts: list[Written] = cluster.collect(
-                    start(Writer(first, self._missing, min(cluster.threads))),
+                parts: list[Written] = jobs.collect(
+                    start(Writer(first, self._missing, min(jobs.threads))),
                     lambda _, part: advance(sum(each.rows for each in part.built)),
                 )
             layouts = dict.fromkeys(part.layout for part in parts)
@@ -87,9 +87,9 @@ class ClusterLoad:
             expected = properties({})
             built = [each for part in parts for each in part.built]
             if small_parts:
-                groups = in_groups(builder, built, len(cluster.threads))
-                joined = cluster.collect(
-                    [cluster.start(partial(join, builder, group, expected)) for group in groups],
+                groups = in_groups(builder, built, len(jobs.threads))
+                joined = jobs.collect(
+                    [jobs.start(partial(join, builder, group, expected)) for group in groups],
                     lambda at, _: discard(builder, groups[at]),
                 )
                 built = [each for some in joined for each in some]

@@ -7,29 +7,23 @@ from typing import Any
 import numpy as np
 
 from mtsindex.dask.assignment import Line, Share
-from mtsindex.dask.jobs import Cluster, Pending
-from mtsindex.dask.worker_search import (
-    Found,
-    WorkerSegments,
-    bound_to,
-    renumbered,
-    search_under,
-    summary_of,
-)
-from mtsindex.database.columns import live_rows_of, snapshot_layout
+from mtsindex.dask.jobs import Jobs
+from mtsindex.dask.worker_search import WorkerSegments, statistics_of, trimmed
+from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.handle import Database
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
-from mtsindex.measures.base import BoundMeasure, Measure
+from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.registry import measure_or_default
-from mtsindex.measures.topk import CANDIDATE
+from mtsindex.measures.segment_data import mean_length
+from mtsindex.measures.topk import CANDIDATE, THRESHOLD
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
-from mtsindex.search.merge import merged
+from mtsindex.search.merge import Found
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.series.inputs import Layout
@@ -41,7 +35,7 @@ _WAVE_VALUES = 1 << 19  # keeps a task's message to a few megabytes
 
 
 def search_many(
-    cluster: Cluster,
+    jobs: Jobs,
     store: Store,
     queries: Any,
     k: int,
@@ -59,7 +53,7 @@ def search_many(
             )
         packed, _ = in_either_layout(as_queries, queries, layout, measure)
         measure = measure_or_default(measure, layout.channels)
-        search = _Search(cluster, snapshot, names, layout, measure, where, request)
+        search = _Search(jobs, snapshot, names, layout, measure, where, request)
         costs = np.maximum(packed.lengths() * packed.channels, _WAVE_VALUES // _WAVE_QUERIES)
         split = parallel.split_by_cost(np.arange(packed.items), costs, _WAVE_VALUES)
         # All waves are under way at once, so a worker that waits in one has work in the next.
@@ -85,7 +79,7 @@ class _Search:
 
     def __init__(
         self,
-        cluster: Cluster,
+        jobs: Jobs,
         snapshot: Snapshot,
         names: list[str],
         layout: Layout,
@@ -93,12 +87,12 @@ class _Search:
         where: Where,
         request: Request,
     ) -> None:
-        self.cluster, self.request, self._layout = cluster, request, layout
+        self.jobs, self.request, self._layout = jobs, request, layout
         selected, live = snapshot.select(where), snapshot.parts
         files, self.unsealed = _in_order(selected, names)
         self._bytes = sum(len(part.segment.file.buffer) for part in files)
         # By all their rows, so that no filter or deletion moves a segment to another worker.
-        self.line = Line([part.segment.rows for part in files], cluster.threads)
+        self.line = Line([part.segment.rows for part in files], jobs.threads)
         self.wanted = [at for at, part in enumerate(files) if live_count(part)]
         self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, files)], selected)
         bound_measure = memoize(
@@ -107,33 +101,29 @@ class _Search:
         segments = tuple(part.segment for part in (*files, *self.unsealed))
         self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
 
-    def start(self, share: Share, queries: Packed, limits: Array) -> Pending:
-        refs = [self._refs[at] for at in share.segments]
-        segments = self._worker_segments(refs, self.plan.bound_measure.measure, share.worker)
-        rows = share.queries
+    def start(self, share: Share, queries: Packed, limits: Array) -> Any:
+        refs, rows = [self._refs[at] for at in share.segments], share.queries
+        segments = self._on(share.worker, refs, self.plan.bound_measure.measure)
         job = partial(segments.search, _some(queries, rows), limits[rows], self.request)
-        return self.cluster.start(job, share.worker)
+        return self.jobs.start(job, share.worker)
 
-    def _worker_segments(
-        self, refs: list[SegmentRef], measure: Measure, worker: int
-    ) -> WorkerSegments:
-        return WorkerSegments(
-            refs, self._bytes, measure, self._layout, self.cluster.threads[worker]
-        )
+    def _on(self, worker: int, refs: list[SegmentRef], measure: Measure) -> WorkerSegments:
+        return WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
 
     def _bind(self, measure: Measure, files: list[Part], unsealed: list[Part]) -> BoundMeasure[Any]:
         """Weights and the mean length come from all live items, whatever the filter."""
-        bound_to([], measure, self._layout)  # refuses a bad measure before any worker starts
+        preparation_of(measure, self._layout)  # refuses bad channels before any worker starts
         by_worker: dict[int, list[SegmentRef]] = {}
         for part, worker in zip(files, self.line.homes(), strict=True):
             by_worker.setdefault(worker, []).append(ref_of(part))
         pending = [
-            self.cluster.start(self._worker_segments(refs, measure, worker).summaries, worker)
+            self.jobs.start(self._on(worker, refs, measure).statistics, worker)
             for worker, refs in by_worker.items()
         ]
-        summaries = [summary_of(live_rows_of(part), measure, self._layout, 1) for part in unsealed]
-        summaries += [summary for some in self.cluster.collect(pending) for summary in some]
-        return bound_to(summaries, measure, self._layout)
+        parts = statistics_of(unsealed, measure, self._layout, 1)
+        parts += [each for some in self.jobs.collect(pending) for each in some]
+        mean = mean_length(lengths for lengths, _ in parts)
+        return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts]))
 
 
 def _in_order(parts: tuple[Part, ...], names: list[str]) -> tuple[list[Part], list[Part]]:
@@ -159,29 +149,32 @@ class _Wave:
 
     def finish(self) -> list[Hits]:
         plan, request, count = self._search.plan, self._search.request, self._queries.items
-        here = plan_parts(plan.bound_measure, tuple(self._search.unsealed), 1)
+        here = plan_parts(plan.bound_measure, tuple(self._search.unsealed))
         if here.live_rows:
-            found = search_under(here, self._queries, self._limits, request)
-            self._take([len(plan.segments) - 1], np.arange(count), found)
+            batches = driver.search(here, self._queries, request, trimmed, self._limits)
+            self._take([len(plan.segments) - 1], np.arange(count), batches)
         self._collect()
-        if not plan.items:
-            (matches,) = driver.search(plan, self._queries, request)
-        else:
-            candidates = [np.concatenate(each) for each in self._candidates]
-            matches = merged(plan, candidates, min(request.k or 0, plan.items), self._counts)
-        return hits_of(plan, matches, request.method)
+        candidates = [np.concatenate(each) for each in self._candidates] if plan.items else []
+        k = min(request.k or 0, plan.items)
+        state = SearchState(self._limits, k, self._counts, request.method)
+        return hits_of(plan, Found(candidates, state))
 
     def _start(self, shares: list[Share]) -> None:
         self._shares = shares
         self._pending = [self._search.start(share, self._queries, self._limits) for share in shares]
 
     def _collect(self) -> None:
-        results = self._search.cluster.collect(self._pending)
-        for share, found in zip(self._shares, results, strict=True):
-            self._take(share.segments, share.queries, found)
+        results = self._search.jobs.collect(self._pending)
+        for share, batches in zip(self._shares, results, strict=True):
+            self._take(share.segments, share.queries, batches)
 
-    def _take(self, segments: list[int], queries: Array, found: Found) -> None:
-        self._limits[queries] = np.minimum(self._limits[queries], found.limits)
-        self._counts[queries] += found.counts
-        for at, candidates in zip(segments, found.candidates, strict=True):
-            self._candidates[at].append(renumbered(candidates, queries))
+    def _take(self, segments: list[int], queries: Array, batches: list[Found]) -> None:
+        """Add what some segments hold for `queries`. The batches are consecutive runs of those."""
+        for candidates, (topk, _, counts, _) in batches:
+            rows, queries = queries[: len(topk)], queries[len(topk) :]
+            self._limits[rows] = np.minimum(self._limits[rows], topk[:, THRESHOLD])
+            self._counts[rows] += counts
+            for at, found in zip(segments, candidates, strict=True):
+                renumbered = np.array(found, CANDIDATE)
+                renumbered["query"] = rows[found["query"]]
+                self._candidates[at].append(renumbered)

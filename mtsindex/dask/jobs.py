@@ -13,10 +13,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from threading import Event, Thread
-from typing import Any, Protocol, Self
+from typing import Any, Self
 from uuid import uuid4
 
-from mtsindex.database.handle import PathLike, open
+from mtsindex.database.handle import PathLike, open_store
 from mtsindex.errors import InputTypeError
 from mtsindex.extras import optional
 from mtsstore import Store, release_pages
@@ -31,7 +31,10 @@ distributed, psutil = (optional(name, "dask") for name in ("distributed", "psuti
 
 
 class Jobs:
-    """The jobs of one call. Those still running when it fails are cancelled."""
+    """The jobs of one call. Those still running when it fails are cancelled.
+
+    A job must pickle, and may run more than once. A worker is known by its place in `threads`.
+    """
 
     def __init__(self, client: Any) -> None:
         if not isinstance(client, distributed.Client) or client.asynchronous:
@@ -45,6 +48,7 @@ class Jobs:
         self.threads: Sequence[int] = [threads for _, threads in workers] or [1]
 
     def start(self, job: Callable[[], Any], worker: int | None = None) -> Any:
+        """Run `job` on `worker` if that can be, and otherwise on any. Returns a future."""
         preferred = self._addresses[worker] if self._addresses and worker is not None else None
         future = self.client.submit(
             partial(within_limit, job),  # opaque, so Dask does not search its arguments for keys
@@ -63,6 +67,7 @@ class Jobs:
     def collect(
         self, pending: Sequence[Any], each: Callable[[int, Any], object] | None = None
     ) -> list[Any]:
+        """The results in order, or the first error. `each(place, result)` sees each arrive."""
         if each is None:
             return list(self.client.gather(list(pending)))
         places = {future: place for place, future in enumerate(pending)}
@@ -105,28 +110,7 @@ def within_limit(job: Callable[..., Any], *arguments: Any) -> Any:
         done.set()
 
 
-__all__ = ["Cluster", "Pending", "open_store", "release_pages"]
-
-
-class Pending(Protocol):
-    def result(self) -> Any: ...
-
-
-class Cluster(Protocol):
-    """Jobs pickle, and may run more than once. Workers are known by their place in `threads`."""
-
-    threads: Sequence[int]
-
-    def start(self, job: Callable[[], Any], worker: int | None = None) -> Pending:
-        """Run `job` on `worker` if that can be, and otherwise on any."""
-
-    def collect(
-        self, pending: Sequence[Pending], each: Callable[[int, Any], object] | None = None
-    ) -> list[Any]:
-        """The results in order, or the first error. `each(place, result)` sees each arrive."""
-
-
-def open_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> Store:
+def shared_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> Store:
     """`last` is given back if it is still the database at `path`."""
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(
@@ -134,4 +118,4 @@ def open_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> 
         )
     if last and last.path == Path(path).expanduser().resolve() and last.is_in_place():
         return last
-    return open(path, readonly=readonly)._store
+    return open_store(path, readonly=readonly)

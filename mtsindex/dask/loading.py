@@ -5,7 +5,7 @@ from typing import Any
 
 from mtsindex.dask.building import ClusterLoad
 from mtsindex.dask.files import FileSource
-from mtsindex.dask.jobs import Jobs, open_store
+from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.dask.partitions import PartitionedSource, is_dask_collection
 from mtsindex.database.handle import PathLike
 from mtsindex.errors import InputTypeError
@@ -45,7 +45,7 @@ def add(
     check_missing_option(missing)
     with Jobs(client) as jobs:
         parts = PartitionedSource(jobs, source, {"ids": ids, **companions}, channel_names)
-        with closing(open_store(path, readonly=False)) as store:
+        with closing(shared_store(path, readonly=False)) as store:
             return parts.add_to(ClusterLoad(jobs, store, missing, replace, progress))
 
 
@@ -63,7 +63,7 @@ def load(
     check_missing_option(missing)
     with Jobs(client) as jobs:
         files = FileSource(jobs, source, options, missing)
-        with closing(open_store(path, readonly=False)) as store:
+        with closing(shared_store(path, readonly=False)) as store:
             return files.add_to(ClusterLoad(jobs, store, missing, replace, progress))
 
 

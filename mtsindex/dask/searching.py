@@ -4,7 +4,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mtsindex.dask import client_search
-from mtsindex.dask.jobs import Jobs, open_store
+from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.database.handle import PathLike
 from mtsindex.database.searching import Where
 from mtsindex.measures.base import Measure
@@ -30,7 +30,9 @@ def search_many(
     The answers are those of one snapshot, whatever is written or compacted meanwhile.
     """
     with Jobs(client) as jobs:
-        store = _LAST_STORE[client] = open_store(path, readonly=True, last=_LAST_STORE.get(client))
+        store = _LAST_STORE[client] = shared_store(
+            path, readonly=True, last=_LAST_STORE.get(client)
+        )
         return client_search.search_many(
             jobs, store, queries, k, measure, where, max_distance, method
         )

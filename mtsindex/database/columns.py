@@ -103,7 +103,7 @@ def _unchecked_data(segment: Segment) -> SegmentData:
 
 
 def _is_sound(data: SegmentData) -> bool:
-    series, eigenpairs, index = data.series, data.eigenpairs, data.eros_index
+    series, eigenpairs, index = data.series, data.eigenpairs, data.index
     sizes32, sizes64 = np.diff(series.offsets32), np.diff(series.offsets64)
     return bool(
         eigenpairs is not None
@@ -122,6 +122,6 @@ def broken_invariants(segment: Segment) -> list[str]:
         data = data_of(segment)
     except CorruptionError:
         return ["its arrays do not fit together"]
-    if data.eros_index is None or data.eigenpairs is None:
+    if data.index is None or data.eigenpairs is None:
         return []
-    return eros_index.broken_invariants(data.eros_index, data.eigenpairs)
+    return eros_index.broken_invariants(data.index, data.eigenpairs)

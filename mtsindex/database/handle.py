@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_TIMEOUT = 30.0
+
 
 def open(
     path: PathLike | None,
@@ -39,24 +41,34 @@ def open(
     readonly: bool = False,
     threads: int | None = None,
     cache_dir: PathLike | None = None,
-    timeout: float = 30.0,
+    timeout: float = _TIMEOUT,
 ) -> "Database":
     """Open the database in the folder `path`, creating it if absent. None keeps it in memory.
 
     `threads` defaults to all cores. `cache_dir` holds compiled kernels and search caches, for
     when the usual folders are read-only. A writer waits up to `timeout` seconds for another.
     """
+    checked_threads(threads)
+    store = open_store(path, readonly=readonly, cache_dir=cache_dir, timeout=timeout)
+    cache = None if cache_dir is None else Path(cache_dir).expanduser().resolve()
+    return Database(store, threads, cache)
+
+
+def open_store(
+    path: PathLike | None,
+    *,
+    readonly: bool,
+    cache_dir: PathLike | None = None,
+    timeout: float = _TIMEOUT,
+) -> Store:
+    """The store of `open`, with no handle around it. Dask's loads and searches work on this."""
     for name, folder in (("path", path), ("cache_dir", cache_dir)):
         if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
             raise InputTypeError(f"{name} must be a folder's path or None, not {folder!r}.")
     if path == ":memory:":  # SQLite's spelling would quietly make a folder of that name
         raise InputError('For a database in memory, use mts.open(None), not ":memory:".')
-    checked_threads(threads)
     seconds = checked_distance("timeout", timeout)
-    store = Store(path, index_segment, readonly=readonly, cache_dir=cache_dir, timeout=seconds)
-    return Database(
-        store, threads, None if cache_dir is None else Path(cache_dir).expanduser().resolve()
-    )
+    return Store(path, index_segment, readonly=readonly, cache_dir=cache_dir, timeout=seconds)
 
 
 class Database(Searches, Subsequences):
@@ -149,11 +161,30 @@ class Database(Searches, Subsequences):
     def __contains__(self, id: object) -> bool:
         return self._store.snapshot().locate(id) is not None
 
-    def feedback(self, query: Any, **options: Any) -> "Feedback":
-        """Start a search that learns from ratings. `mtsindex.Feedback` has the options."""
+    def feedback(
+        self,
+        query: Any,
+        *,
+        strategy: str = "explore",
+        k: int = 10,
+        measure: Measure | None = None,
+        where: Where = None,
+        learn_band: bool = True,
+        refine_query: bool = True,
+    ) -> "Feedback":
+        """Start a search that learns from ratings. `Feedback` explains the options."""
         from mtsindex.learn.feedback.loop import Feedback
 
-        return Feedback(self, query, **options)
+        return Feedback(
+            self,
+            query,
+            strategy=strategy,
+            k=k,
+            measure=measure,
+            where=where,
+            learn_band=learn_band,
+            refine_query=refine_query,
+        )
 
     @property
     def path(self) -> Path | None:
@@ -187,7 +218,8 @@ class Database(Searches, Subsequences):
         snapshot = self._store.snapshot()
         layout = snapshot_layout(snapshot)
         if layout is None:  # the same kernels serve every option of a measure
-            layout, measure = Layout(2), type(measure_or_default(measure, 2))()
+            layout, kind = Layout(2), type(measure_or_default(measure, 2))
+            measure = kind() if kind.has_json else None
         sample = np.random.default_rng(0).standard_normal((3, 4, layout.channels))
         with open(None, threads=1) as scratch:
             scratch.add(sample, channel_names=layout.names)

@@ -6,6 +6,7 @@ from pathlib import Path
 from mtsindex.database.channels import variance_shares
 from mtsindex.database.columns import layout_of
 from mtsindex.database.planning import corpus_of
+from mtsindex.measures.segment_data import mean_length
 from mtsstore import FORMAT_VERSION, Snapshot, Store
 
 
@@ -48,7 +49,7 @@ def _contents(store: Store, snapshot: Snapshot) -> Info:
         channel_names=layout.names if layout else None,
         variance_shares=variance_shares(snapshot),
         shortest=min((each.shortest for each in lengths), default=None),
-        mean_length=corpus.mean_length() if corpus else None,
+        mean_length=mean_length(lengths),
         longest=max((each.longest for each in lengths), default=None),
         fields=tuple(snapshot.fields()),
         segments=len(snapshot.parts),

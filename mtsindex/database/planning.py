@@ -1,8 +1,9 @@
+"""The first step of a search: from a snapshot, a measure and a filter to a `Plan`."""
+
 from typing import Any
 
 from mtsindex.database.columns import live_rows_of
-from mtsindex.measures.base import BoundMeasure, Measure
-from mtsindex.measures.segment_data import Corpus
+from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search.plan import Plan
 from mtsindex.series.inputs import Layout
@@ -13,10 +14,12 @@ def corpus_of(snapshot: Snapshot, layout: Layout, threads: int) -> Corpus:
     return Corpus([live_rows_of(part) for part in snapshot.parts], layout, threads)
 
 
-def plan_parts(bound_measure: BoundMeasure[Any], parts: tuple[Part, ...], threads: int) -> Plan:
+def plan_parts(bound_measure: BoundMeasure[Any], parts: tuple[Part, ...]) -> Plan:
     wanted = [part for part in parts if part.live is None or part.live.any()]
     live_rows = tuple(live_rows_of(part) for part in wanted)
-    return Plan(bound_measure, tuple(part.segment for part in wanted), live_rows, threads)
+    return Plan(
+        bound_measure, tuple(part.segment for part in wanted), live_rows, bound_measure.threads
+    )
 
 
 def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
@@ -28,10 +31,10 @@ def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threa
         return latest[3]  # type: ignore[no-any-return]
 
     def bind() -> BoundMeasure[Any]:
-        return measure.bind(corpus_of(snapshot, layout, threads))
+        return corpus_of(snapshot, layout, threads).bind(measure)
 
     def make() -> Plan:
-        return plan_parts(memoize(snapshot.memo, (measure, layout), bind), parts, threads)
+        return plan_parts(memoize(snapshot.memo, (measure, layout), bind), parts)
 
     planned = memoize(snapshot.memo, (measure, layout), make, parts)
     snapshot.memo[Plan] = measure, layout, parts, planned

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 from mtsindex.database.columns import snapshot_layout
-from mtsindex.database.planning import plan
-from mtsindex.measures.base import Measure
+from mtsindex.database.planning import corpus_of, plan
+from mtsindex.measures.base import Corpus, Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
@@ -23,7 +23,7 @@ from mtsindex.search.self_join import no_pairs, self_join
 from mtsindex.series.inputs import as_series
 from mtsindex.series.inputs.options import checked_distance
 from mtsindex.series.packed import Packed, pack_one
-from mtsstore import Store
+from mtsstore import Snapshot, Store
 
 Where: TypeAlias = Mapping[str, Any] | None
 
@@ -52,7 +52,7 @@ class Searches:
         changes the cost, never the answer.
         """
         request = nearest_request(k, max_distance, method)
-        return _answer_one(*self._plan_one(query, measure, where), request)
+        return _answer_one(*plan_query(self, query, measure, where), request)
 
     def search_many(
         self,
@@ -70,7 +70,10 @@ class Searches:
             return []
         packed, layout = in_either_layout(as_queries, queries, snapshot_layout(snapshot), measure)
         measure = measure_or_default(measure, layout.channels)
-        return _answer(plan(snapshot, layout, measure, where, self._threads), packed, request)
+        planned = plan(snapshot, layout, measure, where, self._threads)
+        return [
+            hits for batch in driver.search(planned, packed, request, hits_of) for hits in batch
+        ]
 
     def search_within(
         self,
@@ -83,7 +86,7 @@ class Searches:
     ) -> Hits:
         """Every matching item at or under `distance`."""
         request = Request(None, checked_distance("distance", distance), checked_method(method))
-        return _answer_one(*self._plan_one(query, measure, where), request)
+        return _answer_one(*plan_query(self, query, measure, where), request)
 
     def nearest(
         self,
@@ -96,7 +99,7 @@ class Searches:
     ) -> Iterator[Hit]:
         """The matching items, nearest first, found lazily among those live when this was called."""
         request = nearest_request(_FIRST_PAGE, max_distance, method)
-        planned, packed = self._plan_one(query, measure, where)
+        planned, packed = plan_query(self, query, measure, where)
         return _pages(planned, pack_one(packed.series(0).copy()), request)
 
     def pairs(
@@ -120,22 +123,26 @@ class Searches:
         measure = measure_or_default(measure, layout.channels)
         return self_join(plan(snapshot, layout, measure, where, self._threads), request)
 
-    def _plan_one(self, query: Any, measure: Measure | None, where: Where) -> tuple[Plan, Packed]:
-        snapshot = self._store.snapshot()
-        values, layout = in_either_layout(as_series, query, snapshot_layout(snapshot), measure)
-        measure = measure_or_default(measure, layout.channels)
-        return plan(snapshot, layout, measure, where, self._threads), pack_one(values)
+
+def plan_query(
+    db: Searches, query: Any, measure: Measure | None, where: Where
+) -> tuple[Plan, Packed]:
+    """Check one query, and plan its search on the database as it is now."""
+    snapshot = db._store.snapshot()
+    values, layout = in_either_layout(as_series, query, snapshot_layout(snapshot), measure)
+    measure = measure_or_default(measure, layout.channels)
+    return plan(snapshot, layout, measure, where, db._threads), pack_one(values)
+
+
+def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
+    """The database as it is now, for code that reads many items. None if none was ever added."""
+    snapshot = db._store.snapshot()
+    layout = snapshot_layout(snapshot)
+    return snapshot, layout and corpus_of(snapshot, layout, db._threads)
 
 
 def _answer_one(planned: Plan, query: Packed, request: Request) -> Hits:
-    return hits_of(planned, driver.search_one(planned, query, request), request.method)[0]
-
-
-def _answer(planned: Plan, queries: Packed, request: Request) -> list[Hits]:
-    batches = driver.search_then(
-        lambda answers: hits_of(planned, answers, request.method), planned, queries, request
-    )
-    return batches[0] if len(batches) == 1 else [hits for batch in batches for hits in batch]
+    return driver.search(planned, query, request, hits_of)[0][0]
 
 
 def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:

@@ -6,12 +6,14 @@ import numpy as np
 
 from mtsindex.database.columns import live_rows_of, snapshot_layout
 from mtsindex.database.items import item_at
-from mtsindex.database.planning import corpus_of, plan_parts
+from mtsindex.database.planning import corpus_of, plan, plan_parts
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError
-from mtsindex.measures.base import Measure
-from mtsindex.measures.registry import probe_for, sliding_measure
+from mtsindex.measures.base import BoundMeasure, Measure
+from mtsindex.measures.registry import window_measure
+from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.memoize import memoize
 from mtsindex.search.merge import by_id
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import in_either_layout, nearest_request
@@ -21,7 +23,7 @@ from mtsindex.search.subsequences.monitor import Monitor
 from mtsindex.series.inputs import Layout, as_series
 from mtsindex.series.inputs.options import checked_distance, true_or_false
 from mtsindex.series.packed import pack_one
-from mtsstore import Store
+from mtsstore import Snapshot, Store
 
 
 class Subsequences:
@@ -48,13 +50,11 @@ class Subsequences:
         each window. With `k=None`, every match at or under `max_distance` is returned.
         """
         request = nearest_request(1 if k is None else k, max_distance, "scan")
-        measure, snapshot = sliding_measure(measure), self._store.snapshot()
+        measure, snapshot = window_measure(measure), self._store.snapshot()
         values, layout = in_either_layout(_as_pattern, pattern, snapshot_layout(snapshot), measure)
         parts = snapshot.select(where)
-        window_filter = probe_for(
-            measure, corpus_of(snapshot, layout, self._threads), pack_one(values)
-        )
-        planned = plan_parts(window_filter.bound_measure, parts, self._threads)
+        window_filter = self._window_filter(snapshot, layout, measure, values)
+        planned = plan_parts(window_filter.bound_measure, parts)
         places, counts = find.find(planned, window_filter, k and request.k, request.limit)
         items = identify(planned, places.segments, places.rows, places.ids)
         return Matches(
@@ -84,24 +84,31 @@ class Subsequences:
         """
         threshold = checked_distance("threshold", threshold)
         compete = true_or_false("compete", compete)
-        measure, snapshot = sliding_measure(measure), self._store.snapshot()
+        measure, snapshot = window_measure(measure), self._store.snapshot()
         parts, layout = snapshot.select(where), snapshot_layout(snapshot)
         if layout is None or not any(len(live_rows_of(part).rows()) for part in parts):
             fix = "Add some first" if where is None else f"No item matches where={where!r}"
             raise InputError(f"A monitor needs items to watch for. {fix}.")
-        corpus = corpus_of(snapshot, layout, self._threads)
-        planned = plan_parts(measure.bind(corpus), parts, self._threads)
+        planned = plan(snapshot, layout, measure, where, self._threads)
         segments, rows, ids = by_id(planned.segments, [each.rows() for each in planned.live_rows])
-        filters = [
-            probe_for(measure, corpus, pack_one(planned.live_rows[at].data.series.series(row)))
-            for at, row in zip(segments, rows, strict=True)
-        ]
-        fixed = {
-            window_filter.bound_measure.measure for window_filter in filters
-        }  # several if it follows their lengths
+        stored = [each.data.series for each in planned.live_rows]
+        patterns = (stored[at].series(row) for at, row in zip(segments, rows, strict=True))
+        filters = [self._window_filter(snapshot, layout, measure, each) for each in patterns]
+        fixed = {each.bound_measure.measure for each in filters}  # may follow the patterns' lengths
         measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
         items = identify(planned, segments, rows, ids)
         return Monitor(filters, items, measure, threshold, compete, self._threads)
+
+    def _window_filter(
+        self, snapshot: Snapshot, layout: Layout, measure: Measure, pattern: Array
+    ) -> WindowFilter:
+        def bind() -> BoundMeasure[Any]:
+            """Windows are what is compared, so the mean length is the pattern's."""
+            summary = corpus_of(snapshot, layout, self._threads).summary(measure)
+            return measure.bind(summary._replace(mean_length=len(pattern)))
+
+        bound_measure = memoize(snapshot.memo, (measure, layout, len(pattern)), bind)
+        return bound_measure.window_filter(pack_one(pattern))
 
 
 def _as_pattern(pattern: Any, layout: Layout | None) -> tuple[Array, Layout]:

@@ -1,33 +1,56 @@
-"""What every measure provides, in three stages.
+"""The three classes that a measure implements. search/driver.py runs them.
 
-A `Measure` is the user's small immutable value. On a corpus it is a `BoundMeasure`, whose
-weights and length are fixed, and which gives exact distances. A matcher opens a `Scanner` on each
-segment, which finds the candidates for a batch of queries.
+- `Measure` is the small immutable value that users pass, such as `DTW(band=5)`.
+- `BoundMeasure` is a measure whose data-dependent parameters, such as Eros's weights or a mean
+  length, have been fixed for a corpus. It computes exact distances.
+- `Scanner` finds a query's candidates in one segment. The default one computes every distance, so
+  a measure needs its own only to use an index or lower bounds.
+
+custom.py is the smallest complete measure.
 """
 
 import dataclasses
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
-from mtsindex.errors import InputError
-from mtsindex.measures.dtw.cells import BandCells
+from mtsindex.errors import InputError, option
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
-from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
+from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
+from mtsindex.measures.topk import CANDIDATE, keep_nearest
+from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.layout import MAX_VALUES
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation
+from mtsindex.series.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation, prepare
+
+if TYPE_CHECKING:
+    from mtsindex.measures.windows import WindowFilter
 
 Features = TypeVar("Features")
 
 METHODS = ("auto", "tree", "scan")
+PREPARED_VALUES = 2**20  # that a search holds at a time on each thread
 _ALL_CHANNELS = np.empty(0, np.int64)
 UNPREPARED = Preparation(_ALL_CHANNELS, np.empty(0), 0, AS_GIVEN)
+
+
+class Summary(NamedTuple):
+    """All that a measure may take from a corpus. It is small, so Dask workers can send it."""
+
+    layout: Layout
+    threads: int = 1
+    mean_length: int | None = None  # None if there are no items
+    statistics: Sequence[Any] = ()  # `Measure.statistics` of each segment
+
+    def steps(self, length: int | str | None) -> int:
+        """A `length` option as a number of steps, where 0 means no resampling."""
+        return (self.mean_length if isinstance(length, str) else length) or 0
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -49,6 +72,8 @@ class Measure(ABC):
     searches_windows: ClassVar[bool] = False  # whether `find` and `monitor` accept it
     aligns_steps: ClassVar[bool] = False  # whether it has a warping path, and can average series
     has_band: ClassVar[bool] = False  # whether it has a `band` that can be learned
+    has_json: ClassVar[bool] = True  # whether its options are plain values, each with a default
+    thread_safe: ClassVar[bool] = True  # whether one query may compute on several threads
 
     def __post_init__(self) -> None:
         self._set("channels", checked_channels(self.channels))
@@ -64,9 +89,30 @@ class Measure(ABC):
         options = (f"{field.name}={value!r}" for field, value in values if value != field.default)
         return f"{type(self).__name__}({', '.join(options)})"
 
+    def statistics(self, rows: LiveRows, layout: Layout, threads: int) -> Any:
+        """What `bind` needs from one segment's items, or None. It must be small, and pickle.
+
+        If there is any, evaluation binds the measure again for each query, without that query.
+        """
+        return None
+
     @abstractmethod
-    def bind(self, corpus: Corpus) -> "BoundMeasure[Any]":
-        """Fix whatever this measure takes from the data."""
+    def bind(self, summary: Summary) -> "BoundMeasure[Any]":
+        """Fix the parameters that depend on the data."""
+
+    @classmethod
+    def usual_forms(cls, channels: int, lengths_differ: bool) -> list[Self]:
+        """What `compare` tries, simplest first. It also tries the first with scaled channels."""
+        return [cls(), cls(normalize=True)] if channels > 1 or cls.aligns_steps else [cls()]
+
+    def to_options(self) -> dict[str, Any]:
+        """The options as JSON values."""
+        return {each.name: _plain(getattr(self, each.name)) for each in dataclasses.fields(self)}
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        """The inverse of `to_options`."""
+        return cls(**options)
 
     def by_position(self, layout: Layout) -> Self:
         """The same measure with channels as positions, and one divisor for each chosen channel."""
@@ -74,7 +120,8 @@ class Measure(ABC):
             return self
         chosen = [_position(channel, layout) for channel in self.channels or range(layout.channels)]
         if len(set(chosen)) < len(chosen):
-            raise InputError(f"channels={self.channels} has a channel twice. Give each once.")
+            given = option("channels", text=f"channels={self.channels}")
+            raise InputError(given + " has a channel twice. Give each once.")
         scale: Any = self.scale
         if scale is not None and isinstance(scale[0], tuple):
             named = {_position(name, layout): divisor for name, divisor in scale}
@@ -89,6 +136,12 @@ class Measure(ABC):
         return dataclasses.replace(self, channels=self.channels and chosen, scale=scale)
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):  # named divisors are held as pairs
+        return dict(value) if isinstance(value[0], tuple) else list(value)
+    return value
+
+
 def _position(channel: int | str, layout: Layout) -> int:
     if isinstance(channel, int):
         if not -layout.channels <= channel < layout.channels:
@@ -99,7 +152,7 @@ def _position(channel: int | str, layout: Layout) -> int:
     if layout.names is None:
         raise InputError(
             f"There is no channel named {channel!r}, because these channels have no names. "
-            "Use positions, or give frames or channel_names= when adding."
+            "Use positions, or name them when adding."
         )
     if channel not in layout.names:
         raise InputError(f"There is no channel named {channel!r}. They are {list(layout.names)}.")
@@ -107,7 +160,14 @@ def _position(channel: int | str, layout: Layout) -> int:
 
 
 def preparation_of(measure: Measure, layout: Layout, length: int = 0) -> Preparation:
-    """The kernels' form of a measure that is already `by_position`."""
+    """The measure's preparation in the form that kernels take. Refuses too few channels."""
+    measure = measure.by_position(layout)
+    if (len(measure.channels or ()) or layout.channels) < measure.least_channels:
+        dtw, euclidean = (option("measure", x, text=f"mts.{x}()") for x in ("DTW", "Euclidean"))
+        raise InputError(
+            f"{type(measure).__name__} compares how channels vary together, so it cannot "
+            "tell series of one channel apart. Use " + dtw + " or " + euclidean + "."
+        )
     chosen, scale = measure.channels or (), np.array(measure.scale or (), np.float64)
     if len(chosen) == layout.channels and len(scale):  # a full list of divisors is by position
         scale = scale[np.array(chosen)]
@@ -127,77 +187,150 @@ def cache_key(kind: str, preparation: Preparation) -> str:
 class SearchState(NamedTuple):
     """The state of a batch of queries, which passes from one scanner to the next."""
 
-    topk: Array  # a row for each query (see kernels/best.py), of upper bounds: never answers
+    topk: Array  # a row for each query (see topk.py); it holds upper bounds, not answers
     k: int  # 0 for no limit on the number of answers
-    counts: Array  # (query, stage) int64: the items that passed each of the matcher's stages
+    counts: Array  # (query, stage) int64: the items that passed each of the measure's `stages`
     method: str
+
+
+class Corpus(NamedTuple):
+    """The items from which a measure takes its parameters: a database, or a loose collection."""
+
+    parts: Sequence[LiveRows]
+    layout: Layout
+    threads: int = 1
+
+    def summary(self, measure: Measure) -> Summary:
+        statistics = [measure.statistics(part, self.layout, self.threads) for part in self.parts]
+        lengths = (part.lengths() for part in self.parts)
+        return Summary(self.layout, self.threads, mean_length(lengths), statistics)
+
+    def bind(self, measure: Measure) -> "BoundMeasure[Any]":
+        return measure.bind(self.summary(measure))
 
 
 class Scanner(ABC, Generic[Features]):
     """Finds candidates among the live items of one segment."""
 
-    divisible: ClassVar[bool] = False  # whether `scan` can take a share of the items
+    divisible: ClassVar[bool] = True  # whether `scan` can take a share of the items
 
     @abstractmethod
     def seconds(self, longest_query: int) -> float:
-        """A rough time for one query if nothing can be pruned, from which work is cut up."""
+        """A rough time for one query if nothing can be pruned. The driver sizes its tasks by it."""
 
     @abstractmethod
     def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
-        """CANDIDATE entries, among them every item within the final thresholds."""
+        """CANDIDATE entries that include every item within the final thresholds.
+
+        The items are cut into `share[1]` shares, and this call takes number `share[0]`.
+        """
 
 
 class BoundMeasure(ABC, Generic[Features]):
-    """A measure with nothing left open. `measure` reproduces it on any corpus."""
+    """A measure whose parameters are all fixed. `measure` gives the same distances on any corpus.
 
-    stages: ClassVar[tuple[str, ...]]  # the bounds, in order; items that pass all are refined
-    scans_exactly: ClassVar[bool]  # whether scanners give distances, or only lower bounds
-    own_length_band: BandCells | None = None  # if it warps series at their own lengths
+    `Features` is what it computes of each series: by default, the prepared values.
+    """
 
-    def __init__(self, measure: Measure, layout: Layout, length: int = 0) -> None:
-        self.measure, self.layout = measure, layout
-        self.preparation = preparation_of(measure, layout, length)
-        self.channels = len(self.preparation.channels) or layout.channels
+    stages: ClassVar[tuple[str, ...]] = ()  # the names of the scanner's lower bounds, in order
+    scans_exactly: ClassVar[bool] = True  # False if the scanner gives only lower bounds
+    has_tree: ClassVar[bool] = False  # whether the scanner heeds `method`
+    prefers_similar_lengths = False  # whether `distances` is faster on pairs sorted by length
 
-    def preparation_for(self, series: Packed) -> Preparation:
-        """A query may hold only the chosen channels."""
-        if series.channels == self.layout.channels:
-            return self.preparation
-        return self.preparation._replace(channels=_ALL_CHANNELS)
-
-    def route(self, method: str) -> str:
-        """The method that answers when `method` is asked for."""
-        return "scan"
-
-    def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
-        """Refuse pairs past a limit, given each side's shortest and longest series."""
-        return
-
-    @abstractmethod
-    def features(self, series: Packed, rows: Array) -> Features:
-        """What the distance needs of the series at `rows`, numbered from 0."""
-
-    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Features, Array]:
-        """Features of a source's `rows`, and where each row is among them."""
-        return self.features(data.series, rows), np.arange(len(rows))
-
-    def stored_queries(self, data: SegmentData, rows: Array) -> Features:
-        """The same numbered from 0, as scanners need them."""
-        return self.stored_features(data, rows)[0]
+    def __init__(self, measure: Measure, summary: Summary, length: int = 0) -> None:
+        self.measure, self.layout = measure.by_position(summary.layout), summary.layout
+        self.preparation = preparation_of(self.measure, self.layout, length)
+        self.channels = len(self.preparation.channels) or self.layout.channels
+        self.threads = summary.threads if measure.thread_safe else 1
+        if length * self.channels > MAX_VALUES:
+            raise InputError(
+                option("length", length, text=f"length={length:,}")
+                + f" gives series of more than {MAX_VALUES:,} values, which is the limit. "
+                "Use a smaller length."
+            )
 
     @abstractmethod
     def distances(self, left: Features, i: Array, right: Features, j: Array) -> Array:
         """The float64 distance of each pair (i[n], j[n]). Runs of equal `i` are fastest."""
 
-    def refine(self, queries: Features, data: SegmentData, found: Array) -> None:
-        """Give each CANDIDATE entry its distance."""
-        items, places = self.stored_features(data, found["row"].copy())
-        found["distance"] = self.distances(queries, found["query"].copy(), items, places)
-
     @abstractmethod
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         """A rough time for one distance."""
 
-    @abstractmethod
-    def open(self, live_rows: LiveRows, threads: int) -> Scanner[Features]:
-        """A scanner on at least one item. The first for a segment may build a cache."""
+    def preparation_for(self, series: Packed) -> Preparation:
+        """`preparation`, adjusted for a query that holds only the chosen channels."""
+        if series.channels == self.layout.channels:
+            return self.preparation
+        return self.preparation._replace(channels=_ALL_CHANNELS)
+
+    def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
+        """Refuse pairs past a limit, given each side's shortest and longest series."""
+        return
+
+    def features(self, series: Packed, rows: Array) -> Features:
+        """The features of the series at `rows`, numbered from 0."""
+        return cast(Features, prepare(series, rows, self.preparation_for(series)))
+
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Features, Array]:
+        """Features that include those of a segment's `rows`, and each row's number among them."""
+        return self.features(data.series, rows), np.arange(len(rows))
+
+    def stored_queries(self, data: SegmentData, rows: Array) -> Features:
+        """The features of a segment's `rows`, numbered from 0, so that they can be queries."""
+        return self.stored_features(data, rows)[0]
+
+    def refine(self, queries: Features, data: SegmentData, found: Array) -> None:
+        """Give each CANDIDATE entry its exact distance."""
+        items, places = self.stored_features(data, found["row"].copy())
+        found["distance"] = self.distances(queries, found["query"].copy(), items, places)
+
+    def scanner(self, rows: LiveRows) -> Scanner[Features]:
+        """A scanner on at least one item. The first one for a segment may build a cache."""
+        return _FullScan(self, rows)
+
+    def window_filter(self, pattern: Packed) -> "WindowFilter":
+        """The lower bounds for `find`. Only a measure that `searches_windows` implements this."""
+        raise NotImplementedError
+
+    def common_bound(self, variants: Sequence[Self]) -> tuple[Self, float] | None:
+        """Optional, to speed up evaluation: one measure to search with in place of `variants`.
+
+        Those were bound to other corpora, and must share its features. Its distance is at most any
+        of theirs times the factor that comes with it.
+        """
+        return None
+
+    def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
+        """Optional, to speed up evaluation: see dtw/all_pairs.py. False if it was not done."""
+        return False
+
+
+@dataclass(frozen=True)
+class _FullScan(Scanner[Features]):
+    """Computes the distance to every item, preparing a few megabytes of them at a time."""
+
+    bound_measure: BoundMeasure[Features]
+    live_rows: LiveRows
+
+    def seconds(self, longest_query: int) -> float:
+        items, steps, _, _ = self.live_rows.lengths()
+        return items * self.bound_measure.pair_seconds(longest_query, steps // items)
+
+    def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
+        bound_measure, data = self.bound_measure, self.live_rows.data
+        rows, kept = share_of(self.live_rows.rows(), share), [np.empty(0, CANDIDATE)]
+        steps = np.maximum(data.lengths()[rows], bound_measure.preparation.length)
+        for batch in parallel.split_by_cost(rows, steps, PREPARED_VALUES / bound_measure.channels):
+            items, places = bound_measure.stored_features(data, batch)
+            for query in range(len(state.topk)):
+                found = np.empty(len(batch), CANDIDATE)
+                found["query"], found["row"] = query, batch
+                own = np.full(len(batch), query)
+                found["distance"] = bound_measure.distances(queries, own, items, places)
+                kept.append(found[: keep_nearest(found, state.topk, state.k)].copy())
+        return np.concatenate(kept)
+
+
+def share_of(rows: Array, share: tuple[int, int]) -> Array:
+    """Run number `share[0]` of `share[1]` equal runs."""
+    return rows[len(rows) * share[0] // share[1] : len(rows) * (share[0] + 1) // share[1]]

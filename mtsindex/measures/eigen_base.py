@@ -1,12 +1,11 @@
 """What the measures on eigenvectors share: the spectra of a source's items, once prepared."""
 
-import dataclasses
+from dataclasses import replace
 
 import numpy as np
 
-from mtsindex.errors import InputError
-from mtsindex.measures.base import BoundMeasure, Features, Measure, cache_key
-from mtsindex.measures.segment_data import Append, Corpus, SegmentData
+from mtsindex.measures.base import BoundMeasure, Features, Measure, Summary, cache_key
+from mtsindex.measures.segment_data import Append, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.series.eigenpairs import Eigenpairs, decompose
@@ -21,6 +20,11 @@ def decomposition_tasks(series: Packed) -> list[Array]:
     lengths, channels = series.lengths(), series.channels
     seconds = 1e-6 + 2e-9 * channels * (lengths + channels * np.minimum(lengths, channels))
     return parallel.split_by_cost(np.arange(series.items), seconds, _TASK_SECONDS)
+
+
+def without_centering(measure: Measure) -> Measure:
+    """A covariance is centred anyway, so both spellings should share caches and compare equal."""
+    return replace(measure, normalize=False) if measure.normalize == "center" else measure
 
 
 def changes_eigenpairs(preparation: Preparation) -> bool:
@@ -55,31 +59,22 @@ def eigenpairs_of(
 class BoundEigenMeasure(BoundMeasure[Features]):
     """A measure on the eigenpairs of each series' covariance, or of AᵀA unless `centered`."""
 
-    scans_exactly = True
-
-    def __init__(self, measure: Measure, corpus: Corpus, centered: bool = True) -> None:
-        measure = measure.by_position(corpus.layout)
-        if centered and measure.normalize == "center":  # a covariance is centred anyway
-            measure = dataclasses.replace(measure, normalize=False)
-        super().__init__(measure, corpus.layout)
-        self._centered, self._threads = centered, corpus.threads
-
-    def refuse_one_channel(self) -> None:
-        if self.channels == 1:
-            raise InputError(
-                f"{type(self.measure).__name__} compares how channels vary together, so it cannot "
-                "tell series of one channel apart. Use mts.DTW() or mts.Euclidean()."
-            )
+    def __init__(self, measure: Measure, summary: Summary, centered: bool = True) -> None:
+        super().__init__(without_centering(measure) if centered else measure, summary)
+        self._centered = centered
 
     def decompose(self, series: Packed, rows: Array) -> Eigenpairs:
         return decompose(series, rows, self.preparation_for(series), self._centered)
 
-    def eigenpairs(self, data: SegmentData, threads: int | None = None) -> Eigenpairs:
-        return eigenpairs_of(data, self.preparation, threads or self._threads, self._centered)
+    def eigenpairs(self, data: SegmentData) -> Eigenpairs:
+        return eigenpairs_of(data, self.preparation, self.threads, self._centered)
 
 
 class BoundAxesMeasure(BoundEigenMeasure[Eigenpairs]):
     """One that compares the eigenpairs as they are."""
+
+    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
+        return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
 
     def features(self, series: Packed, rows: Array) -> Eigenpairs:
         return self.decompose(series, rows)

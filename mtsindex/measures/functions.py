@@ -1,16 +1,13 @@
-"""Distances, bounds and warping paths between series, with no database.
-
-Exact distances between every pair of two collections, tile by tile.
-"""
+"""`distance` and `pairwise`: exact distances between series, with no database."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from mtsindex.measures.base import BoundMeasure, Measure
+from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.measures.registry import measure_or_default
-from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
@@ -26,15 +23,15 @@ _MOST_COLUMNS = 256
 _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 
-def _described_pair(
+def pair_features(
     a: Any, b: Any, measure: Measure | None, *, for_distance: bool = True
 ) -> tuple[BoundMeasure[Any], Any]:
     """The measure bound to the pair, and the features of both series, as rows 0 and 1."""
     first, layout = as_series(a, what="the first series")
     second, layout = as_series(b, layout, what="the second series")
     data = SegmentData(pack([first, second], layout.channels))
-    bound_measure = measure_or_default(measure, layout.channels).bind(
-        Corpus([LiveRows(data)], layout)
+    bound_measure = Corpus([LiveRows(data)], layout).bind(
+        measure_or_default(measure, layout.channels)
     )
     if for_distance:
         bound_measure.check_lengths((len(first),) * 2, (len(second),) * 2)
@@ -43,7 +40,7 @@ def _described_pair(
 
 def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
     """The distance between two series. Eros weights and a mean length come from the pair."""
-    bound_measure, features = _described_pair(a, b, measure)
+    bound_measure, features = pair_features(a, b, measure)
     return float(bound_measure.distances(features, _FIRST, features, _SECOND)[0])
 
 
@@ -60,18 +57,18 @@ def pairwise(
     rows, columns = SegmentData(left), right and SegmentData(right)
     reference = columns or rows
     corpus = Corpus([LiveRows(reference)] if reference.series.items else [], layout, workers)
-    bound_measure = measure_or_default(measure, layout.channels).bind(corpus)
-    return distance_matrix(bound_measure, rows, columns, workers)
+    bound_measure = corpus.bind(measure_or_default(measure, layout.channels))
+    return distance_matrix(bound_measure, rows, columns)
 
 
 def distance_matrix(
-    bound_measure: BoundMeasure[Any], xs: SegmentData, ys: SegmentData | None, threads: int
+    bound_measure: BoundMeasure[Any], xs: SegmentData, ys: SegmentData | None
 ) -> Array:
-    """A row for each of `xs`. Without `ys`, half of the symmetric matrix is computed."""
+    """A row for each of `xs`. Without `ys`, a symmetric measure computes only half the matrix."""
     matrix = np.empty((xs.series.items, (ys or xs).series.items))
     if not matrix.size:
         return matrix
-    symmetric, ys = ys is None, ys or xs
+    symmetric, ys = ys is None and bound_measure.measure.symmetric, ys or xs
     left_lengths, right_lengths = LiveRows(xs).lengths(), LiveRows(ys).lengths()
     bound_measure.check_lengths(left_lengths[2:], right_lengths[2:])
     rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
@@ -89,7 +86,7 @@ def distance_matrix(
             matrix[across[:, None], down] = block.T
 
     tiles = _tiles(bound_measure, xs.lengths()[rows], ys.lengths()[columns], symmetric)
-    parallel.run(fill, list(tiles), threads)
+    parallel.run(fill, list(tiles), bound_measure.threads)
     return matrix
 
 

@@ -1,17 +1,15 @@
 """The items that a measure works on, whether a database holds them or not."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.memoize import memoize
 from mtsindex.series.eigenpairs import Eigenpairs
-from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import Packed
 
 Append: TypeAlias = Callable[[str, Array], None]
@@ -24,7 +22,7 @@ class SegmentData:
 
     series: Packed
     eigenpairs: Eigenpairs | None = None  # of the series as they are
-    eros_index: ErosIndex | None = None
+    index: Any = None  # the one stored in the segment, if any; database/columns.py reads it
     cache: Derive | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
 
@@ -52,7 +50,7 @@ class Lengths(NamedTuple):
 
 
 class LiveRows(NamedTuple):
-    """Some of a source's items. `live` is a flag for each row, or None for all of them."""
+    """Some of a segment's items. `live` is a flag for each row, or None for all of them."""
 
     data: SegmentData
     live: Array | None = None
@@ -70,15 +68,9 @@ class LiveRows(NamedTuple):
         return memoize(self.data.memo, "live lengths", measure, self.live)
 
 
-class Corpus(NamedTuple):
-    """The items from which a measure takes its weights and its mean length."""
-
-    parts: Sequence[LiveRows]
-    layout: Layout
-    threads: int = 1
-
-    def mean_length(self) -> int | None:
-        """Halves round up. None if there are no items."""
-        lengths = [part.lengths() for part in self.parts]
-        items, steps = sum(each.items for each in lengths), sum(each.steps for each in lengths)
-        return (2 * steps + items) // (2 * items) if items else None
+def mean_length(parts: Iterable[Lengths]) -> int | None:
+    """Halves round up. None if there are no items."""
+    items = steps = 0
+    for each in parts:
+        items, steps = items + each.items, steps + each.steps
+    return (2 * steps + items) // (2 * items) if items else None

@@ -27,15 +27,11 @@ class BoundSketchMeasure(BoundEigenMeasure[Features]):
     """The method "scan" tests every item's sketch; the others walk the tree first."""
 
     stages = ("tree", "sketch")
-
-    def route(self, method: str) -> str:
-        return method
+    has_tree = True
 
 
 class SketchScanner(Scanner[Features]):
     """`vectors` gives the queries' vectors, and `search` is the measure's kernel."""
-
-    divisible = True
 
     def __init__(
         self,

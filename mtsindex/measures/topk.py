@@ -92,3 +92,11 @@ def keep_if_within(
     push_distance(topk[query], k, distance)
     set_candidate(found, used, query, row, distance)
     return used + 1
+
+
+@kernel
+def keep_nearest(found: Array, topk: Array, k: int) -> int:
+    """Enter candidates with exact distances in `topk`. Then as `keep_within_thresholds`."""
+    for entry in found:
+        push_distance(topk[entry.query], k, entry.distance)
+    return drop_past_thresholds(found, 0, len(found), topk)

@@ -30,12 +30,6 @@ def memoize(
     return entry[0]
 
 
-def recalled(memo: dict[Any, Any], of: object = None) -> dict[Hashable, Any]:
-    """By key, the values that `memoize` now holds for `of`."""
-    entries = memo.get(memoize, {}).copy()
-    return {key: value for (key, _), (value, owner) in entries.items() if owner is of}
-
-
 class cached_property(Generic[Value]):
     """As in `functools`, less the lock that Python 3.11 shares among all instances of a class."""
 

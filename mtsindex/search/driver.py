@@ -1,28 +1,32 @@
-"""The one driver behind every measure and kind of query: scan, refine, merge.
+"""Runs a batch of queries over the segments of a plan: scan each, then refine the candidates.
 
-It owns the thresholds. They pass from segment to segment, and threads that share a query share
-its threshold. Work is cut into calls short enough for Ctrl-C to land between them.
+Every whole-item query comes through `search_features`: those of database/searching.py, `pairs`,
+evaluation and Dask workers. merge.py then orders what it found.
+
+A query's threshold passes from segment to segment, and threads that share a query share it too.
+Work is cut into kernel calls that are short enough for Ctrl-C to land between them.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from mtsindex.measures.base import Scanner, SearchState
-from mtsindex.measures.topk import CANDIDATE, keep_within_thresholds, new_topk
+from mtsindex.measures.base import PREPARED_VALUES, Scanner, SearchState
+from mtsindex.measures.segment_data import SegmentData
+from mtsindex.measures.topk import CANDIDATE, THRESHOLD, keep_within_thresholds, new_topk
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.search.merge import Answers, merged, no_answers
+from mtsindex.search.merge import Found
 from mtsindex.search.plan import Plan
 from mtsindex.series.packed import ONLY_ROW, Packed
 
 Result = TypeVar("Result")
+Wanted: TypeAlias = Callable[[int, Array], Array]  # flags among one segment's CANDIDATE entries
 
-_WORTH_A_THREAD_SECONDS = 0.002
-_REFINED_VALUES = 2**20  # prepared at a time
-_MOST_ENTRIES = 2**20  # of the heaps of one batch of queries
+_WORTH_A_THREAD_SECONDS = 0.002  # less work than this is not handed to another thread
+_MOST_ENTRIES = 2**20  # of the top-k heaps of one batch of queries
 
 
 class Request(NamedTuple):
@@ -31,35 +35,72 @@ class Request(NamedTuple):
     method: str
 
 
-def search(plan: Plan, queries: Packed, request: Request) -> list[Answers]:
-    """Answer all queries, in batches of consecutive ones."""
-    return search_then(lambda answers: answers, plan, queries, request)
-
-
-def search_one(plan: Plan, query: Packed, request: Request) -> Answers:
-    steps = (len(query.values32) + len(query.values64)) // query.channels
-    costs = plan.costs(steps, steps) if plan.live_rows else []
-    return _search_batch(plan, query, ONLY_ROW, request, costs, plan.threads)
-
-
-def search_then(
-    finish: Callable[[Answers], Result], plan: Plan, queries: Packed, request: Request
+def search(
+    plan: Plan,
+    queries: Packed,
+    request: Request,
+    finish: Callable[[Plan, Found], Result],
+    limits: Array | None = None,
 ) -> list[Result]:
-    """`finish` each batch on its own thread, while the other threads are in their kernels."""
-    count, threads = queries.items, plan.threads
-    if count == 1:
-        return [finish(search_one(plan, queries, request))]
+    """Search for batches of consecutive queries on all threads, and `finish` each batch there.
+
+    `limits` gives each query a lower threshold to start from than the request's.
+    """
+    count = queries.items
     if not plan.live_rows or not count:
-        return [finish(_search_batch(plan, queries, np.arange(count), request, [], 1))]
-    lengths = queries.lengths()
-    costs = plan.costs(int(lengths.min()), int(lengths.max()))
-    batches = parallel.in_batches(np.arange(count), batch_size(plan, count, request, costs))
-    spare = max(threads // len(batches), 1)
-    return parallel.run(
-        lambda rows: finish(_search_batch(plan, queries, rows, request, costs, spare)),
-        batches,
-        threads,
-    )
+        return [finish(plan, Found([], _new_state(plan, count, request)))]
+    if count == 1:  # the usual case, in which a few microseconds count
+        steps = (len(queries.values32) + len(queries.values64)) // queries.channels
+        costs, batches = plan.costs(steps, steps), [ONLY_ROW]
+    else:
+        lengths = queries.lengths()
+        costs = plan.costs(int(lengths.min()), int(lengths.max()))
+        batches = parallel.in_batches(np.arange(count), batch_size(plan, count, request, costs))
+    threads = plan.threads // len(batches) or 1
+
+    def search_batch(rows: Array) -> Result:
+        features = plan.bound_measure.features(queries, rows)
+        starts = None if limits is None else limits[rows]
+        found = search_features(plan, features, len(rows), request, costs, threads, starts)
+        return finish(plan, found)
+
+    return parallel.run(search_batch, batches, plan.threads)
+
+
+def search_stored(
+    plan: Plan,
+    data: SegmentData,
+    rows: Array,
+    request: Request,
+    wanted: Wanted,
+    limits: Array | None = None,
+) -> Found:
+    """Search, on one thread, with a segment's `rows` as the queries."""
+    features, costs = plan.bound_measure.stored_queries(data, rows), plan.costs(*plan.length_range)
+    return search_features(plan, features, len(rows), request, costs, 1, limits, wanted)
+
+
+def search_features(
+    plan: Plan,
+    features: Any,
+    count: int,
+    request: Request,
+    costs: list[float],
+    threads: int,
+    limits: Array | None = None,
+    wanted: Wanted | None = None,
+) -> Found:
+    """Scan and refine for `count` queries. Candidates that are not `wanted` are never refined."""
+    state, candidates = _new_state(plan, count, request), []
+    if limits is not None:
+        state.topk[:, THRESHOLD:] = limits[:, None]
+    for at, scanner in enumerate(plan.scanners):
+        found = _scan(scanner, features, state, costs[at], threads)
+        candidates.append(found if wanted is None else found[wanted(at, found)])
+    if not plan.bound_measure.scans_exactly:  # last, when the thresholds are at their tightest
+        for at, found in enumerate(candidates):
+            candidates[at] = _refine(plan, at, features, found, state, request.limit, threads)
+    return Found(candidates, state)
 
 
 def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> int:
@@ -73,60 +114,19 @@ def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> 
     return max(size, 1)
 
 
-def _search_batch(
-    plan: Plan, queries: Packed, rows: Array, request: Request, costs: list[float], threads: int
-) -> Answers:
-    count = len(rows)
-    state = new_state(plan, count, request)
-    if not costs:
-        return no_answers(state.counts)
-    features = plan.bound_measure.features(queries, rows)
-    candidates = scanned(plan, features, state, costs, threads)
-    candidates = refined(plan, features, candidates, state, request.limit, threads)
-    return merged(plan, candidates, state.k, state.counts)
-
-
-def new_state(plan: Plan, count: int, request: Request) -> SearchState:
+def _new_state(plan: Plan, count: int, request: Request) -> SearchState:
     k = request.k if request.k is not None and request.k < plan.items else 0
     counts = np.zeros((count, len(plan.bound_measure.stages)), np.int64)
     return SearchState(new_topk(count, k, request.limit), k, counts, request.method)
 
 
-def scanned(
-    plan: Plan, features: Any, state: SearchState, costs: list[float], threads: int
-) -> list[Array]:
-    """Each segment's CANDIDATE candidates for a batch of queries."""
-    candidates = []
-    for at, scanner in enumerate(plan.scanners):
-        if scanner.divisible:
-            candidates.append(_scan_in_shares(scanner, features, state, costs[at], threads))
-        else:
-            candidates.append(scanner.scan(features, state, (0, 1)))
-    return candidates
-
-
-def refined(
-    plan: Plan,
-    features: Any,
-    candidates: list[Array],
-    state: SearchState,
-    limit: float,
-    threads: int,
-) -> list[Array]:
-    """The candidates that can be answers, with exact distances."""
-    if plan.bound_measure.scans_exactly:
-        return candidates
-    return [
-        _refine(plan, at, features, found, state, limit, threads)
-        for at, found in enumerate(candidates)
-    ]
-
-
-def _scan_in_shares(
+def _scan(
     scanner: Scanner[Any], features: Any, state: SearchState, cost: float, threads: int
 ) -> Array:
+    """Scan one segment. A long scan is cut into shares of its items."""
     seconds = cost * len(state.topk)
-    if seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else parallel.CALL_SECONDS):
+    short = seconds < (_WORTH_A_THREAD_SECONDS if threads > 1 else parallel.CALL_SECONDS)
+    if short or not scanner.divisible:
         return scanner.scan(features, state, (0, 1))
     threads = min(threads, math.ceil(seconds / _WORTH_A_THREAD_SECONDS))
     shares = threads * math.ceil(seconds / parallel.CALL_SECONDS / threads)
@@ -156,13 +156,13 @@ def _refine(
         return found
     bound_measure, live_rows = plan.bound_measure, plan.live_rows[at]
     (shortest, longest), resampled = plan.length_range, bound_measure.preparation.length
-    if shortest < longest and not resampled:  # similar lengths can share a batch of lanes
+    if shortest < longest and bound_measure.prefers_similar_lengths:
         found = found[np.lexsort((live_rows.data.lengths()[found["row"]], found["query"]))]
 
     def refine(chunk: Array) -> None:
         bound_measure.refine(features, live_rows.data, chunk)
 
-    most_steps = _REFINED_VALUES // bound_measure.channels + 1
+    most_steps = PREPARED_VALUES // bound_measure.channels + 1
     if len(found) * max(longest, resampled) <= most_steps:
         refine(found)
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
-from mtsindex.search.merge import Answers
+from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 
 _SHOWN = 10
@@ -132,13 +132,16 @@ def fields_at(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[
     return fields
 
 
-def hits_of(plan: Plan, answers: Answers, method: str) -> list[Hits]:
-    """One `Hits` for each query of a batch."""
-    bound_measure, results, places = plan.bound_measure, [], plan.has_fields and answers.places()
-    route, (starts, stops, ids, distances, counts, _, _) = bound_measure.route(method), answers
-    for query, passed in enumerate(counts.tolist()):
-        span = slice(starts[query], stops[query])
-        fields = fields_at(plan, places[0][span], places[1][span]) if places else None
-        work = Work(plan.items, route, bound_measure.stages, passed)
+def hits_of(plan: Plan, found: Found) -> list[Hits]:
+    """Merge a batch's candidates into one `Hits` for each query."""
+    (edges, ids, distances, order), bound_measure = merged(plan, found), plan.bound_measure
+    method, results = found.state.method if bound_measure.has_tree else "scan", []
+    if has_fields := found.candidates and plan.has_fields:
+        sizes = [len(each) for each in found.candidates]
+        segments, rows = np.arange(len(sizes)).repeat(sizes)[order], found.column("row")[order]
+    for query, passed in enumerate(found.state.counts.tolist()):
+        span = slice(edges[query], edges[query + 1])
+        fields = fields_at(plan, segments[span], rows[span]) if has_fields else None
+        work = Work(plan.items, method, bound_measure.stages, passed)
         results.append(Hits(ids[span], distances[span], fields, bound_measure.measure, work))
     return results

@@ -36,7 +36,7 @@ class Plan:
     @cached_property
     def scanners(self) -> list[Scanner[Any]]:
         """Opened on first use, so that a query past a limit is refused before caches are built."""
-        return [self.bound_measure.open(each, self.threads) for each in self.live_rows]
+        return [self.bound_measure.scanner(each) for each in self.live_rows]
 
     def costs(self, shortest: int, longest: int) -> list[float]:
         """Each scanner's rough seconds for one query. Queries past a limit are refused."""

@@ -17,7 +17,7 @@ from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
-from mtsindex.search.merge import by_id
+from mtsindex.search.merge import by_id, nearest_first
 from mtsindex.search.pairs import Pairs
 from mtsindex.search.plan import Plan
 
@@ -104,29 +104,19 @@ class _Round:
         return parallel.run(lambda task: self._search(*task), tasks, plan.threads)
 
     def _search(self, data: SegmentData, rows: Array, own: Array) -> Edges:
-        plan, ranks, request = self._plan, self._ranks, self._request
-        features = plan.bound_measure.stored_queries(data, rows)
-        state = driver.new_state(plan, len(rows), request)
-        is_wanted = np.less if self._k is None else np.not_equal
-        found = driver.scanned(plan, features, state, self._costs, 1)
-        found = [
-            each[is_wanted(own[each["query"]], rank[each["row"]])]
-            for each, rank in zip(found, ranks, strict=True)
-        ]
-        found = driver.refined(plan, features, found, state, request.limit, 1)
-        queries = np.concatenate([each["query"] for each in found])
-        distances = np.concatenate([each["distance"] for each in found])
-        others = np.concatenate(
-            [rank[each["row"]] for each, rank in zip(found, ranks, strict=True)]
-        )
-        order = np.lexsort((others, distances, queries))
-        if self._k is not None:
-            starts = offsets_of(np.bincount(queries))[queries[order]]
-            order = order[np.arange(len(order)) - starts < min(self._k, plan.items)]
-        return Edges(own[queries[order]], others[order], distances[order])
+        is_wanted, ranks = np.less if self._k is None else np.not_equal, self._ranks
+
+        def wanted(at: int, found: Array) -> Array:
+            return np.asarray(is_wanted(own[found["query"]], ranks[at][found["row"]]))
+
+        found = driver.search_stored(self._plan, data, rows, self._request, wanted)
+        others = [rank[each["row"]] for each, rank in zip(found.candidates, ranks, strict=True)]
+        k = min(self._k or 0, self._plan.items)
+        edges, second, distances, _ = nearest_first(found, np.concatenate(others), k)
+        return Edges(own.repeat(np.diff(edges)), second, distances)
 
 
 def _similar_together(data: SegmentData) -> Array:
-    if data.eros_index is None:
+    if data.index is None:
         return np.argsort(data.lengths(), kind="stable")
-    return data.eros_index.tree.order.astype(np.int64)
+    return np.array(data.index.tree.order, np.int64)

@@ -40,6 +40,10 @@ class Prepared(NamedTuple):
     offsets: Array
     channels: int
 
+    def series(self, at: int) -> Array:
+        """A (time, channel) view of one series."""
+        return self.values[self.offsets[at] : self.offsets[at + 1]].reshape(-1, self.channels)
+
 
 @inlined
 def steps_of(series: Packed, row: int) -> int:

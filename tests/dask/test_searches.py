@@ -19,6 +19,7 @@ from mtsstore import Files
 from tests.dask.support import ITEMS, bag_of, segment_files
 from tests.support import generators
 from tests.support.compare import DEFAULT_TWINS, assert_nearest
+from tests.support.measures import PeakScaled, one_sided
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -220,16 +221,22 @@ def test_a_worker_killed_during_a_search(client, filled, tmp_path):
     def arm():
         from mtsindex.search import driver
 
-        def refined(*arguments, refine=driver.refined):
+        def refined(*arguments, refine=driver._refine):
             try:
                 (tmp_path / "killed").touch(exist_ok=False)
             except FileExistsError:
                 return refine(*arguments)
             return os.kill(os.getpid(), signal.SIGKILL)
 
-        driver.refined = refined
+        driver._refine = refined
 
     client.run(arm)
     found = search_many(client, filled.info().path, QUERIES, measure=mts.DTW())
     assert (tmp_path / "killed").exists()
     assert found == filled.search_many(QUERIES, measure=mts.DTW())
+
+
+@pytest.mark.parametrize("measure", [mts.Custom(lambda a, b: one_sided(a, b)), PeakScaled()])
+def test_a_measure_from_outside_travels_to_the_workers(client, filled, measure):
+    found = search_many(client, filled.path, QUERIES[:3], measure=measure)
+    assert found == filled.search_many(QUERIES[:3], measure=measure)

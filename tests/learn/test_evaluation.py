@@ -9,6 +9,7 @@ import pytest
 
 import mtsindex as mts
 from tests.support import naive, naive_evaluation
+from tests.support.measures import PeakScaled, one_sided, peak_scaled_scan, scan_of
 
 COUNT = 90
 SWEEP = "mtsindex.learn.evaluation.sweep"
@@ -91,6 +92,32 @@ def test_precision_equals_brute_force(name, options, group, where):
     assert result.mean_precision == pytest.approx(np.average(precision, weights=counts))
     assert (result.counts.tolist(), result.error) == (counts, error)
     assert (result.items, result.unmatched, result.unlabelled) == (len(answers), 1, 1)
+
+
+@pytest.mark.parametrize(("group", "where"), PROTOCOLS)
+@pytest.mark.parametrize(
+    ("measure", "scan"),
+    [(mts.Custom(one_sided), scan_of(one_sided)), (PeakScaled(), peak_scaled_scan)],
+)
+@pytest.mark.parametrize("classmates", [0, 400])
+def test_a_measure_from_outside_is_scored_exactly(
+    monkeypatch, classmates, measure, scan, group, where
+):
+    monkeypatch.setattr(f"{SWEEP}._MOST_CLASSMATES", classmates)
+    data = study(lengths=(9, 15))
+    precision, counts, error = naive_evaluation.precision_recall(ranked(data, scan, group, where))
+    db = with_history(*data)
+    result = mts.precision_recall(db, measure, group=group, where=where)
+    np.testing.assert_allclose(result.precision, precision, rtol=1e-12)
+    assert (result.counts.tolist(), result.error) == (counts, error)
+    assert mts.calibrate(db, measure, group=group, where=where).known_queries == counts[0]
+
+
+def test_centring_changes_no_score_of_a_measure_on_covariances():
+    db = stored(*study())
+    for kind in (mts.Eros, mts.LogEuclidean, mts.SPCA):
+        centred, plain = (mts.precision_recall(db, kind(normalize=x)) for x in ("center", False))
+        assert centred.precision.tolist() == plain.precision.tolist()
 
 
 @pytest.mark.parametrize("aggregate", ["mean", "min", "max"])

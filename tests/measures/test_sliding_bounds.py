@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 import mtsindex as mts
-from mtsindex.measures.base import UNPREPARED
+from mtsindex.measures.base import UNPREPARED, Summary
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import bound_groups
 from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import sift_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.segment_data import Corpus
 from mtsindex.measures.windows import unbounded, window_kinds
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import pack_one
@@ -35,10 +34,10 @@ CASES = [  # channels, pattern steps, measure
 ONLY_ROW = np.zeros(1, np.int64)
 
 
-def contests(query, item, measure):
+def bounded_windows(query, item, measure):
     """By name, all the item's windows after that bound alone."""
-    bound_measure = measure.bind(Corpus([], Layout(item.shape[1], None)))
-    prepared = bound_measure.describe(pack_one(query), ONLY_ROW).values[: query.size]
+    bound_measure = measure.bind(Summary(Layout(item.shape[1], None)))
+    prepared = bound_measure.features(pack_one(query), ONLY_ROW).values[: query.size]
     pattern = pattern_of(
         prepared.reshape(query.shape), bound_measure.preparation.normalize, bound_measure.band_cells
     )
@@ -62,7 +61,7 @@ def test_bounds_hold_every_distance(name):
         windows = [item[at : at + steps] for at in range(len(item) - steps + 1)]
         for query in (windows[100], RECORDINGS[name](rng, steps, channels)):
             distances = mts.pairwise([query], windows, measure=measure, threads=1)[0]
-            for bound, candidates in contests(query, item, measure).items():
+            for bound, candidates in bounded_windows(query, item, measure).items():
                 exact = distances[candidates.starts]
                 assert (candidates.lows <= exact).all(), (bound, measure)
                 assert (exact <= candidates.highs).all(), (bound, measure)
@@ -71,10 +70,10 @@ def test_bounds_hold_every_distance(name):
 def test_bounds_are_tight_on_noise():
     rng = np.random.default_rng(0)
     query, item = rng.normal(size=(128, 3)), rng.normal(size=(600, 3))
-    warped = contests(query, item, mts.DTW(normalize=True))
+    warped = bounded_windows(query, item, mts.DTW(normalize=True))
     assert (warped["single"].lows > 0.999 * warped["single"].highs).all()
     assert np.median(warped[3].lows / warped["single"].highs) > 0.9
-    products = contests(query, item, mts.DTW(band=0, normalize=True))["products"]
+    products = bounded_windows(query, item, mts.DTW(band=0, normalize=True))["products"]
     np.testing.assert_allclose(products.lows, products.highs, rtol=1e-9)
 
 

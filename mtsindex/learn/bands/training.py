@@ -1,16 +1,17 @@
 """Labelled series, checked and prepared once for the band learners."""
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.learn.bands.nearest import Classified
 from mtsindex.learn.evaluation.labelled import classmates_outside
+from mtsindex.measures.base import Corpus, Measure
 from mtsindex.measures.dtw.band import Band, cells_of, check_cells, checked_band, radius_of
 from mtsindex.measures.dtw.measure import DTW
-from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import Layout, as_collection, per_item
 from mtsindex.series.inputs.options import whole_number
@@ -40,9 +41,9 @@ class Training(NamedTuple):
             apart = numbered(groups, "groups", given.items)[0]
         length = len(measure.band) if isinstance(measure.band, Band) else measure.length
         measure = dataclasses.replace(measure, band=0, length=length or "mean" * resample or None)
-        bound_measure = measure.bind(Corpus([LiveRows(SegmentData(given))], layout))
+        bound_measure = Corpus([LiveRows(SegmentData(given))], layout).bind(measure)
         data = Classified(bound_measure.features(given, np.arange(given.items)), classes, apart)
-        measure = dataclasses.replace(measure, length=bound_measure.length or None)
+        measure = dataclasses.replace(measure, length=bound_measure.preparation.length or None)
         longest = int(np.diff(data.series.offsets).max()) // data.series.channels
         return cls(data, names, measure, given, layout, longest)
 
@@ -97,9 +98,9 @@ class Training(NamedTuple):
 
 
 def checked_dtw(measure: Any) -> DTW:
-    if measure is not None and not isinstance(measure, DTW):
+    if measure is not None and not (isinstance(measure, Measure) and measure.has_band):
         raise InputTypeError(f"Only DTW has a band, so measure must be a DTW(), not {measure!r}.")
-    return DTW() if measure is None else measure
+    return DTW() if measure is None else cast(DTW, measure)
 
 
 def numbered(values: Any, name: str, count: int) -> tuple[Array, list[Any]]:

@@ -83,7 +83,7 @@ def calibrate(
     _check_targets(false_accept=false_accept, false_reject=false_reject)
     items = Labelled(db, group, where)
     positions = sampled(items.judged, queries, seed)
-    fixed = measure_or_default(measure, items.corpus.layout.channels).bind(items.corpus).measure
+    fixed = items.corpus.bind(measure_or_default(measure, items.corpus.layout.channels)).measure
 
     def ask(queries: Queries) -> list[Array]:
         known, unknown, is_wrong = results = np.full((3, len(queries.positions)), math.nan)

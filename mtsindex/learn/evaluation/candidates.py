@@ -8,14 +8,7 @@ from mtsindex.database.channels import channel_scales
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.learn.evaluation.labelled import Labelled
 from mtsindex.measures.base import Measure
-from mtsindex.measures.covariance.log_euclidean import LogEuclidean
-from mtsindex.measures.covariance.spca import SPCA
-from mtsindex.measures.covariance.wssvd import WSSVD
-from mtsindex.measures.dtw.measure import DTW, Euclidean
-from mtsindex.measures.eros.measure import Eros
-
-_FAMILIES = (Eros(), LogEuclidean(), DTW(), Euclidean(), SPCA(), WSSVD(centered=True))
-_ALSO_NORMALIZED = _FAMILIES[:4]
+from mtsindex.measures.registry import BUILT_IN
 
 
 class NamedMeasure(NamedTuple):
@@ -24,26 +17,20 @@ class NamedMeasure(NamedTuple):
     code: str  # how to write it, after "mts."
 
 
-def _plain(measure: Measure) -> NamedMeasure:
-    return NamedMeasure(repr(measure), measure, repr(measure))
-
-
 def usual_candidates(items: Labelled) -> list[NamedMeasure]:
-    """Simplest first, which settles ties."""
-    found = [_plain(measure) for measure in (*_FAMILIES, WSSVD())]
+    """Each measure's usual forms. Plain come before scaled and normalised ones, and win ties."""
     lengths = [part.lengths() for part in items.answers if part.lengths().items]
-    if min(each.shortest for each in lengths) < max(each.longest for each in lengths):
-        found.append(_plain(DTW(length="mean")))
-    if items.corpus.layout.channels == 1:  # where a scale changes no ranking
-        return found + [_plain(type(each)(normalize=True)) for each in (DTW(), Euclidean())]
-    scales = channel_scales(items.snapshot, items.threads)
-    for measure in _FAMILIES:
-        opening = repr(measure)[:-1] + ("" if measure == type(measure)() else ", ")
-        scaled = dataclasses.replace(measure, scale=scales)
-        found.append(
-            NamedMeasure(f"{opening}scale=...)", scaled, f"{opening}scale=db.channel_scales())")
-        )
-    return found + [_plain(dataclasses.replace(each, normalize=True)) for each in _ALSO_NORMALIZED]
+    differ = min(each.shortest for each in lengths) < max(each.longest for each in lengths)
+    channels, found = items.corpus.layout.channels, []
+    for kind in BUILT_IN:
+        forms = kind.usual_forms(channels, differ)
+        found += [NamedMeasure(repr(each), each, repr(each)) for each in forms]
+        if channels > 1:  # with one, a scale changes no ranking
+            scales = channel_scales(items.snapshot, items.corpus.threads)
+            scaled = dataclasses.replace(forms[0], scale=scales)
+            start = repr(forms[0])[:-1] + ("" if forms[0] == kind() else ", ") + "scale="
+            found.append(NamedMeasure(start + "...)", scaled, start + "db.channel_scales())"))
+    return sorted(found, key=lambda each: (bool(each.measure.normalize), bool(each.measure.scale)))
 
 
 def given_candidates(measures: Any) -> list[NamedMeasure]:
@@ -59,4 +46,8 @@ def given_candidates(measures: Any) -> list[NamedMeasure]:
             raise InputTypeError(
                 f"measures must hold measures such as mts.Eros() or mts.DTW(), not {measure!r}."
             )
-    return [NamedMeasure(name, measure, repr(measure)) for name, measure in dict(named).items()]
+    unique: dict[str, Measure] = {}
+    for name, measure in named:
+        while unique.setdefault(name, measure) != measure:  # two functions may share a name
+            name += "'"
+    return [NamedMeasure(name, measure, repr(measure)) for name, measure in unique.items()]

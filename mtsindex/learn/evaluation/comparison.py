@@ -193,8 +193,7 @@ def _search_cost(trial: Trial, positions: Array) -> tuple[float, float]:
     request, seconds, pruned = nearest_request(LEVELS + 1, None, "auto"), [], []
     for position in positions[:, None]:
         query, start = trial.items.packed(position), perf_counter()
-        (matches,) = driver.search(trial.plan, query, request)
-        (hits,) = hits_of(trial.plan, matches, request.method)
+        ((hits,),) = driver.search(trial.plan, query, request, hits_of)
         seconds.append(perf_counter() - start)
         pruned.append(hits.stats.pruned)
     return float(np.median(seconds)), float(np.mean(pruned))

@@ -1,7 +1,5 @@
 """Exact distances between the judged items of a trial, each under its query's own weights."""
 
-import dataclasses
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,26 +31,15 @@ class Distances:
         self._kept, self._places = {}, np.zeros(len(items.ids), np.int64)
         if fits_in_memory(trial):
             for owner, owned in items.by_owner(items.judged):
-                self._kept[owner], self._places[owned] = self._described(owned)
-        groups = np.unique(items.groups[queries]).tolist() if trial.has_weights else []
-        self._bound_by_group: dict[int, Any] = {
-            group: trial.matcher_without(group) for group in groups
-        }
-        self._lengths = items.lengths() if trial.own_length_band else None
+                self._kept[owner], self._places[owned] = self._computed(owned)
+        groups = np.unique(items.groups[queries]).tolist() if trial.rebinds else []
+        self._bound_by_group = {group: trial.bound_without(group) for group in groups}
+        self._lengths = items.lengths() if trial.sorts_by_length else None
 
-    def searcher(self) -> tuple[BoundMeasure[Any], float]:
-        """A matcher for all queries, and the most that it can stretch a query's own distances.
-
-        Each component's least weight shrinks every distance, until those are scaled to sum to 1.
-        """
-        if not self._bound_by_group:
-            return self._trial.bound_measure, 1.0
-        least = np.min(
-            [bound_measure.weights for bound_measure in self._bound_by_group.values()], axis=0
-        )
-        measure: Any = self._trial.bound_measure.measure
-        bound_measure = dataclasses.replace(measure, weights=least).bind(self._trial.items.corpus)
-        return bound_measure, (1 + 1e-9) / math.sqrt(least.sum())
+    def common_bound(self) -> tuple[BoundMeasure[Any], float]:
+        """One measure to search with for all queries, and a factor for their radii under it."""
+        bound_measure, variants = self._trial.bound_measure, list(self._bound_by_group.values())
+        return (variants and bound_measure.common_bound(variants)) or (bound_measure, 1.0)
 
     def of_pairs(self, queries: Array, others: Array) -> Array:
         """`queries` are of one segment, and equal ones are together."""
@@ -61,11 +48,11 @@ class Distances:
         size = len(queries) if self._kept else max(_MOST_VALUES // self._trial.item_values // 8, 1)
         for owner in np.flatnonzero(np.bincount(owners)).tolist():
             pairs = np.flatnonzero(owners == owner)
-            if self._lengths is not None:  # similar lengths can share a batch of lanes
+            if self._lengths is not None:
                 pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
             for some in parallel.in_batches(pairs, size):
                 (left, i), (right, j) = self._features(queries[some]), self._features(others[some])
-                for bound_measure, run in self._by_matcher(queries[some]):
+                for bound_measure, run in self._by_measure(queries[some]):
                     distances[some[run]] = bound_measure.distances(left, i[run], right, j[run])
         return distances
 
@@ -73,12 +60,12 @@ class Distances:
         """A row for each query. Each side is of one segment."""
         (left, i), (right, j) = self._features(queries), self._features(others)
         distances = np.empty((len(i), len(j)))
-        for bound_measure, run in self._by_matcher(queries):
+        for bound_measure, run in self._by_measure(queries):
             pairs = left, i[run].repeat(len(j)), right, np.tile(j, len(i[run]))
             distances[run] = bound_measure.distances(*pairs).reshape(-1, len(j))
         return distances
 
-    def _by_matcher(self, queries: Array) -> list[tuple[BoundMeasure[Any], slice]]:
+    def _by_measure(self, queries: Array) -> list[tuple[BoundMeasure[Any], slice]]:
         if not self._bound_by_group:
             return [(self._trial.bound_measure, slice(None))]
         groups = self._trial.items.groups[queries]
@@ -88,10 +75,10 @@ class Distances:
         if self._kept:
             return self._kept[self._trial.items.owners[positions[0]]], self._places[positions]
         distinct, which = np.unique(positions, return_inverse=True)
-        features, places = self._described(distinct)
+        features, places = self._computed(distinct)
         return features, places[which]
 
-    def _described(self, positions: Array) -> tuple[Any, Array]:
+    def _computed(self, positions: Array) -> tuple[Any, Array]:
         items = self._trial.items
         data = items.corpus.parts[items.owners[positions[0]]].data
         return self._trial.bound_measure.stored_features(data, items.rows[positions])

@@ -14,6 +14,7 @@ from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property, memoize
 from mtsindex.search import driver
+from mtsindex.search.merge import merged
 from mtsindex.search.plan import Plan
 
 Result = TypeVar("Result")
@@ -44,31 +45,32 @@ class Trial:
     """A measure on labelled items. Making one refuses a measure that does not apply."""
 
     def __init__(self, items: Labelled, measure: Measure) -> None:
-        self.items, self.measure, self.bound_measure = items, measure, measure.bind(items.corpus)
-        self.pool = Pool(items, items.answers)
-        self.plan = plan = self.pool.plan(self.bound_measure, items.threads)
-        self.bound_measure.check_lengths(plan.length_range, plan.length_range)
+        self.items, self.measure = items, measure
+        self._summary = items.corpus.summary(measure)
+        self.bound_measure = bound_measure = measure.bind(self._summary)
+        self.pool, self.threads = Pool(items, items.answers), bound_measure.threads
+        self.plan = plan = self.pool.plan(bound_measure, self.threads)
+        bound_measure.check_lengths(plan.length_range, plan.length_range)
         steps = sum(part.lengths().steps for part in plan.live_rows) // plan.items
-        self.unpruned_seconds = plan.items * self.bound_measure.pair_seconds(steps, steps)
-        # Binding fixes weights or a length. Only weights are taken afresh for each group.
-        self.has_weights = not self.bound_measure.preparation.length and (
-            self.bound_measure.measure != measure.by_position(items.corpus.layout)
-        )
-        (shortest, longest), resampled = plan.length_range, self.bound_measure.preparation.length
-        self.item_values = max(longest, resampled) * items.corpus.layout.channels
-        # The band, if the measure warps items of unequal lengths as they are.
-        self.own_length_band = self.bound_measure.own_length_band if shortest < longest else None
-        self._bound_by_group: dict[Any, Any] = {}
+        self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)
+        # A measure that takes statistics from the items is bound again without each query's group.
+        self.rebinds = any(each is not None for each in self._summary.statistics)
+        shortest, longest = plan.length_range
+        steps = max(longest, bound_measure.preparation.length)
+        self.item_values = steps * bound_measure.layout.channels  # at most, once prepared
+        self.sorts_by_length = bound_measure.prefers_similar_lengths and shortest < longest
+        self._memo: dict[Any, Any] = {}
 
-    def matcher_without(self, group: int) -> BoundMeasure[Any]:
+    def bound_without(self, group: int) -> BoundMeasure[Any]:
+        """The measure for the queries of one group. The mean length stays that of all items."""
+
         def bind() -> BoundMeasure[Any]:
-            items = self.items
+            items, layout = self.items, self._summary.layout
             parts = items.without(items.corpus.parts, items.by_group[group])
-            return self.measure.bind(items.corpus._replace(parts=parts, threads=1))
+            statistics = [self.measure.statistics(part, layout, 1) for part in parts]
+            return self.measure.bind(self._summary._replace(threads=1, statistics=statistics))
 
-        return (
-            memoize(self._bound_by_group, group, bind) if self.has_weights else self.bound_measure
-        )
+        return memoize(self._memo, group, bind) if self.rebinds else self.bound_measure
 
     def run(self, ask: Callable[["Queries"], list[Result]], positions: Array) -> list[Result]:
         """Each query's result, from `ask` on batches of them and on all threads."""
@@ -87,7 +89,7 @@ class Trial:
             for at, result in zip(task, ask(queries), strict=True):
                 results[at] = result
 
-        parallel.run(work, tasks, items.threads)
+        parallel.run(work, tasks, self.threads)
         return results
 
 
@@ -117,10 +119,8 @@ class Queries:
 
     def __init__(self, trial: Trial, pools: Pools, positions: Array) -> None:
         self._trial, self.pools, self.positions = trial, pools, positions
-        self.label, self.relevant = (
-            trial.items.labels[positions[0]],
-            trial.items.relevant[positions],
-        )
+        self.label = trial.items.labels[positions[0]]
+        self.relevant = trial.items.relevant[positions]
 
     def search(
         self, pool: Pool, k: int | None, only: list[int] | None = None, limit: float = math.inf
@@ -129,14 +129,16 @@ class Queries:
         trial, items = self._trial, self._trial.items
         positions = self.positions if only is None else self.positions[only]
         answers = []
-        for batch in parallel.in_batches(positions, 1 if trial.has_weights else _MOST_IN_A_TASK):
+        for batch in parallel.in_batches(positions, 1 if trial.rebinds else _MOST_IN_A_TASK):
             groups = items.groups[batch].tolist()
             spare = 0 if self.pools.is_masked else int(items.by_group.sizes[groups].max())
-            plan = pool.plan(trial.matcher_without(groups[0]))
+            plan = pool.plan(trial.bound_without(groups[0]))
             request, own = driver.Request(k and k + spare, limit, "auto"), iter(groups)
-            for matches in driver.search(plan, items.packed(batch), request):
-                found = items.ids.searchsorted(matches.ids)
-                for start, stop in zip(matches.starts, matches.stops, strict=True):
+            for edges, ids, distances, _ in driver.search(
+                plan, items.packed(batch), request, merged
+            ):
+                found = items.ids.searchsorted(ids)
+                for start, stop in itertools.pairwise(edges):
                     kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
-                    answers.append(Neighbours(found[kept], matches.distances[kept]))
+                    answers.append(Neighbours(found[kept], distances[kept]))
         return answers

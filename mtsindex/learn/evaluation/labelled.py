@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.columns import snapshot_layout
-from mtsindex.database.planning import corpus_of
-from mtsindex.database.searching import Where
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.database.searching import Where, read_corpus
+from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
@@ -18,6 +16,7 @@ from mtsindex.series.inputs.options import one_of, whole_number
 from mtsindex.series.packed import Packed, pack, pack_one
 
 MISSING = -1
+_LABELS = option("labels=")
 
 _MOST_UNSAMPLED = 3_000
 _SAMPLE = 1_000
@@ -61,11 +60,11 @@ class Labelled:
                 f"Expected a database, not {type(db).__name__}. To evaluate arrays, first run "
                 "db = mts.open(None); db.add(series, labels=labels)."
             )
-        self.snapshot, self.threads, self.group = db._store.snapshot(), db._threads, group
-        layout, selected = snapshot_layout(self.snapshot), self.snapshot.select(where)
-        if layout is None or not self.snapshot.count:
-            raise InputError("The database is empty. Add items with labels= first.")
-        self.corpus = corpus_of(self.snapshot, layout, self.threads)
+        self.snapshot, corpus = read_corpus(db)
+        selected = self.snapshot.select(where)
+        if corpus is None or not self.snapshot.count:
+            raise InputError("The database is empty. Add items with " + _LABELS + " first.")
+        self.corpus, self.group = corpus, group
         self.segments = [part.segment for part in self.snapshot.parts]
         rows = [part.rows() for part in self.corpus.parts]
         self.owners, self.rows, self.ids = by_id(self.segments, rows)
@@ -104,7 +103,9 @@ class Labelled:
         if not len(self.judged):
             raise InputError(
                 f"None of the {passing:,} items has a label, and labels are what tells right "
-                "answers from wrong ones. Store them with db.add(series, labels=...)."
+                "answers from wrong ones. Store them with "
+                + option("labels", text="db.add(series, labels=...)")
+                + "."
             )
         if not self.labels.max():
             raise InputError(

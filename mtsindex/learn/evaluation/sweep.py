@@ -17,9 +17,6 @@ import numpy as np
 
 from mtsindex.learn.evaluation.distances import Distances, fits_in_memory, runs
 from mtsindex.learn.evaluation.holdout import Pool, Trial
-from mtsindex.measures.dtw.all_pairs import each_near_pair
-from mtsindex.measures.dtw.cells import BandCells
-from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.runtime.compiler import kernel
@@ -45,7 +42,9 @@ _EVERYTHING = driver.Request(None, math.inf, "auto")
 
 
 def is_quicker(trial: Trial, positions: Array) -> bool:
-    items = trial.items
+    items, bound_measure = trial.items, trial.bound_measure
+    if trial.rebinds and not bound_measure.common_bound([bound_measure]):
+        return False  # each query may then have features of its own, which only a search computes
     classmates = items.by_label.sizes[items.labels[positions]].mean()
     most = _MOST_CLASSMATES if fits_in_memory(trial) else _MOST_UNPREPARED_CLASSMATES
     share = max(_SMALL_CLASS, _SEARCH_SECONDS / trial.unpruned_seconds)
@@ -57,9 +56,9 @@ def ranks(trial: Trial, positions: Array, levels: int) -> tuple[Array, Array]:
     sweep = _Sweep(trial, positions, levels)
     sweep.find_right_answers()
     sweep.count_wrong_answers()
-    rank_counts = sweep.rank_counts
-    ranks = np.cumsum(rank_counts.between[:-1, :levels] + 1, axis=1)
-    return np.where(np.isfinite(rank_counts.right[:-1]), ranks, np.inf), rank_counts.nearest[:-1]
+    table = sweep.table
+    ranks = np.cumsum(table.between[:-1, :levels] + 1, axis=1)
+    return np.where(np.isfinite(table.right[:-1]), ranks, np.inf), table.nearest[:-1]
 
 
 def _spread(positions: Array, count: int) -> Array:
@@ -70,12 +69,12 @@ class _Sweep:
     def __init__(self, trial: Trial, queries: Array, levels: int) -> None:
         self._trial, self._items, self._queries = trial, trial.items, queries
         self._distances, self._lock = Distances(trial, queries), threading.Lock()
-        self._is_mutual = not trial.has_weights
+        self._is_mutual = trial.measure.symmetric and not trial.rebinds
         self._pair_seconds = trial.unpruned_seconds / trial.plan.items
         count, size = len(trial.items.ids), len(queries) + 1
         self._turns, rows = np.full(count, count), np.full(count, len(queries))
         rows[queries] = np.arange(len(queries))
-        self.rank_counts = RankCounts(
+        self.table = RankCounts(
             rows,
             trial.items.labels,
             trial.items.groups,
@@ -88,7 +87,7 @@ class _Sweep:
         )
 
     def _radii(self, positions: Array) -> Array:
-        return np.asarray(self.rank_counts.radii[self.rank_counts.rows[positions]])
+        return np.asarray(self.table.radii[self.table.rows[positions]])
 
     def _batches(self, queries: Array, partners: int) -> list[Array]:
         """Each of one segment, and bounded in time and memory even if nothing is pruned."""
@@ -102,35 +101,30 @@ class _Sweep:
         items = self._items
         queries = self._queries[np.argsort(items.labels[self._queries], kind="stable")]
         batches = self._batches(queries, int(items.by_label.sizes.max()))
-        parallel.run(self._measure_classmates, batches, items.threads)
-        self.rank_counts.nearest[:], self.rank_counts.least[:] = (
-            self.rank_counts.answers[:, 0],
-            self.rank_counts.right[:, 0],
-        )
+        parallel.run(self._measure_classmates, batches, self._trial.threads)
+        self.table.nearest[:] = self.table.answers[:, 0]
+        self.table.least[:] = self.table.right[:, 0]
 
     def _measure_classmates(self, batch: Array) -> None:
-        items, rank_counts = self._items, self.rank_counts
+        items, table = self._items, self.table
         mates = np.concatenate([items.by_label[label] for label in items.labels[batch].tolist()])
         queries = np.repeat(batch, items.by_label.sizes[items.labels[batch]])
         outside = items.groups[queries] != items.groups[mates]
         queries, mates, counts = queries[outside], mates[outside], items.relevant[batch]
         distances, starts = self._distances.of_pairs(queries, mates), offsets_of(counts)
         for count, run in runs(counts):
-            rows = rank_counts.rows[batch[run]]
+            rows = table.rows[batch[run]]
             pairs = starts[run.start] + np.arange(len(rows) * count).reshape(-1, count)
-            order = np.argsort(distances[pairs], axis=1, kind="stable")[
-                :, : rank_counts.right.shape[1]
-            ]
+            order = np.argsort(distances[pairs], axis=1, kind="stable")[:, : table.right.shape[1]]
             pairs = np.take_along_axis(pairs, order, axis=1)
-            rank_counts.right[rows, : order.shape[1]] = distances[pairs]
-            rank_counts.answers[rows, : order.shape[1]] = mates[pairs]
-            rank_counts.radii[rows] = distances[pairs[:, -1]]
+            table.right[rows, : order.shape[1]] = distances[pairs]
+            table.answers[rows, : order.shape[1]] = mates[pairs]
+            table.radii[rows] = distances[pairs[:, -1]]
 
     def count_wrong_answers(self) -> None:
         trial, items = self._trial, self._items
         is_few = trial.plan.items <= min(_MOST_UNSEARCHED, 1.25 * len(self._queries))
-        if is_few and trial.own_length_band:
-            self._bracket(trial.own_length_band)
+        if is_few and trial.sorts_by_length and self._is_mutual and self._bracket():
             return
         queries = self._queries[np.argsort(-self._radii(self._queries), kind="stable")]
         self._turns[queries] = np.arange(len(queries))
@@ -140,18 +134,20 @@ class _Sweep:
             self._scan(rounds.pop(0))
         if rounds and not self._is_mutual:
             rounds = [np.concatenate(rounds)]
-        bound_measure, stretch = self._distances.searcher()
+        bound_measure, stretch = self._distances.common_bound()
         for asking in rounds:
             met = queries[: self._turns[asking[0]] if self._is_mutual else 0]
             pool = Pool(items, items.without(items.answers, met))
-            plan = pool.plan(bound_measure, items.threads)
+            plan = pool.plan(bound_measure, self._trial.threads)
             _ = plan.scanners  # caches are built once, here, and not by each thread
             positions = list(map(items.positions_in, pool.owners))
             search = partial(self._search, plan, positions, stretch)
-            parallel.run(search, self._batches(asking, plan.items), items.threads)
+            parallel.run(search, self._batches(asking, plan.items), self._trial.threads)
 
     def _index_is_useless(self, asking: Array) -> bool:
         """Under a measure that suits the labels badly, a small class's radius spans most items."""
+        if not self._trial.bound_measure.stages:  # it has no lower bounds
+            return True
         if len(asking) * self._trial.plan.items < _LEAST_PROBED_PAIRS:
             return False
         tiles = self._tiles(_spread(asking, _PROBED), _spread(self._items.judged, _PROBED))
@@ -168,7 +164,7 @@ class _Sweep:
         items, others = self._items, self._items.judged
         if self._is_mutual:
             others = others[self._turns[others] > self._turns[asking[0]]]
-        if self._trial.own_length_band:  # similar lengths can share a batch of lanes
+        if self._trial.sorts_by_length:
             others = others[np.argsort(items.lengths()[others], kind="stable")]
 
         def measure(tile: tuple[Array, Array]) -> None:
@@ -181,27 +177,26 @@ class _Sweep:
             self._count(queries, np.tile(some, len(batch))[pairs], distances.ravel()[pairs])
 
         if len(others):
-            parallel.run(measure, self._tiles(asking, others), items.threads)
+            parallel.run(measure, self._tiles(asking, others), self._trial.threads)
 
     def _search(self, plan: Plan, positions: list[Array], stretch: float, batch: Array) -> None:
         items = self._items
         data = items.corpus.parts[items.owners[batch[0]]].data
-        features = plan.bound_measure.stored_queries(data, items.rows[batch])
-        state = driver.new_state(plan, len(batch), _EVERYTHING)
-        state.topk[:, THRESHOLD] = self._radii(batch) * stretch
-        scanned = driver.scanned(plan, features, state, plan.costs(*plan.length_range), 1)
-        for found, position in zip(scanned, positions, strict=True):
-            queries, others = batch[found["query"]], position[found["row"]]
-            wanted = self._is_wrong(queries, others)
-            if self._is_mutual:
-                wanted &= self._turns[queries] < self._turns[others]
-            queries, others = queries[wanted], others[wanted]
-            if self._is_mutual and plan.bound_measure.scans_exactly:
-                self._count(queries, others, found["distance"][wanted])
-            else:
-                self._count(queries, others, self._distances.of_pairs(queries, others))
 
-    def _bracket(self, band_cells: BandCells) -> None:
+        def wanted(at: int, found: Array) -> Array:
+            queries, others = batch[found["query"]], positions[at][found["row"]]
+            is_due = self._turns[queries] < self._turns[others] if self._is_mutual else True
+            return self._is_wrong(queries, others) & is_due
+
+        radii = self._radii(batch) * stretch
+        found = driver.search_stored(plan, data, items.rows[batch], _EVERYTHING, wanted, radii)
+        for each, position in zip(found.candidates, positions, strict=True):
+            queries, others = batch[each["query"]], position[each["row"]]
+            if self._trial.rebinds:  # the search was under the common bound
+                each["distance"] = self._distances.of_pairs(queries, others)
+            self._count(queries, others, each["distance"].copy())
+
+    def _bracket(self) -> bool:
         trial, items = self._trial, self._items
         order = items.judged[np.argsort(items.lengths()[items.judged], kind="stable")]
 
@@ -212,7 +207,7 @@ class _Sweep:
             low, high, in_doubt = low[wrong], high[wrong], np.zeros(len(queries), bool)
             for side in (queries, others):
                 at = np.flatnonzero(low <= self._radii(side))
-                right = self.rank_counts.right[self.rank_counts.rows[side[at]]]
+                right = self.table.right[self.table.rows[side[at]]]
                 passed = np.count_nonzero(right < low[at, None], axis=1)
                 in_doubt[at] |= (passed == 0) | (right[np.arange(len(at)), passed] <= high[at])
             owners = items.owners[queries]
@@ -221,10 +216,7 @@ class _Sweep:
                 low[at] = self._distances.of_pairs(queries[at], others[at])
             self._count(queries, others, low)
 
-        series = trial.bound_measure.features(items.packed(order), np.arange(len(order)))
-        each_near_pair(
-            series, band_cells, self._radii(order), self._pair_seconds, items.threads, take
-        )
+        return trial.bound_measure.bound_near_pairs(items.packed(order), self._radii(order), take)
 
     def _is_wrong(self, queries: Array, others: Array) -> Array:
         labels, groups = self._items.labels, self._items.groups
@@ -232,9 +224,9 @@ class _Sweep:
 
     def _count(self, queries: Array, others: Array, distances: Array) -> None:
         with self._lock:
-            count_wrong(self.rank_counts, queries, others, distances)
+            count_wrong(self.table, queries, others, distances)
             if self._is_mutual:
-                count_wrong(self.rank_counts, others, queries, distances)
+                count_wrong(self.table, others, queries, distances)
 
 
 class RankCounts(NamedTuple):
@@ -253,9 +245,9 @@ class RankCounts(NamedTuple):
 
 
 @kernel
-def count_wrong(rank_counts: RankCounts, queries: Array, others: Array, distances: Array) -> None:
+def count_wrong(table: RankCounts, queries: Array, others: Array, distances: Array) -> None:
     """Enter each pair as an answer to its query, unless they share a label or a group."""
-    rows, labels, groups, right, answers, radii, between, nearest, least = rank_counts
+    rows, labels, groups, right, answers, radii, between, nearest, least = table
     for pair in range(len(queries)):
         query, other, distance = queries[pair], others[pair], distances[pair]
         row = rows[query]

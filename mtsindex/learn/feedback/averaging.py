@@ -1,16 +1,16 @@
 """A weighted average of series along their warping paths (the R-K band paper, section 3.1)."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.base import UNPREPARED, Measure
-from mtsindex.measures.dtw.measure import DTW, BoundDTW, Euclidean
+from mtsindex.measures.base import UNPREPARED, Corpus, Measure
+from mtsindex.measures.dtw.measure import DTW, BoundDTW
 from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.functions import distance_matrix
-from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.simd import WIDTH
@@ -39,7 +39,7 @@ def average(
     only steer the alignment, so the result has every channel and can be a query under it.
     """
     measure, threads = DTW() if measure is None else measure, checked_threads(threads)
-    if not isinstance(measure, DTW | Euclidean):
+    if not (isinstance(measure, Measure) and measure.aligns_steps):
         raise InputTypeError(
             f"An average aligns series in time, so measure must be mts.DTW() or mts.Euclidean(), "
             f"not {measure!r}."
@@ -52,9 +52,8 @@ def average(
             f"There are {len(rows):,} series to average, and the limit is {MAX_SERIES:,}, since "
             "every pair is compared. Average a sample, or average the averages of groups."
         )
-    bound_measure = measure.bind(
-        Corpus([LiveRows(SegmentData(packed), masses > 0)], layout, threads)
-    )
+    weighted = LiveRows(SegmentData(packed), masses > 0)
+    bound_measure = cast(BoundDTW, Corpus([weighted], layout, threads).bind(measure))
     shaping = UNPREPARED._replace(
         length=bound_measure.preparation.length, normalize=bound_measure.preparation.normalize
     )
@@ -124,7 +123,7 @@ def _merged(members: list[Array], masses: Array, bound_measure: BoundDTW, thread
     """A merged pair takes its first member's place. Ties go to the earliest pair."""
     packed, is_left = pack(members, members[0].shape[1]), np.ones(len(members), bool)
     gaps, slots = (
-        distance_matrix(bound_measure, SegmentData(packed), None, threads),
+        distance_matrix(bound_measure, SegmentData(packed), None),
         _PreparedSlots(bound_measure, packed, threads),
     )
     np.fill_diagonal(gaps, np.inf)

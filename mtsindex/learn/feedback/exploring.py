@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.searching import Where
+from mtsindex.database.searching import Where, plan_query
 from mtsindex.measures.base import Measure
 from mtsindex.measures.segment_data import SegmentData
 from mtsindex.runtime import parallel
@@ -45,12 +45,12 @@ def ranked_pool(
     The pool holds the neighbours of `seeds` and the ids `kept` from the round before. So each
     positive needs searching for only once, and rounds do not slow down as positives pile up.
     """
-    plan = db._plan_one(positives[0], measure, where)[0]
+    plan = plan_query(db, positives[0], measure, where)[0]
     unrated = plan.items
     if unrated > RANKED_WHOLE:
         found = db.search_many(seeds, NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
         pool = {*kept, *(each for hits in found for each in hits.ids.tolist())}
-        plan = db._plan_one(positives[0], measure, narrowed(where, "$in", pool))[0]
+        plan = plan_query(db, positives[0], measure, narrowed(where, "$in", pool))[0]
     if not plan.items:
         return db.search(positives[0], k, measure=measure, where=where)[:0]
     owners, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])

@@ -1,13 +1,13 @@
 """Search that learns from ratings (the R-K band paper, section 3)."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.saved_filters import filter_from_json, filter_to_json
-from mtsindex.database.searching import Where
+from mtsindex.database.searching import Where, plan_query
 from mtsindex.errors import InputError, InputTypeError, UnknownIdError
 from mtsindex.learn.bands.retrieval import band_from_ratings
 from mtsindex.learn.feedback import state
@@ -53,11 +53,11 @@ class Feedback:
         settings = Settings(strategy, k, None, learn_band, refine_query).checked()
         if strategy == "paper" and measure is None:
             measure = DTW()
-        plan, packed = db._plan_one(query, measure, where)
+        plan, packed = plan_query(db, query, measure, where)
         values = frozen(packed.series(0).astype(np.float64))
         measure = plan.bound_measure.measure
-        if isinstance(measure, DTW) and (learn_band or strategy == "paper"):
-            measure = _with_first_band(db, values, measure, strategy)
+        if measure.has_band and (learn_band or strategy == "paper"):
+            measure = _with_first_band(db, values, cast(DTW, measure), strategy)
         self._db = db
         self._seen: set[Id] = set()  # these may be rated even if they were deleted since
         self._settings = settings._replace(where=filter_from_json(filter_to_json(where)))
@@ -146,7 +146,9 @@ class Feedback:
             raise InputTypeError("Pass the database first: Feedback.from_json(db, text).")
         loop = cls.__new__(cls)
         loop._db, (loop._settings, rounds) = db, state.from_json(text)
-        db._plan_one(rounds[-1].query, rounds[-1].measure, loop._settings.where)  # checks all three
+        plan_query(
+            db, rounds[-1].query, rounds[-1].measure, loop._settings.where
+        )  # checks all three
         loop._seen = {each for past in rounds for each in (*past.ranked, *past.ratings)}
         loop._show(rounds)
         return loop
@@ -159,9 +161,10 @@ class Feedback:
         _, query, measure, _ = self._rounds[-1]
         ratings, whole = self.ratings | given, self._with_all_channels(query, measure)
         positives, negatives = self._examples(ratings)
-        if self._settings.learn_band and isinstance(measure, DTW) and positives and negatives:
-            band = band_from_ratings([whole, *positives.values()], negatives, measure=measure)
-            measure = dataclasses.replace(measure, band=band)
+        if self._settings.learn_band and measure.has_band and positives and negatives:
+            banded = cast(DTW, measure)
+            band = band_from_ratings([whole, *positives.values()], negatives, measure=banded)
+            measure = dataclasses.replace(banded, band=band)
         liked = {each: values for each, values in positives.items() if each in given}
         if self.strategy == "paper" and self._settings.refine_query and liked:
             weights = [TOP_RATING, *(given[each] for each in liked)]
@@ -204,7 +207,7 @@ class Feedback:
 
     def _with_all_channels(self, query: Array, measure: Measure) -> Array:
         """A query may hold only the measure's channels, but here it is used beside whole items."""
-        channels = self._db._plan_one(query, measure, None)[0].bound_measure.layout.channels
+        channels = plan_query(self._db, query, measure, None)[0].bound_measure.layout.channels
         if query.shape[1] == channels:
             return query
         whole = np.zeros((len(query), channels))
@@ -217,7 +220,8 @@ def _latest(rounds: list[Round]) -> dict[Id, int]:
 
 
 def _band_of(measure: Measure) -> Band | None:
-    return measure.band if isinstance(measure, DTW) and isinstance(measure.band, Band) else None
+    band = cast(DTW, measure).band if measure.has_band else None
+    return band if isinstance(band, Band) else None
 
 
 def _with_first_band(db: Database, query: Array, measure: DTW, strategy: str) -> Measure:
@@ -225,6 +229,8 @@ def _with_first_band(db: Database, query: Array, measure: DTW, strategy: str) ->
     if isinstance(measure.band, Band):
         return measure
     resampling = dataclasses.replace(measure, length=measure.length or "mean")
-    length = db._plan_one(query, resampling, None)[0].bound_measure.preparation.length or len(query)
+    length = plan_query(db, query, resampling, None)[0].bound_measure.preparation.length or len(
+        query
+    )
     radius = 0 if strategy == "paper" else radius_of(measure.band, length)
     return dataclasses.replace(measure, band=Band.sakoe_chiba(length, radius), length=length)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.index.sketch import main_directions, sample_rows, write_index
-from mtsindex.measures.base import Measure, cache_key
+from mtsindex.measures.base import Measure, Summary, cache_key
 from mtsindex.measures.covariance.log_factored import (
     LEVEL,
     MEAN_GAIN,
@@ -19,7 +19,7 @@ from mtsindex.measures.covariance.log_factored import (
 )
 from mtsindex.measures.covariance.log_flat import flat_pairs, flatten, search_flat
 from mtsindex.measures.eigen_base import decomposition_tasks
-from mtsindex.measures.segment_data import Append, Corpus, LiveRows, SegmentData
+from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
@@ -40,9 +40,9 @@ class LogEuclidean(Measure):
     It ignores time order and shift. Unlike Eros, it sees how much a series varies along each axis.
     """
 
-    def bind(self, corpus: Corpus) -> "BoundLogFlat | BoundLogFactored":
-        flat = BoundLogFlat(self, corpus)
-        return flat if flat.channels <= _MOST_FLAT_CHANNELS else BoundLogFactored(self, corpus)
+    def bind(self, summary: Summary) -> "BoundLogFlat | BoundLogFactored":
+        flat = BoundLogFlat(self, summary)
+        return flat if flat.channels <= _MOST_FLAT_CHANNELS else BoundLogFactored(self, summary)
 
 
 class Logarithms(NamedTuple):
@@ -84,10 +84,10 @@ class BoundLogFlat(BoundSketchMeasure[Logarithms]):
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 1e-10 * self.channels**2
 
-    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Logarithms]:
+    def scanner(self, live_rows: LiveRows) -> SketchScanner[Logarithms]:
         data, key = live_rows.data, cache_key(sketch_kind("log"), self.preparation)
-        eigenpairs = self.eigenpairs(data, threads)
-        build = partial(write_index, partial(flatten, eigenpairs), data.series.items, threads)
+        eigenpairs = self.eigenpairs(data)
+        build = partial(write_index, partial(flatten, eigenpairs), data.series.items, self.threads)
         return SketchScanner(
             live_rows,
             key,
@@ -138,19 +138,21 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
         n = self.channels
         return 1e-7 + 1e-10 * n * min(n, left_steps) * min(n, right_steps)
 
-    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Factored]:
+    def scanner(self, live_rows: LiveRows) -> SketchScanner[Factored]:
         data, key = live_rows.data, cache_key(sketch_kind("log-corner"), self.preparation)
-        eigenpairs, count = self.eigenpairs(data, threads), data.series.items
+        eigenpairs, count = self.eigenpairs(data), data.series.items
         rows, longest = frozen(np.arange(count)), live_rows.lengths().longest
 
         def build(append: Append) -> None:
             tasks = decomposition_tasks(data.series)
-            summaries = np.concatenate(parallel.run(partial(summarize, eigenpairs), tasks, threads))
+            summaries = np.concatenate(
+                parallel.run(partial(summarize, eigenpairs), tasks, self.threads)
+            )
             directions = _corner_directions(eigenpairs, count)
             append("summaries", summaries)
             append("corner", directions)
             corners = partial(_corners, directions, Factored(eigenpairs, rows, summaries))
-            write_index(corners, count, threads, append)
+            write_index(corners, count, self.threads, append)
 
         arrays = data.derived(key, build)
         items = Factored(eigenpairs, rows, frozen(arrays["summaries"]))

@@ -5,13 +5,14 @@ The S_PCA distance in float64, and its search.
 
 from dataclasses import dataclass
 from numbers import Real
+from typing import Self
 
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.base import Measure, Scanner, SearchState, cache_key
+from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, share_of
 from mtsindex.measures.eigen_base import BoundAxesMeasure
-from mtsindex.measures.segment_data import Corpus, LiveRows
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
@@ -56,38 +57,36 @@ class SPCA(Measure):
             )
         self._set("variance", float(self.variance))
 
-    def bind(self, corpus: Corpus) -> "BoundSPCA":
-        return BoundSPCA(self, corpus)
+    def bind(self, summary: Summary) -> "BoundSPCA":
+        return BoundSPCA(self, summary)
+
+    @classmethod
+    def usual_forms(cls, channels: int, lengths_differ: bool) -> list[Self]:
+        return [cls()]
 
 
 class BoundSPCA(BoundAxesMeasure):
     stages = ("axes",)
-
-    def __init__(self, measure: SPCA, corpus: Corpus) -> None:
-        super().__init__(measure, corpus)
-        self.refuse_one_channel()
-        self._variance = measure.variance
+    measure: SPCA
 
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
-        return spca_pairs(left, i, right, j, self._variance)
+        return spca_pairs(left, i, right, j, self.measure.variance)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
-        count = min(self.channels, left_steps, right_steps) * self._variance**16 / 2 + 1
+        count = min(self.channels, left_steps, right_steps) * self.measure.variance**16 / 2 + 1
         return 2e-8 + (2e-9 + 1e-10 * self.channels) * count**2
 
-    def open(self, live_rows: LiveRows, threads: int) -> "SpcaScanner":
-        eigenpairs = self.eigenpairs(live_rows.data, threads)
-        key = cache_key("spca", self.preparation), self._variance
+    def scanner(self, live_rows: LiveRows) -> "SpcaScanner":
+        eigenpairs = self.eigenpairs(live_rows.data)
+        key = cache_key("spca", self.preparation), self.measure.variance
         sizes = memoize(
-            live_rows.data.memo, key, lambda: component_counts(eigenpairs, self._variance)
+            live_rows.data.memo, key, lambda: component_counts(eigenpairs, self.measure.variance)
         )
-        return SpcaScanner(eigenpairs, sizes, live_rows.rows(), self._variance)
+        return SpcaScanner(eigenpairs, sizes, live_rows.rows(), self.measure.variance)
 
 
 class SpcaScanner(Scanner[Eigenpairs]):
     """Each pair has its own k, so S_PCA is no metric and has no tree."""
-
-    divisible = True
 
     def __init__(self, eigenpairs: Eigenpairs, sizes: Array, rows: Array, variance: float) -> None:
         self._eigenpairs, self._sizes, self._rows, self._variance = (
@@ -104,8 +103,7 @@ class SpcaScanner(Scanner[Eigenpairs]):
 
     def scan(self, queries: Eigenpairs, state: SearchState, share: tuple[int, int]) -> Array:
         topk, k, counts, _ = state
-        first, stop = (len(self._rows) * turn // share[1] for turn in (share[0], share[0] + 1))
-        items = self._eigenpairs, self._sizes, self._rows[first:stop]
+        items = self._eigenpairs, self._sizes, share_of(self._rows, share)
         return search_spca(*items, self._variance, queries, topk, k, counts)
 
 

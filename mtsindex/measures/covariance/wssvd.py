@@ -4,6 +4,7 @@ The WSSVD distance in float64, and its search.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from mtsindex.index.sketch_search import (
     start,
     upcoming,
 )
-from mtsindex.measures.base import Measure, cache_key
+from mtsindex.measures.base import Measure, Summary, cache_key
 from mtsindex.measures.eigen_base import BoundAxesMeasure
-from mtsindex.measures.segment_data import Append, Corpus, LiveRows
+from mtsindex.measures.segment_data import Append, LiveRows
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.measures.topk import (
     CANDIDATE,
@@ -56,10 +57,12 @@ class WSSVD(Measure):
         super().__post_init__()
         self._set("centered", true_or_false("centered", self.centered))
 
-    def bind(self, corpus: Corpus) -> "BoundWSSVD":
-        bound_measure = BoundWSSVD(self, corpus, self.centered)
-        bound_measure.refuse_one_channel()
-        return bound_measure
+    def bind(self, summary: Summary) -> "BoundWSSVD":
+        return BoundWSSVD(self, summary, self.centered)
+
+    @classmethod
+    def usual_forms(cls, channels: int, lengths_differ: bool) -> list[Self]:
+        return [cls(centered=True), cls()]
 
 
 def _first_axes(eigenpairs: Eigenpairs, rows: Array) -> Array:
@@ -74,18 +77,15 @@ class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return wssvd_pairs(left, i, right, j)
 
-    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
-        return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
-
-    def open(self, live_rows: LiveRows, threads: int) -> SketchScanner[Eigenpairs]:
+    def scanner(self, live_rows: LiveRows) -> SketchScanner[Eigenpairs]:
         data = live_rows.data
-        eigenpairs = self.eigenpairs(data, threads)
+        eigenpairs = self.eigenpairs(data)
         kind = sketch_kind("first-axis" if self._centered else "first-moment")
         key = cache_key(kind, self.preparation)
 
         def build(append: Append) -> None:
             items = data.series.items
-            write_index(lambda rows: _first_axes(eigenpairs, rows), items, threads, append)
+            write_index(lambda rows: _first_axes(eigenpairs, rows), items, self.threads, append)
 
         return SketchScanner(
             live_rows,

@@ -8,7 +8,7 @@ from mtsindex.measures.dtw import cells
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, checked_band
 from mtsindex.measures.dtw.measure import DTW, BoundDTW
 from mtsindex.measures.dtw.path import cheapest_path
-from mtsindex.measures.functions import _described_pair
+from mtsindex.measures.functions import pair_features
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import as_series
 from mtsindex.series.inputs.layout import check_size
@@ -47,7 +47,7 @@ def envelope(
 
 def lb_keogh(a: Any, b: Any, band: BandOption = "10%") -> float:
     """A lower bound on DTW: the larger of each series' distance to the other's envelope."""
-    first, second = _both(_described_pair(a, b, DTW(band), for_distance=False)[1])
+    first, second = _both(pair_features(a, b, DTW(band), for_distance=False)[1])
 
     def one_way(series: Array, other: Array) -> float:
         gaps = series - np.clip(series, *envelope(other, band, len(series)))
@@ -63,7 +63,7 @@ def warping_path(a: Any, b: Any, measure: Measure | None = None) -> Array:
     This takes a byte of memory for each cell of the band, and like `distance` refuses more than
     10⁹ cells.
     """
-    bound_measure, features = _described_pair(a, b, DTW() if measure is None else measure)
+    bound_measure, features = pair_features(a, b, DTW() if measure is None else measure)
     if not isinstance(bound_measure, BoundDTW):
         raise InputTypeError(f"{measure!r} does not align steps, so it has no path. Use DTW().")
     return cheapest_path(*_both(features), bound_measure.band_cells)

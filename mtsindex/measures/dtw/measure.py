@@ -1,12 +1,16 @@
 """Dynamic time warping inside a band, and Euclidean distance, which is DTW with no warping."""
 
-import dataclasses
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.index.vptree import block_masks
-from mtsindex.measures.base import BoundMeasure, Measure, Scanner, SearchState, cache_key
-from mtsindex.measures.dtw import cache as dtw_index
+from mtsindex.measures.base import BoundMeasure, Measure, Scanner, SearchState, Summary, cache_key
+from mtsindex.measures.dtw.all_pairs import each_near_pair
 from mtsindex.measures.dtw.band import (
     Band,
     BandOption,
@@ -15,17 +19,16 @@ from mtsindex.measures.dtw.band import (
     checked_band,
     count_cells,
 )
-from mtsindex.measures.dtw.cache import DtwCache
+from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
 from mtsindex.measures.dtw.search import search_dtw
+from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
 from mtsindex.measures.options import checked_length
-from mtsindex.measures.segment_data import Corpus, Lengths, LiveRows, SegmentData
+from mtsindex.measures.segment_data import Lengths, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
-from mtsindex.series.inputs import Layout
-from mtsindex.series.inputs.layout import MAX_VALUES
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import Prepared, prepare
+from mtsindex.series.prepare import Prepared
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,9 +55,23 @@ class DTW(Measure):
                 "Leave length out: a Band sets its own."
             )
 
-    def bind(self, corpus: Corpus) -> "BoundDTW":
+    def bind(self, summary: Summary) -> "BoundDTW":
         length = len(self.band) if isinstance(self.band, Band) else self.length
-        return _bind(self, corpus, length, self.band)
+        return BoundDTW(self, summary, summary.steps(length), self.band)
+
+    @classmethod
+    def usual_forms(cls, channels: int, lengths_differ: bool) -> list[Self]:
+        return super().usual_forms(channels, lengths_differ) + [cls(length="mean")] * lengths_differ
+
+    def to_options(self) -> dict[str, Any]:
+        band = {"radii": list(self.band.radii)} if isinstance(self.band, Band) else self.band
+        return super().to_options() | {"band": band}
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        if isinstance(band := options.get("band"), Mapping) and "radii" in band:
+            options = options | {"band": Band(band["radii"])}
+        return cls(**options)
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,31 +86,20 @@ class Euclidean(Measure):
         super().__post_init__()
         self._set("length", checked_length(self.length))
 
-    def bind(self, corpus: Corpus) -> "BoundDTW":
-        return _bind(self, corpus, self.length or "mean", 0)
-
-
-def _bind(
-    measure: DTW | Euclidean, corpus: Corpus, length: int | str | None, band: BandOption
-) -> "BoundDTW":
-    steps = (corpus.mean_length() if isinstance(length, str) else length) or 0
-    fixed = dataclasses.replace(measure.by_position(corpus.layout), length=steps or measure.length)
-    return BoundDTW(fixed, corpus.layout, steps, band)
+    def bind(self, summary: Summary) -> "BoundDTW":
+        return BoundDTW(self, summary, summary.steps(self.length or "mean"), 0)
 
 
 class BoundDTW(BoundMeasure[Prepared]):
     stages = ("piecewise", "lb_keogh")
     scans_exactly = False
 
-    def __init__(self, measure: Measure, layout: Layout, length: int, band: BandOption) -> None:
-        super().__init__(measure, layout, length)
-        if length * self.channels > MAX_VALUES:
-            raise InputError(
-                f"length={length:,} gives series of more than {MAX_VALUES:,} values, which is the "
-                "limit. Use a smaller length."
-            )
+    def __init__(
+        self, measure: DTW | Euclidean, summary: Summary, length: int, band: BandOption
+    ) -> None:
+        super().__init__(replace(measure, length=length or measure.length), summary, length)
         self.band_cells, self.length = cells_of(band), length
-        self.own_length_band = None if length else self.band_cells
+        self.prefers_similar_lengths = not length  # they can share a batch of lanes
         self.lockstep = bool(length) and not (self.band_cells.radius or self.band_cells.numerator)
 
     def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
@@ -105,9 +111,6 @@ class BoundDTW(BoundMeasure[Prepared]):
             # A shorter partner has fewer rows but a wider band; the cells peak in between.
             peak = (longer + count_cells(self.band_cells, longer, longer) // longer + 1) // 2
             check_cells(self.band_cells, longer, min(max(peak, shortest), longest))
-
-    def features(self, series: Packed, rows: Array) -> Prepared:
-        return prepare(series, rows, self.preparation_for(series))
 
     def distances(self, left: Prepared, i: Array, right: Prepared, j: Array) -> Array:
         if self.lockstep:
@@ -124,25 +127,30 @@ class BoundDTW(BoundMeasure[Prepared]):
         size = count_cells(self.band_cells, self.length or left_steps, self.length or right_steps)
         return 2e-8 + 5e-11 * size * (self.channels + 2)
 
-    def open(self, live_rows: LiveRows, threads: int) -> "DtwScanner":
-        (data, live), preparation = live_rows, self.preparation
-        everything = LiveRows(data).lengths()
-        if everything.shortest == everything.longest == self.length:  # one view serves both
+    def scanner(self, rows: LiveRows) -> "DtwScanner":
+        (data, live), preparation = rows, self.preparation
+        stored = LiveRows(data).lengths()
+        if stored.shortest == stored.longest == self.length:  # resampling would change nothing
             preparation = preparation._replace(length=0)
-        key = cache_key(f"dtw{dtw_index.LAYOUT_VERSION}", preparation)
-        cache = dtw_index.from_arrays(
-            data.derived(
-                key,
-                lambda append: dtw_index.write_cache(data.series, preparation, threads, append),
-            )
-        )
+        key = cache_key(f"dtw{LAYOUT_VERSION}", preparation)
+        build = partial(write_cache, data.series, preparation, self.threads)
+        cache = from_arrays(data.derived(key, build))
 
         def masks() -> Array:
-            return block_masks(
-                cache.order >= 0 if live is None else (cache.order >= 0) & live[cache.order]
-            )
+            used = cache.order >= 0
+            return block_masks(used if live is None else used & live[cache.order])
 
-        return DtwScanner(self, cache, memoize(data.memo, key, masks, live), live_rows.lengths())
+        return DtwScanner(self, cache, memoize(data.memo, key, masks, live), rows.lengths())
+
+    def window_filter(self, pattern: Packed) -> DtwWindowFilter:
+        return DtwWindowFilter(self, pattern)
+
+    def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
+        steps = int(series.lengths().mean())
+        prepared = self.features(series, np.arange(series.items))
+        seconds = self.pair_seconds(steps, steps)
+        each_near_pair(prepared, self.band_cells, radii, seconds, self.threads, take)
+        return True
 
 
 @dataclass(frozen=True)
@@ -152,22 +160,11 @@ class DtwScanner(Scanner[Prepared]):
     alive: Array
     lengths: Lengths
 
-    divisible = True
-
     def seconds(self, longest_query: int) -> float:
         items, steps, _, _ = self.lengths
         return 2e-5 + items * self.bound_measure.pair_seconds(longest_query, steps // items) / 2
 
     def scan(self, queries: Prepared, state: SearchState, share: tuple[int, int]) -> Array:
-        (topk, k, counts, _), bound_measure = state, self.bound_measure
-        return search_dtw(
-            self.cache,
-            self.alive,
-            bound_measure.band_cells,
-            bound_measure.lockstep,
-            share,
-            queries,
-            topk,
-            k,
-            counts,
-        )
+        band, lockstep = self.bound_measure.band_cells, self.bound_measure.lockstep
+        topk, k, counts, _ = state
+        return search_dtw(self.cache, self.alive, band, lockstep, share, queries, topk, k, counts)

@@ -5,8 +5,8 @@ import numpy as np
 
 from mtsindex.measures.eros.measure import Eros
 from mtsindex.measures.functions import (
-    _described_pair,
     distance,
+    pair_features,
 )
 from mtsindex.runtime.arrays import Array
 
@@ -37,7 +37,7 @@ def d_max(a: Any, b: Any, weights: Weights = "ratio") -> float:
 
 
 def _between_axes(a: Any, b: Any, weights: Weights, transform: np.ufunc) -> float:
-    bound_measure, eigenpairs = _described_pair(a, b, Eros(weights))
+    bound_measure, eigenpairs = pair_features(a, b, Eros(weights))
     first, second = (transform(eigenpairs.axes(row).astype(np.float64)) for row in (0, 1))
     shared, either = sorted((len(first), len(second)))
     squares = np.full(either, 2.0)  # a component that is null in one series only

@@ -1,27 +1,30 @@
 """Eros, the extended Frobenius norm of Yang and Shahabi (2004)."""
 
-import dataclasses
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.index.vptree import live_masks
-from mtsindex.measures.base import Measure, Scanner, SearchState, cache_key
-from mtsindex.measures.eigen_base import BoundAxesMeasure
+from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, preparation_of
+from mtsindex.measures.eigen_base import BoundAxesMeasure, without_centering
 from mtsindex.measures.eros import index as eros_index
 from mtsindex.measures.eros.distance import eros_pairs
 from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.measures.eros.search import search_eros
 from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, SegmentInputs
-from mtsindex.measures.eros.weights import corpus_weights, scaled_to_one
-from mtsindex.measures.segment_data import Append, Corpus, LiveRows
+from mtsindex.measures.eros.weights import scaled_to_one, segment_totals, weights_from
+from mtsindex.measures.eros.windows import ErosWindowFilter
+from mtsindex.measures.segment_data import Append, LiveRows
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
 from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.options import finite_numbers, one_of
+from mtsindex.series.packed import Packed
 
 _KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
 _SELECTIVE_SHARE = 1 / 8
@@ -53,40 +56,48 @@ class Eros(Measure):
             raise InputError(f"weights must be 0 or more, and not all 0, but are {weights}.")
         self._set("weights", scaled_to_one(weights))
 
-    def bind(self, corpus: Corpus) -> "BoundEros":
-        return BoundEros(self, corpus)
+    def statistics(self, rows: LiveRows, layout: Layout, threads: int) -> list[Any] | None:
+        if not isinstance(self.weights, str):
+            return None
+        preparation = preparation_of(without_centering(self), layout)
+        return segment_totals(rows, preparation, self.weights == "ratio", self.aggregate, threads)
+
+    def bind(self, summary: Summary) -> "BoundEros":
+        return BoundEros(self, summary)
 
 
 class BoundEros(BoundAxesMeasure):
     stages = ("tree", "d_min")
+    has_tree = True
+    measure: Eros
 
-    def __init__(self, measure: Eros, corpus: Corpus) -> None:
-        super().__init__(measure, corpus)
-        self.refuse_one_channel()
-        weights = measure.weights
-        if isinstance(weights, str):
-            ratio = weights == "ratio"
-            weights = corpus_weights(corpus, self.preparation, ratio, measure.aggregate)
-            self.measure = dataclasses.replace(cast(Eros, self.measure), weights=weights)
-        elif len(weights) != self.channels:
+    def __init__(self, measure: Eros, summary: Summary) -> None:
+        super().__init__(measure, summary)
+        if isinstance(measure.weights, str):
+            weights = weights_from(summary.statistics, measure.aggregate, self.channels)
+            self.measure = replace(self.measure, weights=weights)
+        elif len(measure.weights) != self.channels:
             raise InputError(
-                f"There are {len(weights)} weights, but {self.channels} channels. "
+                f"There are {len(measure.weights)} weights, but {self.channels} channels. "
                 "Give one weight for each component, largest component first."
             )
-        self.weights = np.array(weights, np.float64)
-
-    def route(self, method: str) -> str:
-        return method
+        self.weights = np.array(self.measure.weights, np.float64)
 
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return eros_pairs(left, i, right, j, self.weights)
 
-    def pair_seconds(self, left_steps: int, right_steps: int) -> float:
-        return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)
+    def window_filter(self, pattern: Packed) -> ErosWindowFilter:
+        return ErosWindowFilter(self, pattern, float(self.weights[0]))
 
-    def open(self, live_rows: LiveRows, threads: int) -> "ErosScanner":
-        data = live_rows.data
-        eigenpairs, index = self.eigenpairs(data, threads), data.eros_index
+    def common_bound(self, variants: Sequence[Self]) -> tuple[Self, float]:
+        """Each component's least weight shrinks every distance, until those are scaled to sum 1."""
+        least = np.min([each.weights for each in variants], axis=0)
+        bound = type(self)(replace(self.measure, weights=least), Summary(self.layout, self.threads))
+        return bound, (1 + 1e-9) / math.sqrt(least.sum())
+
+    def scanner(self, rows: LiveRows) -> "ErosScanner":
+        data = rows.data
+        eigenpairs, index = self.eigenpairs(data), data.index
         key = cache_key("eros", self.preparation)
 
         def build(append: Append) -> None:
@@ -96,12 +107,14 @@ class BoundEros(BoundAxesMeasure):
 
         if index is None or eigenpairs is not data.eigenpairs:
             index = eros_index.from_arrays(data.derived(key, build))
-        return ErosScanner(self.weights, eigenpairs, index, live_rows, key)
+        return ErosScanner(self.weights, eigenpairs, index, rows, key)
 
 
 class ErosScanner(Scanner[Eigenpairs]):
     """A tree prunes badly when a filter leaves its leaves nearly empty. So if such a filter is
     used again and again, the items that pass it get an index of their own."""
+
+    divisible = False
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ import numpy as np
 
 from mtsindex.measures.base import cache_key
 from mtsindex.measures.eigen_base import eigenpairs_of
-from mtsindex.measures.segment_data import Corpus, LiveRows
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import float_bits
@@ -27,7 +27,7 @@ _LIMBS = 2048 // _LIMB_BITS + 2  # every finite float64, in units of the smalles
 _EXTREMES = {"min": 0, "max": 1}
 
 
-def _aggregate(
+def segment_totals(
     live_rows: LiveRows, preparation: Preparation, ratio: bool, how: str, threads: int
 ) -> list[Any]:
     """Exact sums or extremes. Leaving a few rows out seldom costs more than reading those rows."""
@@ -49,15 +49,12 @@ def _aggregate(
     return memoize(data.memo, (key, how), of_live, live)
 
 
-def corpus_weights(
-    corpus: Corpus, preparation: Preparation, ratio: bool, how: str
-) -> tuple[float, ...]:
-    """Aggregate by `how`: "mean", "min" or "max". With no item of rank above 0, all are equal."""
-    parts = [_aggregate(part, preparation, ratio, how, corpus.threads) for part in corpus.parts]
+def weights_from(parts: Sequence[list[Any]], how: str, channels: int) -> tuple[float, ...]:
+    """From each segment's `segment_totals`. With no item of rank above 0, all weights are equal."""
     combine: Any = {"mean": sum, "min": min, "max": max}[how]
     totals = [combine(component) for component in zip(*parts, strict=True)]
     if not totals or totals[0] in (0, math.inf):
-        return scaled_to_one([1.0] * (len(preparation.channels) or corpus.layout.channels))
+        return scaled_to_one([1.0] * channels)
     if how != "mean":
         return scaled_to_one(totals)
     whole = sum(totals)

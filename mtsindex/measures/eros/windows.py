@@ -6,14 +6,12 @@ bounds the cosine with no decomposition. It needs no gap between eigenvalues, so
 the rolling S is a small error in the bound. Rows are padded with zeros to a multiple of DOUBLES.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.base import Measure
-from mtsindex.measures.eros.measure import BoundEros
+from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.overlaps import Candidates
-from mtsindex.measures.segment_data import Corpus
 from mtsindex.measures.windows import LAST_OF_RUN, WindowFilter, nonzero_square, unbounded
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -171,10 +169,10 @@ def sift_eros(
 
 class ErosWindowFilter(WindowFilter):
     stages = ("first_axis",)
-    bound_measure: BoundEros
 
-    def __init__(self, measure: Measure, items: Corpus, pattern: Packed) -> None:
-        super().__init__(measure.bind(items), pattern)
+    def __init__(self, bound_measure: BoundMeasure[Any], pattern: Packed, weight: float) -> None:
+        super().__init__(bound_measure, pattern)
+        self._weight = weight  # of the first component
 
     @property
     def seconds(self) -> float:
@@ -184,7 +182,7 @@ class ErosWindowFilter(WindowFilter):
     def sift(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
     ) -> tuple[Candidates, list[int]]:
-        axes, most = self.features.axes(0), 2 * float(self.bound_measure.weights[0])
+        axes, most = self.features.axes(0), 2 * self._weight
         kept = None
         if len(axes) and limit * limit < most:  # or else the first axis alone cannot pass the limit
             standardize = self.bound_measure.preparation.normalize == STANDARDIZED

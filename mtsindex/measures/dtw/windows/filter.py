@@ -4,16 +4,13 @@ Piece means come first and single windows last. Between them come the FFT if not
 otherwise ever smaller groups of windows. Which of these run changes the time, never the answer.
 """
 
-import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from mtsindex.measures.base import BoundMeasure, Measure
-from mtsindex.measures.dtw.measure import BoundDTW
 from mtsindex.measures.dtw.recurrence import LANES
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import SharedBand, bound_groups
@@ -21,16 +18,17 @@ from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_ba
 from mtsindex.measures.dtw.windows.pieces import sift_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.segment_data import Corpus, LiveRows, SegmentData
 from mtsindex.measures.windows import WindowFilter, candidates_at, unbounded
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property
 from mtsindex.runtime.parallel import CALL_SECONDS
 from mtsindex.runtime.simd import WIDTH
-from mtsindex.series.inputs import Layout
-from mtsindex.series.packed import Packed, pack_one
+from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Prepared
+
+if TYPE_CHECKING:
+    from mtsindex.measures.dtw.measure import BoundDTW
 
 Result = TypeVar("Result")
 
@@ -70,19 +68,12 @@ def _thinned(candidates: Candidates, reach: int) -> Candidates:
     return _part(candidates, 0, kept) if kept else _EMPTY
 
 
-@functools.lru_cache(64)
-def _bound_to(measure: Measure, layout: Layout, steps: int) -> BoundMeasure[Any]:
-    """The windows are what is compared, so their mean length is the pattern's."""
-    band_cells = SegmentData(pack_one(np.empty((steps, 1))))
-    return measure.bind(Corpus([LiveRows(band_cells)], layout, 1))
-
-
 class DtwWindowFilter(WindowFilter):
     stages = ("piecewise", "lb_keogh")
-    bound_measure: BoundDTW
+    bound_measure: "BoundDTW"
 
-    def __init__(self, measure: Measure, items: Corpus, pattern: Packed) -> None:
-        super().__init__(_bound_to(measure, items.layout, int(pattern.lengths()[0])), pattern)
+    def __init__(self, bound_measure: "BoundDTW", pattern: Packed) -> None:
+        super().__init__(bound_measure, pattern)
         self._resamples = self.bound_measure.length not in (0, self.steps)
         self._bands: dict[int, SharedBand] = {}
         self._backoffs: defaultdict[int, _Backoff] = defaultdict(
