@@ -7,12 +7,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mtsindex as mts
+from mtsindex.database.searching import read_corpus
+from mtsindex.measures.eros import index as eros_index
+from mtsindex.runtime.arrays import frozen
 from tests.support.compare import METHODS, Twins, answer, assert_nearest
 from tests.support.generators import GENERATORS, generate
 
 pytestmark = pytest.mark.exactness
 
-ITEMS = 200
+ITEMS = {"small": 200, "indexed": 600}  # a segment stores a tree from 256 items on
 K = 12
 
 each_measure = pytest.mark.parametrize(
@@ -38,17 +41,38 @@ each_measure = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(scope="module", params=GENERATORS)
+@pytest.fixture(scope="module", params=product(GENERATORS, ITEMS), ids="-".join)
 def stored(request, tmp_path_factory):
     """A reopened database of uneven batches, its items, and queries: three new and one stored."""
-    series = generate(request.param, ITEMS + 3)
-    items, queries = series[:ITEMS], [*series[ITEMS:], series[ITEMS // 2]]
+    name, layout = request.param
+    count = ITEMS[layout]
+    series = generate(name, count + 3)
+    items, queries = series[:count], [*series[count:], series[count // 2]]
     path = tmp_path_factory.mktemp("exactness") / "test.mts"
     with mts.open(path) as db:
-        for batch in items[:170], items[170:-1], items[-1:]:
-            db.add(batch)
+        db.add(items[:-30])
+        if layout == "indexed":
+            db.compact()
+        db.add(items[-30:-1])
+        db.add(items[-1:])
     with mts.open(path) as db:
+        index = read_corpus(db)[1].parts[0].data.index
+        assert len(index.tree.leaves) > 3 if layout == "indexed" else index is None
         yield db, items, queries
+
+
+def test_the_stored_tree_is_walked(stored, monkeypatch):
+    """If its shells are moved far away, a walk loses the items under them. A scan does not."""
+    db, items, queries = stored
+
+    def with_far_shells(arrays, read=eros_index.from_arrays):
+        return read({**arrays, "shells": frozen(arrays["shells"] + 100)})
+
+    monkeypatch.setattr(eros_index, "from_arrays", with_far_shells)
+    with mts.open(db.path) as moved:
+        walked, scanned = (moved.search_within(queries[-1], 0, method=x) for x in ("tree", "scan"))
+    assert len(items) // 2 in scanned.ids
+    assert (len(items) // 2 in walked.ids) == (len(items) == ITEMS["small"])
 
 
 @each_measure
@@ -56,14 +80,15 @@ def test_every_query_kind_and_method_equals_brute_force(stored, twins):
     db, items, queries = stored
     scan, rankings = twins.scan(items), []
     for query in queries:
-        everything = db.search(query, k=ITEMS, measure=twins.measure)
-        assert_nearest(everything, scan(query), ITEMS, twins.tolerance)
+        everything = db.search(query, k=len(items), measure=twins.measure)
+        assert_nearest(everything, scan(query), len(items), twins.tolerance)
         rankings.append(answer(everything))
 
     # Whatever was pruned, each answer is now the start of the full ranking, bit for bit.
     for method in METHODS:
         options = {"measure": twins.measure, "method": method}
         batch = db.search_many(queries, k=K, **options)
+        assert batch[0].stats.method == (method if twins.name == "Eros" else "scan")
         assert [answer(hits) for hits in batch] == [ranking[:K] for ranking in rankings]
         for query, ranking in zip(queries, rankings, strict=True):
             assert answer(db.search(query, k=1, **options)) == ranking[:1]
