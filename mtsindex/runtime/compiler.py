@@ -1,6 +1,7 @@
-"""How kernels are compiled. kernel_cache.py keeps their machine code between processes.
+"""The decorators that compile code with Numba: `kernel`, `helper`, `inlined` and `instruction`.
 
-Keep a forked child from inheriting a lock that another thread holds.
+This is the only module that uses Numba's private parts. Check it against each new minor version of
+Numba, and then raise the cap in pyproject.toml.
 """
 
 import contextlib
@@ -14,12 +15,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin
 from numba.misc.appdirs import AppDirs
 
 from mtsindex.runtime import kernel_cache
@@ -44,8 +49,7 @@ class _Cache(NullCache):  # type: ignore[misc]
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         platform = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
-        module = self._function.__module__
-        code = module, kernel_cache.fingerprint(module)
+        code = self._function.__module__, kernel_cache.fingerprint(self._function.__module__)
         key = repr((code, signature, platform, numba.config.BOUNDSCHECK))
         return f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
@@ -66,9 +70,9 @@ class _Cache(NullCache):  # type: ignore[misc]
 
 
 class _Callee(Compiler):  # type: ignore[misc]
-    """Numba would optimise a helper, and then again inside every caller up to the kernel.
+    """Compiles a helper without optimising it, since the kernel that calls it will do that.
 
-    Leaving all that to the kernel saves a fifth of a first use.
+    Numba would optimise it again in every caller, which costs a fifth of a first use.
     """
 
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
@@ -78,7 +82,7 @@ class _Callee(Compiler):  # type: ignore[misc]
 
 
 class _Kernel(Compiler):  # type: ignore[misc]
-    """Keeps its callees private. Otherwise their names would lead to the unoptimised copies."""
+    """Compiles a kernel with private copies of its helpers, which are the optimised ones."""
 
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
         library = target.codegen().create_library("kernel")
@@ -99,8 +103,10 @@ _call = CPUDispatcher.__call__
 
 
 class _Interruptible(CPUDispatcher):  # type: ignore[misc]
-    """Ctrl-C lands while Numba hands over a kernel's results. If there are several, Numba goes on
-    regardless, and Python reports a SystemError, which `except Exception` would swallow."""
+    """Raises KeyboardInterrupt for a Ctrl-C that lands while a kernel returns several results.
+
+    Numba reports that as a SystemError, which `except Exception` would swallow.
+    """
 
     def __call__(self, *arguments: Any) -> Any:
         try:
@@ -127,12 +133,10 @@ def kernel(function: Function) -> Function:
 
 
 def _internal(function: Function, **options: bool) -> Function:
-    """Numba would compile a callee again for each constant argument, and for a counter's first
-    value. LLVM still folds constants when it inlines."""
+    """Compile a helper once for its argument types, and not again for each constant argument."""
     kernel_cache.record_module(function.__module__)
-    dispatcher = numba.njit(no_cpython_wrapper=True, pipeline_class=_Callee, **options, **_OPTIONS)(
-        function
-    )
+    njit = numba.njit(no_cpython_wrapper=True, pipeline_class=_Callee, **options, **_OPTIONS)
+    dispatcher = njit(function)
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda arguments, keywords: template(
         tuple(map(numba.types.unliteral, arguments)), keywords
@@ -146,13 +150,93 @@ def helper(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper for inner loops, which is always inlined."""
+    """A helper for inner loops, which is always inlined. LLVM then folds its constants."""
     return _internal(function, _nrt=False, forceinline=True)
 
 
 def allocating(function: Function) -> Function:
     """A helper that creates or returns arrays."""
     return _internal(function)
+
+
+class Builder:
+    """LLVM's instruction builder, with what an `instruction` needs of Numba's code generator."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self._context, self.llvm = context, builder
+
+    def type_of(self, numba_type: Any) -> Any:
+        return self._context.get_value_type(numba_type)
+
+    def cast(self, value: Any, source: Any, target: Any) -> Any:
+        return self._context.cast(self.llvm, value, source, target)
+
+    def fields(self, array_type: Any, array: Any) -> Any:
+        """An array's fields, such as `data` and `nitems`."""
+        return self._context.make_array(array_type)(self._context, self.llvm, array)
+
+    def address(self, array_type: Any, array: Any, index: Any, pointee: Any = None) -> Any:
+        """A pointer to one element of an array, or to a value of LLVM type `pointee` from there."""
+        address = self.llvm.gep(self.fields(array_type, array).data, [index])
+        return address if pointee is None else self.llvm.bitcast(address, pointee.as_pointer())
+
+    def add_reference(self, array_type: Any, array: Any) -> None:
+        self._context.nrt.incref(self.llvm, array_type, array)
+
+    def call(self, name: str, result: Any, *values: Any) -> Any:
+        """Call one of LLVM's own functions."""
+        signature = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.llvm.module, signature, name)
+        return self.llvm.call(function, values)
+
+    def has_feature(self, name: str) -> bool:
+        """Whether the code is for a processor with this extension."""
+        return f"+{name}" in self._context.codegen().magic_tuple()[2]
+
+
+def instruction(typer: Callable[..., Any]) -> Any:
+    """Define a function for kernels in LLVM's instructions.
+
+    `typer` takes the arguments' types, and returns the result's type and `emit(builder, *values)`.
+    """
+    kernel_cache.record_module(typer.__module__)
+    names = ", ".join(typer.__code__.co_varnames[: typer.__code__.co_argcount])
+
+    def define(*arguments: Any) -> Any:
+        result, emit = typer(*arguments)
+        return result(*arguments), lambda context, llvm, _, values: emit(
+            Builder(context, llvm), *values
+        )
+
+    # Numba reads an intrinsic's parameters from its signature, so *arguments will not do.
+    named = eval(f"lambda _, {names}: define({names})", {"define": define})
+    named.__name__ = named.__qualname__ = typer.__name__
+    named.__module__ = typer.__module__
+    return intrinsic(prefer_literal=True)(named)
+
+
+def overload_operation(
+    function: Any,
+    operands: list[tuple[Any, ...]],
+    typer: Callable[..., Any],
+    emit: Callable[..., Any],
+) -> None:
+    """Let kernels call `function`, such as an operator, on these classes of `operands`.
+
+    `typer(types)` gives the result's type, or None, and `emit(builder, types, values)` the code.
+    """
+
+    @infer_global(function)
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, arguments: Any, _: Any) -> Any:
+            result = typer(arguments)
+            return None if result is None else result(*arguments)
+
+    def lower(context: Any, llvm: Any, signature: Any, values: Any) -> Any:
+        return emit(Builder(context, llvm), signature.args, values)
+
+    for classes in operands:
+        lower_builtin(function, *classes)(lower)
 
 
 @functools.cache

@@ -1,10 +1,13 @@
-"""The small JSON files in which bands are kept."""
+"""Replacing a file atomically, and the small JSON files in which bands are saved."""
 
 import json
+import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from mtsindex.errors import InputError, InputTypeError, StorageError
 
@@ -35,14 +38,25 @@ def read_bytes(path: FilePath) -> bytes:
         raise StorageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def write_text(path: FilePath, text: str) -> None:
-    """A write that fails leaves an earlier file as it was."""
-    draft = _checked_path(path).parent / f".{uuid.uuid4().hex}"
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file to write, which then takes the place of `path`. A failure leaves `path` as it was."""
+    draft = path.parent / f".{uuid.uuid4().hex}.partial"
+    file = draft.open("xb")
     try:
-        draft.write_text(text + "\n", encoding="utf-8")
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: FilePath, text: str) -> None:
+    target = _checked_path(path)
+    try:
+        with replacing(target) as file:
+            file.write(f"{text}\n".encode())
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. Check the path.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()

@@ -1,4 +1,4 @@
-"""The files that keep compiled kernels between processes. jit.py reads and writes them.
+"""The files that keep compiled kernels between processes. compiler.py reads and writes them.
 
 Numba's own cache misses a change to a callee in another file, fails at import when no folder is
 writable, and lets two processes claim one file. Here a file is named by a hash of all that its code
@@ -10,15 +10,15 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import os
 import sys
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 import numpy as np
+
+from mtsindex.runtime.files import replacing
 
 _CONSTANT_TYPES = (int, float, complex, str, bytes, slice, np.generic, np.dtype, type(None))
 
@@ -99,17 +99,11 @@ def save(name: str, code: bytes, default_folders: list[Path]) -> None:
 
 
 def _write(path: Path, code: bytes) -> bool:
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
     try:
         if not (path.exists() and path.read_bytes() == code):  # a damaged file is replaced
             path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
+            with replacing(path) as file:
                 file.write(code)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
     except OSError:
-        with contextlib.suppress(OSError):
-            draft.unlink()
         return False
     return True

@@ -1,5 +1,6 @@
 """The learners' shortcuts change no score, and what they learn is worth having."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -155,7 +156,7 @@ def test_a_seed_fixes_the_result_whatever_the_threads(learn, capsys):
     assert getattr(results[0], "bands", results[0]) == getattr(results[1], "bands", results[1])
     assert capsys.readouterr() == ("", "")
     learn(*one_stretch(12, 0), progress=True)
-    assert capsys.readouterr().err.endswith(("series\n", "evaluations\n"))
+    assert re.fullmatch(r"[\d,]+ (series|evaluations) .*\n", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize("learn", LEARNERS[1:])

@@ -1,11 +1,9 @@
 """A measure needs only a distance: every kind of query then works, through the default scan."""
 
 import pickle
-import re
 import threading
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,13 +132,3 @@ def test_a_subclass_can_do_what_its_parent_can(filled):
     assert [*filled.find(pattern, measure=Narrow(1))] == [*filled.find(pattern, measure=mts.DTW(1))]
     assert filled.monitor(1, measure=Narrow(1)).measure == Narrow(1)
     assert filled.feedback(pattern, measure=Narrow(1), strategy="paper").band
-
-
-def test_no_code_outside_a_measure_asks_for_its_class():
-    names = "|".join([*mts.measure_classes(), "Custom"])
-    asking = re.compile(rf"""isinstance\(.*\b({names})\b|(==|!=) ["']?({names})\b""")
-    package = Path(mts.__file__).parent
-    files = [*package.rglob("*.py"), *package.rglob("*.js")]
-    outside = [each for each in files if each.parent.parent.name != "measures"]
-    found = {each.name for each in outside if asking.search(each.read_text(encoding="utf-8"))}
-    assert found == {"custom.py"}

@@ -1,4 +1,6 @@
-"""Loads and learners share one count on stderr."""
+"""Loads and learners share one bar on stderr."""
+
+import re
 
 import numpy as np
 import pytest
@@ -8,11 +10,13 @@ import mtsindex as mts
 SERIES = np.random.default_rng(0).normal(size=(12, 8, 2))
 
 
-def test_the_count_ends_its_line(db, capsys):
+def test_the_bar_leaves_its_count_on_one_line(db, capsys):
     db.add(SERIES, progress=True)
-    assert capsys.readouterr() == ("", "\r12 items\n")
+    out, err = capsys.readouterr()
+    assert not out
+    assert re.fullmatch(r"12 items .* 0:0\d:\d\d\n", err)
     mts.learn_radius(SERIES, [0, 1] * 6, progress=True, threads=1)
-    assert capsys.readouterr() == ("", "\r12 series\n")
+    assert re.fullmatch(r"12 series .* 0:0\d:\d\d\n", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize("progress", ["no", 1, None])

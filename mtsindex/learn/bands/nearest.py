@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.batch import warp
+from mtsindex.measures.dtw.bounds import lb_keogh
 from mtsindex.measures.dtw.cells import BandCells, fill_envelope, fill_intervals
 from mtsindex.measures.dtw.recurrence import Lanes, new_lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
-from mtsindex.runtime.instructions import load_first
-from mtsindex.runtime.simd import WIDTH, load, maximum, multiply_add, total, zeros
 from mtsindex.series.prepare import Prepared, length_of
 
 SAME, OTHER = range(2)
@@ -36,20 +35,9 @@ class _Query(NamedTuple):
 
 
 @inlined
-def _lb_keogh(series: Prepared, item: int, query: _Query) -> float:
-    start, squares = series.offsets[item], zeros(query.lower, WIDTH)
-    size = series.offsets[item + 1] - start
-    whole = size - size % WIDTH
-    for at in range(0, whole, WIDTH):
-        value = load(series.values, start + at, WIDTH)
-        gap = maximum(load(query.lower, at, WIDTH) - value, value - load(query.upper, at, WIDTH))
-        squares = multiply_add(maximum(gap, 0), gap, squares)
-    value = load_first(series.values, start + whole, size - whole, WIDTH)
-    gap = maximum(
-        load_first(query.lower, whole, size - whole, WIDTH) - value,
-        value - load_first(query.upper, whole, size - whole, WIDTH),
-    )
-    return total(multiply_add(maximum(gap, 0), gap, squares)) * _ROUNDING  # type: ignore[no-any-return]
+def _lower_bound(series: Prepared, item: int, query: _Query) -> float:
+    start, size = series.offsets[item], series.offsets[item + 1] - series.offsets[item]
+    return lb_keogh(series.values, start, size, query.lower, query.upper, np.inf) * _ROUNDING  # type: ignore[no-any-return]
 
 
 @helper
@@ -75,12 +63,12 @@ def _nearest(
     width, count = len(lanes.starts), 0
     for item in items:
         if floors[item] == 0:
-            floors[item] = _lb_keogh(series, item, query)
+            floors[item] = _lower_bound(series, item, query)
     _lowest_first(items, floors, width)
     for at in range(len(items)):
         item = items[at]
         if floors[item] < best:
-            bound = _lb_keogh(series, item, query)
+            bound = _lower_bound(series, item, query)
             floors[item] = max(floors[item], bound)
             if bound < best:  # the batch is listed in the places that have been passed
                 items[count], lanes.bounds[count] = item, bound

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.measures.dtw.bounds import envelope_gap
 from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import (
     CHECK_EVERY,
@@ -20,7 +21,6 @@ from mtsindex.runtime.simd import (
     WIDTH,
     bits,
     load,
-    maximum,
     multiply_add,
     paired_width,
     peek,
@@ -36,7 +36,7 @@ def _spent(lanes: Lanes, step: int, point: int, channels: int, lower: Array, upp
     for channel in range(channels):
         value = load(lanes.tile, point + channel * width, width)
         at = step * channels + channel
-        gap = maximum(maximum(peek(lower, at) - value, value - peek(upper, at)), 0)
+        gap = envelope_gap(value, peek(lower, at), peek(upper, at))
         spent = multiply_add(gap, gap, spent)
     return spent
 

@@ -12,7 +12,7 @@ import numpy as np
 from mtsindex.measures.dtw.cache import DtwCache
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
-from mtsindex.runtime.instructions import float_bits, lowest_bit
+from mtsindex.runtime.instructions import float_bits, load_first, lowest_bit
 from mtsindex.runtime.simd import (
     WIDTH,
     absolute,
@@ -248,16 +248,25 @@ def take_rising(
 
 
 @inlined
+def envelope_gap(value: Any, lower: Any, upper: Any) -> Any:
+    """How far each lane lies outside the envelope. NaN gives 0."""
+    return maximum(maximum(lower - value, value - upper), 0)
+
+
+@inlined
 def lb_keogh(values: Array, start: int, size: int, lower: Array, upper: Array, limit: float) -> Any:
-    """One item against the query's envelope, stopping once past `limit`. NaN padding costs 0."""
+    """Squared LB_Keogh of the `size` values from `start`, stopping once it is past `limit`."""
     even = odd = zeros(values, WIDTH)
-    for run in range(0, size, _KEOGH_RUN):
-        for at in range(run, min(run + _KEOGH_RUN, size), WIDTH):
+    rest, whole = size % WIDTH, size - size % WIDTH
+    for run in range(0, whole, _KEOGH_RUN):
+        for at in range(run, min(run + _KEOGH_RUN, whole), WIDTH):
             value = load(values, start + at, WIDTH)
-            gap = maximum(
-                maximum(load(lower, at, WIDTH) - value, value - load(upper, at, WIDTH)), 0
-            )
+            gap = envelope_gap(value, load(lower, at, WIDTH), load(upper, at, WIDTH))
             even, odd = odd, multiply_add(gap, gap, even)
         if total(even + odd) > limit:
             break
+    if rest:
+        low, high = load_first(lower, whole, rest, WIDTH), load_first(upper, whole, rest, WIDTH)
+        gap = envelope_gap(load_first(values, start + whole, rest, WIDTH), low, high)
+        even = multiply_add(gap, gap, even)
     return total(even + odd)

@@ -16,6 +16,7 @@ from mtsindex.runtime.simd import (
     WIDTH,
     has_wide_registers,
     load,
+    maximum,
     minimum,
     multiply_add,
     paired_width,
@@ -23,6 +24,7 @@ from mtsindex.runtime.simd import (
     select,
     splat,
     store,
+    width_of,
     zeros,
 )
 
@@ -71,66 +73,98 @@ def new_lanes(source: Array, channels: int, rows: int, widest: int) -> Lanes:
 
 @inlined
 def _cell(row: Array, read: int, write: int, cost: Any, diagonal: Any, left: Any) -> Any:
-    above = load(row, read, paired_width(row))
+    """Compute one cell. Returns the next cell's diagonal and left neighbours."""
+    above = load(row, read, width_of(cost))
     value = cost + minimum(minimum(above, diagonal), left)
     store(row, write, value)
     return above, value
 
 
 @inlined
-def _within(table: Array, offset: int, cost: Any, ragged: bool) -> Any:
-    """Lanes of unequal lengths run on the union of their windows: shut each out of the rest."""
-    if not ragged:
-        return cost
-    width = paired_width(table)
-    cost = select(load(table, _ABOVE * width, width) < offset, np.inf, cost)
-    return select(load(table, _BELOW * width, width) < -offset, np.inf, cost)
+def _gap(low: Any, high: Any, value: float, is_interval: bool) -> Any:
+    nearest = minimum(high, maximum(low, value)) if is_interval else low  # a NaN end costs 0
+    return nearest - value
 
 
 @inlined
-def _sweep(lanes: Lanes, step: int, point: int, shift: int, query: Array, ragged: bool) -> None:
-    """Turn the previous row into row `step`, whose interval starts `shift` columns later.
+def _within_band(cost: Any, table: Array, step: int, column: int) -> Any:
+    """Items of unequal lengths run on the union of their bands. Outside its own, a lane pays ∞."""
+    if step < 0:
+        return cost
+    width, stride, offset = width_of(cost), paired_width(table), column - step
+    cost = select(load(table, _ABOVE * stride, width) < offset, np.inf, cost)
+    return select(load(table, _BELOW * stride, width) < -offset, np.inf, cost)
 
-    The items' values for this row start at `point` in the tile.
+
+@inlined
+def fill_row(
+    row: Array,
+    write: int,
+    read: int,
+    diagonal: Any,
+    tile: Array,
+    point: int,
+    high: int,
+    query: Array,
+    column: int,
+    last: int,
+    table: Array,
+    step: int,
+) -> None:
+    """Compute the cells from `column` to `last` of one row, in place over the row before.
+
+    The first cell goes to `row[write]`, and the one above it is at `row[read]`. The items' values
+    for this row start at `tile[point]`, as (channel, lane). Unless `high` is 0, each is the low
+    end of an interval, and the high ends follow `high` places later: see windows/groups.py.
+    `step` is the row's number if lanes have their own bands in `table`, and else -1.
     """
-    row, tile, table, width = lanes.row, lanes.tile, lanes.table, paired_width(lanes.row)
-    channels, column, stop = query.shape[1], lanes.first[step], lanes.last[step] + 1
-    diagonal = load(row, shift * width, width)
-    left, at, ahead = splat(np.inf, diagonal), width, shift * width
+    width, stride, channels = width_of(diagonal), paired_width(row), query.shape[1]
+    left, ahead, is_interval = splat(np.inf, diagonal), read - write, high > 0
     if channels == 1:
-        value = load(tile, point, width)
-        for j in range(column, stop):
-            gap = value - peek(query, j)
-            cost = _within(table, j - step, gap * gap, ragged)
-            diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
-            at += width
+        low, top = load(tile, point, width), load(tile, point + high, width)
+        for j in range(column, last + 1):
+            gap = _gap(low, top, peek(query, j), is_interval)
+            cost = _within_band(gap * gap, table, step, j)
+            diagonal, left = _cell(row, write + ahead, write, cost, diagonal, left)
+            write += stride
         return
     # Columns share each load. With two, `c` and `d` go unused, and LLVM drops them.
     together = 4 if has_wide_registers() else 2
-    while column + together <= stop:
+    while column + together <= last + 1:
         a = b = c = d = zeros(row, width)
         for channel in range(channels):
-            value, place = load(tile, point + channel * width, width), column * channels + channel
-            gap = value - peek(query, place)
+            at, place = point + channel * (stride + high), column * channels + channel
+            low, top = load(tile, at, width), load(tile, at + high, width)
+            gap = _gap(low, top, peek(query, place), is_interval)
             a = multiply_add(gap, gap, a)
-            gap = value - peek(query, place + channels)
+            gap = _gap(low, top, peek(query, place + channels), is_interval)
             b = multiply_add(gap, gap, b)
-            gap = value - peek(query, place + 2 * channels)
+            gap = _gap(low, top, peek(query, place + 2 * channels), is_interval)
             c = multiply_add(gap, gap, c)
-            gap = value - peek(query, place + 3 * channels)
+            gap = _gap(low, top, peek(query, place + 3 * channels), is_interval)
             d = multiply_add(gap, gap, d)
         for _ in range(together):
-            cost = _within(table, column - step, a, ragged)
-            diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
-            a, b, c, at, column = b, c, d, at + width, column + 1
-    for j in range(column, stop):
+            cost = _within_band(a, table, step, column)
+            diagonal, left = _cell(row, write + ahead, write, cost, diagonal, left)
+            a, b, c, write, column = b, c, d, write + stride, column + 1
+    for j in range(column, last + 1):
         cost = zeros(row, width)
         for channel in range(channels):
-            gap = load(tile, point + channel * width, width) - peek(query, j * channels + channel)
+            at = point + channel * (stride + high)
+            low, top = load(tile, at, width), load(tile, at + high, width)
+            gap = _gap(low, top, peek(query, j * channels + channel), is_interval)
             cost = multiply_add(gap, gap, cost)
-        cost = _within(table, j - step, cost, ragged)
-        diagonal, left = _cell(row, at + ahead, at, cost, diagonal, left)
-        at += width
+        cost = _within_band(cost, table, step, j)
+        diagonal, left = _cell(row, write + ahead, write, cost, diagonal, left)
+        write += stride
+
+
+@inlined
+def least_cell(row: Array, first: int, last: int, least: Any) -> Any:
+    """The lane-wise minimum of `least` and the cells from `first` to `last`."""
+    for cell in range(first, last + 1):
+        least = minimum(load(row, cell * paired_width(row), width_of(least)), least)
+    return least
 
 
 @inlined
@@ -161,13 +195,13 @@ def advance(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[in
     infinity = splat(np.inf, zeros(row, width))
     for cell in range(end - start + 2, lanes.last[step] - start + 2):
         store(row, cell * width, infinity)
-    _sweep(lanes, step, point, lanes.first[step] - start, query, shortest < longest)
+    first, last = lanes.first[step], lanes.last[step]
+    read, own_bands = (first - start + 1) * width, step if shortest < longest else -1
+    diagonal, tile, table = load(row, read - width, width), lanes.tile, lanes.table
+    fill_row(row, width, read, diagonal, tile, point, 0, query, first, last, table, own_bands)
     store(row, 0, infinity)
     if step + 1 >= shortest:
-        steps, cells = (
-            load(lanes.table, _STEPS * width, width),
-            lanes.last[step] - lanes.first[step] + 1,
-        )
+        steps, cells = load(table, _STEPS * width, width), last - first + 1
         ending = select(steps > step + 1, np.inf, load(row, cells * width, width))
         store(lanes.squares, 0, select(steps > step, ending, load(lanes.squares, 0, width)))
 
@@ -176,7 +210,5 @@ def advance(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[in
 def row_minimum(lanes: Lanes, step: int) -> Any:
     """The least that each lane's path has cost by this row; infinite if the lane has ended."""
     row, width = lanes.row, paired_width(lanes.row)
-    least = load(row, width, width)
-    for cell in range(2, lanes.last[step] - lanes.first[step] + 2):
-        least = minimum(load(row, cell * width, width), least)
+    least = least_cell(row, 2, lanes.last[step] - lanes.first[step] + 1, load(row, width, width))
     return select(load(lanes.table, _STEPS * width, width) > step + 1, least, splat(np.inf, least))

@@ -9,9 +9,8 @@ of these.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from mtsindex.measures.dtw.recurrence import LANES, aligned
+from mtsindex.measures.dtw.recurrence import LANES, aligned, fill_row, least_cell
 from mtsindex.measures.dtw.windows.rolling import (
     Target,
     Tile,
@@ -29,14 +28,12 @@ from mtsindex.runtime.simd import (
     WIDTH,
     absolute,
     bits,
-    instruction,
     load,
-    maximum,
     minimum,
     multiply_add,
-    peek,
     splat,
     store,
+    width_of,
     zeros,
 )
 from mtsindex.series.prepare import Prepared
@@ -68,58 +65,6 @@ class Groups(NamedTuple):
     row: Array  # (column, lane), after one cell that stands for the border
 
 
-@instruction
-def _width(vector: Any) -> Any:
-    """The lanes of a vector, as a compile-time constant."""
-    lanes = vector.width
-    return types.literal(lanes), lambda code, _: code.context.get_constant(types.intp, lanes)
-
-
-@inlined
-def _gap(low: Any, high: Any, value: float) -> Any:
-    return minimum(high, maximum(low, value)) - value  # an end that is NaN costs 0
-
-
-@inlined
-def _cell(row: Array, column: int, cost: Any, cells: Any) -> Any:
-    """`cells` are the diagonal neighbour and the left one. Returns those of the next column."""
-    (diagonal, left), at = cells, (column + 1) * LANES
-    above = load(row, at, _width(cost))
-    value = cost + minimum(minimum(above, diagonal), left)
-    store(row, at, value)
-    return above, value
-
-
-@inlined
-def _sweep(groups: Groups, query: Array, first: int, last: int, diagonal: Any) -> None:
-    """Turn the previous row into the next."""
-    row, ends, channels, width = groups.row, groups.ends, query.shape[1], _width(diagonal)
-    cells = diagonal, splat(np.inf, diagonal)
-    if channels == 1:
-        low, high = load(ends, 0, width), load(ends, LANES, width)
-        for column in range(first, last + 1):
-            gap = _gap(low, high, peek(query, column))
-            cells = _cell(row, column, gap * gap, cells)
-        return
-    for column in range(first, last + 1, 4):  # four columns share each load
-        a = b = c = d = zeros(row, width)
-        for channel in range(channels):
-            low = load(ends, 2 * channel * LANES, width)
-            high = load(ends, (2 * channel + 1) * LANES, width)
-            gap = _gap(low, high, peek(query, column * channels + channel))
-            a = multiply_add(gap, gap, a)
-            gap = _gap(low, high, peek(query, min(column + 1, last) * channels + channel))
-            b = multiply_add(gap, gap, b)
-            gap = _gap(low, high, peek(query, min(column + 2, last) * channels + channel))
-            c = multiply_add(gap, gap, c)
-            gap = _gap(low, high, peek(query, min(column + 3, last) * channels + channel))
-            d = multiply_add(gap, gap, d)
-        for ahead in range(4):
-            if column + ahead <= last:
-                cells = _cell(row, column + ahead, a, cells)
-            a, b, c = b, c, d
-
-
 @inlined
 def _fill_ends(groups: Groups, step: int, count: int) -> None:
     """Steps must come in order from 0."""
@@ -136,17 +81,10 @@ def _fill_ends(groups: Groups, step: int, count: int) -> None:
             store(ends, 2 * at - lane + LANES, middle + half)
 
 
-@inlined
-def _row_minimum(row: Array, first: int, last: int, least: Any) -> Any:
-    for column in range(first, last + 1):
-        least = minimum(load(row, (column + 1) * LANES, _width(least)), least)
-    return least
-
-
 @helper
 def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: SharedBand) -> None:
     """`limits` is a vector of at least `count` lanes."""
-    steps, row, width = len(query), groups.row, _width(limits)
+    steps, row, width = len(query), groups.row, width_of(limits)
     best = infinity = splat(np.inf, limits)
     for cell in range(steps + 1):
         store(row, cell * LANES, infinity)
@@ -155,11 +93,12 @@ def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: Sh
         first, last = band.firsts[step], band.lasts[step]
         diagonal = zeros(row, width) if step < band.size else load(row, first * LANES, width)
         store(row, first * LANES, infinity)
-        _sweep(groups, query, first, last, diagonal)
+        cell = (first + 1) * LANES
+        fill_row(row, cell, cell, diagonal, groups.ends, 0, LANES, query, first, last, row, -1)
         if step >= steps - 1:
             best = minimum(best, load(row, steps * LANES, width))
         elif step >= band.size - 1 and step % _CHECK_EVERY == 0:  # every path crosses this row
-            least = _row_minimum(row, first, last, infinity)
+            least = least_cell(row, first + 1, last + 1, infinity)
             if not bits(least <= limits) & ((1 << count) - 1):
                 best = least
                 break

@@ -5,15 +5,14 @@ run outward from the pivot, and under normalisation are relative to its value. A
 therefore hold its own values alone: no offset, jump or outlier elsewhere can cost it a digit.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from mtsindex.measures.windows import nonzero_square
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
-from mtsindex.runtime.simd import WIDTH, Vector, instruction, load, peek, store
+from mtsindex.runtime.simd import WIDTH, convert, load, peek, store
 from mtsindex.series.prepare import AS_GIVEN, STANDARDIZED
 
 _LARGEST = 1e15  # a distance whose square is far from the end of float32
@@ -61,14 +60,6 @@ def least_distance(target: Target, square: float) -> float:
 def greatest_distance(target: Target, square: float) -> float:
     root = np.sqrt(np.float64(square))
     return (root + target.margin) * target.stretch / target.unit  # type: ignore[no-any-return]
-
-
-@instruction
-def _narrowed(vector: Any) -> Any:
-    result = Vector(types.float32, vector.width)
-    return result, lambda code, value: code.builder.fptrunc(
-        value, code.context.get_value_type(result)
-    )
 
 
 @helper
@@ -127,7 +118,7 @@ def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, ou
         if channels == 1:
             for place in range(0, size, WIDTH):
                 value = load(values, at + place, WIDTH) - anchor
-                store(out, place, _narrowed((value - shift) * gain))
+                store(out, place, convert((value - shift) * gain, np.float32))
             return True
         place = channel
         while place < period:
@@ -137,7 +128,7 @@ def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, ou
     for place in range(0, size, WIDTH):
         value = load(values, at + place, WIDTH) - load(cycle, phase, WIDTH)
         value -= load(cycle, period + phase, WIDTH)
-        store(out, place, _narrowed(value * load(cycle, 2 * period + phase, WIDTH)))
+        store(out, place, convert(value * load(cycle, 2 * period + phase, WIDTH), np.float32))
         phase += turn if phase + turn < channels else turn - channels
     return True
 
