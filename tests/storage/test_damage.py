@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import random
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ import pytest
 
 import mtsindex as mts
 from mtsstore import Files, Limits
+from mtsstore.errors import Option
 from mtsstore.files import arrayfile
 from tests.storage.public import (
     DTW,
@@ -87,7 +89,7 @@ def test_a_segment_truncated_under_an_open_handle_is_named_until_it_is_restored(
     run_in_child(use)
 
 
-def test_the_sound_segments_can_be_salvaged(folder, segment):
+def test_the_intact_segments_can_be_salvaged(folder, segment):
     with open_db(folder) as db:
         add_numbered(db, range(10, 26))
         db.delete(10)
@@ -99,6 +101,16 @@ def test_the_sound_segments_can_be_salvaged(folder, segment):
     with mts.open(folder.with_name("copy")) as copy:
         copy.verify()
         assert searched_ids(copy) == [5, *range(11, 26)]
+
+
+def test_damage_names_salvage_as_an_option_even_after_pickling(folder, segment):
+    segment.unlink()
+    store = open_db(folder)._store
+    with pytest.raises(mts.CorruptionError) as raised:
+        store.snapshot()
+    (problem,) = store.verify(lambda segment: [])
+    for message in (pickle.loads(pickle.dumps(raised.value)).message, problem):
+        assert Option("salvage", True, "backup(path, salvage=True)") in message.parts
 
 
 def test_verify_finds_any_flipped_byte(folder, segment):

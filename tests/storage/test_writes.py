@@ -169,6 +169,13 @@ def test_writes_that_do_not_say_which_items_are_refused(store):
     assert store.delete(["a", "a"]) == 1
 
 
+def test_a_taken_id_names_replace_as_an_option(store):
+    add(store, [[0.0]], ids=[1])
+    with pytest.raises(InputError, match="replace the old item with `upsert`") as raised:
+        add(store, [[0.0]], ids=[1])
+    assert ("replace", True, "`upsert`") in raised.value.message.parts
+
+
 def index_properties(columns, properties):
     return {"width": np.array(properties["width"])}
 

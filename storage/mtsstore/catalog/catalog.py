@@ -146,8 +146,8 @@ class Catalog:
 
     def _absent(self) -> NotADatabaseError:
         return NotADatabaseError(
-            f"There is no database at {self._folder}. Check the path; "
-            "opening for writing would create one."
+            f"There is no database at {self._folder}. Check the path, "
+            "or create one there by loading series or by opening it for writing."
         )
 
     def _is_blank(self, sqlite: sqlite3.Connection) -> bool:

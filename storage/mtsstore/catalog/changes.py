@@ -12,7 +12,7 @@ from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.unsealed import to_records
 from mtsstore.catalog.view import Selection, View, Viewer
-from mtsstore.errors import InputError, InputTypeError
+from mtsstore.errors import InputError, InputTypeError, option
 from mtsstore.fields.ids import ID_RANGE, as_id, mixed_ids, possible_ids
 from mtsstore.segments.build import Built, Properties, no_index
 from mtsstore.segments.filters import parse
@@ -20,6 +20,7 @@ from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import Entry
 
 UpdateProperties = Callable[[Properties], Properties]
+_IDS, _UPSERT = option("ids", text="`ids`"), option("replace", True, text="`upsert`")
 
 
 def next_properties(contents: Contents, update: UpdateProperties) -> dict[str, object]:
@@ -33,9 +34,9 @@ def replaced_by(view: View, ids: Array | None, replace: bool, position: int = 0)
     are_text = view.ids_are_text()
     if ids is None:
         if replace:
-            raise InputError("An upsert needs `ids`, to say which items it replaces.")
+            raise InputError("Replacing needs " + _IDS + ", to say which items to replace.")
         if are_text:
-            raise InputError("This database has string ids. Give `ids` for the new items too.")
+            raise InputError("This database has string ids. Give the new items " + _IDS + " too.")
         return Selection({}, [])
     if are_text is not None and are_text != (ids.dtype.kind == "U"):
         raise mixed_ids(position, ids[0].item())
@@ -44,7 +45,7 @@ def replaced_by(view: View, ids: Array | None, replace: bool, position: int = 0)
         item = int(found.argmax())
         raise InputError(
             f"Item {position + item} has the id {ids[item].item()!r}, which is already in the "
-            "database. Give it another id, or use `upsert` to replace the old item."
+            "database. Give it another id, or replace the old item with " + _UPSERT + "."
         )
     return selection
 

@@ -111,7 +111,7 @@ def _label_entry(field: str, label: object, item: int) -> str:
             "Use a string, a number or None, and put anything else in the metadata."
         ) from None
     except InputError as error:
-        raise InputError(f"The label of item {item} {error}") from None
+        raise InputError(f"The label of item {item} " + error.message) from None
     return "" if is_missing(value) else encode(field, value)
 
 
@@ -128,4 +128,4 @@ def _metadata_entry(field: object, value: object, item: int) -> str:
     try:
         return encode(str.__str__(field), plain(value))
     except InputError as error:
-        raise type(error)(f"Metadata {field!r:.60} of item {item} {error}") from None
+        raise type(error)(f"Metadata {field!r:.60} of item {item} " + error.message) from None

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from mtsstore.arrays import ALIGNMENT, Array
-from mtsstore.errors import CorruptionError, InputTypeError
+from mtsstore.errors import CorruptionError, InputTypeError, option
 from mtsstore.files.system import Files, explained, is_cut_short
 from mtsstore.limits import CHUNK_BYTES
 
@@ -210,9 +210,10 @@ class ArrayFile:
             raise self.damage("it was cut short while open")
 
     def damage(self, cause: str) -> CorruptionError:
+        salvage = option("salvage", True, text="backup(path, salvage=True)")
         return CorruptionError(
             f"{self.path} is damaged: {cause}. Restore it from a backup, "
-            "or copy out the other segments with backup(path, salvage=True)."
+            "or copy out the other segments with " + salvage + "."
         )
 
     def _read_directory(self) -> dict[str, _Record]:

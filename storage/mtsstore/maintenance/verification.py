@@ -15,7 +15,7 @@ def problems(
     try:
         contents = catalog.verify()
     except (CorruptionError, NotADatabaseError) as error:
-        return [str(error)]
+        return [error.message]
     found: list[str] = []
     if contents.unsealed:
         unsealed = viewer.tail(contents, indexer).part().segment
@@ -27,7 +27,7 @@ def problems(
             segment.file.verify()
         except CorruptionError as error:
             if name in catalog.read().segments:  # otherwise a merge has just replaced it
-                found.append(str(error))
+                found.append(error.message)
         else:
             found += [f"{segment.file.path}: {problem}" for problem in check(segment)]
     return found

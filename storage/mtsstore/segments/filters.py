@@ -97,7 +97,7 @@ def _value(field: str, operand: object) -> Value:
     try:
         value = plain(operand)
     except InputError as error:
-        raise type(error)(f"The filter's value for {field!r} {error}") from None
+        raise type(error)(f"The filter's value for {field!r} " + error.message) from None
     if is_missing(value):
         raise InputError(
             f"The filter compares {field!r} with {operand!r}. Give a value. "
