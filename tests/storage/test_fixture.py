@@ -1,4 +1,4 @@
-"""A folder written by an earlier run still opens, answers and takes writes."""
+"""A database in the released format 1 still opens, answers and takes writes."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mtsindex as mts
-from tests.storage import make_fixture as fixture
+from tests.storage import fixture_contents as fixture
 
 
 def test_the_committed_database_gives_the_recorded_answers(folder):

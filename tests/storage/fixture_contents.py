@@ -1,10 +1,9 @@
-"""Remake the committed database and its answers: `python -m tests.store.make_fixture`.
+"""The items in fixture/version1.mts and the queries behind version1.json, for test_fixture.py.
 
-Do so only while its format version is unreleased. After that, it shows that old folders open.
+The first SEALED items were added in one write and the rest in a second; then DELETED were deleted.
+Format 1 is released, so never remake the fixture: it shows that existing databases still open.
 """
 
-import json
-import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -53,23 +52,3 @@ def answers(db):
         for where in FILTERS
         for hits in [db.search(series_of(500), 5, measure=measure, where=where)]
     ]
-
-
-def main():
-    shutil.rmtree(DATABASE, ignore_errors=True)
-    with mts.open(DATABASE) as db:
-        for batch in (items()[:SEALED], items()[SEALED:]):
-            db.add(
-                [each.values for each in batch],
-                ids=[each.id for each in batch],
-                labels=[each.label for each in batch],
-                metadata=[each.metadata for each in batch],
-                times=[each.times for each in batch],
-                channel_names=["x", "y", "z"],
-            )
-        db.delete(DELETED)
-        ANSWERS.write_text(json.dumps(answers(db), indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    main()
