@@ -1,20 +1,28 @@
-"""Durable storage for items made of an id, a label, metadata and named arrays.
+"""Durable storage for items made of an id, a label, metadata and named arrays (columns).
 
-`Store` is the whole interface; docs/format.md describes the files and the commit protocol.
+Items live in *segments*: immutable files, listed in a SQLite *catalog*. The rows of small writes
+stay in the catalog, *unsealed*, until there are enough for a segment. docs/format.md has the rest.
+
+store.py      `Store`, the interface; start here. Each folder below imports only later ones.
+maintenance/  merging, removing unused files, backups and verification
+catalog/      the catalog, what each write changes in it, and snapshots
+segments/     building, reading and filtering segments; caches of arrays derived from them
+fields/       ids, labels and metadata
+files/        the file system, locks, and the file format for named arrays
 """
 
 from mtsstore.arrays import Ragged
 from mtsstore.catalog.catalog import FORMAT_VERSION
-from mtsstore.catalog.snapshot import Snapshot, live_count
+from mtsstore.catalog.snapshot import Snapshot
 from mtsstore.files.system import Files, release_pages
 from mtsstore.limits import Limits
-from mtsstore.maintenance.rewriting import discard, drafting, in_groups, join
-from mtsstore.maintenance.upkeep import RemoteMerging
+from mtsstore.maintenance.maintainer import RemoteMerging
 from mtsstore.segments.build import Builder, Built, Indexer
 from mtsstore.segments.cache import Append
-from mtsstore.segments.remote import SegmentPool, SegmentRef, ref_of
+from mtsstore.segments.drafts import discard, drafting, in_groups, join
+from mtsstore.segments.refs import SegmentPool, SegmentRef, ref_of
 from mtsstore.segments.rows import Batch
-from mtsstore.segments.segment import Part, Segment
+from mtsstore.segments.segment import Part, Segment, live_count
 from mtsstore.store import Store
 
 __all__ = [

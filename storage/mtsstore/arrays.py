@@ -1,4 +1,4 @@
-"""Ragged columns, and the form in which every array is handed out."""
+"""Ragged columns and aligned, read-only arrays, used throughout the store."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -51,8 +51,8 @@ def aligned_bytes(size: int) -> Array:
     return spare[start : start + size]
 
 
-def frozen(array: Array) -> Array:
-    """An aligned, contiguous, read-only copy."""
+def frozen_copy(array: Array) -> Array:
+    """Aligned, contiguous and read-only, like the arrays of a mapped file."""
     copy = np.ndarray(array.shape, array.dtype, aligned_bytes(array.nbytes))
     copy[...] = array
     copy.flags.writeable = False

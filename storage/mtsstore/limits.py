@@ -1,4 +1,4 @@
-"""The sizes at which the store changes what it does, and those past which it refuses."""
+"""Limits on input, and the sizes at which the store seals, merges and caches."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ MAX_FIELD_TEXT = 65_536  # characters in one item's label and metadata, names in
 MAX_INTEGER_BITS = 1024
 MAX_FILTER_DEPTH = 32
 
-CHUNK_BYTES = 8 << 20  # bulk data moves in pieces this large: memory stays flat and Ctrl-C prompt
+CHUNK_BYTES = 8 << 20  # bulk data moves in chunks this large, to bound memory and Ctrl-C's delay
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Limits:
     large_cache_total: int = 2 << 30  # or `large_cache_ratio` times the data, if that is more
     large_cache_ratio: int = 4
 
-    def fill(self, rows: int, column_bytes: int, field_bytes: int) -> float:
+    def fullness(self, rows: int, column_bytes: int, field_bytes: int) -> float:
         """How full a segment with these contents is; 1 is full."""
         return max(
             rows / self.segment_rows,

@@ -44,12 +44,12 @@ def add_numbered(store, ids, **options):
     return add(store, numbered(ids), ids=list(ids), **options)
 
 
-def live_count(part):
+def live_rows(part):
     return np.arange(part.segment.rows) if part.live is None else np.flatnonzero(part.live)
 
 
 def ids_in(parts):
-    return sorted(id for part in parts for id in part.segment.ids_at(live_count(part)).tolist())
+    return sorted(id for part in parts for id in part.segment.ids_at(live_rows(part)).tolist())
 
 
 def cell(segment, column, row):
@@ -63,7 +63,7 @@ def items_of(snapshot):
     """{id: (values, label, metadata)}"""
     items = {}
     for part in snapshot.parts:
-        segment, rows = part.segment, live_count(part)
+        segment, rows = part.segment, live_rows(part)
         described = (
             segment.ids_at(rows).tolist(),
             segment.labels_at(rows),

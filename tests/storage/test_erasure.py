@@ -75,7 +75,7 @@ def test_another_handles_cache_dir_is_cleared_when_it_is_next_opened(tmp_path, f
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads Linux's list of mappings")
-def test_files_are_let_go_without_the_garbage_collector(folder):
+def test_files_are_unmapped_without_the_garbage_collector(folder):
     def mapped():
         return [
             line for line in Path("/proc/self/maps").read_text().splitlines() if str(folder) in line

@@ -142,7 +142,7 @@ def test_a_backup_is_whole_or_absent(template, tmp_path, kind):
     assert sound_ids(template) == BEFORE
 
 
-def test_creation_can_be_cut_short_at_any_step(folder):
+def test_creation_can_be_interrupted_at_any_step(folder):
     files, cuts = FaultyFiles(), []
 
     def cut(step):

@@ -38,7 +38,7 @@ def test_one_id_is_found_only_as_itself(store, ids):
     for id in [*stored, "a", "ab\0", "abc", "z", "5", 5, 6, -1, 2**63, -(2**70), 0.0, True]:
         found = snapshot.locate(id)
         known = type(id) in (int, str) and id in stored
-        assert (found and found[0].ids[found[1]]) == (id if known else None)
+        assert (found and found[0].id_table.array[found[1]]) == (id if known else None)
 
 
 def test_equal_values_that_differ_stay_apart(store):

@@ -29,7 +29,7 @@ def test_block_edges(folder, count):
     assert numbered_ids(snapshot) == list(range(count))
     for id in range(count):
         segment, row = snapshot.locate(np.int32(id))
-        assert segment.ids[row] == id
+        assert segment.id_table.array[row] == id
     assert [snapshot.locate(id) for id in (-1, count, 2**70, "0", False, None)] == [None] * 6
 
 
@@ -42,7 +42,7 @@ def test_arrays_are_plain_aligned_and_read_only(store, count):
         small = segment.derived("small", lambda append: append("x", np.ones((2, 3)).T))
         large = segment.derived("large", lambda append: append("x", np.ones((99, 3)).T))
         arrays = [*segment.columns["values"], *segment.index.values(), small["x"], large["x"]]
-        for array in [*arrays, segment.ids, *([] if live is None else [live])]:
+        for array in [*arrays, segment.id_table.array, *([] if live is None else [live])]:
             assert type(array) is np.ndarray
             assert array.flags.c_contiguous
             assert not array.flags.writeable
@@ -57,7 +57,11 @@ def test_columns_come_back_bit_for_bit_and_may_be_absent(store):
     store.compact()
     ((segment, _),) = store.snapshot().parts
     assert segment.columns["odd"].data.tobytes() == odd.tobytes() * 3
-    assert [id for row, id in enumerate(segment.ids) if cell(segment, "odd", row)] == [1, 6, 11]
+    assert [id for row, id in enumerate(segment.id_table.array) if cell(segment, "odd", row)] == [
+        1,
+        6,
+        11,
+    ]
     with pytest.raises(InputError, match="holds float32, not float64"):
         store.add([Batch(1, {"values": ragged([[1]]), "odd": ragged([[1]])})], properties=dict)
 

@@ -1,4 +1,4 @@
-"""The catalog: creating and recognising it, and moving it from one `Contents` to the next."""
+"""Creating, recognising, reading and committing to the catalog. store.py opens it."""
 
 import secrets
 import sqlite3
@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mtsstore.catalog.connection import Connection, damaged_catalog, replaced_catalog
-from mtsstore.catalog.contents import SCHEMA, AnotherDatabaseError, Contents, load, save
+from mtsstore.catalog.connection import Connection, T, damaged_catalog
+from mtsstore.catalog.contents import EMPTY, SCHEMA, Contents, read_contents, write_contents
 from mtsstore.errors import NotADatabaseError, StorageError
-from mtsstore.files.system import Files, explained
+from mtsstore.files.system import Files, storage_errors
 from mtsstore.segments.build import SEGMENTS
 from mtsstore.segments.cache import CACHE
 
@@ -19,58 +19,55 @@ _CATALOG, _STAMP = "catalog.sqlite", "stamp"
 _IN_AN_EMPTY_FOLDER = {_CATALOG, f"{_CATALOG}-journal", ".DS_Store", "Thumbs.db", "lost+found"}
 
 
-def stamp_of(contents: Contents) -> bytes:
-    return contents.generation.to_bytes(8, "little")
-
-
 class Catalog:
     """`stamp` maps a file that a writer sets to its generation just before it commits.
 
-    While the stamp equals that of some contents, no later write has committed, and a reader can
-    skip SQLite altogether. A stamp left wrong by a crash only costs time.
+    While it equals the stamp of the contents last read, no later write has committed, so a reader
+    can skip SQLite. A stamp left wrong by a crash only costs time.
     """
 
     def __init__(self, files: Files, folder: Path, *, readonly: bool, timeout: float) -> None:
         self.path = folder / _CATALOG
         self.stamp: bytes | memoryview = b""
         self._files, self._folder = files, folder
-        self._known: Contents | None = None
+        self._last_read: Contents | None = None
         self._check_folder(readonly)
         self._connection = Connection(files, self.path, readonly, timeout)
         try:
             if self._connection.run("BEGIN", self._is_blank):
                 if readonly:
-                    raise self._absent()
+                    raise self._no_database()
                 self._connection.run("BEGIN IMMEDIATE", self._create)
             contents = self.read()
             self.identity = contents.identity
-            if not readonly and self.stamp != stamp_of(contents):
+            if not readonly and self.stamp != contents.stamp:
                 with suppress(StorageError):  # the folder may be on read-only media
-                    self._connection.run("BEGIN IMMEDIATE", self._mend_stamp)
+                    self._connection.run("BEGIN IMMEDIATE", self._repair_stamp)
         except BaseException:
             self.close()
             raise
 
     def read(self, *, trust_stamp: bool = True) -> Contents:
-        known = self._known
-        if trust_stamp and known is not None and self.stamp == stamp_of(known):
-            return known
-        return self._connection.run("BEGIN", self._load)
+        last = self._last_read
+        if trust_stamp and last is not None and self.stamp == last.stamp:
+            return last
+        return self._connection.run("BEGIN", self._read)
 
-    def update(self, change: Callable[[Contents], Contents]) -> None:
-        """Commit `change(contents)` durably, with other writers excluded. Keep it short."""
+    def update(self, change: Callable[[Contents], tuple[Contents, T]]) -> T:
+        """`change` returns the contents to commit, and a result. Other writers wait for it."""
 
-        def work(sqlite: sqlite3.Connection) -> None:
-            old = self._load(sqlite)
-            new = change(old)
+        def work(sqlite: sqlite3.Connection) -> T:
+            old = self._read(sqlite)
+            new, result = change(old)
             if new is not old:
                 new = new._replace(generation=old.generation + 1)
-                save(sqlite, old, new)
+                write_contents(sqlite, old, new)
                 self._write_stamp(new)
                 self._connection.commit(sqlite)
-                self._known = new
+                self._last_read = new
+            return result
 
-        self._connection.run("BEGIN IMMEDIATE", work)
+        return self._connection.run("BEGIN IMMEDIATE", work)
 
     def vacuum(self) -> None:
         """Rewrite the file, so that nothing deleted stays in its free space."""
@@ -83,27 +80,19 @@ class Catalog:
             (verdict,) = sqlite.execute("PRAGMA integrity_check(1)").fetchall()[0]
             if verdict != "ok":
                 raise damaged_catalog(self.path, verdict)
-            return self._parse(sqlite, None)
+            return read_contents(sqlite, self.path, None)
 
         return self._connection.run("BEGIN", work)
 
     def close(self) -> None:
         self._connection.close()
-        self.stamp, self._known = b"", None
+        self.stamp, self._last_read = b"", None
 
-    def _load(self, sqlite: sqlite3.Connection) -> Contents:
-        self._known = self._parse(sqlite, self._known)
+    def _read(self, sqlite: sqlite3.Connection) -> Contents:
+        self._last_read = read_contents(sqlite, self.path, self._last_read)
         if not self.stamp:
             self._map_stamp()
-        return self._known
-
-    def _parse(self, sqlite: sqlite3.Connection, known: Contents | None) -> Contents:
-        try:
-            return load(sqlite, known)
-        except AnotherDatabaseError:
-            raise replaced_catalog(self.path) from None
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise damaged_catalog(self.path, error) from error
+        return self._last_read
 
     def _map_stamp(self) -> None:
         with suppress(OSError):
@@ -111,16 +100,16 @@ class Catalog:
                 self.stamp = mapped[:8].data
 
     def _write_stamp(self, contents: Contents) -> None:
-        with explained("write", self._folder / _STAMP):
-            self._files.overwrite(self._folder / _STAMP, stamp_of(contents))
+        with storage_errors("write", self._folder / _STAMP):
+            self._files.overwrite(self._folder / _STAMP, contents.stamp)
 
-    def _mend_stamp(self, sqlite: sqlite3.Connection) -> None:
-        self._write_stamp(self._load(sqlite))
+    def _repair_stamp(self, sqlite: sqlite3.Connection) -> None:
+        self._write_stamp(self._read(sqlite))
         self._map_stamp()
 
     def _check_folder(self, readonly: bool) -> None:
-        """Refuse a foreign path before SQLite can create anything there."""
-        with explained("read", self._folder):
+        """Refuse a path that holds something else, before SQLite can create anything there."""
+        with storage_errors("read", self._folder):
             try:
                 names = set(self._files.listing(self._folder))
             except NotADirectoryError:
@@ -131,8 +120,8 @@ class Catalog:
                 return
         self._check_unused(names)
         if readonly:
-            raise self._absent()
-        with explained("create", self._folder):
+            raise self._no_database()
+        with storage_errors("create", self._folder):
             self._files.make_folder(self._folder)
 
     def _check_unused(self, names: set[str]) -> None:
@@ -144,20 +133,20 @@ class Catalog:
                 f"such as {others[0]!r}. To create a database, give a new or empty folder."
             )
 
-    def _absent(self) -> NotADatabaseError:
+    def _no_database(self) -> NotADatabaseError:
         return NotADatabaseError(
             f"There is no database at {self._folder}. Check the path, "
             "or create one there by loading series or by opening it for writing."
         )
 
     def _is_blank(self, sqlite: sqlite3.Connection) -> bool:
-        """True of a new catalog, and of one whose creation was cut short."""
+        """True of a new catalog, and of one whose creation was interrupted."""
         ((application, version, tables),) = sqlite.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         ).fetchall()
         if (application, version, tables) == (0, 0, 0):
-            with explained("read", self._folder):
+            with storage_errors("read", self._folder):
                 self._check_unused(set(self._files.listing(self._folder)))
             return True
         if application != _APPLICATION_ID:
@@ -176,6 +165,6 @@ class Catalog:
         sqlite.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         for statement in SCHEMA:
             sqlite.execute(statement)
-        empty = Contents.empty(secrets.token_hex(8))
-        save(sqlite, empty, empty)
+        empty = EMPTY._replace(identity=secrets.token_hex(8))
+        write_contents(sqlite, empty, empty)
         self._connection.commit(sqlite)

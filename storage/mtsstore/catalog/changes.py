@@ -1,7 +1,4 @@
-"""What each kind of write does to the catalog's contents. Nothing here touches a file.
-
-Choosing the items that a `delete` names.
-"""
+"""What each write of store.py does to the catalog's contents. Nothing here writes a file."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,14 +7,14 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.unsealed import to_records
-from mtsstore.catalog.view import Selection, View, Viewer
+from mtsstore.catalog.opened import ItemSet, OpenContents, Opener
+from mtsstore.catalog.unsealed import to_unsealed
 from mtsstore.errors import InputError, InputTypeError, option
 from mtsstore.fields.ids import ID_RANGE, as_id, mixed_ids, possible_ids
 from mtsstore.segments.build import Built, Properties, no_index
-from mtsstore.segments.filters import parse
+from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.rows import Rows
-from mtsstore.segments.segment import Entry
+from mtsstore.segments.segment import SegmentInfo
 
 UpdateProperties = Callable[[Properties], Properties]
 _IDS, _UPSERT = option("ids", text="`ids`"), option("replace", True, text="`upsert`")
@@ -29,32 +26,34 @@ def next_properties(contents: Contents, update: UpdateProperties) -> dict[str, o
     return dict(json.loads(json.dumps(dict(update(current)))))
 
 
-def replaced_by(view: View, ids: Array | None, replace: bool, position: int = 0) -> Selection:
+def replaced_by(
+    opened: OpenContents, ids: Array | None, replace: bool, position: int = 0
+) -> ItemSet:
     """The items that new ones with these ids replace. Raises if the ids cannot be added."""
-    are_text = view.ids_are_text()
+    are_text = opened.ids_are_text()
     if ids is None:
         if replace:
             raise InputError("Replacing needs " + _IDS + ", to say which items to replace.")
         if are_text:
             raise InputError("This database has string ids. Give the new items " + _IDS + " too.")
-        return Selection({}, [])
+        return ItemSet({}, [])
     if are_text is not None and are_text != (ids.dtype.kind == "U"):
         raise mixed_ids(position, ids[0].item())
-    selection, found = view.find(ids)
-    if selection.size and not replace:
+    replaced, found = opened.find(ids)
+    if replaced.size and not replace:
         item = int(found.argmax())
         raise InputError(
             f"Item {position + item} has the id {ids[item].item()!r}, which is already in the "
             "database. Give it another id, or replace the old item with " + _UPSERT + "."
         )
-    return selection
+    return replaced
 
 
-def admit(
-    view: View, ids: Array | None, count: int, replace: bool, update: UpdateProperties
+def prepare_add(
+    opened: OpenContents, ids: Array | None, count: int, replace: bool, update: UpdateProperties
 ) -> tuple[Contents, Array]:
-    """Make room for new items, and settle their ids."""
-    contents = view.without(replaced_by(view, ids, replace))
+    """The contents without the items being replaced, and the new items' ids."""
+    contents = opened.without(replaced_by(opened, ids, replace))
     next_id = contents.next_id
     if ids is None:
         if next_id + count - 1 not in ID_RANGE:
@@ -66,14 +65,13 @@ def admit(
 
 
 def with_unsealed(batches: Sequence[Rows], contents: Contents, ids: Array) -> Contents:
-    unsealed, serial, start = dict(contents.unsealed), contents.next_serial, 0
+    unsealed, serial = dict(contents.unsealed), contents.next_serial
     for rows in batches:
-        unsealed.update(enumerate(to_records(rows, ids[start : start + rows.size]), serial + start))
-        start += rows.size
+        unsealed.update(enumerate(to_unsealed(rows, ids[: rows.size]), serial))
+        ids, serial = ids[rows.size :], serial + rows.size
     used = ({name: data.dtype.str for name, (data, _) in rows.columns.items()} for rows in batches)
-    return contents._replace(
-        unsealed=unsealed, next_serial=serial + start, dtypes=_dtypes(contents, used)
-    )
+    dtypes = _merged_dtypes(contents, used)
+    return contents._replace(unsealed=unsealed, next_serial=serial, dtypes=dtypes)
 
 
 def with_segments(built: Sequence[Built], contents: Contents, ids: Array) -> Contents:
@@ -82,13 +80,13 @@ def with_segments(built: Sequence[Built], contents: Contents, ids: Array) -> Con
         if segment.name in segments:
             raise InputError(f"Segment {segment.name} has been published already.")
         first_id = int(ids[start]) if segment.ids is None else None
-        segments[segment.name] = Entry(segment.rows, segment.size, first_id)
+        segments[segment.name] = SegmentInfo(segment.rows, segment.size, first_id)
         start += segment.rows
-    dtypes = _dtypes(contents, (segment.dtypes for segment in built))
+    dtypes = _merged_dtypes(contents, (segment.dtypes for segment in built))
     return contents._replace(segments=segments, dtypes=dtypes)
 
 
-def _dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dict[str, str]:
+def _merged_dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dict[str, str]:
     dtypes = dict(contents.dtypes)
     for columns in used:
         for name, dtype in columns.items():
@@ -99,52 +97,43 @@ def _dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dict[str, 
     return dtypes
 
 
-class Deletion:
-    """Arguments are checked at once, and items are chosen inside the commit."""
-
-    def __init__(self, ids: object, where: object, viewer: Viewer) -> None:
-        if ids is None and where is None:
-            raise InputError("Say what to delete: give `ids`, `where` or both.")
-        self.count = 0
-        self._ids = None if ids is None else _listed(ids)
-        self._where, self._viewer = where, viewer
-        if where is not None:
-            parse(where, ())
-
-    def apply(self, view: View) -> Contents:
-        if self._ids is None:
-            rows = {name: np.flatnonzero(view.live_mask(name)) for name in view.parts}
-            chosen = Selection(rows, list(view.contents.unsealed))
-        else:
-            chosen, _ = view.find(np.unique(possible_ids(self._ids, bool(view.ids_are_text()))))
-        if self._where is not None:
-            chosen = self._narrowed(view, chosen)
-        self.count = chosen.size
-        return view.without(chosen) if self.count else view.contents
-
-    def _narrowed(self, view: View, chosen: Selection) -> Selection:
-        parts = list(view.parts.values())
-        if view.contents.unsealed:
-            parts.append(self._viewer.tail(view.contents, no_index).part())
-        matches = parse(self._where, parts)
-        rows = {name: at[matches(view.parts[name].segment)[at]] for name, at in chosen.rows.items()}
-        serials = chosen.serials
-        if serials:
-            mask = matches(parts[-1].segment)
-            matching = dict(zip(view.contents.unsealed, mask, strict=True))
-            serials = [serial for serial in serials if matching[serial]]
-        return Selection({name: at for name, at in rows.items() if len(at)}, serials)
-
-
-def _listed(ids: object) -> list[object]:
-    if isinstance(ids, np.ndarray):
-        ids = ids.tolist()
-    many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes | Mapping)
-    listed = list(ids) if many and isinstance(ids, Iterable) else [ids]
-    for value in listed:
+def check_deletion(ids: object, where: object) -> list[object] | None:
+    """Check the arguments of `delete` before the commit begins, and return `ids` as a list."""
+    if ids is None and where is None:
+        raise InputError("Say what to delete: give `ids`, `where` or both.")
+    given = ids.tolist() if isinstance(ids, np.ndarray) else ids
+    listed = None if ids is None else [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
+        listed = list(given)
+    for value in listed or []:
         if type(value) not in (int, str) and as_id(value) is None:
             raise InputTypeError(
                 f"Cannot delete the id {value!r:.60}, of type {type(value).__name__}. "
                 "Ids are integers or strings; give a filter as `where`."
             )
+    if where is not None:
+        parse_filter(where, ())
     return listed
+
+
+def delete(
+    opener: Opener, ids: list[object] | None, where: object, opened: OpenContents
+) -> tuple[Contents, int]:
+    """The contents without the items that have one of `ids` and match `where`, and their count."""
+    if ids is None:
+        rows = {name: np.flatnonzero(opened.live_mask(name)) for name in opened.parts}
+        serials = list(opened.contents.unsealed)
+    else:
+        (rows, serials), _ = opened.find(np.unique(possible_ids(ids, bool(opened.ids_are_text()))))
+    if where is not None:
+        parts = list(opened.parts.values())
+        if opened.contents.unsealed:
+            parts.append(opener.unsealed(opened.contents, no_index).part())
+        matches = parse_filter(where, parts)
+        rows = {name: at[matches(opened.parts[name].segment)[at]] for name, at in rows.items()}
+        rows = {name: at for name, at in rows.items() if len(at)}
+        if serials:
+            matching = dict(zip(opened.contents.unsealed, matches(parts[-1].segment), strict=True))
+            serials = [serial for serial in serials if matching[serial]]
+    chosen = ItemSet(rows, serials)
+    return opened.without(chosen) if chosen.size else opened.contents, chosen.size

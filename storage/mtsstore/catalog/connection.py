@@ -1,4 +1,4 @@
-"""One SQLite connection, shared by threads and never carried across a fork."""
+"""The SQLite connection of catalog.py, shared by threads and never carried across a fork."""
 
 import random
 import sqlite3
@@ -9,27 +9,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from mtsstore.errors import (
-    BusyError,
-    ClosedError,
-    CorruptionError,
-    Error,
-    NotADatabaseError,
-    ReadOnlyError,
-    StorageError,
-)
+from mtsstore import errors
 from mtsstore.files.locks import on_fork
-from mtsstore.files.system import Files, explained
+from mtsstore.files.system import Files, storage_errors
 
 T = TypeVar("T")
 
-# With the default rollback journal, whose removal is the commit. EXTRA syncs that removal too.
+# A commit is the removal of the (default) rollback journal. EXTRA syncs that removal too.
 _SETTINGS = ("synchronous = EXTRA", "fullfsync = ON", "temp_store = MEMORY")
 _jitter = random.SystemRandom()  # leaves the host's random state alone
 
 
-class Patience:
-    """Waiting for another writer. SQLite's own wait ignores Ctrl-C and favours newcomers."""
+class BusyWait:
+    """Sleeps between retries. SQLite's own busy wait ignores Ctrl-C and favours newcomers."""
 
     def __init__(self, folder: Path, timeout: float) -> None:
         self._folder, self._timeout = folder, timeout
@@ -37,7 +29,7 @@ class Patience:
 
     def wait(self) -> None:
         if time.monotonic() >= self._deadline:
-            raise BusyError(
+            raise errors.BusyError(
                 f"{self._folder} was held by another thread or process for over "
                 f"{self._timeout:g} seconds. Try again when it has finished."
             ) from None
@@ -47,7 +39,7 @@ class Patience:
 class Connection:
     def __init__(self, files: Files, path: Path, readonly: bool, timeout: float) -> None:
         self._files, self._path, self._readonly, self._timeout = files, path, readonly, timeout
-        self._file_number: int | None = None
+        self._inode: int | None = None
         self._sqlite: sqlite3.Connection | None = None
         self._closed = False
         self._mutex = threading.RLock()
@@ -59,11 +51,11 @@ class Connection:
 
     def run(self, begin: str | None, work: Callable[[sqlite3.Connection], T]) -> T:
         """Call `work` in a transaction, which is rolled back unless `work` calls `commit`."""
-        patience = Patience(self._path.parent, self._timeout)
+        busy = BusyWait(self._path.parent, self._timeout)
         while True:
             with self._mutex:
                 if self._closed:
-                    raise ClosedError("The database is closed. Open it again to use it.")
+                    raise errors.ClosedError("The database is closed. Open it again to use it.")
                 try:
                     sqlite = self._connected()
                     try:
@@ -74,18 +66,18 @@ class Connection:
                         sqlite.rollback()
                 except sqlite3.Error as error:
                     if _code(error) != sqlite3.SQLITE_BUSY:
-                        raise _explain(error, self._path) from error
-            patience.wait()
+                        raise _as_storage_error(error, self._path) from error
+            busy.wait()
 
     def commit(self, sqlite: sqlite3.Connection) -> None:
-        patience = Patience(self._path.parent, self._timeout)
+        busy = BusyWait(self._path.parent, self._timeout)
         while sqlite.in_transaction:
             try:
                 sqlite.execute("COMMIT")
             except sqlite3.Error as error:
                 if _code(error) != sqlite3.SQLITE_BUSY:
                     raise
-                patience.wait()  # for readers to finish; SQLite lets no new ones start
+                busy.wait()  # for readers to finish; SQLite lets no new ones start
 
     def close(self) -> None:
         with self._mutex:
@@ -93,18 +85,18 @@ class Connection:
             self._disconnect()
 
     def _connected(self) -> sqlite3.Connection:
-        with explained("read", self._path):
+        with storage_errors("read", self._path):
             # Acting on an old catalog would sweep away the files of the database now there.
-            if self._file_number not in (None, self._files.identify(self._path)):
+            if self._inode not in (None, self._files.identify(self._path)):
                 raise replaced_catalog(self._path)
             if self._sqlite is not None:
                 return self._sqlite
-            create = not self._readonly and self._file_number is None
+            create = not self._readonly and self._inode is None
             sqlite = self._files.connect(self._path, create=create)
             try:
                 for setting in (*_SETTINGS, f"query_only = {int(self._readonly)}"):
                     sqlite.execute(f"PRAGMA {setting}")
-                self._file_number = self._files.identify(self._path)
+                self._inode = self._files.identify(self._path)
             except BaseException:
                 sqlite.close()
                 raise
@@ -121,27 +113,31 @@ def _code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def damaged_catalog(path: Path, cause: object) -> CorruptionError:
-    return CorruptionError(f"{path} is damaged: {cause}. Restore the database from a backup.")
+def damaged_catalog(path: Path, cause: object) -> errors.CorruptionError:
+    return errors.CorruptionError(
+        f"{path} is damaged: {cause}. Restore the database from a backup."
+    )
 
 
-def replaced_catalog(path: Path) -> StorageError:
-    return StorageError(f"{path.parent} was moved, removed or replaced while open. Open it again.")
+def replaced_catalog(path: Path) -> errors.StorageError:
+    message = f"{path.parent} was moved, removed or replaced while open. Open it again."
+    return errors.StorageError(message)
 
 
-def _explain(error: sqlite3.Error, path: Path) -> Error:
+def _as_storage_error(error: sqlite3.Error, path: Path) -> errors.StorageError:
     match _code(error):
         case sqlite3.SQLITE_NOTADB:
-            return NotADatabaseError(
-                f"{path} is not the catalog of a database, or is damaged. Check the path."
-            )
+            message = f"{path} is not the catalog of a database, or is damaged. Check the path."
+            return errors.NotADatabaseError(message)
         case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
             return damaged_catalog(path, error)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-            return ReadOnlyError(f"Cannot write {path}: {error}. Check its permissions.")
+            return errors.ReadOnlyError(f"Cannot write {path}: {error}. Check its permissions.")
         case sqlite3.SQLITE_FULL:
-            return StorageError(f"Cannot write {path}: {error}. Free some space and try again.")
-    return StorageError(f"Cannot use {path}: {error}. Check the disk and the folder's permissions.")
+            message = f"Cannot write {path}: {error}. Free some space and try again."
+        case _:
+            message = f"Cannot use {path}: {error}. Check the disk and the folder's permissions."
+    return errors.StorageError(message)
 
 
 def _before_fork() -> None:

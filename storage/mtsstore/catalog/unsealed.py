@@ -1,23 +1,21 @@
-"""Rows of small writes, kept in the catalog until there are enough for a segment."""
+"""The rows of small writes, which contents.py keeps until there are enough for a segment."""
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mtsstore.arrays import Array, Ragged, offsets_of
 from mtsstore.fields.ids import Id
-from mtsstore.fields.table import Coded
+from mtsstore.fields.table import CodedFields
 from mtsstore.segments.rows import Rows
 
 
-class Record(NamedTuple):
-    """One unsealed row."""
-
+class UnsealedRow(NamedTuple):
     id: Id
-    entries: Sequence[str]
+    entries: Sequence[str]  # the label and metadata; see fields/values.py
     columns: dict[str, bytes]
 
     @property
@@ -32,7 +30,7 @@ class Record(NamedTuple):
         return zlib.crc32(body).to_bytes(4, "little") + body
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Record":
+    def unpack(cls, packed: bytes) -> "UnsealedRow":
         if zlib.crc32(packed[4:]).to_bytes(4, "little") != packed[:4]:
             raise ValueError("an unsealed row fails its checksum")
         start = packed.index(b"\n", 4) + 1
@@ -44,26 +42,26 @@ class Record(NamedTuple):
         return cls(id, entries, columns)
 
 
-def to_records(rows: Rows, ids: Array) -> Iterator[Record]:
+def to_unsealed(rows: Rows, ids: Array) -> Iterator[UnsealedRow]:
     def cell(column: Ragged, row: int) -> Array:
         return column.data[column.offsets[row] : column.offsets[row + 1]]
 
     for row, id in enumerate(ids.tolist()):
         entries = [rows.fields.entry(code) for code in cell(rows.fields.codes, row).tolist()]
         columns = {name: cell(column, row).tobytes() for name, column in rows.columns.items()}
-        yield Record(id, entries, columns)
+        yield UnsealedRow(id, entries, columns)
 
 
-def to_rows(records: Sequence[Record], dtypes: dict[str, str]) -> Rows:
+def to_rows(unsealed: Collection[UnsealedRow], dtypes: dict[str, str]) -> Rows:
     columns = {}
     for name, dtype in dtypes.items():
-        if any(name in record.columns for record in records):
-            cells = [record.columns.get(name, b"") for record in records]
+        if any(name in row.columns for row in unsealed):
+            cells = [row.columns.get(name, b"") for row in unsealed]
             data = np.frombuffer(b"".join(cells), dtype)
             columns[name] = Ragged(data, offsets_of(list(map(len, cells))) // data.itemsize)
-    ids = [record.id for record in records]
-    return Rows(
-        np.array(ids, str if isinstance(ids[0], str) else np.int64),
-        Coded.of([record.entries for record in records]),
-        columns,
-    )
+    ids = [row.id for row in unsealed]
+    known: dict[str, int] = {}
+    codes = [known.setdefault(entry, len(known)) for row in unsealed for entry in row.entries]
+    offsets = offsets_of([len(row.entries) for row in unsealed])
+    fields = CodedFields(Ragged(np.array(codes, np.int32), offsets), list(known).__getitem__)
+    return Rows(np.array(ids, str if isinstance(ids[0], str) else np.int64), fields, columns)

@@ -1,4 +1,4 @@
-"""Labels and metadata as users give them, turned into entries. Each is checked only once."""
+"""Turns labels and metadata into entries for segments/rows.py, checking each value once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
@@ -9,30 +9,30 @@ import numpy as np
 
 from mtsstore.arrays import Array, Ragged, offsets_of
 from mtsstore.errors import InputError, InputTypeError
-from mtsstore.fields.table import Coded
+from mtsstore.fields.table import CodedFields
 from mtsstore.fields.values import encode, is_missing, plain
 from mtsstore.limits import MAX_FIELD_TEXT, MAX_FIELDS
 
 # Two equal values of one of these types are the same value. Not so 0.0 and -0.0, or zoned times.
-_PLAINLY_EQUAL = {str, int, bool, type(None), date, np.str_, np.bool_, np.int32, np.int64}
+_SAME_IF_EQUAL = {str, int, bool, type(None), date, np.str_, np.bool_, np.int32, np.int64}
 _FLOATS = {float, np.float32, np.float64}
 
 
-def coded(rows: int, labels: Any, metadata: Any, position: int) -> Coded:
+def encode_fields(rows: int, labels: Any, metadata: Any, position: int) -> CodedFields:
     """`position` is that of the first item in the whole write."""
     entries: list[str] = []
     codes = Ragged(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
     if metadata is not None:
         codes = _metadata_codes(metadata, position, entries)
     if labels is not None:
-        owners = np.arange(rows) + position
-        first = _codes(repeat("label", rows), list(labels), owners, _label_entry, entries)
+        items = np.arange(rows) + position
+        first = _codes(repeat("label", rows), list(labels), items, _label_entry, entries)
         present = np.array(list(map(bool, entries)))[first]
         data = np.insert(codes.data, codes.offsets[:-1][present], first[present])
         codes = Ragged(data, codes.offsets + offsets_of(present))
     if entries:
         _check_lengths(codes, entries, position)
-    return Coded(codes, entries.__getitem__)
+    return CodedFields(codes, entries.__getitem__)
 
 
 def _metadata_codes(metadata: Iterable[Any], position: int, entries: list[str]) -> Ragged:
@@ -47,8 +47,8 @@ def _metadata_codes(metadata: Iterable[Any], position: int, entries: list[str]) 
             f"the limit is {MAX_FIELDS:,}."
         )
     values = list(chain.from_iterable(map(dict.values, dicts)))
-    owners = np.arange(len(dicts)).repeat(sizes) + position
-    codes = _codes(chain.from_iterable(dicts), values, owners, _metadata_entry, entries)
+    items = np.arange(len(dicts)).repeat(sizes) + position
+    codes = _codes(chain.from_iterable(dicts), values, items, _metadata_entry, entries)
     return Ragged(codes, offsets_of(sizes))
 
 
@@ -63,27 +63,27 @@ def _as_dict(metadata: object, item: int) -> dict[Any, Any]:
 def _codes(
     fields: Iterable[Any],
     values: Sequence[Any],
-    owners: Array,
+    items: Array,
     entry: Callable[[Any, Any, int], str],
     entries: list[str],
 ) -> Array:
-    """Each value's place in `entries`, which gains those of the distinct values."""
-    kinds = list(map(type, values))
-    tokens = values
-    if not _PLAINLY_EQUAL.issuperset(kinds):
-        tokens = [
-            value if kind in _PLAINLY_EQUAL else (kind in _FLOATS and value) or (id(value),)
-            for kind, value in zip(kinds, values, strict=True)
+    """Append an entry to `entries` for each distinct value, and return each value's code."""
+    types = list(map(type, values))
+    keys = values
+    if not _SAME_IF_EQUAL.issuperset(types):
+        keys = [
+            value if type_ in _SAME_IF_EQUAL else (type_ in _FLOATS and value) or (id(value),)
+            for type_, value in zip(types, values, strict=True)
         ]
     firsts: dict[tuple[Any, type, Any], int] = {}
-    cells = zip(fields, kinds, tokens, strict=True)
+    cells = zip(fields, types, keys, strict=True)
     seen_at = np.fromiter(map(firsts.setdefault, cells, count()), np.int64, len(values))
     distinct = list(firsts.values())
     code_at = np.empty(len(values), np.int32)
     code_at[distinct] = np.arange(len(distinct)) + len(entries)
     entries += [
         entry(field, values[at], item)
-        for (field, _, _), at, item in zip(firsts, distinct, owners[distinct].tolist(), strict=True)
+        for (field, _, _), at, item in zip(firsts, distinct, items[distinct].tolist(), strict=True)
     ]
     return code_at[seen_at]
 
@@ -93,9 +93,9 @@ def _check_lengths(codes: Ragged, entries: list[str], position: int) -> None:
     totals = np.diff(offsets_of(lengths)[codes.offsets])
     if totals[row := int(totals.argmax())] > MAX_FIELD_TEXT:
         raise InputError(
-            f"The label and metadata of item {position + row} take {totals[row]:,} characters; the "
-            f"limit is {MAX_FIELD_TEXT:,}. Keep large values elsewhere, and store a reference to "
-            "them."
+            f"The label and metadata of item {position + row} take {totals[row]:,} characters; "
+            f"the limit is {MAX_FIELD_TEXT:,}. "
+            "Keep large values elsewhere, and store a reference to them."
         )
 
 

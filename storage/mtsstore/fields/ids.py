@@ -1,11 +1,11 @@
-"""Ids: checking those a user gives, and finding them in a segment."""
+"""Ids: checking those that a write gives, and the id tables of segments/segment.py."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mtsstore.arrays import Array, frozen
+from mtsstore.arrays import Array, frozen_copy
 from mtsstore.errors import InputError, InputTypeError
 from mtsstore.fields.values import SortKey, sort_key
 from mtsstore.limits import MAX_ID_LENGTH
@@ -76,31 +76,25 @@ def check_alike(first: Array | None, ids: Array | None, position: int) -> None:
         raise mixed_ids(position, ids[0].item())
 
 
-def joined_ids(runs: Sequence[Array | None]) -> Array | None:
+def joined_ids(batches: Sequence[Array | None]) -> Array | None:
     """The ids of a whole write, checked to be alike and distinct; None if automatic."""
     position = 0
-    for run in runs:
-        check_alike(runs[0], run, position)
-        position += 0 if run is None else len(run)
-    if runs[0] is None:
+    for batch in batches:
+        check_alike(batches[0], batch, position)
+        position += 0 if batch is None else len(batch)
+    if batches[0] is None:
         return None
-    ids = np.concatenate([run for run in runs if run is not None])
-    _check_distinct(ids)
+    ids = np.concatenate([batch for batch in batches if batch is not None])
+    if not (ids[1:] > ids[:-1]).all():
+        order = np.argsort(ids, kind="stable")
+        ordered = ids[order]
+        if len(repeats := np.flatnonzero(ordered[1:] == ordered[:-1])):
+            first, second = order[repeats[0] : repeats[0] + 2]
+            raise InputError(
+                f"Items {first} and {second} both have the id {ids[first].item()!r}. "
+                "Give each item its own id."
+            )
     return ids
-
-
-def _check_distinct(ids: Array) -> None:
-    if (ids[1:] > ids[:-1]).all():
-        return
-    order = np.argsort(ids, kind="stable")
-    ordered = ids[order]
-    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
-    if len(repeats):
-        first, second = order[repeats[0] : repeats[0] + 2]
-        raise InputError(
-            f"Items {first} and {second} both have the id {ids[first].item()!r}. "
-            "Give each item its own id."
-        )
 
 
 def possible_ids(values: Sequence[object], are_text: bool) -> Array:
@@ -150,7 +144,7 @@ class StoredIds:
         return id
 
     def sorted_rows(self, places: Array) -> Array:
-        """The rows of the ids that have these places in rising order."""
+        """The rows of the ids that have these places in sorted order."""
         return places if self._order is None else self._order[places]
 
     def sort_key(self, place: int) -> SortKey:
@@ -166,8 +160,8 @@ class StoredIds:
         return mask
 
 
-class CountedIds:
-    """Automatic ids. They are given out at the commit, so the segment's file holds none."""
+class AutomaticIds:
+    """Automatic ids. They are assigned at the commit, so the segment's file holds none."""
 
     are_text = False
 
@@ -179,7 +173,7 @@ class CountedIds:
 
     @property
     def array(self) -> Array:
-        return frozen(self.at(np.arange(self._rows)))
+        return frozen_copy(self.at(np.arange(self._rows)))
 
     def at(self, rows: Array) -> Array:
         return np.asarray(rows, np.int64) + self._first

@@ -1,4 +1,4 @@
-"""Label and metadata values: which are allowed, how they are written, and how they are ordered.
+"""The allowed label and metadata values, their text and their order; for entries and filters.
 
 A field and its value are written as one *entry*: the name, NUL, a type letter, the value as text.
 """
@@ -44,7 +44,7 @@ _PARSERS: dict[str, Callable[[str], Value]] = {
 
 
 def plain(value: Any) -> Value:
-    """The built-in equal of a NumPy, pandas or Python scalar.
+    """The built-in value equal to a NumPy, pandas or Python scalar.
 
     An error's message is the end of a sentence; the caller says whose value it was.
     """
@@ -115,8 +115,8 @@ def sort_key(field: str, value: Value) -> SortKey:
     return field, Kind.BOOLEAN if isinstance(value, bool) else Kind.NUMBER, value
 
 
-def in_order(entries: Iterable[str]) -> list[str]:
-    """Entries by `sort_key`, which a field of only strings or only numbers can do without."""
+def sort_entries(entries: Iterable[str]) -> list[str]:
+    """Sort entries by `sort_key`, with faster paths for a field of only strings or numbers."""
     fields: defaultdict[str, list[str]] = defaultdict(list)
     for entry in entries:
         fields[entry[: entry.index("\0")]].append(entry)

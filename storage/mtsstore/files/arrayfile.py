@@ -1,8 +1,8 @@
-"""Named arrays in one file: consecutive `.npy` records, then a directory, then a trailer.
+"""The format of segment and cache files: `.npy` records, then a directory, then a trailer.
 
 The directory is JSON in a `uint8` record. The trailer is a record of three `uint64`: the
 directory's start, length and CRC. Headers are padded so that all data is 64-byte aligned. A header
-follows from its record's dtype, shape and place, so it is checked by being made again.
+needs no checksum: it is compared with the one that its dtype, shape and start would give.
 """
 
 import json
@@ -19,14 +19,14 @@ import numpy as np
 
 from mtsstore.arrays import ALIGNMENT, Array
 from mtsstore.errors import CorruptionError, InputTypeError, option
-from mtsstore.files.system import Files, explained, is_cut_short
+from mtsstore.files.system import Files, is_truncated, storage_errors
 from mtsstore.limits import CHUNK_BYTES
 
 _TRAILER = struct.Struct("<QQQ")
 _HEADER_BYTES = 192  # at least; room for any shape, since that is not known until the end
 _MAX_AXES = 32
 _SYNC_EVERY = 256 << 20  # a sync cannot be interrupted, so none may have much to do
-_WORTH_WRITING_BACK = 1 << 20
+_WORTH_WRITING_BACK = 1 << 20  # smaller writes wait for the sync
 _CHECKED_ON_OPEN = 4 << 20  # covers every array with one number a row, such as a permutation
 _ALWAYS_CHECKED = ("ids", "id_order", "offsets/", "fields/", "entries/")
 
@@ -55,8 +55,8 @@ class _Record(NamedTuple):
 
     def is_intact(self, buffer: Array) -> bool:
         crc = 0
-        for piece in pieces(buffer[self.data_start : self.stop]):
-            crc = zlib.crc32(piece, crc)
+        for data in byte_chunks(buffer[self.data_start : self.stop]):
+            crc = zlib.crc32(data, crc)
         return crc == self.crc and buffer[self.start : self.data_start].tobytes() == self.header()
 
 
@@ -64,15 +64,15 @@ def _data_start(start: int) -> int:
     return start + _HEADER_BYTES + -start % ALIGNMENT
 
 
-def _ending(start: int, directory: bytes) -> bytes:
+def _footer(start: int, directory: bytes) -> bytes:
     listing = _Record("|u1", (len(directory),), start, zlib.crc32(directory))
     trailer = _Record("<u8", (3,), listing.stop, 0)
     numbers = _TRAILER.pack(start, len(directory), listing.crc)
     return listing.header() + directory + trailer.header() + numbers
 
 
-def pieces(array: Array) -> Iterator[memoryview]:
-    """An array's bytes in C order, a bounded piece at a time."""
+def byte_chunks(array: Array) -> Iterator[memoryview]:
+    """An array's bytes in C order, a bounded chunk at a time."""
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
     return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
 
@@ -83,7 +83,7 @@ def check_storable(name: str, array: Array) -> None:
 
 
 @dataclass
-class _Growing:
+class _OpenArray:
     sink: IO[bytes]
     dtype: str
     shape: tuple[int, ...]
@@ -100,24 +100,24 @@ class ArrayWriter:
     def __init__(self, files: Files, path: Path) -> None:
         self._files, self._path = files, path
         self._records: dict[str, _Record] = {}
-        self._growing: dict[str, _Growing] = {}
+        self._arrays: dict[str, _OpenArray] = {}
         self._end = self._unsynced = 0
-        self._opened = ExitStack()
-        with explained("write", path):
+        self._exits = ExitStack()
+        with storage_errors("write", path):
             self._file = files.create(path)
-        self._opened.callback(self._file.close)
+        self._exits.callback(self._file.close)
 
     def close(self) -> None:
         with suppress(OSError):  # all that matters was synced, or is being thrown away
-            self._opened.close()
+            self._exits.close()
 
     def append(self, name: str, chunk: Array) -> None:
         """Extend an array along axis 0."""
         check_storable(name, chunk)
-        with explained("write", self._path):
-            array = self._growing.get(name)
+        with storage_errors("write", self._path):
+            array = self._arrays.get(name)
             if array is None:
-                array = self._growing[name] = _Growing(self._sink(), chunk.dtype.str, chunk.shape)
+                array = self._arrays[name] = _OpenArray(self._sink(), chunk.dtype.str, chunk.shape)
             elif (array.dtype, array.shape[1:]) == (chunk.dtype.str, chunk.shape[1:]):
                 array.shape = (array.shape[0] + len(chunk), *array.shape[1:])
             else:
@@ -125,12 +125,12 @@ class ArrayWriter:
                     f"Array {name!r} began as {array.dtype} {array.shape}, "
                     f"and cannot go on as {chunk.dtype.str} {chunk.shape}."
                 )
-            for piece in pieces(chunk):
-                array.crc = zlib.crc32(piece, array.crc)
-                self._write(array.sink, piece)
+            for data in byte_chunks(chunk):
+                array.crc = zlib.crc32(data, array.crc)
+                self._write(array.sink, data)
 
     def put(self, name: str, array: Array) -> None:
-        """Write a whole array, ending all that were being appended to."""
+        """Write a whole array, footer all that were being appended to."""
         self._end_arrays()
         self.append(name, array)
         self._end_arrays()
@@ -138,49 +138,49 @@ class ArrayWriter:
     def mapped(self) -> dict[str, Array]:
         """End the arrays written so far, and map them."""
         self._end_arrays()
-        with explained("read", self._path):
+        with storage_errors("read", self._path):
             buffer = self._files.map(self._path)
         return {name: record.array(buffer) for name, record in self._records.items()}
 
     def finish(self) -> int:
         """Complete and sync the file, and return its size."""
         self._end_arrays()
-        ending = _ending(self._end, json.dumps(self._records).encode())
-        with explained("write", self._path):
-            self._files.write(self._file, ending)
+        footer = _footer(self._end, json.dumps(self._records).encode())
+        with storage_errors("write", self._path):
+            self._files.write(self._file, footer)
             self._files.sync(self._file)
-        return self._end + len(ending)
+        return self._end + len(footer)
 
-    def _write(self, sink: IO[bytes], piece: bytes | memoryview) -> None:
-        self._files.write(sink, piece)
+    def _write(self, sink: IO[bytes], data: bytes | memoryview) -> None:
+        self._files.write(sink, data)
         if sink is self._file:
-            self._unsynced += len(piece)
-            if len(piece) >= _WORTH_WRITING_BACK:
-                self._files.write_back(sink, len(piece))
+            self._unsynced += len(data)
+            if len(data) >= _WORTH_WRITING_BACK:
+                self._files.write_back(sink, len(data))
             if self._unsynced >= _SYNC_EVERY:
                 self._files.sync(sink)
                 self._unsynced = 0
 
     def _sink(self) -> IO[bytes]:
-        if self._growing:
-            return self._opened.enter_context(self._files.spool(self._path.parent))
+        if self._arrays:
+            return self._exits.enter_context(self._files.spool(self._path.parent))
         self._file.seek(_data_start(self._end))
         return self._file
 
     def _end_arrays(self) -> None:
-        with explained("write", self._path):
-            for name, array in self._growing.items():
+        with storage_errors("write", self._path):
+            for name, array in self._arrays.items():
                 record = _Record(array.dtype, array.shape, self._end, array.crc)
                 self._file.seek(record.start)
                 self._files.write(self._file, record.header())
                 if array.sink is not self._file:
                     array.sink.seek(0)
-                    while piece := array.sink.read(CHUNK_BYTES):
-                        self._write(self._file, piece)
+                    while data := array.sink.read(CHUNK_BYTES):
+                        self._write(self._file, data)
                     array.sink.close()
                 self._records[name], self._end = record, record.stop
                 self._file.seek(self._end)
-        self._growing.clear()
+        self._arrays.clear()
 
 
 class ArrayFile:
@@ -188,7 +188,7 @@ class ArrayFile:
 
     def __init__(self, files: Files, path: Path, size: int | None = None) -> None:
         self.path = path
-        with explained("read", path):
+        with storage_errors("read", path):
             try:
                 self.buffer = files.map(path)
             except FileNotFoundError:
@@ -206,7 +206,7 @@ class ArrayFile:
                 raise self.damage(f"array {name!r} fails its checksum")
 
     def check_size(self) -> None:
-        if is_cut_short(self.buffer):
+        if is_truncated(self.buffer):
             raise self.damage("it was cut short while open")
 
     def damage(self, cause: str) -> CorruptionError:
@@ -225,7 +225,7 @@ class ArrayFile:
         if _data_start(first + length) + _TRAILER.size != len(buffer):
             raise self.damage("its trailer is wrong, or it is cut short")
         directory = buffer[first : first + length].tobytes()
-        if buffer[start:].tobytes() != _ending(start, directory):
+        if buffer[start:].tobytes() != _footer(start, directory):
             raise self.damage("its directory fails its checksum")
         try:
             records = {

@@ -1,7 +1,7 @@
-"""Telling the files of a load in progress from those that a crash or a merge left behind.
+"""Leases, which keep a sweep from removing the files of a load in progress. For maintenance/.
 
-A load holds a lock on `<load>.lease` from before its first file until after its commit, and its
-segments are named `<load>-<random>.seg`. A search in other processes pins the files that it needs.
+A *lease* is a lock on `<load>.lease`, held from before a load's first file until after its commit;
+the load's segments are named `<load>-<random>.seg`. A reader *pins* a file by locking it directly.
 """
 
 import re
@@ -10,9 +10,9 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mtsstore.files.system import Files, explained
+from mtsstore.files.system import Files, storage_errors
 
-_OURS = re.compile(r"([0-9a-f]{16})(\.lease|-[0-9a-f]{12}\.seg)")
+_LOAD_FILE = re.compile(r"([0-9a-f]{16})(\.lease|-[0-9a-f]{12}\.seg)")
 
 
 def lease_path(folder: Path, load: str) -> Path:
@@ -21,37 +21,38 @@ def lease_path(folder: Path, load: str) -> Path:
 
 @contextmanager
 def lease(files: Files, folder: Path) -> Iterator[str]:
-    """The name of a new load, whose files no sweep takes until the block ends."""
-    held = None
+    """The name of a new load, whose files no sweep removes until the block ends."""
+    unlock = None
     try:
-        with explained("write", folder):
+        with storage_errors("write", folder):
             files.make_folder(folder)
-            while held is None:  # a sweep can take a lease between its creation and its locking
+            while unlock is None:  # a sweep may lock a new lease file before we do
                 load = secrets.token_hex(8)
-                held = files.try_lock(lease_path(folder, load))
+                unlock = files.try_lock(lease_path(folder, load))
         yield load
     finally:
-        if held is not None:
-            held.release()
+        if unlock is not None:
+            unlock()
 
 
 def sweep(files: Files, folder: Path, published: Callable[[], Container[str]]) -> bool:
     """Remove the segment files that are neither published nor leased. False if one is in use."""
     complete = True
-    with explained("clean", folder):
-        loads = {name: ours[1] for name in files.listing(folder) if (ours := _OURS.fullmatch(name))}
+    with storage_errors("clean", folder):
+        matches = map(_LOAD_FILE.fullmatch, files.listing(folder))
+        loads = {match[0]: match[1] for match in matches if match}
         keep = published()
-        suspects = [name for name in loads if Path(name).stem not in keep]
+        unlisted = [name for name in loads if Path(name).stem not in keep]
         ended = set()
-        for load in {loads[name] for name in suspects}:
+        for load in {loads[name] for name in unlisted}:
             path = lease_path(folder, load)
             if not files.exists(path):
                 ended.add(load)
-            elif held := files.try_lock(path):
-                held.release()
+            elif unlock := files.try_lock(path):
+                unlock()
                 ended.add(load)
         keep = published()  # only now is it certain that the ended loads will publish no more
-        for name in suspects:
+        for name in unlisted:
             if loads[name] in ended and name.endswith(".seg") and Path(name).stem not in keep:
                 try:
                     with suppress(FileNotFoundError), files.pin(folder / name, shared=False):

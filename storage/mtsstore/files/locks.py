@@ -1,13 +1,14 @@
-"""Locks that neither a fork nor a killed process can leave held."""
+"""Locks that neither a fork nor a killed process can leave held. Used throughout the store."""
 
 import os
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+
+Unlock = Callable[[], object]
 
 if sys.platform == "win32":
     import msvcrt
@@ -44,76 +45,67 @@ class ThreadLock:
         return self._by_process.setdefault(os.getpid(), threading.RLock())
 
 
-class Held(Protocol):
-    def release(self) -> None: ...
+class _LockFile:
+    """A file that is open in order to be locked. A forked child closes its copy."""
 
-
-class FileLock:
-    """A lock on a file that exists only while it is held, or after its holder was killed."""
-
-    def __init__(self, path: Path, mode: str = "ab") -> None:
+    def __init__(self, path: Path, mode: str) -> None:
         self._path = path
         with _no_fork:
-            self._file = path.open(mode, buffering=0)
+            self.file = path.open(mode, buffering=0)
             _open_locks.add(self)
 
-    @classmethod
-    def attempt(cls, path: Path) -> "FileLock | None":
-        """Take the lock, or return None if another thread or process has it."""
-        lock, taken = cls(path), False
-        try:
-            with suppress(BlockingIOError, PermissionError, FileNotFoundError):
-                _lock(lock._file.fileno())
-                # The last holder may have removed the file after we opened it.
-                taken = os.path.samestat(os.fstat(lock._file.fileno()), path.stat())
-        finally:
-            if not taken:
-                lock._close()
-        return lock if taken else None
-
-    def release(self) -> None:
-        if self._file.closed:  # a forked child: the lock is its parent's
-            return
-        try:
-            if sys.platform == "win32":  # which cannot remove an open file
-                self._close()
-            with suppress(OSError):
-                self._path.unlink()
-        finally:
-            self._close()
-
-    def _close(self) -> None:
+    def close(self) -> None:
         with _no_fork:
-            self._file.close()
+            self.file.close()
             _open_locks.discard(self)
+
+    def remove_and_close(self) -> None:
+        if self.file.closed:  # a forked child: the lock is its parent's
+            return
+        with closing(self), suppress(OSError):
+            if sys.platform == "win32":  # which cannot remove an open file
+                self.close()
+            self._path.unlink()
+
+
+def try_lock(path: Path) -> Unlock | None:
+    """Create and lock a file, or return None if it is locked. Unlocking removes the file."""
+    lock, taken = _LockFile(path, "ab"), False
+    try:
+        with suppress(BlockingIOError, PermissionError, FileNotFoundError):
+            _lock(lock.file.fileno())
+            # The last holder may have removed the file after we opened it.
+            taken = os.path.samestat(os.fstat(lock.file.fileno()), path.stat())
+    finally:
+        if not taken:
+            lock.close()
+    return lock.remove_and_close if taken else None
 
 
 @contextmanager
 def pinned(path: Path, *, shared: bool) -> Iterator[None]:
-    """Lock an existing file: shared to keep it, or alone to remove it.
+    """Lock an existing file: shared to keep it, or exclusive to remove it.
 
     Raises BlockingIOError if it is being kept, and FileNotFoundError if it has been removed.
     """
     # NFS grants an exclusive lock only on a file that is open for writing.
-    lock = FileLock(path, "rb" if shared or not os.access(path, os.W_OK) else "r+b")
-    try:
-        _pin(lock._file.fileno(), shared)
+    mode = "rb" if shared or not os.access(path, os.W_OK) else "r+b"
+    with closing(_LockFile(path, mode)) as lock:
+        _pin(lock.file.fileno(), shared)
         path.stat()  # the last holder may have removed it after we opened it
         if sys.platform == "win32":  # which cannot remove an open file
-            lock._close()
+            lock.close()
         yield
-    finally:
-        lock._close()
 
 
 def _drop_inherited_locks() -> None:
     """A child's copy of a descriptor would keep the lock alive after its parent died."""
     _no_fork.release()
     for lock in list(_open_locks):
-        lock._close()
+        lock.close()
 
 
-_open_locks: weakref.WeakSet[FileLock] = weakref.WeakSet()
+_open_locks: weakref.WeakSet[_LockFile] = weakref.WeakSet()
 _no_fork = threading.Lock()
 on_fork(
     before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_drop_inherited_locks

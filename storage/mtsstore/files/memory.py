@@ -1,34 +1,34 @@
-"""The file layer in memory, so that a database without a folder runs the same code."""
+"""`Files` in memory, so that store.py runs the same code for a database with no folder."""
 
 import io
 import os
 import sqlite3
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
 
 from mtsstore.arrays import Array, aligned_bytes
-from mtsstore.files.locks import Held
-from mtsstore.files.system import FileInfo, Files, open_sqlite
+from mtsstore.files.locks import Unlock
+from mtsstore.files.system import FileInfo, UnsyncedFiles, open_sqlite
 
 
 class _File:
     """A growing, aligned buffer. Mapping it copies nothing."""
 
     def __init__(self) -> None:
-        self._buffer = aligned_bytes(1 << 14)
-        self._position = 0
-        self.size = 0
+        self.buffer = aligned_bytes(1 << 14)
+        self._position = self.size = 0
 
     def write(self, data: bytes | memoryview) -> None:
         stop = self._position + len(data)
-        if stop > len(self._buffer):
+        if stop > len(self.buffer):
             grown = aligned_bytes(2 * stop)  # pages cost nothing until they are written
-            grown[: self.size] = self._buffer[: self.size]
-            self._buffer = grown
-        self._buffer[self._position : stop] = np.frombuffer(data, np.uint8)
+            grown[: self.size] = self.buffer[: self.size]
+            self.buffer = grown
+        self.buffer[self._position : stop] = np.frombuffer(data, np.uint8)
         self._position, self.size = stop, max(stop, self.size)
 
     def seek(self, position: int) -> None:
@@ -37,27 +37,16 @@ class _File:
     def close(self) -> None:
         pass
 
-    def view(self) -> Array:
-        return np.frombuffer(self._buffer[: self.size].data.toreadonly(), np.uint8)
 
-
-class _Lock:
-    def __init__(self, table: dict[Path, "_Lock"], path: Path) -> None:
-        self._table, self._path = table, path
-
-    def release(self) -> None:
-        self._table.pop(self._path, None)
-
-
-class MemoryFiles(Files):
+class MemoryFiles(UnsyncedFiles):
     on_disk = False
 
     def __init__(self) -> None:
         self._files: dict[Path, _File] = {}
-        self._locks_by_process: dict[int, dict[Path, _Lock]] = {}
+        self._locks_by_process: dict[int, dict[Path, Unlock]] = {}
 
     @property
-    def _locks(self) -> dict[Path, _Lock]:
+    def _locks(self) -> dict[Path, Unlock]:
         """A forked child has its own copy of the files, and none of its parent's locks."""
         return self._locks_by_process.setdefault(os.getpid(), {})
 
@@ -71,25 +60,15 @@ class MemoryFiles(Files):
     def write(self, file: IO[bytes], data: bytes | memoryview) -> None:
         file.write(data)
 
-    def write_back(self, file: IO[bytes], size: int) -> None:
-        pass
-
-    def sync(self, file: IO[bytes]) -> None:
-        pass
-
-    def sync_folder(self, folder: Path) -> None:
-        pass
-
     def overwrite(self, path: Path, data: bytes) -> None:
         file = self._files.setdefault(path, _File())
         file.seek(0)
         file.write(data)
 
     def map(self, path: Path) -> Array:
-        try:
-            return self._files[path].view()
-        except KeyError:
-            raise FileNotFoundError(path) from None
+        if (file := self._files.get(path)) is None:
+            raise FileNotFoundError(path)
+        return np.frombuffer(file.buffer[: file.size].data.toreadonly(), np.uint8)
 
     def identify(self, path: Path) -> int | None:
         return 0 if path in self._files or path in self._locks else None
@@ -113,9 +92,9 @@ class MemoryFiles(Files):
     def pin(self, path: Path, *, shared: bool) -> AbstractContextManager[None]:
         return nullcontext()  # no other process can read these files
 
-    def try_lock(self, path: Path) -> Held | None:
-        lock = _Lock(self._locks, path)
-        return lock if self._locks.setdefault(path, lock) is lock else None
+    def try_lock(self, path: Path) -> Unlock | None:
+        unlock = partial(self._locks.pop, path, None)
+        return unlock if self._locks.setdefault(path, unlock) is unlock else None
 
     def connect(self, path: Path, *, create: bool) -> sqlite3.Connection:
         return open_sqlite(":memory:")

@@ -1,4 +1,4 @@
-"""Every call to the file system, in one replaceable layer."""
+"""The store's calls to the file system, in one layer that memory.py and tests replace."""
 
 import errno
 import mmap
@@ -16,7 +16,7 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.errors import Error, ReadOnlyError, StorageError
-from mtsstore.files.locks import FileLock, Held, pinned
+from mtsstore.files.locks import Unlock, pinned, try_lock
 
 _SPOOL_IN_MEMORY = 4 << 20
 _MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
@@ -44,7 +44,7 @@ class Files:
         file.flush()  # a forked child would write buffered bytes a second time
 
     def write_back(self, file: IO[bytes], size: int) -> None:
-        """Start the last `size` bytes on their way to the disk, so that a sync has less to do."""
+        """Start writing the last `size` bytes to the disk, so that a sync has less to do."""
         if sys.platform == "linux":  # where this advice queues dirty pages, and keeps them cached
             os.posix_fadvise(file.fileno(), file.tell() - size, size, os.POSIX_FADV_DONTNEED)
 
@@ -93,11 +93,11 @@ class Files:
     def listing(self, folder: Path) -> dict[str, FileInfo]:
         """What a folder holds; nothing if it is absent."""
         found = {}
-        with suppress(FileNotFoundError), os.scandir(folder) as entries:
-            for entry in entries:
+        with suppress(FileNotFoundError), os.scandir(folder) as children:
+            for child in children:
                 with suppress(FileNotFoundError):
-                    status = entry.stat()
-                    found[entry.name] = FileInfo(status.st_size, status.st_mtime)
+                    status = child.stat()
+                    found[child.name] = FileInfo(status.st_size, status.st_mtime)
         return found
 
     def make_folder(self, folder: Path) -> None:
@@ -116,8 +116,8 @@ class Files:
     def touch(self, path: Path) -> None:
         os.utime(path)
 
-    def try_lock(self, path: Path) -> Held | None:
-        return FileLock.attempt(path)
+    def try_lock(self, path: Path) -> Unlock | None:
+        return try_lock(path)
 
     def pin(self, path: Path, *, shared: bool) -> AbstractContextManager[None]:
         return pinned(path, shared=shared)
@@ -129,8 +129,8 @@ class Files:
         return open_sqlite(f"{address}?mode={'rwc' if create else 'rw'}")
 
 
-class ScratchFiles(Files):
-    """For files that are copied and removed before any commit, and so need not be durable."""
+class UnsyncedFiles(Files):
+    """Never syncs. For files that need not be durable, such as drafts."""
 
     def write_back(self, file: IO[bytes], size: int) -> None:
         pass
@@ -156,7 +156,7 @@ def release_pages() -> None:
                 mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def is_cut_short(mapped: Array) -> bool:
+def is_truncated(mapped: Array) -> bool:
     """Whether a result of `Files.map` now reaches past its file's end, where a read is fatal."""
     return isinstance(mapped.base, mmap.mmap) and mapped.base.size() < len(mapped)
 
@@ -178,18 +178,17 @@ def _sync(descriptor: int) -> None:
 
 
 @contextmanager
-def explained(action: str, path: Path) -> Iterator[None]:
-    """Turn the operating system's errors into ours."""
+def storage_errors(action: str, path: Path) -> Iterator[None]:
+    """Turn an `OSError` into a `StorageError` that says "Cannot <action> <path>"."""
     try:
         yield
     except Error:
         raise
     except OSError as error:
         message = f"Cannot {action} {path}: {error.strerror or error}."
-        failure = StorageError(message)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            failure = StorageError(f"{message} Free some disk space and try again.")
-        elif error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+            raise StorageError(f"{message} Free some disk space and try again.") from error
+        if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
             kind = StorageError if action == "read" else ReadOnlyError
-            failure = kind(f"{message} Check its permissions.")
-        raise failure from error
+            raise kind(f"{message} Check its permissions.") from error
+        raise StorageError(message) from error

@@ -1,1 +1,5 @@
-"""Merging, copying and verifying: the work that changes no answer."""
+"""Work that changes no answer.
+
+Start with maintainer.py, which runs the merges that merging.py plans and removes unused files.
+integrity.py verifies a database and backs it up.
+"""

@@ -1,4 +1,4 @@
-"""Building segments. This needs no catalog, so any process that sees the folder can do it."""
+"""Writing segments, for store.py and merges. Any process that sees the folder can do it."""
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,12 +10,12 @@ import numpy as np
 
 from mtsstore.arrays import Array, Ragged
 from mtsstore.errors import StorageError
-from mtsstore.fields.table import FieldsBuilder
+from mtsstore.fields.table import FieldTableBuilder
 from mtsstore.files.arrayfile import ArrayWriter
 from mtsstore.files.leases import lease_path
-from mtsstore.files.system import Files, explained
+from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import CHUNK_BYTES, Limits
-from mtsstore.segments.rows import Batch, Rows, checked
+from mtsstore.segments.rows import Batch, Rows, check_batches
 from mtsstore.segments.segment import columns_in
 
 SEGMENTS = "segments"  # the folder, within a database's
@@ -40,23 +40,23 @@ class Built(NamedTuple):
 
 
 class Builder(NamedTuple):
-    """All that is needed to build the segments of one load. It pickles."""
+    """Builds the segments of a merge or a *load*, a write too big to stay unsealed. It pickles."""
 
     files: Files
     folder: Path
-    load: str  # the name of the lease that protects the files
+    lease: str  # the name of the lease that protects the files; see files/leases.py
     indexer: Indexer
     limits: Limits
 
     def build(self, batches: Iterable[Batch], properties: Properties) -> list[Built]:
         """Write segments for `Store.publish`. Running it again is harmless."""
-        return self.write(self.while_leased(checked(batches)), properties)
+        return self.write(self.while_leased(check_batches(batches)), properties)
 
     def while_leased(self, source: Iterable[Rows]) -> Iterator[Rows]:
-        """Stops the work of a load that was given up, or that is in another machine's folder."""
+        """Pass rows on, but raise if the load was cancelled or this machine cannot see it."""
         for rows in source:
-            with explained("read", self.folder):
-                leased = self.files.exists(lease_path(self.folder, self.load))
+            with storage_errors("read", self.folder):
+                leased = self.files.exists(lease_path(self.folder, self.lease))
             if not leased:
                 raise StorageError(
                     f"This process sees no load in progress in {self.folder}. Either it was "
@@ -66,23 +66,23 @@ class Builder(NamedTuple):
 
     def write(self, source: Iterable[Rows], properties: Properties) -> list[Built]:
         nbytes = min(CHUNK_BYTES, self.limits.segment_bytes // 4)
-        pieces = (piece for rows in source for piece in rows.pieces(nbytes=nbytes))
+        chunks = (chunk for rows in source for chunk in rows.chunks(nbytes=nbytes))
         built = []
-        piece = next(pieces, None)
-        while piece is not None:
-            name = f"{self.load}-{secrets.token_hex(6)}"
+        chunk = next(chunks, None)
+        while chunk is not None:
+            name = f"{self.lease}-{secrets.token_hex(6)}"
             with closing(ArrayWriter(self.files, segment_path(self.folder, name))) as file:
-                draft = _Draft(file)
-                while piece is not None and draft.fill(self.limits) < 1:
-                    room = self.limits.segment_rows - draft.rows
-                    if piece.size > room:
-                        draft.append(piece.take(0, room))
-                        piece = piece.take(room, piece.size)
+                writer = _SegmentWriter(file)
+                while chunk is not None and writer.fullness(self.limits) < 1:
+                    room = self.limits.segment_rows - writer.rows
+                    if chunk.size > room:
+                        writer.append(chunk.take(0, room))
+                        chunk = chunk.take(room, chunk.size)
                     else:
-                        draft.append(piece)
-                        piece = next(pieces, None)
-                built.append(draft.finish(name, self.indexer, properties))
-        with explained("write", self.folder):
+                        writer.append(chunk)
+                        chunk = next(chunks, None)
+                built.append(writer.finish(name, self.indexer, properties))
+        with storage_errors("write", self.folder):
             self.files.sync_folder(self.folder)
         return built
 
@@ -91,7 +91,7 @@ def segment_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.seg"
 
 
-class _Draft:
+class _SegmentWriter:
     """One segment while rows are still arriving."""
 
     def __init__(self, file: ArrayWriter) -> None:
@@ -99,11 +99,11 @@ class _Draft:
         self._file = file
         self._column_bytes = 0
         self._ids: list[Array] = []
-        self._fields = FieldsBuilder()
+        self._fields = FieldTableBuilder()
         self._lengths: dict[str, list[tuple[int, Array]]] = {}  # (first row, lengths from there)
 
-    def fill(self, limits: Limits) -> float:
-        return limits.fill(self.rows, self._column_bytes, self._fields.nbytes)
+    def fullness(self, limits: Limits) -> float:
+        return limits.fullness(self.rows, self._column_bytes, self._fields.nbytes)
 
     def append(self, rows: Rows) -> None:
         biggest_first = sorted(rows.columns.items(), key=lambda item: -item[1].data.nbytes)

@@ -1,4 +1,4 @@
-"""Arrays derived from a segment: built once, bounded in total, and always safe to lose."""
+"""The cache behind `Segment.derived`: built once, bounded in total, always safe to lose."""
 
 import hashlib
 import secrets
@@ -13,11 +13,11 @@ from types import MappingProxyType
 
 import numpy as np
 
-from mtsstore.arrays import Array, frozen
+from mtsstore.arrays import Array, frozen_copy
 from mtsstore.files.arrayfile import ArrayFile, ArrayWriter
 from mtsstore.files.locks import ThreadLock
 from mtsstore.files.memory import MemoryFiles
-from mtsstore.files.system import FileInfo, Files, is_cut_short
+from mtsstore.files.system import FileInfo, Files, is_truncated
 from mtsstore.limits import Limits
 
 Append = Callable[[str, Array], None]
@@ -25,7 +25,7 @@ Build = Callable[[Append], None]
 
 CACHE = "cache"  # the folder, within a database's
 
-_RESULTS_A_SEGMENT = 64  # each mapped one holds a file descriptor
+_RESULTS_PER_SEGMENT = 64  # each mapped one holds a file descriptor
 _ABANDONED_AFTER = 3600  # seconds without a write to an unfinished file
 
 
@@ -34,12 +34,12 @@ class _Result:
     arrays: Mapping[str, Array]
     nbytes: int
     path: Path | None  # None: in memory
-    used: float
+    used: float  # when it was last read
     mapped: Array | None = None
 
 
-class Shelf:
-    """The results of one segment. They leave memory with it."""
+class SegmentCache:
+    """The cached results of one segment. They are freed with it."""
 
     def __init__(self, cache: "Cache", segment: ArrayFile) -> None:
         self.segment_bytes = len(segment.buffer)
@@ -47,10 +47,12 @@ class Shelf:
         self.results: dict[str, _Result] = {}
         self._cache = cache
         self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
+        with cache.lock():
+            cache.members.add(self)
 
-    def is_cut_short(self) -> bool:
+    def is_truncated(self) -> bool:
         mappings = [result.mapped for result in self.results.copy().values()]
-        return any(mapped is not None and is_cut_short(mapped) for mapped in mappings)
+        return any(mapped is not None and is_truncated(mapped) for mapped in mappings)
 
     def get(self, key: str, build: Build) -> Mapping[str, Array]:
         """Cached arrays, which `build(append)` makes if need be.
@@ -66,13 +68,13 @@ class Shelf:
                 result = self.results.get(key)
                 if result is None:
                     result = self.results[key] = self._cache.fetch(
-                        self._segment.path, key, partial(self._from_sound_data, build)
+                        self._segment.path, key, partial(self._verify_and_build, build)
                     )
-                    self._cache.trim(keep=result)
+                    self._cache.evict(keep=result)
         result.used = time.time()
         return result.arrays
 
-    def _from_sound_data(self, build: Build, append: Append) -> None:
+    def _verify_and_build(self, build: Build, append: Append) -> None:
         """A cache made from damaged values would outlive the segment's repair."""
         if not self._verified:
             self._segment.verify()
@@ -81,27 +83,21 @@ class Shelf:
 
 
 class Cache:
-    """Reads from any of `folders`, and writes to `writable` if there is one."""
+    """The limits and files of all segments' results. Reads `folders`; writes to `writable`."""
 
     def __init__(
         self,
         files: Files,
         segments: Path,
-        folders: Sequence[Path],
-        writable: Path | None,
         limits: Limits,
+        folders: Sequence[Path] = (),
+        writable: Path | None = None,
     ) -> None:
         self.lock = ThreadLock()
         self.database_bytes = 0  # for a process that opens only some of the segments
         self._files, self._segments, self._limits = files, segments, limits
         self._folders, self._writable = folders, writable
-        self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
-
-    def shelf(self, segment: ArrayFile) -> Shelf:
-        shelf = Shelf(self, segment)
-        with self.lock():
-            self._shelves.add(shelf)
-        return shelf
+        self.members: weakref.WeakSet[SegmentCache] = weakref.WeakSet()
 
     def fetch(self, segment: Path, key: str, build: Build) -> _Result:
         digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
@@ -124,23 +120,23 @@ class Cache:
         result.path = None
         return result
 
-    def trim(self, keep: _Result) -> None:
+    def evict(self, keep: _Result) -> None:
         """Drop the least recently used results until all totals are within their limits."""
         limits = self._limits
         with self.lock():
-            shelves = list(self._shelves)
-            data_bytes = max(self.database_bytes, sum(shelf.segment_bytes for shelf in shelves))
+            members = list(self.members)
+            data_bytes = max(self.database_bytes, sum(each.segment_bytes for each in members))
             large_total = max(limits.large_cache_total, limits.large_cache_ratio * data_bytes)
-            held = [(shelf, *item) for shelf in shelves for item in shelf.results.copy().items()]
+            held = [(each, *item) for each in members for item in each.results.copy().items()]
             held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
             room = {False: limits.small_cache_total, True: large_total}
-            slots = dict.fromkeys(shelves, _RESULTS_A_SEGMENT)
-            for shelf, key, result in held:
+            slots = dict.fromkeys(members, _RESULTS_PER_SEGMENT)
+            for member, key, result in held:
                 large = result.nbytes > limits.small_cache_bytes
                 room[large] -= result.nbytes
-                slots[shelf] -= 1
-                if (room[large] < 0 or slots[shelf] < 0) and result is not keep:
-                    del shelf.results[key]
+                slots[member] -= 1
+                if (room[large] < 0 or slots[member] < 0) and result is not keep:
+                    del member.results[key]
         if keep.path is not None and self._writable is not None:
             used = {result.path: result.used for _, _, result in held}
             found = self._listing(self._writable)
@@ -151,11 +147,11 @@ class Cache:
                     self._remove(path)
 
     def sweep(self, folders: Sequence[Path] | None = None) -> None:
-        """Remove the files of segments that are gone, and those of builders that were killed."""
+        """Remove the files of segments that are gone, and unfinished ones of killed processes."""
         # List first: a segment made in between must not look like one that is gone.
-        found = [item for at in folders or self._folders for item in self._listing(at).items()]
+        found = self._listing(*(folders or self._folders))
         current = {Path(name).stem for name in self._files.listing(self._segments)}
-        for path, info in found:
+        for path, info in found.items():
             abandoned = path.suffix == ".part" and info.modified < time.time() - _ABANDONED_AFTER
             if abandoned or path.name.partition(".")[0] not in current:
                 self._remove(path)
@@ -163,7 +159,7 @@ class Cache:
     def discard_damaged(self) -> list[str]:
         """Remove the files that fail their checksums, and name those that cannot be removed."""
         problems = []
-        for path in [path for folder in self._folders for path in self._listing(folder)]:
+        for path in self._listing(*self._folders):
             try:
                 if path.suffix == ".cache":
                     ArrayFile(self._files, path).verify()
@@ -176,29 +172,29 @@ class Cache:
 
     def nbytes(self) -> int:
         with self.lock():
-            held = [result for shelf in self._shelves for result in shelf.results.copy().values()]
-        on_disk = sum(info.size for at in self._folders for info in self._listing(at).values())
+            held = [result for each in self.members for result in each.results.copy().values()]
+        on_disk = sum(info.size for info in self._listing(*self._folders).values())
         return on_disk + sum(result.nbytes for result in held if result.path is None)
 
-    def _listing(self, folder: Path) -> dict[Path, FileInfo]:
-        try:
-            found = self._files.listing(folder).items()
-        except OSError:
-            return {}
-        return {folder / name: info for name, info in found if name.endswith((".cache", ".part"))}
+    def _listing(self, *folders: Path) -> dict[Path, FileInfo]:
+        found: dict[Path, FileInfo] = {}
+        for folder in folders:
+            with suppress(OSError):
+                found |= {folder / name: info for name, info in self._files.listing(folder).items()}
+        return {path: info for path, info in found.items() if path.suffix in (".cache", ".part")}
 
     def _remove(self, path: Path) -> None:
         with suppress(OSError):  # Windows, while it is mapped; a later sweep tries again
             self._files.remove(path)
 
     def _build(self, files: Files, path: Path, build: Build) -> _Result:
-        with closing(_Collector(files, path, self._limits.small_cache_bytes)) as collector:
-            build(collector.append)
-            return collector.finish()
+        with closing(_ResultWriter(files, path, self._limits.small_cache_bytes)) as writer:
+            build(writer.append)
+            return writer.finish()
 
 
-class _Collector:
-    """Keeps chunks in memory while they are few, and streams them to a file from then on."""
+class _ResultWriter:
+    """Keeps a result in memory while it is small, and streams it to a file from then on."""
 
     def __init__(self, files: Files, path: Path, small_bytes: int) -> None:
         self._files, self._path, self._small_bytes = files, path, small_bytes
@@ -219,12 +215,12 @@ class _Collector:
             self._writer = ArrayWriter(self._files, self._unfinished)
             # The array that crossed the limit is most likely the biggest, so it goes first.
             for early in sorted(self._waiting, key=lambda other: other != name):
-                for piece in self._waiting.pop(early):
-                    self._writer.append(early, piece)
+                for waiting in self._waiting.pop(early):
+                    self._writer.append(early, waiting)
 
     def finish(self) -> _Result:
         if self._writer is None:
-            arrays = {name: _joined(chunks) for name, chunks in self._waiting.items()}
+            arrays = {name: _concatenated(chunks) for name, chunks in self._waiting.items()}
             return _Result(MappingProxyType(arrays), self._nbytes, None, time.time())
         self._writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
         self._writer.close()
@@ -238,8 +234,8 @@ class _Collector:
                 self._files.remove(self._unfinished)
 
 
-def _joined(chunks: list[Array]) -> Array:
-    return frozen(chunks[0] if len(chunks) == 1 else np.concatenate(chunks, casting="no"))
+def _concatenated(chunks: list[Array]) -> Array:
+    return frozen_copy(chunks[0] if len(chunks) == 1 else np.concatenate(chunks, casting="no"))
 
 
 def _mapped(files: Files, path: Path) -> _Result:

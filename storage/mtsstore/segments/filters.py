@@ -1,4 +1,4 @@
-"""`where` filters: parsed once, then run on each segment as array operations.
+"""`where` filters for snapshots and deletions: parsed once, then run on each segment's arrays.
 
 An item without a value in a field (absent, None or NaN) matches only `$ne` and `$nin`, as in
 MongoDB. But a field in which no live item has a value matches nothing at all, so a misspelt one
@@ -20,12 +20,12 @@ from mtsstore.segments.segment import Part, Segment
 
 Filter = Callable[[Segment], Array]
 
-_JOINS = {"$and": np.logical_and, "$or": np.logical_or}
+_LOGICAL = {"$and": np.logical_and, "$or": np.logical_or}
 _OPERATORS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin")
 _EXAMPLE = '{"label": "dog", "subject": {"$gte": 3}}'
 
 
-def parse(where: object, parts: Sequence[Part], depth: int = 1) -> Filter:
+def parse_filter(where: object, parts: Sequence[Part], depth: int = 1) -> Filter:
     """Check a filter, and return a function that marks the matching rows of any of `parts`."""
     if not isinstance(where, Mapping):
         raise InputTypeError(f"A filter is a dict such as {_EXAMPLE}, not {type(where).__name__}.")
@@ -33,20 +33,20 @@ def parse(where: object, parts: Sequence[Part], depth: int = 1) -> Filter:
         raise InputError(f"The filter has an empty dict. Give a condition, such as {_EXAMPLE}.")
     if depth > MAX_FILTER_DEPTH:
         raise InputError(f"The filter is nested over {MAX_FILTER_DEPTH} levels deep. Flatten it.")
-    return _join("$and", [_clause(key, value, parts, depth) for key, value in where.items()])
+    return _combine("$and", [_clause(key, value, parts, depth) for key, value in where.items()])
 
 
-def _join(name: str, filters: list[Filter]) -> Filter:
-    return lambda segment: reduce(_JOINS[name], (matches(segment) for matches in filters))
+def _combine(name: str, filters: list[Filter]) -> Filter:
+    return lambda segment: reduce(_LOGICAL[name], (matches(segment) for matches in filters))
 
 
 def _clause(key: object, value: object, parts: Sequence[Part], depth: int) -> Filter:
     if not isinstance(key, str):
         raise InputTypeError(f"The filter has the key {key!r:.60}. Field names are strings.")
-    if key in _JOINS:
+    if key in _LOGICAL:
         if not isinstance(value, list | tuple) or not value:
             raise InputError(f"{key} needs a list of one or more filters.")
-        return _join(key, [parse(inner, parts, depth + 1) for inner in value])
+        return _combine(key, [parse_filter(inner, parts, depth + 1) for inner in value])
     if key.startswith("$"):
         raise InputError(
             f"The filter has {key!r} where a field, $and or $or belongs. Write it like {_EXAMPLE}."
@@ -54,9 +54,8 @@ def _clause(key: object, value: object, parts: Sequence[Part], depth: int) -> Fi
     conditions = value if isinstance(value, Mapping) else {"$eq": value}
     if not conditions:
         raise InputError(f"The filter on {key!r} is empty. Give a value, or an operator.")
-    return _join(
-        "$and", [_condition(key, name, operand, parts) for name, operand in conditions.items()]
-    )
+    filters = [_condition(key, name, operand, parts) for name, operand in conditions.items()]
+    return _combine("$and", filters)
 
 
 def _condition(field: str, operator: object, operand: object, parts: Sequence[Part]) -> Filter:
@@ -79,18 +78,14 @@ def _condition(field: str, operator: object, operand: object, parts: Sequence[Pa
     else:
         values = [_value(field, operand)]
     if field == "id" and operator in ("$in", "$nin"):
-        among = _among_ids(values)
+        matches = _id_filter(values)
     else:
-        among = partial(_compare, field, operator, sorted({sort_key(field, v) for v in values}))
+        matches = partial(_compare, field, operator, sorted({sort_key(field, v) for v in values}))
     if operator not in ("$ne", "$nin"):
-        return among
-    if field == "id" or any(_has_values(field, part) for part in parts):
-        return lambda segment: ~among(segment)
+        return matches
+    if field == "id" or any(field in one.field_table.names(live) for one, live in parts):
+        return lambda segment: ~matches(segment)
     return lambda segment: np.zeros(segment.rows, bool)
-
-
-def _has_values(field: str, part: Part) -> bool:
-    return field in part.segment.field_table.names(part.live)
 
 
 def _value(field: str, operand: object) -> Value:
@@ -107,12 +102,12 @@ def _value(field: str, operand: object) -> Value:
 
 
 def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -> Array:
-    """The rows that are in order with the key, or else equal to one of the rising keys."""
+    """Mark the rows that pass a range operator, or else that equal one of the sorted keys."""
     table = segment.id_table if field == "id" else segment.field_table
     before = partial(bisect_left, range(len(table)), key=table.sort_key)
     chosen, stop = np.zeros(len(table), bool), 0
     for key in keys:
-        start = _first_from(stop, key, table.sort_key, len(table))
+        start = _gallop(stop, key, table.sort_key, len(table))
         stop, kind = start, key[1]
         while stop < len(table) and table.sort_key(stop) == key:  # such as 1 and 1.0
             stop += 1
@@ -124,15 +119,15 @@ def _compare(field: str, operator: str, keys: list[SortKey], segment: Segment) -
     return table.rows_with(chosen)
 
 
-def _first_from(start: int, key: SortKey, key_at: Callable[[int], SortKey], count: int) -> int:
-    """Bisection in steps that double, so that many keys cost no more than one pass."""
+def _gallop(start: int, key: SortKey, key_at: Callable[[int], SortKey], count: int) -> int:
+    """`bisect_left` from `start` by galloping, so that many keys cost no more than one pass."""
     stop, step = start, 1
     while stop < count and key_at(stop) < key:
         start, stop, step = stop + 1, stop + step, 2 * step
     return bisect_left(range(count), key, start, min(stop, count), key=key_at)
 
 
-def _among_ids(values: list[Value]) -> Filter:
+def _id_filter(values: list[Value]) -> Filter:
     """Lists of ids can be very long, so they are looked up all at once."""
     values = [int(each) if type(each) is float and each.is_integer() else each for each in values]
     ids = {are_text: possible_ids(values, are_text) for are_text in (False, True)}

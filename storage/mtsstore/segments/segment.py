@@ -1,4 +1,4 @@
-"""A segment: immutable rows and their index, mapped from one file."""
+"""Reading a segment from its mapped file. catalog/opened.py and refs.py open them."""
 
 import zlib
 from collections.abc import Iterator, Mapping
@@ -7,27 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsstore.arrays import Array, Ragged, frozen, is_well_formed
-from mtsstore.fields.ids import CountedIds, StoredIds
-from mtsstore.fields.table import Fields
+from mtsstore.arrays import Array, Ragged, frozen_copy, is_well_formed
+from mtsstore.fields.ids import AutomaticIds, StoredIds
+from mtsstore.fields.table import FieldTable
 from mtsstore.files.arrayfile import ArrayFile
-from mtsstore.files.system import is_cut_short
+from mtsstore.files.system import is_truncated
 from mtsstore.limits import Limits
-from mtsstore.segments.cache import Cache
+from mtsstore.segments.cache import Cache, SegmentCache
 from mtsstore.segments.rows import Rows
-
-
-def columns_in(arrays: Mapping[str, Array]) -> Mapping[str, Ragged]:
-    return MappingProxyType(
-        {
-            name: Ragged(data, arrays[f"offsets/{name}"])
-            for name, data in _under("data/", arrays).items()
-        }
-    )
-
-
-def _under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 class Segment:
@@ -37,7 +24,7 @@ class Segment:
         self.file = file
         self.name = file.path.stem
         self.rows, self.first_id = rows, first_id
-        self.memo: dict[Any, Any] = {}
+        self.memo: dict[Any, Any] = {}  # for callers to keep what they compute from it
         arrays = file.arrays
         try:
             self.columns = columns_in(arrays)
@@ -46,7 +33,7 @@ class Segment:
             self.id_table = (
                 StoredIds(arrays["ids"], arrays.get("id_order"))
                 if first_id is None
-                else CountedIds(first_id, rows)
+                else AutomaticIds(first_id, rows)
             )
         except KeyError as error:
             raise file.damage(f"it lacks the array {error}") from None
@@ -55,18 +42,14 @@ class Segment:
             and is_well_formed(entries, len(entries.offsets) - 1)
         ):
             raise file.damage(f"its arrays do not describe {rows} rows")
-        self.index: Mapping[str, Array] = MappingProxyType(_under("index/", arrays))
-        self.field_table = Fields(codes, entries, file.damage)
-        self._shelf = cache.shelf(file)
+        self.index: Mapping[str, Array] = MappingProxyType(_with_prefix("index/", arrays))
+        self.field_table = FieldTable(codes, entries, file.damage)
+        self._cache = SegmentCache(cache, file)
         # Not a method: `memo` holds it, and a cycle would keep a removed file mapped.
-        self.derived = self._shelf.get
+        self.derived = self._cache.get
 
     def __repr__(self) -> str:
         return f"<Segment {self.name} of {self.rows} rows>"
-
-    @property
-    def ids(self) -> Array:
-        return self.id_table.array
 
     def ids_at(self, rows: Array) -> Array:
         return self.id_table.at(rows)
@@ -76,38 +59,41 @@ class Segment:
         return self.field_table.labels_at(rows)
 
     def metadata_at(self, rows: Array) -> list[dict[str, Any]]:
-        return self.field_table.metadata_at(rows)
+        return [dict(metadata) for _, metadata in self.field_table.shared_at(rows)]
 
-    def is_cut_short(self) -> bool:
+    def is_truncated(self) -> bool:
         """Whether its file, or a cache that it has mapped, was truncated since it was opened."""
-        shelf = self._shelf
-        return is_cut_short(self.file.buffer) or (bool(shelf.results) and shelf.is_cut_short())
+        cache = self._cache
+        return is_truncated(self.file.buffer) or (bool(cache.results) and cache.is_truncated())
 
-    def as_rows(self) -> Rows:
-        return Rows(self.ids, self.field_table.coded, self.columns)
-
-    def fill(self, limits: Limits) -> float:
+    def fullness(self, limits: Limits) -> float:
         column_bytes = sum(column.data.nbytes for column in self.columns.values())
-        return limits.fill(self.rows, column_bytes, self.field_table.nbytes)
+        return limits.fullness(self.rows, column_bytes, self.field_table.nbytes)
 
 
 class Part(NamedTuple):
-    """A segment and which of its rows count; None for all of them."""
+    """A segment and a mask of its live rows, those not deleted or filtered out; None for all."""
 
     segment: Segment
     live: Array | None
 
     def verified_rows(self) -> Iterator[Rows]:
         """For copying: unchecked damage would pass into a file with fresh checksums."""
-        self.segment.file.verify()
-        return self.segment.as_rows().pieces(self.live)
+        segment = self.segment
+        segment.file.verify()
+        rows = Rows(segment.id_table.array, segment.field_table.coded, segment.columns)
+        return rows.chunks(self.live)
 
 
-class Entry(NamedTuple):
-    """A segment in the catalog."""
+def live_count(part: Part) -> int:
+    return part.segment.rows if part.live is None else int(np.count_nonzero(part.live))
+
+
+class SegmentInfo(NamedTuple):
+    """What the catalog says about a segment."""
 
     rows: int
-    size: int
+    size: int  # of the file, in bytes
     first_id: int | None  # of automatic ids; None if the file holds the ids
     deleted: bytes | None = None  # a compressed bitmap
 
@@ -115,8 +101,17 @@ class Entry(NamedTuple):
         if self.deleted is None:
             return None
         bits = np.frombuffer(zlib.decompress(self.deleted), np.uint8)
-        return frozen(np.unpackbits(bits, count=self.rows) == 0)
+        return frozen_copy(np.unpackbits(bits, count=self.rows) == 0)
 
-    def with_live(self, live: Array) -> "Entry":
+    def with_live(self, live: Array) -> "SegmentInfo":
         bitmap = None if live.all() else zlib.compress(np.packbits(~live).tobytes(), 1)
         return self._replace(deleted=bitmap)
+
+
+def columns_in(arrays: Mapping[str, Array]) -> Mapping[str, Ragged]:
+    found = _with_prefix("data/", arrays).items()
+    return MappingProxyType({name: Ragged(data, arrays[f"offsets/{name}"]) for name, data in found})
+
+
+def _with_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}

@@ -1,4 +1,4 @@
-"""Sealing, merging and sweeping: the work that changes no answer."""
+"""Runs merges after the writes of store.py, and *sweeps*: removes files no longer in use."""
 
 import logging
 import time
@@ -8,53 +8,53 @@ from functools import partial
 from typing import NamedTuple
 
 from mtsstore.catalog.catalog import Catalog
-from mtsstore.catalog.connection import Patience
-from mtsstore.catalog.view import View, Viewer
+from mtsstore.catalog.connection import BusyWait
+from mtsstore.catalog.opened import OpenContents, Opener
 from mtsstore.files.leases import lease, sweep
-from mtsstore.files.locks import Held
-from mtsstore.files.system import explained
+from mtsstore.files.locks import Unlock
+from mtsstore.files.system import storage_errors
 from mtsstore.limits import Limits
-from mtsstore.maintenance.merging import Merge, compaction, due_merge, due_seal
-from mtsstore.maintenance.rewriting import rewrite
+from mtsstore.maintenance.merging import Merge, due_merge, due_seal, plan_compaction
 from mtsstore.segments.build import Builder, Built
 from mtsstore.segments.cache import Cache
-from mtsstore.segments.remote import ref_of
+from mtsstore.segments.drafts import rewrite
+from mtsstore.segments.refs import ref_of
 
 _log = logging.getLogger("mtsindex")
-_REST = 20  # after a failure, wait this many times as long as the attempt took
+_BACKOFF = 20  # after a failure, wait this many times as long as the attempt took
 
-Planner = Callable[[View, Limits], Merge | None]
+Planner = Callable[[OpenContents, Limits], Merge | None]
 
 
 class RemoteMerging(NamedTuple):
-    """Other processes, which do a load's merging in place of this one."""
+    """Has other processes do the merging after a load."""
 
     run: Callable[[Callable[[], list[Built]]], list[Built]]  # is given a job that pickles
-    spared: int  # this many small segments keep those processes busy, and are left apart
+    spared: int  # up to this many small segments stay unmerged, to keep those processes busy
 
-    def due_merge(self, view: View, limits: Limits) -> Merge | None:
-        merge = due_merge(view, limits)
+    def due_merge(self, opened: OpenContents, limits: Limits) -> Merge | None:
+        merge = due_merge(opened, limits)
         return merge if merge and len(merge.names) > self.spared else None
 
 
-class Upkeep:
+class Maintainer:
     """One thread of one process merges at a time. Writers and readers never wait for it."""
 
-    def __init__(self, builder: Builder, catalog: Catalog, viewer: Viewer, cache: Cache) -> None:
-        self._builder, self._catalog, self._viewer, self._cache = builder, catalog, viewer, cache
+    def __init__(self, builder: Builder, catalog: Catalog, opener: Opener, cache: Cache) -> None:
+        self._builder, self._catalog, self._opener, self._cache = builder, catalog, opener, cache
         self._files, self._folder, self._limits = builder.files, builder.folder, builder.limits
         self._resume_at: dict[Planner, float] = {}
         self._swept: set[str] | None = None  # the segments at the last sweep
 
     @contextmanager
     def load(self) -> Iterator[Builder]:
-        """A builder whose files are safe until the block ends. Unpublished ones go then."""
+        """A builder whose files no sweep removes until the block ends."""
         if self._swept is None:  # or a load that is killed again and again would fill the disk
             with suppress(Exception):
                 self.sweep()
         try:
             with lease(self._files, self._folder) as name:
-                yield self._builder._replace(load=name)
+                yield self._builder._replace(lease=name)
         except BaseException:
             # Not a plain removal: a commit that raised may still have happened.
             with suppress(Exception):
@@ -73,23 +73,23 @@ class Upkeep:
                 except Exception:
                     _log.info("Merging failed; a later write will try again.", exc_info=True)
                     now = time.monotonic()
-                    self._resume_at[planner] = now + _REST * (now - started)
+                    self._resume_at[planner] = now + _BACKOFF * (now - started)
         with suppress(Exception):
             if self._catalog.read().segments.keys() != self._swept:
                 self.sweep()
 
     def compact(self, timeout: float) -> None:
-        patience = Patience(self._folder.parent, timeout)
-        while (turn := self._try_turn()) is None:
-            patience.wait()
+        busy = BusyWait(self._folder.parent, timeout)
+        while (unlock := self._lock_merging()) is None:
+            busy.wait()
         try:
             self.sweep()  # first, since the disk may be nearly full
             # One at a time, so that the spare disk needed is about that of one segment.
-            for names, seal in compaction(self._viewer.current(), self._limits):
-                self._run(Merge(self._viewer.current(), names, seal))
+            for names, seal in plan_compaction(self._opener.current(), self._limits):
+                self._run(Merge(self._opener.current(), names, seal))
                 self.sweep()
         finally:
-            turn.release()
+            unlock()
         self._catalog.vacuum()
 
     def sweep(self) -> None:
@@ -98,33 +98,33 @@ class Upkeep:
 
         swept = published()
         complete = sweep(self._files, self._folder, published)
-        with explained("clean", self._folder):
+        with storage_errors("clean", self._folder):
             self._cache.sweep()
         self._swept = swept if complete else None
 
-    def _try_turn(self) -> Held | None:
-        with explained("write", self._folder):
+    def _lock_merging(self) -> Unlock | None:
+        with storage_errors("write", self._folder):
             self._files.make_folder(self._folder)
             return self._files.try_lock(self._folder / "merge.lock")
 
     def _merge_if_due(self, planner: Planner, remote: RemoteMerging | None) -> None:
-        if planner(self._viewer.current(), self._limits) and (turn := self._try_turn()):
+        if planner(self._opener.current(), self._limits) and (unlock := self._lock_merging()):
             try:
                 # Plan again: the last holder may have done it.
-                if merge := planner(self._viewer.current(), self._limits):
+                if merge := planner(self._opener.current(), self._limits):
                     self._run(merge, remote)
             finally:
-                turn.release()
+                unlock()
 
     def _run(self, merge: Merge, remote: RemoteMerging | None = None) -> None:
         if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
             return
         with self.load() as builder:
-            properties = merge.view.contents.properties
+            properties = merge.opened.contents.properties
             if remote is None:
                 built = builder.write(merge.rows(), properties)
             else:
-                refs = [ref_of(merge.view.parts[name]) for name in merge.names]
+                refs = [ref_of(merge.opened.parts[name]) for name in merge.names]
                 built = remote.run(partial(rewrite, builder, refs, properties))
-            self._catalog.update(lambda now: merge.applied(self._viewer.of(now), built))
-        self._viewer.current()  # lets go of the old files
+            self._catalog.update(lambda now: (merge.apply(self._opener.of(now), built), None))
+        self._opener.current()  # unmaps the old files

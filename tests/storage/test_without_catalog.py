@@ -1,4 +1,4 @@
-"""Segments in processes that have no catalog: loans, pins and drafts."""
+"""Segments in processes that have no catalog: refs, pins and drafts."""
 
 import pickle
 
@@ -16,11 +16,11 @@ def three(tmp_path):
     return store
 
 
-def loans_of(store):
+def refs_of(store):
     return pickle.loads(pickle.dumps([ref_of(part) for part in store.snapshot().parts]))
 
 
-def test_lent_files_outlast_a_compaction_until_the_last_reader_ends(three):
+def test_pinned_files_outlast_a_compaction_until_the_last_reader_ends(three):
     other = open_store(three.path, readonly=True)
     with other.pinned_snapshot() as (snapshot, names):
         with three.pinned_snapshot():
@@ -32,8 +32,8 @@ def test_lent_files_outlast_a_compaction_until_the_last_reader_ends(three):
     assert leftovers(three) == []
 
 
-def test_lending_a_lost_file_names_it(three):
-    refs = loans_of(three)
+def test_pinning_or_opening_a_lost_file_names_it(three):
+    refs = refs_of(three)
     refs[0].path.unlink()
     with pytest.raises(CorruptionError, match="missing"), three.pinned_snapshot():
         pass
@@ -41,9 +41,9 @@ def test_lending_a_lost_file_names_it(three):
         SegmentPool().parts(refs, 0)
 
 
-def test_a_borrower_keeps_the_latest_segments_and_drops_removed_ones(three):
+def test_a_pool_keeps_the_latest_segments_and_drops_removed_ones(three):
     three.delete([3])
-    pool, (a, b, c) = SegmentPool(most_segments=2), loans_of(three)
+    pool, (a, b, c) = SegmentPool(most_segments=2), refs_of(three)
     first = pool.parts([a, c], 0)
     assert ids_in(first) == ids_in(three.snapshot().parts[::2])
     pool.parts([b, c], 0)
