@@ -50,7 +50,7 @@ class _Commands(click.Group):
         except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
             raise  # click ends a broken pipe quietly; and naming mts.Error would import NumPy
         except mts.Error as error:
-            message = in_flags(str(error), self.commands[ctx.invoked_subcommand or ""])
+            message = in_flags(error.message, self.commands[ctx.invoked_subcommand or ""])
         except OSError as error:
             message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise click.ClickException(printable_lines(message))

@@ -1,58 +1,44 @@
-"""The library's messages name Python keywords. On the command line they must name flags."""
+"""Shows the library's messages with flags in place of Python keywords.
 
-import re
+A message keeps the options that it names apart from its text (see `mtsindex.errors.Message`), so
+no text is searched or rewritten. cli/__init__.py passes every error through `in_flags`.
+"""
+
 import shlex
-from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import click
 
 from mtsindex.cli.terminal import printable
 
-_PHRASES = {
-    "; opening for writing would create one": ", or create one with mtsindex load",
-    "Store them with db.add(series, labels=...)": "Load them with --label-column or --label-from",
-    "Add items with labels= first": "Load labelled items first",
-    "backup(path, salvage=True)": "mtsindex backup --salvage",
-    ", or give frames or channel_names= when adding": ", which mtsindex info lists",
-    'when adding, missing="interpolate"': "--missing interpolate",
-    " Give it another id, or use `upsert` to replace the old item. When loading,": "",
-    "with mts.segment": "with load --window",
-    "a Band or None": "a saved band's file or none",
+if TYPE_CHECKING:
+    from mtsindex.errors import Option
+
+# For options that the running command has no flag for.
+_ON_OTHER_COMMANDS = {
+    "labels": "mtsindex load --label-column or --label-from",
+    "salvage": "mtsindex backup --salvage",
 }
-_QUOTES = "\"'"
-_WORD = re.compile(
-    r"""
-      (?<!\w)'[^'\n]*'                                        # quoted text is the user's own
-    | (?<![^\s(])(?P<name>[a-z_]+)
-      (?: =(?P<value>"[^"]*"|'[^']*'|[\w%]+(?:\.\d+)?)?(?=[,.;:)]?(?:\s|$))
-        | (?=\ must\ be\ |\ asks\ for\ |\ is\ the\ distance|\ needs\ ids) )
-    | (?<=\ )(?P<bare>false_accept|false_reject|max_seconds)(?=[ ,])
-    | (?<=\ )mts\.(?P<measure>[A-Z]\w+)\(\)
-    """,
-    re.VERBOSE,
-)
 
 
-def in_flags(message: str, command: click.Command, renamed: Mapping[str, str] | None = None) -> str:
-    """Rewrite the keywords for which `command` has an option, or `renamed` names another."""
-    options = {each.name: each for each in command.params if isinstance(each, click.Option)}
+def in_flags(message: str, command: click.Command, *, reading: bool = False) -> str:
+    """`reading`: a file reader wrote it, whose `channels` is --columns and not --channels."""
+    flags = {each.name: each for each in command.params if isinstance(each, click.Option)}
+    if reading:
+        flags["channels"] = flags["columns"]
+    parts = getattr(message, "parts", [message])
+    return "".join(p if isinstance(p, str) else _spelled(p, flags.get(p.name)) for p in parts)
 
-    def rewritten(found: re.Match[str]) -> str:
-        if found["measure"]:
-            return f"--measure {found['measure'].lower()}"
-        name, value = found["name"] or found["bare"], found["value"]
-        option = options.get((renamed or {}).get(name, name))
-        if option is None:
-            return found[0]
-        if value == "False" and option.secondary_opts:
-            return option.secondary_opts[0]
-        if value is None or option.is_flag:
-            return option.opts[0]
-        return f"{option.opts[0]} {shell_word(value[1:-1] if value[0] in _QUOTES else value)}"
 
-    for python, shell in _PHRASES.items():
-        message = message.replace(python, shell)
-    return _WORD.sub(rewritten, message)
+def _spelled(option: "Option", flag: click.Option | None) -> str:
+    name, value, python = option
+    if flag is None:
+        return _ON_OTHER_COMMANDS.get(name, python)
+    if flag.is_flag and value is False:
+        return flag.secondary_opts[0] if flag.secondary_opts else python
+    if flag.is_flag or value is None:
+        return flag.opts[0]
+    return f"{flag.opts[0]} {shell_word(str(value).lower() if name == 'measure' else value)}"
 
 
 def shell_word(value: object) -> str:

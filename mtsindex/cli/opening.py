@@ -1,5 +1,6 @@
 """Opening a database. Only `load` may create one."""
 
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +22,10 @@ def settings() -> dict[str, Any]:
 
 def opened(path: str, *, writable: bool = False) -> "mts.Database":
     """An existing database, which is closed when the command ends."""
+    if not (folder := Path(path).expanduser().absolute()).exists():
+        raise mts.NotADatabaseError(
+            f"There is no database at {folder}. Check the path, or create one with mtsindex load."
+        )
     db = mts.open(path, readonly=True, **settings())
     if writable:
         db.close()

@@ -1,7 +1,6 @@
 """The options of `mts.read` as flags, and queries from files."""
 
 import io
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -70,8 +69,7 @@ def reading_options(*, stream: bool = False) -> Decorator:
 
 
 def in_reading_flags(message: str) -> str:
-    """The readers' `channels` is --columns here, since --channels belongs to the measure."""
-    return in_flags(message, click.get_current_context().command, {"channels": "columns"})
+    return in_flags(message, click.get_current_context().command, reading=True)
 
 
 @contextmanager
@@ -79,7 +77,7 @@ def reading_errors() -> Iterator[None]:
     try:
         yield
     except mts.InputError as error:
-        raise mts.InputError(in_reading_flags(str(error))) from error
+        raise mts.InputError(in_reading_flags(error.message)) from error
 
 
 def source_of(files: Sequence[str]) -> Any:
@@ -103,19 +101,22 @@ def column_choices(db: "mts.Database", measure: "mts.Measure") -> list[list[str]
 
 
 def lacking_channel(error: "mts.InputError") -> "mts.InputError":
-    """For columns that were asked for on the database's behalf."""
-    message = str(error).replace("channels asks for", "the database has the channel")
-    message = re.sub(
-        r"but channels= has (\d+) names\..*",
-        r"but the database has \1. If there are too many, pick them by number with --columns.",
-        message,
-    )
-    if "the database has the channel" in message:
-        message += (
-            " If they go by other names, list them in the database's order with --columns."
-            " To compare only some, name those with --channels."
-        )
-    return mts.InputError(message)
+    """Reword an error about the option `channels`, when the command and not the user passed it."""
+    from mtsindex.errors import Message, Option
+
+    match error.message.parts:
+        case (*place, Option("channels"), str(rest)) if rest.startswith(" asks for "):
+            problem = (
+                f"the database has the channel {rest.removeprefix(' asks for ')}"
+                " If they go by other names, list them in the database's order with --columns."
+                " To compare only some, name those with --channels."
+            )
+        case (*place, Option("channels"), str(rest)) if rest.startswith(" has "):
+            problem = f"the database has {rest.split()[1]}. If there are too many, pick them by "
+            problem += "number with --columns."
+        case _:
+            return error
+    return mts.InputError(Message(*place, problem))
 
 
 def in_stored_order(

@@ -44,7 +44,7 @@ class RowReader:
         db: "mts.Database",
         measure: "mts.Measure",
         reading: dict[str, Any],
-        skip: Callable[[Exception], None] | None,
+        skip: Callable[[mts.InputError], None] | None,
     ) -> None:
         self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
@@ -81,7 +81,7 @@ class RowReader:
             except UnicodeError as error:
                 raise self._context.error(f"this is not {options.encoding}: {error}.") from error
             if not done and "\0" in text and text.startswith("\ufffd\ufffd"):
-                raise self._context.error('this is not UTF-8 text. Try encoding="utf-16".')
+                raise self._context.error("this is not UTF-8 text. Try --encoding utf-16.")
             *lines, rest = text.replace("\ufeff", "").split("\n")
             yield [
                 (number, line)
@@ -120,7 +120,7 @@ class RowReader:
             found = listing(roles.names or [len(roles.channels)])
             raise self._context.error(
                 f"its channels are {found}, but the database has {wanted}. "
-                "Pick the columns with channels=."
+                "Pick the columns with --columns."
             )
         return data
 
@@ -185,7 +185,8 @@ class RowReader:
             elif self._skip:
                 self._skip(error)
             else:
-                raise mts.InputError(f"{error} To go on past such rows: --skip-bad-rows.") from None
+                hint = " To go on past such rows: --skip-bad-rows."
+                raise mts.InputError(error.message + hint) from None
         else:
             yield chunk
 

@@ -16,4 +16,4 @@ def interpolated(values: NDArray[Any], name: object) -> NDArray[Any]:
         try:
             return scratch.get(scratch.add([values], missing="interpolate")[0]).values
         except mts.InputError as error:
-            raise mts.InputError(f"{name}: {error}") from error
+            raise mts.InputError(f"{name}: " + error.message) from error

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError, InputTypeError, option
 
 NO_COLUMN = "none"
 CHOICES: dict[str, tuple[Any, ...]] = {
@@ -68,7 +68,8 @@ class Options:
             self._require("delimiter", valid, 'one character, such as ";" or " "')
         self._require("time_format", isinstance(self.time_format, str | None), "a strptime format")
         if self.step and not self.window:
-            raise InputError("step is the distance between windows. Pass window= too.")
+            problem = option("step") + " is the distance between windows."
+            raise InputError(problem + " Pass " + option("window=") + " too.")
         try:
             "".encode(codecs.lookup(self.encoding).name)
         except (LookupError, TypeError):
@@ -76,7 +77,7 @@ class Options:
 
     def _require(self, name: str, valid: bool, wanted: str) -> None:
         if not valid:
-            raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+            raise InputError(option(name) + f" must be {wanted}, not {getattr(self, name)!r}.")
 
 
 def _is_whole(value: object) -> bool:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.io.collection import Array, Collection
 from mtsindex.io.options import Options
 from mtsindex.io.records import Record
@@ -86,8 +86,9 @@ def load(
 def check_replaceable(first: Record | None) -> None:
     if first and first.key is None:
         raise InputError(
-            "replace needs ids, but these series would be numbered. Delete the old ones by their "
-            'source, or load them with ids="names" from the start.'
+            option("replace")
+            + " needs ids, but these series would be numbered. Delete the old ones "
+            "by their source, or load them with " + option("ids", "names") + " from the start."
         )
 
 
@@ -126,7 +127,7 @@ class Feed:
         except InputError as error:
             if reader_failed:
                 raise
-            raise type(error)(_explained(str(error), dict(origins))) from error
+            raise type(error)(_explained(error.message, dict(origins))) from error
 
 
 def _drained(queue: deque[Any]) -> Iterator[Any]:
@@ -138,10 +139,8 @@ def _drained(queue: deque[Any]) -> Iterator[Any]:
 def _explained(message: str, origins: dict[int, str]) -> str:
     """The database counts items, but the user knows files and the options of `load`."""
     if (item := re.search(r"\b[Ii]tems? (\d+)", message)) and int(item[1]) in origins:
-        message = f"{origins[int(item[1])]}: {message}"
+        message = f"{origins[int(item[1])]}: " + message
     if re.search(r"already|both have the id|all integers or all strings", message):
-        message += (
-            ' When loading, replace=True overwrites items, and ids="names" or ids="numbers" '
-            "makes new ids."
-        )
+        message += " When loading, " + option("replace", True) + " overwrites items, and "
+        message += option("ids", "names") + " or " + option("ids", "numbers") + " makes new ids."
     return message

@@ -50,7 +50,7 @@ class Context:
             self.notes[remark] = None
 
     def error(self, problem: str, place: str = "") -> InputError:
-        return InputError(f"{self.where}{', ' if place else ''}{place}: {problem}")
+        return InputError(f"{self.where}{', ' if place else ''}{place}: " + problem)
 
 
 def unpadded(values: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, Message, option
 from mtsindex.io.formats.detection import records_of
 from mtsindex.io.options import Options
 from mtsindex.io.records import MAX_NOTES, Context, Record, listing
@@ -61,7 +61,8 @@ class Stream:
                 self._count += 1
                 yield record
         if window and not self._count and not self._is_part:
-            raise InputError(f"No series is as long as window={window}. Pass a shorter window.")
+            asked = option("window", window)
+            raise InputError("No series is as long as " + asked + ". Pass a shorter window.")
 
     def contents(self) -> list[Any]:
         """The path of each file, in order."""
@@ -94,8 +95,9 @@ class Stream:
             lines.append(f"Channels: {listing(self.names or [f'{self.channels}, unnamed'])}.")
         if self._path_labels:
             labels = listing(list(self._path_labels), 6)
-            lines.append(f"Labels from the paths (label_from= changes this): {labels}.")
-        return "\n".join([*lines, *self._notes])
+            flag = option("label_from=")
+            lines.append("Labels from the paths (" + flag + f" changes this): {labels}.")
+        return Message(lines[0], *("\n" + line for line in [*lines[1:], *self._notes]))
 
     def _match_channels(self, record: Record, context: Context) -> None:
         names, count = record.names, record.values.shape[1]
@@ -110,7 +112,7 @@ class Stream:
             raise context.error(
                 f"its channels are {listing(names or [count])}, but those of {self._reference} "
                 f"are {listing(self.names or [self.channels])}. Leave the file out, or pick the "
-                "same columns from each with channels=."
+                "same columns from each with " + option("channels=") + "."
             )
         self.names = self.names or names
 

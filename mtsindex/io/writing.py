@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from mtsindex.errors import Error, InputError, InputTypeError, StorageError
+from mtsindex.errors import Error, InputError, InputTypeError, StorageError, option
 from mtsindex.io.collection import Collection
 from mtsindex.io.formats.detection import format_module
 from mtsindex.io.formats.staging import Staged
@@ -55,7 +55,8 @@ def write(
 def _contents(source: Any, where: Any) -> tuple[Iterable[Any], Iterable[str] | None]:
     if isinstance(source, Collection):
         if where is not None:
-            raise InputError("where filters a database. Leave it out for a Collection.")
+            problem = option("where") + " filters a database."
+            raise InputError(problem + " Leave it out for a Collection.")
         for name in ("ids", "labels", "metadata", "times"):
             if (count := len(getattr(source, name))) != len(source):
                 raise InputError(

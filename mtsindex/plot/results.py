@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
+from mtsindex.errors import option
 from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text
 from mtsindex.plot.lines import thinned
 
@@ -31,7 +32,7 @@ def _check_legible(channels: Sequence[int]) -> None:
     if len(channels) > _MOST_CHANNELS:
         raise mts.InputError(
             f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
-            "Search with a measure that has channels=."
+            "Search with a measure that has " + option("channels=") + "."
         )
 
 

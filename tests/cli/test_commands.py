@@ -20,6 +20,7 @@ from click.testing import CliRunner
 import mtsindex as mts
 from mtsindex.cli import main
 from mtsindex.cli.messages import in_flags
+from mtsindex.errors import option
 from mtsindex.io.options import CHOICES, Options
 from tests.support.commands import answer, csv_text, run
 
@@ -208,10 +209,51 @@ def test_a_mistake_is_explained_and_changes_nothing(db, line, code, words):
 
 
 def test_only_keywords_become_flags():
-    message = """a/window=3/b.csv: 'x step=2 y' is odd. Pass header=False or delimiter=";"."""
+    message = "a/window=3/b.csv: 'x step=2 y' is odd. Pass "
+    message += option("header", False) + " or " + option("delimiter", ";") + "."
     assert in_flags(message, main.commands["load"]) == (
         "a/window=3/b.csv: 'x step=2 y' is odd. Pass --no-header or --delimiter ';'."
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "shown"),
+    [
+        ("load", option("replace", True), "--replace"),
+        ("load", option("replace", False), "replace=False"),
+        ("load", option("channels_first", False), "--channels-last"),
+        ("load", option("skip_lines", 0), "--skip-lines 0"),
+        ("search", option("channels="), "--channels"),
+        ("search", option("measure", "DTW", text="mts.DTW()"), "--measure dtw"),
+        ("compare", option("labels="), "mtsindex load --label-column or --label-from"),
+        ("verify", option("salvage", True), "mtsindex backup --salvage"),
+        ("backup", option("salvage", True), "--salvage"),
+        ("info", option("timeout", 5), "timeout=5"),
+    ],
+)
+def test_an_option_is_spelled_for_the_running_command(command, named, shown):
+    assert in_flags(named, main.commands[command]) == shown
+
+
+def test_a_users_text_that_looks_like_an_option_is_kept(db):
+    Path("a step=2 b.csv").write_text("x,y, window=3 z\n1,2,3\n4,5,6\n")
+    error = run("load new 'a step=2 b.csv' --columns w", 1).stderr
+    assert "a step=2 b.csv: --columns asks for 'w', but the columns are x, y, window=3 z." in error
+
+
+def test_options_become_flags_in_accounts_and_wrapped_errors(db):
+    Path("ramp.csv").write_text(csv_text(np.c_[np.arange(20), QUERY[:, :2]]))
+    assert "If it is the time, pass --time-column." in run("load new ramp.csv").stdout
+    assert "pass time_column=." in mts.read("ramp.csv").account
+    rows = "x,y,z\n" + "1,2,3\n" * 20 + "1,oops,3\n"
+    assert "with --columns. To go on" in run("watch db --threshold 0", 1, rows).stderr
+
+
+def test_a_query_without_the_databases_channels_is_explained(db):
+    error = run("search db -", 1, csv_text(QUERY, "x,y,w")).stderr
+    assert "the database has the channel 'z', but the columns are x, y, w. If they go" in error
+    error = run("search db -", 1, csv_text(QUERY[:, :2], "")).stderr
+    assert "2 unnamed channels, but the database has 3. If there are too many" in error
 
 
 def test_every_reading_option_has_a_flag():

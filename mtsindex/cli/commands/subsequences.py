@@ -143,8 +143,8 @@ def watch(
     if file.isatty():
         remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
 
-    def skip(error: Exception) -> None:
-        remark(f"Skipped {in_reading_flags(str(error))}")
+    def skip(error: mts.InputError) -> None:
+        remark(f"Skipped {in_reading_flags(error.message)}")
 
     reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None)
     events = _Events(form, (db.info().longest or 0) + monitor.delay)

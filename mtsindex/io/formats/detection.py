@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import IO, Any
 
-from mtsindex.errors import Error
+from mtsindex.errors import Error, option
 from mtsindex.io.records import BLOCK_BYTES, Context, Record, spool
 
 _SIGNATURES = {b"PAR1": "formats.parquet", b"\x93NUM": "formats.npy", b"PK\x03\x04": "formats.npz"}
@@ -54,9 +54,10 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
     except Error:
         raise
     except UnicodeError as error:
+        examples = option("encoding", "cp1252") + " or " + option("encoding", "utf-16")
         raise context.error(
             f"this is not {encoding.removesuffix('-sig')} text. If it is text, save it as UTF-8 "
-            'or name its encoding, such as encoding="cp1252" or encoding="utf-16".'
+            "or name its encoding, such as " + examples + "."
         ) from error
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.records import BLOCK_BYTES, Context, Record, unpadded
 
@@ -70,17 +71,15 @@ def array_records(array: ArrayFile, context: Context, layout: str | None) -> Ite
         )
     unsaid = layout is None and options.channels_first is None and not options.window
     if len(shape) == 2 and unsaid and context.alone and shape[1] > 1:
-        raise context.error(
-            f'shape {shape} can be read in two ways. Pass layout="columns" for one series '
-            f'of {shape[1]} channels, or layout="rows" for {shape[0]} series of one.'
-        )
+        one = option("layout", "columns") + f" for one series of {shape[1]} channels"
+        many = option("layout", "rows") + f" for {shape[0]} series of one."
+        raise context.error(f"shape {shape} can be read in two ways. Pass " + one + ", or " + many)
     by_rows = len(shape) == 2 and layout == "rows"
     squat = len(shape) > 1 and shape[-1] >= max(_MANY_CHANNELS, 2 * shape[-2])
     if squat and not by_rows and options.channels_first is None:
-        raise context.error(
-            f"shape {shape} has far more channels than steps. Pass channels_first=True if it "
-            "is (channel, time), as in aeon, or channels_first=False if it is as it seems."
-        )
+        fix = option("channels_first", True) + " if it is (channel, time), as in aeon, or "
+        fix += option("channels_first", False) + " if it is as it seems."
+        raise context.error(f"shape {shape} has far more channels than steps. Pass " + fix)
     if len(shape) == 3 or by_rows:
         items = (item for block in array.blocks() for item in block)
         for number, item in enumerate(items):

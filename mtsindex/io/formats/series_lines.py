@@ -43,7 +43,7 @@ def parse(cases: list[Case], context: Context, *, cut_padding: bool = True) -> l
 
     def refuse(at: int, problem: str) -> InputError:
         case = cases[(int(np.searchsorted(offsets, at, "right")) - 1) // count]
-        return context.error(f"{problem}. Correct it, or write ? for a gap.", f"line {case.line}")
+        return context.error(problem + ". Correct it, or write ? for a gap.", f"line {case.line}")
 
     values = numbers(runs.values, ".", refuse)
     lengths = (offsets[1:] - offsets[:-1]).reshape(-1, count)

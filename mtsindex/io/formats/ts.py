@@ -108,7 +108,7 @@ class _Reader:
         """Leave only the values in a case's channels."""
 
         def refuse(_: int, problem: str) -> InputError:
-            return self._context.error(f"{problem}.", f"line {case.line}")
+            return self._context.error(problem + ".", f"line {case.line}")
 
         clocks = []
         for at, channel in enumerate(case.channels):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.io.collection import Array
 from mtsindex.io.records import Context
 from mtsindex.io.tables.cells import GAPS, Refusal, column_kind, kind_of, numbers, pa, pc, strings
 
 _SAMPLE = 50
-_NOT_A_CHANNEL = "Correct it, or list the columns to keep with channels="
+_NOT_A_CHANNEL = ". Correct it, or list the columns to keep with " + option("channels=")
 
 
 class Block(ABC):
@@ -43,7 +43,7 @@ class Block(ABC):
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         name = repr(self.names[column]) if self.names and self.names[column] else column + 1
-        return self.context.error(f"{problem}.", f"{self.place(row)}, column {name}")
+        return self.context.error(problem + ".", f"{self.place(row)}, column {name}")
 
     def refusal(self, column: int) -> Refusal:
         return lambda row, problem: self.error(row, column, problem)
@@ -99,7 +99,7 @@ class TextBlock(Block):
             cells = cells.take(np.add.outer(starts, columns).ravel())
 
         def refuse(at: int, problem: str) -> InputError:
-            return self.error(at // count, columns[at % count], f"{problem}. {_NOT_A_CHANNEL}")
+            return self.error(at // count, columns[at % count], problem + _NOT_A_CHANNEL)
 
         return numbers(cells, self.decimal, refuse).reshape(self.rows, count)
 
@@ -150,7 +150,7 @@ class ArrowBlock(Block):
         if pa.types.is_large_string(column.type):
             return numbers(column, self.decimal, self.refusal(index))
         if self.kind(index) in ("time", "text"):
-            raise self.error(0, index, f"{column.type} is not a number. {_NOT_A_CHANNEL}")
+            raise self.error(0, index, f"{column.type} is not a number" + _NOT_A_CHANNEL)
         floats = column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
         return np.asarray(floats.to_numpy(zero_copy_only=False))
 

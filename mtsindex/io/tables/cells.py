@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
 from mtsindex.io.collection import Array
 
@@ -86,8 +86,10 @@ def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
     except pa.ArrowInvalid:
         at = pc.index(pc.match_substring_regex(text, _PLAIN), False).as_py()
         cell = cells[at].as_py()
-        mark = f" with decimal={decimal!r}" if kind_of(cell) == "number" else ""
-        raise refuse(at, f"{cell!r:.60} is not a number{mark}") from None
+        problem = f"{cell!r:.60} is not a number"
+        if kind_of(cell) == "number":
+            problem += " with " + option("decimal", decimal, text=f"decimal={decimal!r}")
+        raise refuse(at, problem) from None
 
 
 def _without_empty(cells: Any) -> Any:

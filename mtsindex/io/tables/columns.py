@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mtsindex.errors import option
 from mtsindex.io.records import Context, listing
 
 
@@ -22,19 +23,17 @@ def places(wanted: Sequence[str], found: Sequence[str]) -> dict[int, int]:
 
 
 def find_column(
-    wanted: str | int, names: Sequence[str] | None, width: int, option: str, context: Context
+    wanted: str | int, names: Sequence[str] | None, width: int, keyword: str, context: Context
 ) -> int:
-    """The index of the column that an option names, or counts from 1."""
+    """The index of the column that the option `keyword` names, or counts from 1."""
     if names and isinstance(wanted, str):
         for key in (str, folded):
             if key(wanted) in (keys := [key(name) for name in names]):
                 return keys.index(key(wanted))
     if str(wanted).isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
-    raise context.error(
-        f"{option} asks for {wanted!r}, but the columns are "
-        f"{listing(names or [f'unnamed, and numbered 1 to {width}'])}."
-    )
+    found = listing(names or [f"unnamed, and numbered 1 to {width}"])
+    raise context.error(option(keyword) + f" asks for {wanted!r}, but the columns are {found}.")
 
 
 def given_names(count: int, context: Context) -> tuple[str, ...] | None:
@@ -43,10 +42,9 @@ def given_names(count: int, context: Context) -> tuple[str, ...] | None:
     if all(name.isdecimal() for name in names):
         return None
     if len(names) != count:
-        raise context.error(
-            f"it has {count} unnamed channels, but channels= has {len(names)} names. "
-            "Give a name for each, or pick channels by number."
-        )
+        problem = f"it has {count} unnamed channels, but " + option("channels=")
+        fix = "Give a name for each, or pick channels by number."
+        raise context.error(problem + f" has {len(names)} names. {fix}")
     return names
 
 

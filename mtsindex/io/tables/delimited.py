@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.extras import optional
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
 from mtsindex.io.tables import table_reader
@@ -121,7 +122,7 @@ def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: 
         if "".join(row[width:]).strip() or (len(row) < width and not may_be_short):
             raise context.error(
                 f"this line has {len(row)} cells, but the others have {width}. "
-                "Correct or remove it, or pass delimiter=.",
+                "Correct or remove it, or pass " + option("delimiter=") + ".",
                 f"line {number}",
             )
         cells += row[:width] + [""] * (width - len(row))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mtsindex.errors import option
 from mtsindex.io.records import Context
 from mtsindex.io.tables.cells import kind_of
 from mtsindex.io.tables.roles import has_role
@@ -54,7 +55,8 @@ def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> 
             break
         above.append(cells)
     else:
-        raise context.error("it has no rows of numbers. Leave it out, or pass delimiter=.")
+        fix = "Leave it out, or pass " + option("delimiter=")
+        raise context.error("it has no rows of numbers. " + fix + ".")
     first = len(above)
     if context.options.header is None and first + 1 < len(head):
         below = split(head[first + 1], delimiter)
@@ -119,10 +121,8 @@ def _numbers_the_columns(cells: list[str], below: list[str], line: int, context:
     if len(cells) == 1 or not all("." in cell or "," in cell for cell in below):
         return False
     if len(cells) == 2:
-        raise context.error(
-            "0 and 1 may be column names or values. Pass header=True or header=False.",
-            f"line {line}",
-        )
+        fix = option("header", True) + " or " + option("header", False) + "."
+        raise context.error("0 and 1 may be column names or values. Pass " + fix, f"line {line}")
     context.note("A first line of 0, 1, 2, ... above decimals was taken as the header.")
     return True
 
@@ -144,11 +144,9 @@ def _header(
             context.options.header or counted or any(map(has_role, filled))
         ):
             if kind_of(filled[0]) == "number" or cells is above[-1]:
-                raise context.error(
-                    "this line mixes text and numbers. Correct it, or pass header=True if it "
-                    f"names the columns, or skip_lines={number} to leave it out.",
-                    f"line {number}",
-                )
+                fix = "Correct it, or pass " + option("header", True) + " if it names the columns, "
+                fix += "or " + option("skip_lines", number) + " to leave it out."
+                raise context.error("this line mixes text and numbers. " + fix, f"line {number}")
         elif len(filled) >= max(width - 1, min(width, 2)) or (width == len(names) and names[-1]):
             candidates.append((names, number))
         elif cells is above[-1] and (len(filled) > 1 or has_role(names[0])):
@@ -166,11 +164,10 @@ def _header(
     while len(names) > width and not names[-1]:
         names.pop()
     if len(names) < width - 1 or len(names) > width:
-        raise context.error(
-            f"the header has {len(names)} cells, but the rows have {width}. Pass delimiter= or "
-            f"decimal=, or skip_lines={number} if this is a title.",
-            f"line {number}",
-        )
+        problem = f"the header has {len(names)} cells, but the rows have {width}. Pass "
+        fix = option("delimiter=") + " or " + option("decimal=") + ", or "
+        fix += option("skip_lines", number) + " if this is a title."
+        raise context.error(problem + fix, f"line {number}")
     return names
 
 
@@ -189,10 +186,8 @@ def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Co
     if all(re.fullmatch(r"-?\d+(,\d+)?", each) for each in lines) and (
         titled or any(re.search(r",0\d|^-0,|^[^,]*$", each) for each in lines)
     ):
-        raise context.error(
-            f'{lines[0]!r} may be one number or two. Pass decimal="," or delimiter=",".',
-            f"line {line}",
-        )
+        fix = option("decimal", ",") + " or " + option("delimiter", ",") + "."
+        raise context.error(f"{lines[0]!r} may be one number or two. Pass " + fix, f"line {line}")
 
 
 def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: Context) -> str:
@@ -224,9 +219,7 @@ def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: 
         # Semicolons are written where the comma is decimal; 987 beside 1.234 suggests thousands.
         usual = delimiter == ";" if mark == "," else column not in plain_columns
         if len(marks) > 1 or not usual:
-            raise context.error(
-                f'the mark in {cell} may set off decimals or thousands. Pass decimal="." or '
-                'decimal=",".',
-                f"line {number}",
-            )
+            problem = f"the mark in {cell} may set off decimals or thousands. Pass "
+            fix = option("decimal", ".") + " or " + option("decimal", ",") + "."
+            raise context.error(problem + fix, f"line {number}")
     return marks[0] if marks else "."

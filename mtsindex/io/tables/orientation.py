@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.io.records import Context
 from mtsindex.io.sources import stem_and_suffix
 from mtsindex.io.tables.blocks import Block
 
 _WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
 _VERY_WIDE = 100
-_LAYOUTS = 'Pass layout="rows" if each row is a series, or layout="columns" if each row is a step'
+IF_ROWS = option("layout", "rows") + " if each row is a series"
+_LAYOUTS = "Pass " + IF_ROWS + ", or " + option("layout", "columns") + " if each row is a step"
 
 
 def may_hold_rows(context: Context) -> bool:
@@ -30,11 +32,10 @@ def holds_rows(block: Block) -> bool:
         if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
             return True
     if block.rows == 1 and block.width > 3 and context.alone:
-        raise context.error(
-            f'it has one row. {_LAYOUTS}; with "rows", label_column="none" keeps the first number.'
-        )
+        hint = '; with "rows", ' + option("label_column", "none") + " keeps the first number."
+        raise context.error("it has one row. " + _LAYOUTS + hint)
     if block.width >= _WIDE and context.alone and _looks_like_classes(block):
-        raise context.error(f"the first column looks like class labels. {_LAYOUTS}.")
+        raise context.error("the first column looks like class labels. " + _LAYOUTS + ".")
     return False
 
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import listing
 from mtsindex.io.tables.columns import find_column, folded, given_names
+from mtsindex.io.tables.orientation import IF_ROWS
 
 if TYPE_CHECKING:
     from mtsindex.io.tables.blocks import Block
@@ -81,7 +83,7 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
         if len(found) > 1:
             raise block.context.error(
                 f"the columns {listing([block.name(at) for at in found])} could each be the "
-                f"{role}. Choose one with {role}_column=."
+                f"{role}. Choose one with " + option(f"{role}_column=") + "."
             )
         if found:
             free.remove(found[0])
@@ -93,10 +95,8 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
         codes, ids = block.distinct(roles.id)
         if "id" not in given and len(ids) == block.rows > 1:  # it numbers the rows
             if block.kind(roles.id) == "text" and "time" not in hints.values():
-                raise block.context.error(
-                    'each row has its own id. Pass layout="rows" if each row is a series, or '
-                    'id_column="none" if each row is a step.'
-                )
+                fix = IF_ROWS + ", or " + option("id_column", "none") + " if each row is a step."
+                raise block.context.error("each row has its own id. Pass " + fix)
             roles.counters.append(roles.id)
             roles.id = None
         else:
@@ -131,9 +131,8 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
     roles.empty = [] if chosen else [at for at in free if kinds[at] == "gap"]
     roles.others = sorted(set(free) - set(roles.channels) - set(roles.empty))
     if not roles.channels:
-        raise block.context.error(
-            "no column is left to be a channel. Name the columns of numbers with channels=."
-        )
+        fix = "Name the columns of numbers with " + option("channels=") + "."
+        raise block.context.error("no column is left to be a channel. " + fix)
     if not by_rows:
         roles.names = _channel_names(block, roles.channels, naming)
         if roles.names and not (chosen or roles.time or "time" in given):
@@ -145,14 +144,12 @@ def _remark_on_a_ramp(block: "Block", column: int, first_series: Array | slice) 
     """No list has every language's word for time, and a ramp may be a true channel."""
     steps = np.diff(block.numbers([column])[first_series, 0])
     if len(steps) >= _LEAST_RAMP - 1 and _is_even(steps):
-        name = listing([block.name(column)])
-        block.context.note(
-            f"The channel {name} rises evenly. If it is the time, pass time_column=."
-        )
+        fix = "If it is the time, pass " + option("time_column=") + "."
+        block.context.note(f"The channel {listing([block.name(column)])} rises evenly. " + fix)
 
 
-def _find(block: "Block", wanted: str | int, option: str) -> int:
-    return find_column(wanted, block.names, block.width, option, block.context)
+def _find(block: "Block", wanted: str | int, keyword: str) -> int:
+    return find_column(wanted, block.names, block.width, keyword, block.context)
 
 
 def _could_label(block: "Block", column: int, first_series: Array | slice) -> bool:
@@ -214,9 +211,7 @@ def _channel_names(block: "Block", channels: list[int], naming: bool) -> tuple[s
         return None
     names = tuple(block.name(at) for at in channels)
     if len(set(names)) < len(names):
-        raise block.context.error(
-            f"the header repeats a name: {listing(names)}. Rename the columns, or pass "
-            "skip_lines= to leave the header out."
-        )
+        fix = "Rename the columns, or pass " + option("skip_lines=") + " to leave the header out."
+        raise block.context.error(f"the header repeats a name: {listing(names)}. " + fix)
     made_up = all(name in (str(at), f"column_{at}") for at, name in enumerate(names))
     return None if made_up else names

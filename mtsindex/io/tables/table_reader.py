@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.records import Context, Record, listing, unpadded
 from mtsindex.io.tables.blocks import Block, TextBlock
@@ -19,7 +20,7 @@ from mtsindex.io.tables.grouping import (
     odd_times,
     take_turns,
 )
-from mtsindex.io.tables.orientation import class_label, holds_rows
+from mtsindex.io.tables.orientation import IF_ROWS, class_label, holds_rows
 from mtsindex.io.tables.roles import Roles, find_roles
 from mtsindex.io.tables.times import Clock, passes_midnight
 
@@ -123,7 +124,7 @@ class _Table:
             id = self._values[self._coded[0]][steps.codes[0, 0]]
             raise self._context.error(
                 f"the series {id!r} has several rows for each time. Give "
-                "each channel its own column, or name a finer id with id_column=."
+                "each channel its own column, or name a finer id with " + option("id_column=") + "."
             )
         return steps
 
@@ -162,12 +163,10 @@ class _Table:
         again = falls & (times[1:] == times[0])
         again[:1] |= take_turns(steps)
         if again.any():
-            raise block.error(
-                int(again.argmax()) + 1,
-                self.roles.time[0],
-                "the time starts again, so this may be several series. Name the column that "
-                'tells them apart with id_column=, or pass time_column="none"',
-            )
+            problem = "the time starts again, so this may be several series. Name the column that "
+            problem += "tells them apart with " + option("id_column=") + ", or pass "
+            problem += option("time_column", "none")
+            raise block.error(int(again.argmax()) + 1, self.roles.time[0], problem)
         if falls.any():
             self._context.note("Some times go backwards. The rows were kept in the file's order.")
         return False
@@ -178,11 +177,12 @@ class _Table:
         if self._context.refuse_gaps and (gaps := np.isnan(values)).any():
             gaps &= ~gaps.all(axis=1, keepdims=True)  # such rows may be padding
             for row, channel in np.argwhere(gaps)[:1].tolist():
-                problem = 'a value is missing. Fill it in, or pass missing="interpolate"'
-                raise block.error(row, roles.channels[channel], problem)
+                fix = "Fill it in, or pass " + option("missing", "interpolate")
+                raise block.error(row, roles.channels[channel], "a value is missing. " + fix)
         for at in roles.empty:
             if block.kind(at) == "number":
-                raise block.error(0, at, "its numbers begin only here. List it in channels=")
+                fix = "List it in " + option("channels=")
+                raise block.error(0, at, "its numbers begin only here. " + fix)
         if roles.time:
             column, *more = map(block.column, roles.time)
             if more:
@@ -221,11 +221,12 @@ class _Table:
             edges[1:1] = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
             if len(edges) > 2 and not self._context.options.window:
                 both = [self._values[self.roles.label][labels[at]] for at in edges[:2]]
+                fix = "Pass " + option("id_column=") + " to tell the series apart, "
+                fix += option("window=") + " to cut them, " + IF_ROWS + ", or "
+                fix += option("channels=") + " with " + option("label_column", "none") + "."
                 raise self._context.error(
                     f"the label changes from {both[0]!r} to {both[1]!r} within one series, at its "
-                    f"step {edges[1]}. Pass id_column= to tell the series apart, window= to cut "
-                    'them, layout="rows" if each row is a series, or channels= with '
-                    'label_column="none".'
+                    f"step {edges[1]}. " + fix
                 )
         for first, stop in pairwise(edges):
             values, times, codes = steps.at(slice(first, stop))

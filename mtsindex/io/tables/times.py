@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.errors import option
 from mtsindex.extras import optional
 from mtsindex.io.collection import Array
 from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
@@ -19,7 +20,8 @@ _SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour c
     for day in ("%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%b %d, %Y")
     for time in ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 ]
-_FIX = 'Correct it, or pass time_format= (such as "%d/%m/%Y %H:%M") or time_column="none"'
+_FIX = "Correct it, or pass " + option("time_format=") + ' (such as "%d/%m/%Y %H:%M") or '
+_FIX += option("time_column", "none")
 
 
 class Clock:
@@ -37,10 +39,10 @@ class Clock:
         else:
             times = column.to_numpy(zero_copy_only=False)
         if times.dtype.kind not in "Mmiuf":
-            raise refuse(0, f"values of type {column.type} are not times. {_FIX}")
+            raise refuse(0, f"values of type {column.type} are not times. " + _FIX)
         if not (known := np.isfinite(times)).all():
             at = int(known.argmin())
-            raise refuse(at, f"{column[at].as_py()!r:.60} is not a time like the others. {_FIX}")
+            raise refuse(at, f"{column[at].as_py()!r:.60} is not a time like the others. " + _FIX)
         return times
 
     def _parsed(self, text: Any, refuse: Refusal) -> Array:
@@ -68,7 +70,8 @@ class Clock:
             try:
                 return _datetimes(cells, self._format)
             except (ValueError, re.error) as error:
-                raise refuse(0, f"time_format={self._format!r} cannot be used: {error}") from None
+                given = option("time_format", self._format, text=f"time_format={self._format!r}")
+                raise refuse(0, given + f" cannot be used: {error}") from None
 
 
 def passes_midnight(times: Array) -> bool:
@@ -103,16 +106,13 @@ def _format_of(cells: list[str], refuse: Refusal) -> str:
     formats = [each for each in dict.fromkeys(guesses) if each]
     formats = formats or [each for each in _SPREADSHEET_FORMATS if _fits(cells[0], each)]
     if not formats:
-        raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. {_FIX}")
+        raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. " + _FIX)
     readings = {each: _datetimes(cells, each) for each in formats}
     best, *others = sorted(formats, key=lambda each: np.isnat(readings[each]).sum())
     for other in others:
         differs = readings[other] != readings[best]
         if not np.isnat(readings[other]).any() and differs.any():
             at = int(differs.argmax())
-            raise refuse(
-                at,
-                f"{cells[at]!r} may have the day or the month first. "
-                f'Pass time_format="{best}" or time_format="{other}"',
-            )
+            fix = option("time_format", best) + " or " + option("time_format", other)
+            raise refuse(at, f"{cells[at]!r} may have the day or the month first. Pass " + fix)
     return str(best)
