@@ -16,7 +16,7 @@ import mtsindex as mts
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.options import Decorator, bundle, listed, option, typed_value
 
-SLIDING_DEFAULT = {"name": "DTW", "normalize": True}
+_OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
 
 
 class Chosen(NamedTuple):
@@ -47,12 +47,12 @@ class MeasureFlags:
                 raise click.UsageError("Give --center or --normalize, not both.")
             given["normalize"] = "center"
 
-    def one(self, db: "mts.Database", default: dict[str, Any] | None = None) -> Chosen:
+    def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> Chosen:
         options = self._options(db)
         if self._names:
             saved, threshold = _named(self._names[0])
         else:
-            saved, threshold = default or _usual(db, options), None
+            saved, threshold = mts.measure_to_json(default or _default(db, options)), None
         measure = mts.measure_from_json(saved | options)
         if self._names and _is_file(self._names[0]) and not options:
             return Chosen(measure, threshold, shell_word(self._names[0]))
@@ -60,6 +60,11 @@ class MeasureFlags:
         if threshold is not None and measure != mts.measure_from_json(saved):
             threshold = None
         return Chosen(measure, threshold, self._flags(measure))
+
+    def for_windows(self, db: "mts.Database") -> Chosen:
+        from mtsindex.measures.registry import WINDOW_DEFAULT
+
+        return self.one(db, WINDOW_DEFAULT)
 
     def _flags(self, measure: "mts.Measure") -> str:
         band_file = self._given.get("band", "FILE")
@@ -140,11 +145,12 @@ def measure_options(*, several: bool = False) -> Decorator:
     )
 
 
-def _usual(db: "mts.Database", options: dict[str, Any]) -> dict[str, Any]:
-    """As in the library, unless the flags ask for what only DTW has."""
+def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":
+    """The library's default for the channels to compare and the flags that were given."""
+    from mtsindex.measures.registry import default_measure
+
     channels = len(options.get("channels") or ()) or db.channels or 1
-    warps = channels == 1 or "band" in options or "length" in options
-    return {"name": "DTW" if warps else "Eros"}
+    return default_measure(channels, options.keys() & _OWN_FLAGS)
 
 
 def _class_name(text: str) -> str | None:
@@ -241,7 +247,7 @@ def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = 
             words.append("--scale auto")
         elif key == "band" and isinstance(value, dict):
             words.append(f"--band {shell_word(band_file)}")
-        elif key in ("band", "length", "channels", "scale"):
+        elif key in _OWN_FLAGS:
             words.append(f"--{key} {shell_word(_typed(value))}")
         else:
             words.append(f"--option {shell_word(f'{key}={_typed(value)}')}")

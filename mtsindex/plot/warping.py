@@ -20,7 +20,7 @@ def _as_aligned(values: Any, steps: int, normalize: bool | str) -> Any:
 def alignment(
     a: Any,
     b: Any,
-    measure: "mts.DTW | mts.Euclidean | None" = None,
+    measure: mts.Measure | None = None,
     *,
     channel: int | str | None = None,
     axes: Any = None,
@@ -30,19 +30,19 @@ def alignment(
     The path comes from all the measure's channels. `channel` is the one to draw, by default its
     first. `axes` is a sequence of three.
     """
-    measure = mts.DTW() if measure is None else measure
-    i, j = mts.warping_path(a, b, measure).T
+    chosen: Any = mts.DTW() if measure is None else measure
+    i, j = mts.warping_path(a, b, chosen).T
     if axes is not None and np.shape(axes) != (3,):
         raise mts.InputError("axes must be three axes, as from pyplot.subplots(1, 3).")
-    channel = (measure.channels or [0])[0] if channel is None else channel
+    channel = (chosen.channels or [0])[0] if channel is None else channel
     with mts.open(None) as scratch:  # it reads frames and names as the measure did
         pair = [scratch.get(id).values for id in scratch.add([a, b])]
         at = _position(scratch, channel)
     x, y = (
-        _as_aligned(values[:, at], steps[-1] + 1, measure.normalize)
+        _as_aligned(values[:, at], steps[-1] + 1, chosen.normalize)
         for values, steps in zip(pair, (i, j), strict=True)
     )
-    band = getattr(measure, "band", 0)
+    band = chosen.band if chosen.has_band else 0
     axes = new_axes(12, 3.6, ncols=3, width_ratios=(3, 3, 2)) if axes is None else axes
     paired, bounded, grid = axes
 

@@ -121,7 +121,9 @@ class NearestNeighbors(Searching):
         check_is_fitted(self)
         radius, count = self.radius if radius is None else radius, self.n_samples_fit_
         if X is None:
-            graph = self.database_.pairs(measure=self.measure_, within=radius).to_sparse()
+            # Without k, each pair is computed once and mirrored, which needs a symmetric measure.
+            k = None if self.measure_.symmetric else count
+            graph = self.database_.pairs(measure=self.measure_, k=k, within=radius).to_sparse()
             spans = map(slice, graph.indptr[:-1] + 1, graph.indptr[1:])  # past the diagonal
             rows = [(graph.data[span], graph.indices[span].astype(np.int64)) for span in spans]
         else:

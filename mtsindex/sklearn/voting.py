@@ -40,7 +40,7 @@ class Voting(Searching):
     def _votes(self, X: Any) -> tuple[Array, Array]:
         """The targets and weights of each series' neighbours."""
         check_is_fitted(self)
-        as_tslearn = X is not None and isinstance(self.measure_, mts.DTW | mts.Euclidean)
+        as_tslearn = X is not None and self.measure_.aligns_steps
         distances, positions = self._voters(X) if as_tslearn else self.kneighbors(X)
         weights = np.asarray(_weigher(self.weights)(distances), np.float64)
         if weights.shape != distances.shape or not weights.any(axis=1).all():

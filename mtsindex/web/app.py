@@ -14,7 +14,14 @@ from mtsindex.web import queries
 from mtsindex.web.guards import FORM_BYTES, field, guard, id_of, parsed
 from mtsindex.web.searches import Search, Searches
 from mtsindex.web.uploads import read_upload
-from mtsindex.web.views import catalog_page, overview, results_csv, search_view
+from mtsindex.web.views import (
+    DEFAULT_MEASURE,
+    abilities,
+    catalog_page,
+    overview,
+    results_csv,
+    search_view,
+)
 
 
 def create_app(db: mts.Database, upload_bytes: int) -> Flask:
@@ -111,6 +118,6 @@ def _suited(settings: dict[str, Any], query: queries.Query) -> dict[str, Any]:
     ticked = [each for each in field(measure, "channels", list, []) if each in query.channels]
     measure["channels"] = ticked or query.channels
     kind = mts.measure_classes().get(field(measure, "name", str))
-    if len(measure["channels"]) == 1 and kind and not hasattr(kind, "length"):
-        measure["name"] = "DTW"  # the measures without a length compare channels with each other
+    if len(measure["channels"]) == 1 and kind and not abilities(kind)["oneChannel"]:
+        measure["name"] = DEFAULT_MEASURE
     return settings | {"measure": measure}

@@ -25,6 +25,7 @@ from mtsindex.web.guards import key_of
 from mtsindex.web.queries import channel_names
 from mtsindex.web.searches import Search
 
+DEFAULT_MEASURE = "DTW"  # it takes any number of channels, and ratings can teach it a band
 MOST_CHANNELS = 32  # that are drawn
 _BAND_ROWS = 400
 PAGE = 24
@@ -39,12 +40,18 @@ def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
         "channels": channel_names(db),
         "liveliest": int(np.argmax(info.variance_shares or [0])),
         "lengths": {"shortest": info.shortest, "mean": info.mean_length, "longest": info.longest},
-        "measures": {
-            name: [each.name for each in dataclasses.fields(measure)]
-            for name, measure in mts.measure_classes().items()
-        },
+        "measures": {name: abilities(kind) for name, kind in mts.measure_classes().items()},
+        "defaultMeasure": DEFAULT_MEASURE,
         "uploadBytes": upload_bytes,
     }
+
+
+def abilities(kind: type[mts.Measure]) -> dict[str, Any]:
+    """What the settings form needs to know about a measure."""
+    options = [each.name for each in dataclasses.fields(kind)]
+    # A measure with no length ignores time order, which is all that one channel has to offer.
+    one_channel = kind.least_channels == 1 and "length" in options
+    return {"options": options, "hasBand": kind.has_band, "oneChannel": one_channel}
 
 
 def named(id: int | str, label: Any) -> dict[str, Any]:

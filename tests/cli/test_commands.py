@@ -194,6 +194,8 @@ def test_listing_and_deleting_read_no_values(db, monkeypatch):
         ("calibrate db --false-accept 1% --false-reject 1%", 1, "--false-accept or --false-reject"),
         ("compare db -m eros --band 3", 2, "has the option 'band'"),
         ("learn db --kind radius --group age", 2, "day, ok, subject"),
+        ("learn db --json -m euclidean", 2, "only dtw has a band"),
+        ("search db q.csv --option wieghts=raw", 1, "Eros has no option"),
         ("export db q.csv", 1, "--overwrite"),
         ("delete db", 2, "Say which"),
         ("delete db 1 99 --yes", 1, "No item has the id '99'"),

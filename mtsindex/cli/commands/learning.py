@@ -79,9 +79,11 @@ def learn(
     db = opened(path)
     learner: Any = {"band": mts.learn_band, "radius": mts.learn_radius}.get(kind, mts.learn_bands)
     with working("Learning", "items" if kind == "radius" else "bands tried") as report:
-        measure = flags.one(db, {"name": "DTW"}).measure
-        if not isinstance(measure, mts.DTW):
-            raise click.BadParameter("only dtw has a band to learn.", param_hint="--measure")
+        measure: Any = flags.one(db, mts.DTW()).measure
+        if not measure.has_band:
+            able = [name.lower() for name, each in mts.measure_classes().items() if each.has_band]
+            problem = f"only {' or '.join(able)} has a band to learn."
+            raise click.BadParameter(problem, param_hint="--measure")
         series, labels, groups = _training_set(db, measure, filter_of(db, where), group)
         effort |= {"max_radius": max_radius, "progress": report, "threads": settings()["threads"]}
         result = learner(series, labels, measure=measure, groups=groups, **effort)
@@ -111,7 +113,7 @@ def _described(radii: Any) -> str:
 
 
 def _training_set(
-    db: "mts.Database", measure: "mts.DTW", where: Any, group: str | None
+    db: "mts.Database", measure: "mts.Measure", where: Any, group: str | None
 ) -> tuple[list[Any], list[Any], list[Any] | None]:
     items = [item for item in db.items(where) if item.label is not None]
     if not items:

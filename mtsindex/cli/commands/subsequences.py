@@ -9,7 +9,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import output, saving
-from mtsindex.cli.measures import SLIDING_DEFAULT, MeasureFlags, measure_options
+from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, stored_id
 from mtsindex.cli.options import COUNT, Distance, command, max_distance_option
 from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
@@ -65,7 +65,7 @@ def find(
         raise click.UsageError("Give either a FILE with the pattern, or --id.")
     db = opened(path)
     with working("Searching"):
-        chosen, condition = flags.one(db, SLIDING_DEFAULT), filter_of(db, where)
+        chosen, condition = flags.for_windows(db), filter_of(db, where)
         if file is None:
             item = db.get(stored_id(db, stored or ""))
             patterns = [(item.id, item.values)]
@@ -133,7 +133,7 @@ def watch(
 
     db = opened(path)
     with working("Preparing"):
-        chosen = flags.one(db, SLIDING_DEFAULT)
+        chosen = flags.for_windows(db)
         if (threshold := chosen.limit(threshold)[0]) is None:
             raise click.UsageError(
                 "Give --threshold, or as --measure a file that mtsindex calibrate saved."

@@ -89,7 +89,7 @@ async function open() {
   const database = await ask("database");
   describe(database);
   if (!database.items) return showScreen("empty");
-  results = new Results(database.channels);
+  results = new Results(database);
   settings = new Settings(database, applySettings);
   setUpPicker(database, start);
   const token = sessionStorage.getItem("search");

@@ -8,11 +8,13 @@ const MEANINGS = ["Not relevant", "Somewhat relevant", "Relevant", "Very relevan
 export class Results {
   view = null;
   #names;
+  #withBands;
   #pending = new Map();
   #current = 0;
 
-  constructor(channelNames) {
-    this.#names = channelNames;
+  constructor({ channels, measures }) {
+    this.#names = channels;
+    this.#withBands = Object.keys(measures).filter((name) => measures[name].hasBand);
     $("focus-channel").onchange = () => this.#draw();
     $("close-detail").onclick = () => $("detail").close();
     $("query-plot").onclick = () => {
@@ -113,7 +115,7 @@ export class Results {
     const { band, firstBand } = this.view;
     if (!band) {
       $("band-plot").replaceChildren();
-      $("band-text").textContent = "Only DTW has a band to learn.";
+      $("band-text").textContent = `Only ${this.#withBands.join(" or ")} has a band to learn.`;
       return;
     }
     const changed = String(band.rows) !== String(firstBand.rows);

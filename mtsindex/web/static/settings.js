@@ -12,7 +12,7 @@ export class Settings {
   constructor(database, apply) {
     this.#database = database;
     $("measure").append(...Object.keys(database.measures).map((name) => new Option(name)));
-    $("measure").value = "DTW";
+    $("measure").value = database.defaultMeasure;
     if (database.lengths.mean > LONG) $("length").value = LONG;
     $("channel-choice").hidden = database.channels.length === 1;
     $("settings").onsubmit = (event) => event.preventDefault();
@@ -29,8 +29,8 @@ export class Settings {
   /** For the query that is shown. */
   read() {
     const name = $("measure").value;
-    const options = this.#database.measures[name];
-    const strategy = name === "DTW" ? $("strategy").value : "explore";
+    const { options, hasBand } = this.#database.measures[name];
+    const strategy = hasBand ? $("strategy").value : "explore";
     const ticked = this.#boxes().filter((box) => box.checked);
     const measure = {
       name,
@@ -38,7 +38,7 @@ export class Settings {
       channels: ticked.map((box) => Number(box.value)),
     };
     if (options.includes("length") && $("length").value) measure.length = Number($("length").value);
-    if (options.includes("band") && strategy === "explore") {
+    if (hasBand && strategy === "explore") {
       const band = $("first-band").value.trim();
       measure.band = /^\d+$/.test(band) ? Number(band) : band;
     }
@@ -56,23 +56,23 @@ export class Settings {
     this.#view = view;
     const { measure, query, compared } = view;
     const { channels: names, measures } = this.#database;
-    const options = measures[measure.name];
+    const { options, hasBand } = measures[measure.name];
     if (!query.drawn) {
       const channels = compared.length < query.channels.length ? compared : null;
       this.#chosen = { channels, normalize: measure.normalize };
     }
     $("measure").value = measure.name;
     for (const option of $("measure").options) {
-      option.disabled = compared.length === 1 && !measures[option.value].includes("length");
+      option.disabled = compared.length === 1 && !measures[option.value].oneChannel;
     }
-    if (measure.name === "DTW") $("strategy").value = view.strategy;
+    if (hasBand) $("strategy").value = view.strategy;
     $("normalize").value = JSON.stringify(measure.normalize);
     $("normalize").disabled = query.drawn;
     if (options.includes("length")) $("length").value = measure.length ?? "";
-    const hasBand = options.includes("band") && view.strategy === "explore";
-    if (hasBand) $("first-band").value = measure.band;
-    $("strategy").parentElement.hidden = measure.name !== "DTW";
-    $("first-band").parentElement.hidden = !hasBand;
+    const choosesBand = hasBand && view.strategy === "explore";
+    if (choosesBand) $("first-band").value = measure.band;
+    $("strategy").parentElement.hidden = !hasBand;
+    $("first-band").parentElement.hidden = !choosesBand;
     $("length").parentElement.hidden = !options.includes("length");
     $("channel-summary").textContent = `Channels compared: ${compared.length} of ${names.length}`;
     const ticked = new Set(compared);
