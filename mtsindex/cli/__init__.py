@@ -18,6 +18,7 @@ from mtsindex.cli.commands.searching import pairs, search
 from mtsindex.cli.commands.serve import serve
 from mtsindex.cli.commands.subsequences import find, watch
 from mtsindex.cli.messages import in_flags
+from mtsindex.cli.options import COUNT
 from mtsindex.cli.terminal import printable_lines
 
 _INTERRUPTED = 130  # what a shell reports after SIGINT
@@ -64,9 +65,7 @@ class _Commands(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.option(
-    "--threads", type=click.IntRange(min=1), metavar="N", help="How many to use; all by default."
-)
+@click.option("--threads", type=COUNT, metavar="N", help="How many to use; all by default.")
 @click.option(
     "--cache-dir",
     type=click.Path(file_okay=False),

@@ -5,7 +5,7 @@ A measure as the flags that ask for it, for the commands that suggest one.
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,61 +88,54 @@ class MeasureFlags:
         return found
 
     def _options(self, db: "mts.Database") -> dict[str, Any]:
+        parsers: dict[str, Callable[[str], Any]] = {
+            "band": _band,
+            "length": typed_value,
+            "channels": lambda text: [_channel(db, each) for each in listed(text)],
+            "scale": lambda text: _scale(db, text),
+        }
         options = dict(map(_other, self._others)) | self._given
-        if "band" in self._given:
-            options["band"] = _band(options["band"])
-        if "length" in self._given:
-            options["length"] = typed_value(options["length"])
-        if "channels" in self._given:
-            options["channels"] = [_channel(db, each) for each in listed(options["channels"])]
-        if "scale" in self._given:
-            options["scale"] = _scale(db, options["scale"])
-        return options
+        return options | {key: parsers[key](options[key]) for key in parsers if key in self._given}
+
+
+_SHARED_FLAGS = (
+    option(
+        "--band",
+        metavar="BAND",
+        help="How far DTW may warp: a share such as 10%, a number of steps, none, or a file "
+        "from learn.",
+    ),
+    option("--length", metavar="N|mean", help="Resample to this many steps first."),
+    option(
+        "--channels",
+        metavar="LIST",
+        help="Compare only these, by name or by their number in info: x,y or 0,1.",
+    ),
+    option(
+        "--scale",
+        metavar="auto|LIST",
+        help="Divide each channel: by its typical deviation (auto), or as in 1,50 or y=50.",
+    ),
+    option(
+        "--normalize/--no-normalize",
+        default=None,
+        help="Bring each channel of each series to mean 0 and deviation 1.",
+    ),
+    option("--center", is_flag=True, help="Bring each channel of each series to mean 0 only."),
+    option(
+        "--option",
+        "others",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Another option of the measure, such as weights=raw or variance=0.9.",
+    ),
+)
 
 
 def measure_options(*, several: bool = False) -> Decorator:
-    return bundle(
-        "flags",
-        MeasureFlags,
-        "Measure",
-        option(
-            "--measure",
-            "-m",
-            multiple=several,
-            metavar="NAME|FILE",
-            help="eros, dtw, euclidean, logeuclidean, spca or wssvd, or a file from --save.",
-        ),
-        option(
-            "--band",
-            metavar="BAND",
-            help="How far DTW may warp: a share such as 10%, a number of steps, none, or a file "
-            "from learn.",
-        ),
-        option("--length", metavar="N|mean", help="Resample to this many steps first."),
-        option(
-            "--channels",
-            metavar="LIST",
-            help="Compare only these, by name or by their number in info: x,y or 0,1.",
-        ),
-        option(
-            "--scale",
-            metavar="auto|LIST",
-            help="Divide each channel: by its typical deviation (auto), or as in 1,50 or y=50.",
-        ),
-        option(
-            "--normalize/--no-normalize",
-            default=None,
-            help="Bring each channel of each series to mean 0 and deviation 1.",
-        ),
-        option("--center", is_flag=True, help="Bring each channel of each series to mean 0 only."),
-        option(
-            "--option",
-            "others",
-            multiple=True,
-            metavar="NAME=VALUE",
-            help="Another option of the measure, such as weights=raw or variance=0.9.",
-        ),
-    )
+    help = "eros, dtw, euclidean, logeuclidean, spca or wssvd, or a file from --save."
+    measure = option("--measure", "-m", multiple=several, metavar="NAME|FILE", help=help)
+    return bundle("flags", MeasureFlags, "Measure", measure, *_SHARED_FLAGS)
 
 
 def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":
@@ -169,9 +162,8 @@ def _named(text: str) -> tuple[dict[str, Any], float | None]:
     names = ", ".join(mts.measure_classes()).lower()
     saved = _saved(text, "--measure", f"one of {names}")
     measure, threshold = saved.get("measure", saved), saved.get("threshold")
-    if not (isinstance(measure, dict) and "name" in measure) or not isinstance(
-        threshold, int | float | None
-    ):
+    is_measure = isinstance(measure, dict) and "name" in measure
+    if not is_measure or not isinstance(threshold, int | float | None):
         hint = "Give it to --band." if "radii" in saved else "Write one with --save."
         hint = "Bands by label are for Python's ClassBands." if "bands" in saved else hint
         raise click.BadParameter(f"{text!r} holds no measure. {hint}", param_hint="--measure")

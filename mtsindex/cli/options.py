@@ -7,26 +7,25 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import click
+from click import Option
 
 Function: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Function], Function]
 
 OWN = "Options"
 COUNT = click.IntRange(min=1)
-
-
-class Option(click.Option):
-    section = OWN
+DISTANCE = click.FloatRange(min=0)
+DISTANCE.name = "distance"  # in help and errors
 
 
 def option(*names: str, **settings: Any) -> Option:
     return Option(names, **settings)
 
 
-def sections(command: click.Command) -> dict[str, list[click.Option]]:
-    found: dict[str, list[click.Option]] = defaultdict(list, {OWN: []})
+def sections(command: click.Command) -> dict[str, list[Option]]:
+    found: dict[str, list[Option]] = defaultdict(list, {OWN: []})
     for each in command.params:
-        if isinstance(each, click.Option):
+        if isinstance(each, Option):
             found[getattr(each, "section", OWN)].append(each)
     return found
 
@@ -53,10 +52,10 @@ def command(function: Function) -> click.Command:
     return made
 
 
-def bundle(keyword: str, build: Callable[..., object], title: str, *options: Option) -> Decorator:
+def bundle(keyword: str, build: Callable[..., Any], title: str, *options: Option) -> Decorator:
     """Add `options` to a command, which gets `build(**those that were given)` as `keyword`."""
     for each in options:
-        each.section = title
+        vars(each)["section"] = title
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
@@ -83,16 +82,8 @@ def typed_value(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-class Distance(click.FloatRange):
-    name = "distance"
-
-    def __init__(self) -> None:
-        super().__init__(min=0)
-
-
-k_option = click.option("-k", "k", type=COUNT, metavar="N", help="How many results; 10 by default.")
 max_distance_option = click.option(
-    "--max-distance", type=Distance(), help="Leave out anything farther."
+    "--max-distance", type=DISTANCE, help="Leave out anything farther."
 )
 group_option = option(
     "--group",

@@ -11,18 +11,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import chain, islice, repeat
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import click
 
-from mtsindex.cli.options import OWN, bundle, option
+from mtsindex.cli.opening import optional
+from mtsindex.cli.options import OWN, Decorator, bundle, option
 from mtsindex.cli.terminal import printable
 from mtsindex.io.spreadsheet import header_with, safe_cell
 
 Row: TypeAlias = Sequence[Any]
 
 _ROWS_A_BLOCK = 4096
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _PLAIN_TYPES = frozenset({str, int, float, bool, type(None)})
 
 
@@ -32,13 +34,9 @@ def _form(as_json: bool, as_csv: bool) -> str:
     return "json" if as_json else "csv" if as_csv else "table"
 
 
-form_options = bundle(
-    "form",
-    _form,
-    OWN,
-    option("--json", "as_json", is_flag=True, help="Write JSON, for programs."),
-    option("--csv", "as_csv", is_flag=True, help="Write CSV, for spreadsheets."),
-)
+_CSV = option("--csv", "as_csv", is_flag=True, help="Write CSV, for spreadsheets.")
+_JSON = option("--json", "as_json", is_flag=True, help="Write JSON, for programs.")
+form_options = bundle("form", _form, OWN, _JSON, _CSV)
 
 
 def plain(value: Any) -> Any:
@@ -152,3 +150,40 @@ def write_rows(
     if fields:
         rows = ((*row, *map(own.get, fields)) for row, own in zip(rows, metadata, strict=True))
     write_csv(rows)
+
+
+def _new_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse a file that cannot be written before the work, not after it."""
+    if path is not None and not path.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
+    return path
+
+
+def _picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None:
+        if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+            raise click.BadParameter("the name must end in .png, .svg, .pdf or .jpg.")
+        optional("matplotlib", "plot").use("agg")
+    return _new_file(ctx, param, path)
+
+
+def plot_option(what: str) -> Decorator:
+    return click.option("--plot", "picture", type=_FILE, callback=_picture, help=f"Draw {what}.")
+
+
+def save_option(what: str) -> Decorator:
+    return click.option("--save", type=_FILE, callback=_new_file, help=f"Write {what} as JSON.")
+
+
+def plotting() -> ModuleType:
+    return optional("mtsindex.plot", "plot")
+
+
+def save_picture(ax: Any, path: Path) -> None:
+    ax.figure.savefig(path, dpi=120)
+    optional("matplotlib.pyplot", "plot").close(ax.figure)
+
+
+def save_json(value: Any, path: Path | None) -> None:
+    if path is not None:
+        path.write_text(json_text(value) + "\n", encoding="utf-8")

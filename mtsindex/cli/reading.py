@@ -4,13 +4,20 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 
 import mtsindex as mts
 from mtsindex.cli.messages import in_flags
 from mtsindex.cli.options import COUNT, Decorator, bundle, listed, option
+
+Choices: TypeAlias = list[list[str] | None]  # lists of columns to try; None for unnamed channels
+
+
+def _choice(name: str, choices: str, help: str) -> click.Option:
+    return option(name, type=click.Choice(choices.split("|")), help=help)
+
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COLUMN = "by name or counted from 1, or none"
@@ -26,22 +33,10 @@ _TEXT = (
 _FILES = (
     option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}."),
     option("--label-column", metavar="COLUMN", help=f"The column of labels, {_COLUMN}."),
-    option(
-        "--label-from",
-        type=click.Choice(["folder", "name", "none"]),
-        help="The part of a path that is a label.",
-    ),
-    option(
-        "--ids",
-        type=click.Choice(["names", "numbers"]),
-        help="Make ids from the file names, or count them.",
-    ),
+    _choice("--label-from", "folder|name|none", "The part of a path that is a label."),
+    _choice("--ids", "names|numbers", "Make ids from the file names, or count them."),
     option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y."),
-    option(
-        "--layout",
-        type=click.Choice(["columns", "rows"]),
-        help="Whether a series runs down or across.",
-    ),
+    _choice("--layout", "columns|rows", "Whether a series runs down or across."),
     option(
         "--channels-first/--channels-last",
         default=None,
@@ -49,10 +44,10 @@ _FILES = (
     ),
     option("--window", type=COUNT, metavar="N", help="Cut each series into windows of N steps."),
     option("--step", type=COUNT, metavar="N", help="Start a window every N steps."),
-    option(
+    _choice(
         "--missing",
-        type=click.Choice(["error", "interpolate"]),
-        help="Whether gaps are refused, which is the default, or filled.",
+        "error|interpolate",
+        "Whether gaps are refused, which is the default, or filled.",
     ),
 )
 
@@ -88,7 +83,7 @@ def source_of(files: Sequence[str]) -> Any:
     return sys.stdin.buffer
 
 
-def column_choices(db: "mts.Database", measure: "mts.Measure") -> list[list[str] | None]:
+def column_choices(db: "mts.Database", measure: "mts.Measure") -> Choices:
     """The columns to ask a query for: all of the database's, or else those the measure uses."""
     names = db.channel_names
     if names is None:
@@ -119,9 +114,7 @@ def lacking_channel(error: "mts.InputError") -> "mts.InputError":
     return mts.InputError(Message(*place, problem))
 
 
-def in_stored_order(
-    found: Sequence[str] | None, choices: list[list[str] | None]
-) -> list[int] | slice:
+def in_stored_order(found: Sequence[str] | None, choices: Choices) -> list[int] | slice:
     """Where the channels of one of `choices` are among those found. Other names go by position."""
     from mtsindex.io.tables.columns import places
 
@@ -137,7 +130,7 @@ def read_queries(
     """The name and values of each series in `files`, with its channels in the database's order."""
     import numpy as np
 
-    from mtsindex.io.gaps import interpolated
+    from mtsindex.io.reading import interpolated
     from mtsindex.io.records import unpadded
 
     options, choices = dict(reading), column_choices(db, measure)
@@ -161,9 +154,7 @@ def read_queries(
     return queries
 
 
-def _read_matching(
-    source: Any, choices: list[list[str] | None], options: dict[str, Any]
-) -> "mts.Collection":
+def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "mts.Collection":
     piped = source.read() if hasattr(source, "read") else None  # it may have to be read twice
     refusals = []
     for channels in choices:

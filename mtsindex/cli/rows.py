@@ -110,7 +110,6 @@ class RowReader:
                 start = 1
         self._above = {text for text in texts[: dialect.first] if any(map(str.isalpha, text))}
         data = head[start + dialect.first :]
-        self._names = dialect.names
         sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
         roles = self._roles(sample or data[:1])
         order = in_stored_order(roles.names, self._choices)
@@ -130,16 +129,16 @@ class RowReader:
             options = Options.of(self._reading | {"id_column": "none"} | more)
             return find_roles(self._block(sample, Context(self._context.where, options, {})), False)
 
-        choices = self._choices
+        choices, names = self._choices, self._dialect.names
         if "channels" in self._reading:
             return roles_with()
-        if self._names is None or choices == [None]:
+        if names is None or choices == [None]:
             width = self._dialect.width
-            if self._names or width != self._db.channels or "time_column" in self._reading:
+            if names or width != self._db.channels or "time_column" in self._reading:
                 return roles_with()
             # No column is spare, though a few rows of a smooth channel can look like a clock.
             return roles_with(channels=list(range(1, width + 1)))
-        present = set(map(folded, self._names))
+        present = set(map(folded, names))
         fitting = [each for each in choices if set(map(folded, each or ())) <= present]
         try:
             return roles_with(channels=(fitting or choices)[0])
@@ -168,7 +167,7 @@ class RowReader:
     def _block(self, lines: list[Line], context: Context) -> TextBlock:
         cells = strings([cell for line in lines for cell in self._cells(line)])
         numbers, dialect = [number for number, _ in lines], self._dialect
-        return TextBlock(cells, dialect.width, numbers, self._names, dialect.decimal, context)
+        return TextBlock(cells, dialect.width, numbers, dialect.names, dialect.decimal, context)
 
     def _chunks(self, lines: list[Line]) -> Iterator[Chunk]:
         """Halving finds the bad rows, so what is reported does not depend on how rows arrive."""

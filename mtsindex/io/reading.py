@@ -8,8 +8,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+import mtsindex as mts
 from mtsindex.errors import InputError, option
 from mtsindex.io.collection import Array, Collection
 from mtsindex.io.options import Options
@@ -44,10 +47,6 @@ def read(source: Any, **options: Any) -> Collection:
     )
 
 
-if TYPE_CHECKING:
-    from mtsindex import Database
-
-
 class Loaded(NamedTuple):
     """The ids of the new items, and in words what was read and which columns became what."""
 
@@ -56,7 +55,7 @@ class Loaded(NamedTuple):
 
 
 def load(
-    db: "Database",
+    db: "mts.Database",
     source: Any,
     *,
     missing: str = "error",
@@ -77,9 +76,8 @@ def load(
         check_replaceable(feed.first)
     store = db.upsert if replace and feed.first else db.add
     with feed.columns() as (series, companions):
-        ids = store(
-            series, channel_names=stream.names, missing=missing, progress=progress, **companions
-        )
+        companions["channel_names"] = stream.names
+        ids = store(series, missing=missing, progress=progress, **companions)
     return Loaded(ids, stream.account())
 
 
@@ -144,3 +142,14 @@ def _explained(message: str, origins: dict[int, str]) -> str:
         message += " When loading, " + option("replace", True) + " overwrites items, and "
         message += option("ids", "names") + " or " + option("ids", "numbers") + " makes new ids."
     return message
+
+
+def interpolated(values: Array, name: object) -> Array:
+    """The series with its gaps filled as `Database.add` fills them. `name` goes into errors."""
+    if not np.isnan(values).any():
+        return values
+    with mts.open(None) as scratch:
+        try:
+            return scratch.get(scratch.add([values], missing="interpolate")[0]).values
+        except InputError as error:
+            raise InputError(f"{name}: " + error.message) from error

@@ -9,7 +9,7 @@ from uuid import uuid4
 from mtsindex.errors import Error, InputError, InputTypeError, StorageError, option
 from mtsindex.io.collection import Collection
 from mtsindex.io.formats.detection import format_module
-from mtsindex.io.formats.staging import Staged
+from mtsindex.io.formats.exports import Staged
 from mtsindex.io.records import spool
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}

@@ -1,12 +1,16 @@
 """What every picture needs: axes, safe text and checked arguments."""
 
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.extras import optional
 
 PLAIN = {"parse_math": False, "usetex": False}  # users' names are never markup
 GREY = "0.72"
+Array: TypeAlias = NDArray[Any]
 
 
 def new_axes(width: float, height: float, **options: Any) -> Any:
@@ -23,3 +27,26 @@ def expect(values: Any, kind: type, wanted: str) -> None:
     for value in values or [values]:
         if not isinstance(value, kind):
             raise mts.InputTypeError(f"Expected {wanted}, not {short_text(repr(value))}.")
+
+
+def normalized(values: Array, normalize: bool | str) -> Array:
+    """Float64 values with time along the first axis, after a measure's `normalize`."""
+    if not normalize:
+        return values
+    shifted: Array = values - values[0]  # so that a constant channel becomes exactly 0
+    shifted -= shifted.mean(axis=0)
+    if normalize is True:
+        deviations = shifted.std(axis=0)
+        shifted /= np.where(deviations > 0, deviations, 1)
+    return shifted
+
+
+def thinned(values: Array, points: int) -> tuple[Array, Array]:
+    """At most `points` steps and rows: each stretch's extremes, so that no spike is lost."""
+    if len(values) <= points:
+        return np.arange(len(values)), values
+    starts = np.arange(points // 2) * len(values) // (points // 2)
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    rises = values[starts] <= values[np.append(starts[1:], len(values)) - 1]
+    pairs = np.stack([np.where(rises, low, high), np.where(rises, high, low)], axis=1)
+    return starts.repeat(2), pairs.reshape(-1, values.shape[1])

@@ -7,8 +7,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.errors import option
-from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text
-from mtsindex.plot.lines import thinned
+from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text, thinned
 
 _MOST_CHANNELS = 128
 _MOST_POINTS, _MOST_RANKS = 4000, 20
@@ -28,20 +27,17 @@ def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tupl
     return values[:, [held.index(channel) for channel in chosen]], chosen
 
 
-def _check_legible(channels: Sequence[int]) -> None:
-    if len(channels) > _MOST_CHANNELS:
-        raise mts.InputError(
-            f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
-            "Search with a measure that has " + option("channels=") + "."
-        )
-
-
 def _check_count(count: Any, least: int) -> None:
     if not isinstance(count, int | np.integer) or count < least:
         raise mts.InputError(f"count must be a whole number, {least} or more, not {count!r}.")
 
 
 def _channel_names(db: mts.Database, channels: Sequence[int]) -> list[str]:
+    if len(channels) > _MOST_CHANNELS:
+        raise mts.InputError(
+            f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
+            "Search with a measure that has " + option("channels=") + "."
+        )
     names = db.channel_names
     return [short_text(names[at] if names else at, 24) for at in channels]
 
@@ -54,7 +50,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     expect([found], mts.Hits, "the result of a search")
     _check_count(count, 0)
     asked, channels = _chosen_channels(query, found.measure, db)
-    _check_legible(channels)
+    names = _channel_names(db, channels)
     shown = found[:count]
     columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
     stacked = np.concatenate(columns, dtype=np.float64)
@@ -81,7 +77,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     ]
     ax.xaxis.tick_top()
     ax.set_xticks(np.arange(len(columns)) + 0.5, ["query", *titles], **PLAIN)
-    ax.set_yticks(rows, _channel_names(db, channels), **PLAIN)
+    ax.set_yticks(rows, names, **PLAIN)
     ax.tick_params(length=0, labelsize="small")
     ax.set(xlim=(0, len(columns)), ylim=(rows[-1] - 0.5, 0.5), ylabel="Channel")
     ax.set_xlabel(f"Time: each column spans {longest:,} steps")
@@ -99,14 +95,13 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     _check_count(count, 1)
     ids = list(dict.fromkeys(found.ids.tolist()))[:count]
     channels = [int(each) for each in found.measure.channels or range(db.channels or 1)]
-    _check_legible(channels)
+    names = _channel_names(db, channels)
     if axes is None:
         height = len(ids) * (1.3 + 0.3 * len(channels))
         axes = new_axes(11, height, nrows=len(ids), squeeze=False)[:, 0]
     elif np.shape(axes) != (len(ids),):
         raise mts.InputError(f"axes must be a sequence of {len(ids)}, one for each recording.")
     rows = -np.arange(len(channels))
-    names = _channel_names(db, channels)
     for ax, id in zip(axes, ids, strict=True):
         item = db.get(id)
         steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)

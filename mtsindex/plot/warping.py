@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import GREY, PLAIN, new_axes, short_text
-from mtsindex.plot.lines import normalized
+from mtsindex.plot.drawing import GREY, PLAIN, new_axes, normalized, short_text
 
 _MOST_LINKS = 60
 
@@ -37,11 +36,11 @@ def alignment(
     channel = (chosen.channels or [0])[0] if channel is None else channel
     with mts.open(None) as scratch:  # it reads frames and names as the measure did
         pair = [scratch.get(id).values for id in scratch.add([a, b])]
-        at = _position(scratch, channel)
-    x, y = (
-        _as_aligned(values[:, at], steps[-1] + 1, chosen.normalize)
-        for values, steps in zip(pair, (i, j), strict=True)
-    )
+        # A search turns the channel into its position, or gives the usual error for a wrong one.
+        found = scratch.search(pair[0], 1, measure=mts.Euclidean(1, channels=[channel]))
+        at = int((found.measure.channels or [0])[0])
+    x = _as_aligned(pair[0][:, at], i[-1] + 1, chosen.normalize)
+    y = _as_aligned(pair[1][:, at], j[-1] + 1, chosen.normalize)
     band = chosen.band if chosen.has_band else 0
     axes = new_axes(12, 3.6, ncols=3, width_ratios=(3, 3, 2)) if axes is None else axes
     paired, bounded, grid = axes
@@ -68,9 +67,3 @@ def alignment(
     grid.set(title="Path and band", xlabel="Step of a", ylabel="Step of b")
     grid.margins(0)
     return axes
-
-
-def _position(db: mts.Database, channel: int | str) -> int:
-    """The position of a channel, with the errors that a measure gives for a wrong one."""
-    found = db.search(db.get(0).values, 1, measure=mts.Euclidean(1, channels=[channel]))
-    return int((found.measure.channels or [0])[0])

@@ -127,9 +127,8 @@ class NearestNeighbors(Searching):
             spans = map(slice, graph.indptr[:-1] + 1, graph.indptr[1:])  # past the diagonal
             rows = [(graph.data[span], graph.indices[span].astype(np.int64)) for span in spans]
         else:
-            found = self.database_.search_many(
-                self._series(X, reset=False), count, measure=self.measure_, max_distance=radius
-            )
+            series, measure = self._series(X, reset=False), self.measure_
+            found = self.database_.search_many(series, count, measure=measure, max_distance=radius)
             rows = [(hits.distances, hits.ids) for hits in found]
         distances, positions = (np.fromiter(each, object) for each in zip(*rows, strict=True))
         return (distances, positions) if return_distance else positions

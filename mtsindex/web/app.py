@@ -13,7 +13,6 @@ from mtsindex.errors import InputError
 from mtsindex.web import queries
 from mtsindex.web.guards import FORM_BYTES, field, guard, id_of, parsed
 from mtsindex.web.searches import Search, Searches
-from mtsindex.web.uploads import read_upload
 from mtsindex.web.views import (
     DEFAULT_MEASURE,
     abilities,
@@ -108,7 +107,7 @@ def _query(db: mts.Database, spec: dict[str, Any], upload_bytes: int) -> queries
         raise InputError("There is no query. Pick an item, choose a file or draw a curve.")
     file = request.files["file"]
     name = file.filename or "upload"
-    read = read_upload(file.stream, name, field(spec, "options", str, ""), upload_bytes)
+    read = queries.read_upload(file.stream, name, field(spec, "options", str, ""), upload_bytes)
     return queries.from_file(db, read, name, field(spec, "series", int, 1))
 
 

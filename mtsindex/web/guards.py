@@ -11,9 +11,9 @@ from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
 from mtsindex.errors import Error, InputError
 
+Kind = TypeVar("Kind")
+
 FORM_BYTES = 100_000  # what a request may hold besides its file
-
-
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -35,11 +35,10 @@ def guard(app: Flask, upload_bytes: int) -> None:
     @app.before_request
     def refuse_other_sites() -> None:
         own, origin = f"http://{request.host}", request.headers.get("Origin")
-        if origin != own and (origin is not None or request.method not in ("GET", "HEAD")):
-            raise Forbidden(f"Only the page at {own} may send this request.")
+        foreign = origin != own and (origin is not None or request.method not in ("GET", "HEAD"))
         # A plain GET, such as an image's, has no Origin. A link to the page itself is welcome.
         site = request.headers.get("Sec-Fetch-Site", "none")
-        if site not in ("none", "same-origin") and request.path != "/":
+        if foreign or (site not in ("none", "same-origin") and request.path != "/"):
             raise Forbidden(f"Only the page at {own} may send this request.")
 
     @app.after_request
@@ -65,9 +64,6 @@ def over_the_limit(what: str, upload_bytes: int) -> str:
         f"{what} is larger than the limit of {upload_bytes / 1e6:g} MB. Send one series, "
         "or start mtsindex serve with a higher --max-upload."
     )
-
-
-Kind = TypeVar("Kind")
 
 
 def parsed(text: str | bytes) -> Any:

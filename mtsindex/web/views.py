@@ -15,12 +15,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.errors import UnknownIdError
 from mtsindex.io.spreadsheet import header_with, safe_cell
-from mtsindex.plot.lines import normalized, thinned
+from mtsindex.plot.drawing import Array, normalized, thinned
 from mtsindex.web.guards import key_of
 from mtsindex.web.queries import channel_names
 from mtsindex.web.searches import Search
@@ -128,7 +127,7 @@ def _band_view(band: mts.Band | None) -> dict[str, Any] | None:
 
 
 def trace(
-    values: NDArray[Any], channels: list[int], points: int, normalize: bool | str = False
+    values: Array, channels: list[int], points: int, normalize: bool | str = False
 ) -> dict[str, Any]:
     """A line for each of `channels`, at the level and scale at which the measure compares it."""
     chosen = normalized(values[:, channels].astype(np.float64), normalize)

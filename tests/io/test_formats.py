@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import mtsindex as mts
-from mtsindex.io.formats import parquet, staging
+from mtsindex.io.formats import exports, parquet
 from mtsindex.io.reading import load
 from tests.support import datasets
 
@@ -232,8 +232,8 @@ def test_published_signs_agree_with_the_npz(published):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_exports_of_many_groups(suffix, tmp_path, monkeypatch):
-    groups = staging.Staged.groups
-    monkeypatch.setattr(staging.Staged, "groups", lambda staged, _=0: groups(staged, 1000))
+    groups = exports.Staged.groups
+    monkeypatch.setattr(exports.Staged, "groups", lambda staged, _=0: groups(staged, 1000))
     rng = np.random.default_rng(0)
     series = [rng.normal(size=(1 + at % 7, 2)).astype("df"[at % 2]) for at in range(40)]
     times = [np.arange(len(each)) + at if at % 3 else None for at, each in enumerate(series)]

@@ -16,7 +16,7 @@ import pytest
 import mtsindex as mts
 from mtsindex.cli.gestures import generate_gestures
 from mtsindex.io.spreadsheet import safe_cell
-from mtsindex.plot.lines import thinned
+from mtsindex.plot.drawing import thinned
 from mtsindex.web import searches
 from mtsindex.web.app import create_app
 from mtsindex.web.server import create_server

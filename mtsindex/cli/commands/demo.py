@@ -1,7 +1,5 @@
 """`mtsindex demo`: build a database, reopen it and search it."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -11,6 +9,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
+from mtsindex.cli.options import COUNT
 from mtsindex.cli.terminal import say
 
 _QUERIES = 20
@@ -20,7 +19,7 @@ _NEIGHBOURS = 5
 @click.command()
 @click.option(
     "--items",
-    type=click.IntRange(min=1),
+    type=COUNT,
     metavar="N",
     help="How many gestures: 10,000 by default, or 200 as files.",
 )
@@ -62,7 +61,7 @@ def _run(items: int) -> None:
     series, labels = generate_gestures(items, seed=0)
     queries, query_labels = generate_gestures(_QUERIES, seed=1)
     click.echo("The first run compiles the kernels, which takes a while. Later runs reuse them.")
-    measures: dict[str, mts.Eros | mts.DTW] = {"Eros": mts.Eros(), "DTW": mts.DTW(length=64)}
+    measures = {"Eros": mts.Eros(), "DTW": mts.DTW(length=64)}
 
     with TemporaryDirectory(prefix="mtsindex-demo-") as folder:
         path = Path(folder) / "gestures.mts"
@@ -75,17 +74,13 @@ def _run(items: int) -> None:
             click.echo(f"Reopened: {len(db):,} items, {db.info().disk_bytes / 1e6:.1f} MB on disk.")
             for title, measure in measures.items():
                 click.echo(f"\n{title}: the nearest to a new {query_labels[0]!r}")
-                _show_neighbours(db.search(queries[0], k=_NEIGHBOURS, measure=measure))
-                _show_costs(db, queries, measure)
+                _show_searches(db, queries, measure)
 
 
-def _show_neighbours(hits: mts.Hits) -> None:
+def _show_searches(db: "mts.Database", queries: list[Any], measure: "mts.Measure") -> None:
     click.echo(f"  {'id':>7}  {'label':<8}  distance")
-    for hit in hits:
+    for hit in db.search(queries[0], k=_NEIGHBOURS, measure=measure):
         click.echo(f"  {hit.id:>7}  {hit.label:<8}  {hit.distance:.4f}")
-
-
-def _show_costs(db: mts.Database, queries: list[Any], measure: mts.Eros | mts.DTW) -> None:
     seconds, pruned = [], []
     for query in queries:
         started = perf_counter()

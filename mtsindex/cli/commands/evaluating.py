@@ -6,20 +6,11 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output, saving
+from mtsindex.cli import options, output
 from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
 from mtsindex.cli.messages import in_flags, shell_word
 from mtsindex.cli.opening import opened
-from mtsindex.cli.options import (
-    OWN,
-    bundle,
-    command,
-    group_option,
-    json_option,
-    option,
-    seed_option,
-    typed_value,
-)
+from mtsindex.cli.options import OWN, bundle, command, option, typed_value
 from mtsindex.cli.terminal import say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -31,18 +22,13 @@ def _protocol(queries: str = "auto", **given: Any) -> dict[str, Any]:
     return given | {"queries": value}
 
 
-_protocol_options = bundle(
-    "protocol",
-    _protocol,
-    OWN,
-    group_option,
-    option(
-        "--queries",
-        metavar="N|all",
-        help="How many items query: by default all of up to 3,000, and else 1,000.",
-    ),
-    seed_option,
+_QUERIES = option(
+    "--queries",
+    metavar="N|all",
+    help="How many items query: by default all of up to 3,000, and else 1,000.",
 )
+_PROTOCOL = options.group_option, _QUERIES, options.seed_option
+_protocol_options = bundle("protocol", _protocol, OWN, *_PROTOCOL)
 
 
 class _Rate(click.ParamType):  # type: ignore[type-arg]
@@ -62,8 +48,8 @@ class _Rate(click.ParamType):  # type: ignore[type-arg]
     help="Skip a measure that might take longer; an hour by default.",
 )
 @where_option
-@saving.save_option("the best measure")
-@saving.plot_option("precision against recall")
+@output.save_option("the best measure")
+@output.plot_option("precision against recall")
 @output.form_options
 @_protocol_options
 @measure_options(several=True)
@@ -89,9 +75,9 @@ def compare(
     names = [row.name if given else flags_of(row.measure, auto_scale=True) for row in result]
     if picture:
         curves = {name: row.scores for name, row in zip(names, result, strict=True)}
-        saving.save_picture(saving.plotting().precision_recall(curves), picture)
+        output.save_picture(output.plotting().precision_recall(curves), picture)
     best = {"measure": mts.measure_to_json(result.best)}
-    saving.save_json(best, save)
+    output.save_json(best, save)
     rows = [row.summary() | {"measure": name} for name, row in zip(names, result, strict=True)]
     if form == "json":
         summary = result.to_dict()
@@ -107,16 +93,9 @@ def compare(
 
 def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> None:
     names = ("measure", "precision", "1-NN error", "ms a query", "pruned")
-    shown = [
-        (
-            row["measure"],
-            f"{row['precision']:.3f}",
-            f"{row['error']:.3f}",
-            f"{row['seconds'] * 1e3:.2f}",
-            f"{row['pruned']:.1%}",
-        )
-        for row in rows
-    ]
+    formats = {"measure": "", "precision": ".3f", "error": ".3f", "ms": ".2f", "pruned": ".1%"}
+    timed = [row | {"ms": row["seconds"] * 1e3} for row in rows]
+    shown = [[format(row[key], spec) for key, spec in formats.items()] for row in timed]
     output.write_lines(output.table_lines(names, shown, right=names[1:]))
     say(f"\n{result[0].scores.describe_protocol()}")
     for name, why in result.skipped.items():
@@ -132,9 +111,9 @@ def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> No
 @click.option("--false-accept", type=_Rate(), help="Accept at most this many unknown queries: 5%.")
 @click.option("--false-reject", type=_Rate(), help="Reject at most this many known queries: 5%.")
 @where_option
-@saving.save_option("the measure and its threshold")
-@saving.plot_option("both error rates against the threshold")
-@json_option
+@output.save_option("the measure and its threshold")
+@output.plot_option("both error rates against the threshold")
+@options.json_option
 @_protocol_options
 @measure_options()
 def calibrate(
@@ -157,9 +136,9 @@ def calibrate(
         chosen = flags.one(db)
         result = mts.calibrate(db, chosen.measure, where=filter_of(db, where), **protocol | rates)
     if picture:
-        saving.save_picture(saving.plotting().calibration(result), picture)
+        output.save_picture(output.plotting().calibration(result), picture)
     saved = {"measure": mts.measure_to_json(result.measure), "threshold": result.threshold}
-    saving.save_json(saved, save)
+    output.save_json(saved, save)
     if as_json:
         output.write_json(result.to_dict() | saved)
         return

@@ -8,23 +8,19 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output, saving
+from mtsindex.cli import options, output
 from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.opening import opened, optional, settings
-from mtsindex.cli.options import (
-    COUNT,
-    OWN,
-    bundle,
-    command,
-    group_option,
-    json_option,
-    option,
-    seed_option,
-    typed_value,
-)
+from mtsindex.cli.options import COUNT, OWN, bundle, command, option, typed_value
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
+
+_EFFORT = (
+    option("--sample", type=COUNT, metavar="N", help="How many items are scored."),
+    option("--budget", type=COUNT, metavar="N", help="The most bands to try."),
+    option("--guard/--no-guard", default=None, help="Keep only gains that pass a paired test."),
+)
 
 
 @command
@@ -42,19 +38,11 @@ from mtsindex.cli.where import filter_of, where_option
     metavar="RADIUS",
     help="The widest to try: a share, a number of steps or none; 20% by default.",
 )
-@click.option("--group", metavar="FIELD", help=group_option.help)
+@click.option("--group", metavar="FIELD", help=options.group_option.help)
 @where_option
-@saving.save_option("the result")
-@json_option
-@bundle(
-    "effort",
-    dict,
-    OWN,
-    option("--sample", type=COUNT, metavar="N", help="How many items are scored."),
-    option("--budget", type=COUNT, metavar="N", help="The most bands to try."),
-    option("--guard/--no-guard", default=None, help="Keep only gains that pass a paired test."),
-    seed_option,
-)
+@output.save_option("the result")
+@options.json_option
+@bundle("effort", dict, OWN, *_EFFORT, options.seed_option)
 @measure_options()
 def learn(
     path: str,
@@ -96,7 +84,7 @@ def learn(
         measure = dataclasses.replace(measure, band=result, length=length)
         saved = {"measure": mts.measure_to_json(measure)}
         summary = f"a radius of {result}" if kind == "radius" else _described(result.radii)
-    saving.save_json(saved, save)
+    output.save_json(saved, save)
     if as_json:
         output.write_json(saved)
         return

@@ -41,17 +41,17 @@ def load(
     if scheduler and "-" in files:
         raise click.UsageError("A cluster cannot read standard input. Give files.")
     source = source_of(files)
-    options: dict[str, Any] = reading | ({"replace": True} if replace else {})
+    given: dict[str, Any] = reading | ({"replace": True} if replace else {})
     client = scheduler and dask_client(scheduler)
 
     def fill(folder: Path) -> "mts.Loaded":
         with working("Loading", "items") as report, reading_errors():
             if client:
                 dask = import_module("mtsindex.dask")
-                loaded: mts.Loaded = dask.load(client, folder, source, progress=report, **options)
+                loaded: mts.Loaded = dask.load(client, folder, source, progress=report, **given)
                 return loaded
             with mts.open(folder, **settings()) as db:
-                return mts.load(db, source, progress=report, **options)
+                return mts.load(db, source, progress=report, **given)
 
     folder = Path(path).expanduser().resolve()
     ids, account = _fill_present(folder, fill) if folder.exists() else _fill_new(folder, fill)

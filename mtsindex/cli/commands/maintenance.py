@@ -58,9 +58,8 @@ def _list_items(items: "Iterable[mts.ItemInfo]", form: str, filtered: bool) -> N
     elif form == "table" and not rows:
         say("No item matches." if filtered else "There are no items.")
     else:
-        output.write_rows(
-            form, names[:3], (row[:3] for row in rows), [row.metadata for row in rows]
-        )
+        metadata = [row.metadata for row in rows]
+        output.write_rows(form, names[:3], (row[:3] for row in rows), metadata)
 
 
 def _describe(facts: "mts.Info") -> None:
@@ -142,12 +141,8 @@ def delete(
         click.confirm(f"Delete {share} for good?", abort=True, err=True)
     count = db.delete(shown, where=condition) if shown else 0  # never an item that came meanwhile
     text = f"Deleted {counted(count, 'item')}, leaving {len(db):,}."
-    _done(
-        as_json,
-        text if shown else "No item matches, so none was deleted.",
-        deleted=count,
-        ids=shown,
-    )
+    text = text if shown else "No item matches, so none was deleted."
+    _done(as_json, text, deleted=count, ids=shown)
 
 
 @command

@@ -9,17 +9,10 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output, saving
+from mtsindex.cli import options, output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, stored_id
-from mtsindex.cli.options import (
-    COUNT,
-    Distance,
-    command,
-    k_option,
-    max_distance_option,
-    scheduler_option,
-)
+from mtsindex.cli.options import COUNT, DISTANCE, command
 from mtsindex.cli.reading import read_queries, reading_options
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
@@ -36,8 +29,8 @@ _HIT_COLUMNS = ("rank", "distance", "label", "id")
     metavar="ID",
     help="Query with a stored item, which is left out of its own results. May be repeated.",
 )
-@k_option
-@max_distance_option
+@click.option("-k", "k", type=COUNT, metavar="N", help="How many results; 10 by default.")
+@options.max_distance_option
 @where_option
 @click.option(
     "--method",
@@ -45,8 +38,8 @@ _HIT_COLUMNS = ("rank", "distance", "label", "id")
     default="auto",
     help="Changes the cost, never the answer.",
 )
-@scheduler_option
-@saving.plot_option("the first query beside its best hits")
+@options.scheduler_option
+@output.plot_option("the first query beside its best hits")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -78,12 +71,12 @@ def search(
         limit, within = chosen.limit(max_distance)
 
         def answers(series: list[Any], where: Any) -> list[mts.Hits]:
-            options: dict[str, Any] = {"measure": chosen.measure, "where": where}
-            options |= {"max_distance": limit, "method": method}
+            given: dict[str, Any] = {"measure": chosen.measure, "where": where}
+            given |= {"max_distance": limit, "method": method}
             if client:
                 dask = import_module("mtsindex.dask")
-                return list(dask.search_many(client, db.path, series, k or 10, **options))
-            return db.search_many(series, k or 10, **options)
+                return list(dask.search_many(client, db.path, series, k or 10, **given))
+            return db.search_many(series, k or 10, **given)
 
         if files:
             queries = read_queries(db, chosen.measure, files, reading)
@@ -95,7 +88,7 @@ def search(
                 others = {"id": {"$ne": id}}
                 results += answers([values], {"$and": [condition, others]} if condition else others)
         if picture:
-            saving.save_picture(saving.plotting().hits(db, queries[0][1], results[0]), picture)
+            output.save_picture(output.plotting().hits(db, queries[0][1], results[0]), picture)
     _report([name for name, _ in queries], results, form, chosen.flags + within)
 
 
@@ -117,12 +110,12 @@ def _report(names: list[Any], results: "list[mts.Hits]", form: str, under: str) 
 
 
 def _entry(name: Any, hits: "mts.Hits") -> dict[str, Any]:
-    stats = hits.stats
+    stats = vars(hits.stats) | {"pruned": hits.stats.pruned}
     rows = [
         {"id": id, "distance": distance, "label": label, "metadata": metadata}
         for id, distance, label, metadata in hits
     ]
-    return {"query": name, "hits": rows, "stats": vars(stats) | {"pruned": stats.pruned}}
+    return {"query": name, "hits": rows, "stats": stats}
 
 
 def _ranked(hits: "mts.Hits", *leading: list[Any]) -> Iterator[output.Row]:
@@ -133,7 +126,7 @@ def _ranked(hits: "mts.Hits", *leading: list[Any]) -> Iterator[output.Row]:
 
 @command
 @click.option("-k", "k", type=COUNT, metavar="N", help="Pair each item with its k nearest.")
-@click.option("--within", type=Distance(), help="Only pairs at or under this distance.")
+@click.option("--within", type=DISTANCE, help="Only pairs at or under this distance.")
 @where_option
 @output.form_options
 @measure_options()

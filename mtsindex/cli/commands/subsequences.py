@@ -8,10 +8,10 @@ from typing import IO, Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output, saving
+from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, stored_id
-from mtsindex.cli.options import COUNT, Distance, command, max_distance_option
+from mtsindex.cli.options import COUNT, DISTANCE, command, max_distance_option
 from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
@@ -39,7 +39,7 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
 )
 @max_distance_option
 @where_option
-@saving.plot_option("the matches on their recordings, for the best four recordings")
+@output.plot_option("the matches on their recordings, for the best four recordings")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -74,17 +74,14 @@ def find(
         if len(patterns) > 1:
             raise mts.InputError(f"{file} holds {len(patterns):,} series. A pattern is one.")
         name, values = patterns[0]
-        if not len(values[steps]) or (steps.stop or 0) > len(values):
-            raise click.BadParameter(
-                f"give some of the steps 0:{len(values)}.", param_hint="--steps"
-            )
+        if not len(pattern := values[steps]) or (steps.stop or 0) > len(values):
+            problem = f"give some of the steps 0:{len(values)}."
+            raise click.BadParameter(problem, param_hint="--steps")
         limit, within = chosen.limit(max_distance)
         k = 10 if k is None and limit is None else k
-        found = db.find(
-            values[steps], k, measure=chosen.measure, where=condition, max_distance=limit
-        )
+        found = db.find(pattern, k, measure=chosen.measure, where=condition, max_distance=limit)
         if picture and found:
-            saving.save_picture(saving.plotting().matches(db, found)[0], picture)
+            output.save_picture(output.plotting().matches(db, found)[0], picture)
     if picture and not found:
         remark(f"There are no matches, so {printable(picture)} was not drawn.")
     rows = [match._asdict() | {"rank": rank} for rank, match in enumerate(found, 1)]
@@ -92,7 +89,7 @@ def find(
         output.write_json({"measure": mts.measure_to_json(found.measure), "matches": rows})
         return
     if form == "table":
-        what = f"{counted(len(values[steps]), 'step')} of {printable(name)}"
+        what = f"{counted(len(pattern), 'step')} of {printable(name)}"
         say(f"{counted(len(rows), 'match', 'matches')} for {what}, under {chosen.flags}{within}")
         if not found.stats.items:
             say("No item that was searched is as long as the pattern.")
@@ -104,7 +101,7 @@ def find(
 @click.argument("file", type=click.File("rb"), default="-", metavar="[FILE]")
 @click.option(
     "--threshold",
-    type=Distance(),
+    type=DISTANCE,
     help="The largest distance that is a match. A file from calibrate brings its own.",
 )
 @click.option("--compete", is_flag=True, help="Of overlapping matches, report only the best item.")
@@ -170,8 +167,13 @@ class _Events:
 
     def write(self, matches: "mts.Matches", times: list[str]) -> None:
         self._times += times
-        if matches:
-            self._write([self._row(match) for match in matches])
+        rows = [self._row(match) for match in matches]
+        if self._form == "json":
+            output.write_lines(map(output.json_text, rows))
+        elif self._form == "csv":
+            output.write_csv(map(itemgetter(*_COLUMNS), rows))
+        elif rows:
+            self._write_aligned(rows)
         self.count += len(matches)
         forgotten = max(len(self._times) - self._memory, 0)
         del self._times[:forgotten]
@@ -183,14 +185,6 @@ class _Events:
             row["start_time"] = self._times[match.start - self._first]
             row["end_time"] = self._times[match.stop - 1 - self._first]
         return row
-
-    def _write(self, rows: list[dict[str, Any]]) -> None:
-        if self._form == "json":
-            output.write_lines(map(output.json_text, rows))
-        elif self._form == "csv":
-            output.write_csv(map(itemgetter(*_COLUMNS), rows))
-        else:
-            self._write_aligned(rows)
 
     def _write_aligned(self, rows: list[dict[str, Any]]) -> None:
         """Later rows are not known yet, so the first sets the widths."""

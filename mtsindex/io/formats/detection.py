@@ -65,7 +65,6 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
 
 
 def _text_format(text: IO[str]) -> str:
-    line = ""
     while (line := text.readline()) and line.lstrip()[:1] in ("", "#", "%"):
         pass
     text.seek(0)

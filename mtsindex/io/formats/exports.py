@@ -5,38 +5,44 @@ and the types of the values and times.
 """
 
 import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime
-from typing import Any
+from itertools import islice, pairwise
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import Error, InputError, InputTypeError
 from mtsindex.io.collection import Array
-from mtsindex.io.records import Context, Record
+from mtsindex.io.records import BLOCK_BYTES, Context, Record, batch_edges
 
 MARK = "mtsindex"
 VERSION = 1
 Note = dict[str, Any]
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-
-
-def to_json(note: object) -> str:
-    return _ENCODER.encode(note)
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_NOTE_BYTES = 200  # what a note weighs when items are cut into groups
 
 
 def names_of(heading: str | bytes, context: Context) -> tuple[str, ...] | None:
     """The channel names in an export's heading."""
-    try:
+    with refusing_damage(context):
         fields = json.loads(heading)
         if fields["version"] != VERSION:
             raise context.error("a newer mtsindex wrote it. Upgrade to read it.")
         return tuple(fields["channels"] or ()) or None
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
-        raise damaged(context) from error
 
 
-def damaged(context: Context) -> InputError:
-    return context.error("it was changed or damaged after mtsindex wrote it. Export it again.")
+@contextmanager
+def refusing_damage(context: Context) -> Iterator[None]:
+    """Report the errors that an edited or damaged export causes as one InputError."""
+    try:
+        yield
+    except Error:
+        raise
+    except (ValueError, LookupError, TypeError) as error:
+        problem = "it was changed or damaged after mtsindex wrote it. Export it again."
+        raise context.error(problem) from error
 
 
 def restored(note: Note, values: Array, times: Array | None, names: Any) -> Record:
@@ -67,7 +73,7 @@ def _decoded(value: Any) -> Any:
     return (date if kind == "date" else datetime).fromisoformat(text)
 
 
-def encoded(value: Any, what: str, dates: bool = False) -> Any:
+def _encoded(value: Any, what: str, dates: bool = False) -> Any:
     """A scalar as a note holds it."""
     if value is None or type(value) in (str, int, float, bool):
         return value
@@ -86,3 +92,120 @@ def encoded(value: Any, what: str, dates: bool = False) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputTypeError(f"{what} has type {type(value).__name__}. Use a string or a number.")
+
+
+class Group(NamedTuple):
+    """Consecutive items. The rows of item i are `edges[i]:edges[i + 1]` of `values` and `times`."""
+
+    items: slice  # among all that are staged
+    notes: list[bytes]
+    edges: Array
+    values: Array
+    times: Array  # their bits, and zeros for an item without times
+
+
+class Staged:
+    """`values` holds float64, to which float32 widens exactly. `times` has 8 bytes a step."""
+
+    def __init__(self, notes: IO[bytes], values: IO[bytes], times: IO[bytes]) -> None:
+        self.notes, self.values, self.times = notes, values, times
+        self.names: tuple[str, ...] | None = None
+        self.channels = 0
+        self.ids: list[Any] = []
+        self.labels: list[Any] = []
+        self.lengths: list[int] = []
+        self.timed: list[bool] = []
+        self.time_types: set[str] = set()
+        self.all_float32 = True
+
+    def add(self, items: Iterable[tuple[Any, Any, Any, Any, Any]]) -> None:
+        for id, series, label, metadata, given_times in items:
+            what = f"item {id!r}"
+            values = self._checked(series, what)
+            times = _checked_times(given_times, len(values), what)
+            is_float32 = values.dtype.type is np.float32
+            note = {
+                "id": _encoded(id, f"The id of {what}"),
+                "label": _encoded(label, f"The label of {what}"),
+                "metadata": {} if metadata is None else _checked_metadata(metadata, what),
+                "steps": len(values),
+                "float32": is_float32,
+                "times": None if times is None else times.dtype.str,
+            }
+            self.notes.write(to_json(note).encode() + b"\n")
+            self.values.write(values.astype(np.float64, copy=False).tobytes())
+            self.times.write(bytes(8 * len(values)) if times is None else times.tobytes())
+            self.ids.append(note["id"])
+            self.labels.append(note["label"])
+            self.lengths.append(len(values))
+            self.timed.append(times is not None)
+            if times is not None:
+                self.time_types.add(times.dtype.str)
+            self.all_float32 &= is_float32
+        if {type(id) for id in self.ids} not in (set(), {int}, {str}):
+            raise InputTypeError("The ids must be all integers or all strings.")
+        if len(set(self.ids)) < len(self.ids):
+            raise InputError("Two items have the same id. Give each its own.")
+
+    def heading(self) -> str:
+        return to_json({"version": VERSION, "channels": self.names})
+
+    def groups(self, nbytes: int = BLOCK_BYTES) -> Iterator[Group]:
+        """All the items in order, about `nbytes` at a time."""
+        for file in (self.notes, self.values, self.times):
+            file.seek(0)
+        lengths = np.array(self.lengths, np.int64)
+        sizes = 8 * self.channels * lengths + _NOTE_BYTES
+        for first, stop in pairwise(batch_edges(sizes, nbytes).tolist()):
+            edges = np.append(0, lengths[first:stop].cumsum())
+            notes = [line[:-1] for line in islice(self.notes, stop - first)]
+            values = np.frombuffer(self.values.read(8 * edges[-1] * self.channels), np.float64)
+            times = np.frombuffer(self.times.read(8 * edges[-1]), np.int64)
+            yield Group(slice(first, stop), notes, edges, values.reshape(len(times), -1), times)
+
+    def _checked(self, series: Any, what: str) -> Array:
+        try:
+            values = np.asarray(series)
+        except ValueError as error:
+            raise InputError(f"{what} is not rectangular. Give every step each channel.") from error
+        if values.dtype.kind not in "biuf" or values.ndim not in (1, 2) or not values.size:
+            raise InputError(
+                f"{what} has shape {values.shape} and type {values.dtype}. "
+                "A series is a (time, channel) array of real numbers, with at least one step."
+            )
+        if isinstance(series, np.ma.MaskedArray):
+            values = np.where(series.mask, np.nan, values)
+        values = values.reshape(len(values), -1)
+        self.channels = self.channels or len(self.names or ()) or values.shape[1]
+        if values.shape[1] != self.channels:
+            raise InputError(
+                f"{what} has {values.shape[1]} channels, but {self.channels} are expected. "
+                "Give every series the same channels, and each channel one name."
+            )
+        return values
+
+
+def _checked_metadata(metadata: Any, what: str) -> dict[str, Any]:
+    is_mapping = isinstance(metadata, dict | Mapping)
+    if not is_mapping or not all(isinstance(key, str) for key in metadata):
+        raise InputTypeError(f"The metadata of {what} must be a dict with strings as keys.")
+    return {
+        name: _encoded(value, f"Metadata {name!r} of {what}", dates=True)
+        for name, value in metadata.items()
+    }
+
+
+def _checked_times(given: Any, steps: int, what: str) -> Array | None:
+    if given is None:
+        return None
+    times = np.asarray(given)
+    if times.shape != (steps,) or times.dtype.kind not in "Mmiuf":
+        raise InputError(
+            f"The times of {what} have shape {times.shape} and type {times.dtype}. "
+            f"Give a NumPy array of {steps} datetimes, durations or numbers."
+        )
+    if times.dtype.kind == "u" and times.max() > np.iinfo(np.int64).max:
+        raise InputError(f"The times of {what} reach {times.max()}, past int64. Shift them.")
+    if times.dtype.kind in "Mm":
+        return times.astype(times.dtype.newbyteorder("="))
+    return times.astype(np.float64 if times.dtype.kind == "f" else np.int64)

@@ -9,10 +9,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from mtsindex.errors import Error
-from mtsindex.io.formats.exports import MARK, damaged, names_of, restored
+from mtsindex.io.formats.exports import MARK, Staged, names_of, refusing_damage, restored
 from mtsindex.io.formats.npy import ArrayFile, array_records, npy_format
-from mtsindex.io.formats.staging import Staged
 from mtsindex.io.records import Context, Record, listing
 
 _SERIES = re.compile(r"(?:x|values|series|data)(_train|_test|_val|_valid)?", re.I)
@@ -50,9 +48,7 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
         main = [name for name in shapes if _SERIES.fullmatch(name)]
         if "offsets" not in shapes:
             main = [name for name in main if len(shapes[name]) > 1]
-        main = main or [
-            name for name, shape in shapes.items() if len(shape) == 3 or len(shapes) == 1
-        ]
+        main = main or [name for name in shapes if len(shapes[name]) == 3 or len(shapes) == 1]
         for name in main:
             yield from _with_companions(archive, name, shapes, len(main) > 1, context)
         if not main:
@@ -127,16 +123,12 @@ def _ragged(values: ArrayFile, offsets: list[Any], context: Context) -> Iterator
 def _exported(archive: _Archive, notes: IO[bytes], context: Context) -> Iterator[Record]:
     ArrayFile(notes, context)  # reads past the header, to lines of JSON
     names = names_of(notes.readline(), context)
-    try:
+    with refusing_damage(context):
         values = archive.open("values")
         times = archive.open("times") if "times" in archive.names else None
         for note in map(json.loads, notes):
             steps = note["steps"]
             yield restored(note, values.take(steps), times.take(steps) if times else None, names)
-    except Error:
-        raise
-    except (ValueError, LookupError, TypeError) as error:
-        raise damaged(context) from error
 
 
 def write(staged: Staged, file: IO[bytes]) -> None:

@@ -6,13 +6,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from mtsindex.errors import Error
 from mtsindex.extras import optional
-from mtsindex.io.formats.exports import MARK, damaged, names_of, restored
-from mtsindex.io.formats.staging import Staged
+from mtsindex.io.formats.exports import MARK, Staged, names_of, refusing_damage, restored
 from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.tables import table_reader
 from mtsindex.io.tables.cells import pa
-from mtsindex.io.tables.frames import read_batches, rows_per_block
+from mtsindex.io.tables.frames import arrow_blocks, rows_per_block
 
 pq = optional("pyarrow.parquet", "io")
 
@@ -31,7 +30,7 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
         if heading := (schema.metadata or {}).get(MARK.encode()):
             yield from _exported(batches, names_of(heading, context), context)
         else:
-            yield from read_batches(batches, context)
+            yield from table_reader.read(arrow_blocks(batches, context), context)
     except pa.ArrowException as error:
         raise context.error(f"it cannot be read as Parquet: {error}") from error
 
@@ -39,7 +38,7 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
 def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[Record]:
     """An item's note is on its first row."""
     note, values, times = None, [], []
-    try:
+    with refusing_damage(context):
         for batch in batches:
             block = np.column_stack([column.to_numpy() for column in batch.columns[_CHANNELS]])
             clock = batch.column(_TIME)
@@ -55,12 +54,8 @@ def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[
                 if not left:
                     yield restored(note, np.concatenate(values), np.concatenate(times), names)
                     note, values, times = None, [], []
-    except Error:
-        raise
-    except (ValueError, LookupError, TypeError) as error:
-        raise damaged(context) from error
-    if note is not None:
-        raise damaged(context)
+        if note is not None:
+            raise ValueError("the last item is cut short")
 
 
 def write(staged: Staged, file: IO[bytes]) -> None:
@@ -96,9 +91,8 @@ def write(staged: Staged, file: IO[bytes]) -> None:
 def _column(entries: list[Any]) -> Any:
     """In their own type if they share one. The notes have the exact values either way."""
     kinds = {type(each) for each in entries if each is not None}
-    if kinds in ({float}, {bool}) or (
-        kinds == {int} and all(-(2**63) <= (each or 0) < 2**63 for each in entries)
-    ):
+    is_int64 = kinds == {int} and all(-(2**63) <= (each or 0) < 2**63 for each in entries)
+    if is_int64 or kinds in ({float}, {bool}):
         return pa.array(entries)
     texts = [None if each is None else str(each).encode(errors="replace") for each in entries]
     return pa.array(texts, pa.string())

@@ -11,6 +11,8 @@ from mtsindex.io.collection import Array
 from mtsindex.io.records import BLOCK_BYTES, Context, unpadded
 from mtsindex.io.tables.cells import numbers, pc, strings
 
+Lines = list[tuple[int, str]]  # each with its number
+
 
 class Case(NamedTuple):
     line: int
@@ -18,7 +20,7 @@ class Case(NamedTuple):
     label: str | float | None
 
 
-def data_lines(text: IO[str], done: int) -> Iterator[list[tuple[int, str]]]:
+def data_lines(text: IO[str], done: int) -> Iterator[Lines]:
     """Blocks of numbered lines, without comments. `done` lines have been read already."""
     while lines := text.readlines(BLOCK_BYTES):
         numbered = enumerate(map(str.strip, lines), done + 1)

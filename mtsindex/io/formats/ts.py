@@ -13,9 +13,8 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
-from mtsindex.io.formats.exports import MARK, names_of, restored, to_json
-from mtsindex.io.formats.series_lines import Case, data_lines, parse, target
-from mtsindex.io.formats.staging import Group, Staged
+from mtsindex.io.formats.exports import MARK, Group, Staged, names_of, restored, to_json
+from mtsindex.io.formats.series_lines import Case, Lines, data_lines, parse, target
 from mtsindex.io.records import Context, Record, spool
 from mtsindex.io.tables.cells import pa, pc, strings
 from mtsindex.io.tables.times import Clock
@@ -54,7 +53,7 @@ class _Reader:
         self._classes = {word.lower() for word in tags.get("@classlabel", [])[1:]}
         self._clock = Clock(context.options.time_format)
 
-    def records(self, blocks: Iterator[list[tuple[int, str]]]) -> Iterator[Record]:
+    def records(self, blocks: Iterator[Lines]) -> Iterator[Record]:
         done = 0
         for lines in blocks:
             cases = [self._case(*line) for line in lines]
@@ -66,9 +65,7 @@ class _Reader:
         if not done:
             raise self._context.error("it has no series. Leave it out.")
 
-    def exported(
-        self, blocks: Iterator[list[tuple[int, str]]], notes: IO[bytes]
-    ) -> Iterator[Record]:
+    def exported(self, blocks: Iterator[Lines], notes: IO[bytes]) -> Iterator[Record]:
         notes.seek(0)
         names = names_of(notes.readline(), self._context)
         for lines in blocks:
@@ -160,10 +157,8 @@ def _lines(group: Group, labels: list[str] | None) -> list[bytes]:
     runs = [group.values[start:stop].T for start, stop in pairwise(group.edges.tolist())]
     text = pa.array(np.concatenate(runs, axis=None)).cast(pa.large_string())
     comma, colon = strings([",", ":"])
-    for sizes, mark in (
-        (np.diff(group.edges).repeat(channels), comma),
-        ([channels] * len(runs), colon),
-    ):
+    steps = np.diff(group.edges).repeat(channels)
+    for sizes, mark in ((steps, comma), ([channels] * len(runs), colon)):
         lists = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(sizes)), text)
         text = pc.binary_join(lists, mark)
     if labels is not None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -54,10 +55,8 @@ class Block(ABC):
         if pa.types.is_large_string(column.type):
             column = pc.utf8_trim_whitespace(column)
         coded = column.dictionary_encode(null_encoding="encode")
-        values = [
-            None if each in ("", None) or each != each else each
-            for each in coded.dictionary.to_pylist()
-        ]
+        found = coded.dictionary.to_pylist()
+        values = [None if each in ("", None) or each != each else each for each in found]
         return coded.indices.to_numpy(), values
 
     def _text_kind(self, column: Any) -> str:
@@ -65,21 +64,20 @@ class Block(ABC):
         return column_kind(column.filter(pc.invert(gaps)).drop_null()[:_SAMPLE].to_pylist())
 
 
+@dataclass
 class TextBlock(Block):
     """`cells` holds all cells in one Arrow array, row after row, so one cast parses them all."""
 
-    def __init__(
-        self,
-        cells: Any,
-        width: int,
-        lines: Sequence[int],
-        names: list[str] | None,
-        decimal: str,
-        context: Context,
-    ) -> None:
-        self.cells, self.width, self.rows, self._lines = cells, width, len(lines), lines
-        self.names, self.decimal, self.context = names, decimal, context
-        self._first_row: list[str] = cells[:width].to_pylist()
+    cells: Any
+    width: int
+    lines: Sequence[int]  # each row's line number
+    names: list[str] | None
+    decimal: str
+    context: Context
+
+    def __post_init__(self) -> None:
+        self.rows = len(self.lines)
+        self._first_row: list[str] = self.cells[: self.width].to_pylist()
 
     def column(self, index: int) -> Any:
         return self.cells.take(np.arange(index, len(self.cells), self.width))
@@ -104,7 +102,7 @@ class TextBlock(Block):
         return numbers(cells, self.decimal, refuse).reshape(self.rows, count)
 
     def place(self, row: int) -> str:
-        return f"line {self._lines[row]}"
+        return f"line {self.lines[row]}"
 
 
 def _plain_strings(column: Any) -> Any:
@@ -117,9 +115,8 @@ class ArrowBlock(Block):
     def __init__(self, batch: Any, first_row: int, context: Context) -> None:
         self._batch, self._first_row, self.context = batch, first_row, context
         self.rows, self.width = batch.num_rows, batch.num_columns
-        self.names = [
-            "" if name.startswith("__index_level_") else name for name in batch.schema.names
-        ]
+        names = batch.schema.names
+        self.names = ["" if name.startswith("__index_level_") else name for name in names]
         self.decimal = context.options.decimal or "."
 
     def column(self, index: int) -> Any:

@@ -15,7 +15,7 @@ from mtsindex.io.tables import table_reader
 from mtsindex.io.tables.blocks import TextBlock
 from mtsindex.io.tables.cells import pa, pc, strings
 from mtsindex.io.tables.dialect import HEAD_LINES, Dialect, find_dialect, split
-from mtsindex.io.tables.orientation import may_hold_rows
+from mtsindex.io.tables.roles import may_hold_rows
 
 _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
 _EMPTY_LINE = re.compile(f"\n[{_EMPTY}]*+\n")

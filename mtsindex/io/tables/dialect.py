@@ -39,26 +39,25 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> Dialect:
     """`lines` are the first that are not empty, and `numbers` their places in the file."""
-    head = lines[:HEAD_LINES]
+    head, options = lines[:HEAD_LINES], context.options
     # From the end, past any title; and several, since the last may be a footer.
     sample = head[-3:] if len(head) > 4 else head[-1:]
-    delimiter = context.options.delimiter or _delimiter(sample, context.options.decimal)
+    delimiter = options.delimiter or _delimiter(sample, options.decimal)
     rows = [split(line, delimiter) for line in sample]
     width = Counter(map(len, rows)).most_common(1)[0][0]
     model = next(row for row in rows if len(row) == width)
     above: list[list[str]] = []
     for line in head:
         cells = split(line, delimiter)
-        if context.options.header is False or (
-            _is_data(cells, model, line, above) and (above or not context.options.header)
-        ):
+        may_be_data = above or not options.header
+        if options.header is False or (may_be_data and _is_data(cells, model, line, above)):
             break
         above.append(cells)
     else:
         fix = "Leave it out, or pass " + option("delimiter=")
         raise context.error("it has no rows of numbers. " + fix + ".")
     first = len(above)
-    if context.options.header is None and first + 1 < len(head):
+    if options.header is None and first + 1 < len(head):
         below = split(head[first + 1], delimiter)
         has_header = bool(above) and len(above[-1]) == width
         if not has_header and _numbers_the_columns(cells, below, numbers[first], context):
@@ -69,9 +68,7 @@ def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> 
         names = [*names, ""] if ends_empty else ["", *names]
     if delimiter == "," and width == 2 and names is None:
         _refuse_lone_decimals(head[first:], bool(above), numbers[first], context)
-    decimal = context.options.decimal or _decimal(
-        lines[first:], numbers[first:], delimiter, context
-    )
+    decimal = options.decimal or _decimal(lines[first:], numbers[first:], delimiter, context)
     return Dialect(delimiter, decimal, names, first, width)
 
 
@@ -140,9 +137,8 @@ def _header(
         filled = [name for name in names if name]
         numeric = sum(kind_of(name) == "number" for name in filled)
         counted = filled == [str(at) for at in range(len(filled))]
-        if 2 * numeric >= max(len(filled), width) and not (
-            context.options.header or counted or any(map(has_role, filled))
-        ):
+        is_header = context.options.header or counted or any(map(has_role, filled))
+        if 2 * numeric >= max(len(filled), width) and not is_header:
             if kind_of(filled[0]) == "number" or cells is above[-1]:
                 fix = "Correct it, or pass " + option("header", True) + " if it names the columns, "
                 fix += "or " + option("skip_lines", number) + " to leave it out."
@@ -183,9 +179,8 @@ def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Co
     """One column of decimal commas looks like two columns of whole numbers."""
     if context.options.delimiter or context.options.decimal:
         return
-    if all(re.fullmatch(r"-?\d+(,\d+)?", each) for each in lines) and (
-        titled or any(re.search(r",0\d|^-0,|^[^,]*$", each) for each in lines)
-    ):
+    one_number = all(re.fullmatch(r"-?\d+(,\d+)?", each) for each in lines)
+    if one_number and (titled or any(re.search(r",0\d|^-0,|^[^,]*$", each) for each in lines)):
         fix = option("decimal", ",") + " or " + option("delimiter", ",") + "."
         raise context.error(f"{lines[0]!r} may be one number or two. Pass " + fix, f"line {line}")
 

@@ -17,20 +17,15 @@ def read(frame: Any, context: Context) -> Iterator[Record]:
             f"it is not a table of plain columns ({error}). Give each column one type and its "
             "own name, and each step its own row."
         ) from error
-    yield from read_batches(
-        table.combine_chunks().to_batches(rows_per_block(table.num_columns)), context
-    )
+    batches = table.combine_chunks().to_batches(rows_per_block(table.num_columns))
+    yield from table_reader.read(arrow_blocks(batches, context), context)
 
 
 def rows_per_block(columns: int) -> int:
     return max(256, BLOCK_BYTES // (8 * max(columns, 1)))
 
 
-def read_batches(batches: Iterable[Any], context: Context) -> Iterator[Record]:
-    return table_reader.read(_blocks(batches, context), context)
-
-
-def _blocks(batches: Iterable[Any], context: Context) -> Iterator[ArrowBlock]:
+def arrow_blocks(batches: Iterable[Any], context: Context) -> Iterator[ArrowBlock]:
     done = 0
     for batch in batches:
         if batch.num_rows:

@@ -21,6 +21,34 @@ class Steps(NamedTuple):
         times = None if self.times is None else self.times[rows]
         return Steps(self.values[rows], times, self.codes[rows])
 
+    def unordered(self, edges: Array) -> Array:
+        """For each series between two edges, whether its times ever fall or repeat."""
+        if self.times is None:
+            return np.zeros(len(edges) - 1, bool)
+        stalls = np.append(self.times[1:] <= self.times[:-1], False)
+        stalls[edges[1:] - 1] = False
+        return np.logical_or.reduceat(stalls, edges[:-1])
+
+    def changing_codes(self, edges: Array) -> Array:
+        """For each series between two edges, which columns have more than one code."""
+        changes = np.zeros(self.codes.shape, bool)
+        changes[1:] = self.codes[1:] != self.codes[:-1]
+        changes[edges[:-1]] = False
+        return np.logical_or.reduceat(changes, edges[:-1])
+
+    def is_interleaved(self) -> bool:
+        """Whether the first times each have a row for the same few keys, like several series."""
+        if self.times is None or len(self.times) < 2 or self.times[0] != self.times[1]:
+            return False
+        count = int((self.times != self.times[0]).argmax())
+        if not count or len(self.times) < 2 * count:
+            return False
+        for column in (*self.codes.T, *self.values.T):
+            keys = np.sort(column[: count * min(4, len(column) // count)].reshape(-1, count))
+            if (np.diff(keys) > 0).all() and (keys == keys[0]).all():
+                return True
+        return False
+
 
 def joined(parts: list[Steps]) -> Steps:
     if len(parts) == 1:
@@ -28,35 +56,6 @@ def joined(parts: list[Steps]) -> Steps:
     values, times, codes = zip(*parts, strict=True)
     all_times = None if times[0] is None else np.concatenate(times)
     return Steps(np.concatenate(values), all_times, np.concatenate(codes))
-
-
-def odd_times(times: Array, edges: Array) -> Array:
-    """Marks the series, each between two edges, whose times ever fall or repeat."""
-    stalls = np.append(times[1:] <= times[:-1], False)
-    stalls[edges[1:] - 1] = False
-    return np.logical_or.reduceat(stalls, edges[:-1])
-
-
-def changing_codes(codes: Array, edges: Array) -> Array:
-    """For each series between two edges, which columns do not keep one code."""
-    changes = np.zeros(codes.shape, bool)
-    changes[1:] = codes[1:] != codes[:-1]
-    changes[edges[:-1]] = False
-    return np.logical_or.reduceat(changes, edges[:-1])
-
-
-def take_turns(steps: Steps) -> bool:
-    """Whether the rows of the first times list the same few keys, as several series' rows would."""
-    if steps.times is None or len(steps.times) < 2 or steps.times[0] != steps.times[1]:
-        return False
-    count = int((steps.times != steps.times[0]).argmax())
-    if not count or len(steps.times) < 2 * count:
-        return False
-    for column in (*steps.codes.T, *steps.values.T):
-        keys = np.sort(column[: count * min(4, len(column) // count)].reshape(-1, count))
-        if (np.diff(keys) > 0).all() and (keys == keys[0]).all():
-            return True
-    return False
 
 
 def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
@@ -80,9 +79,8 @@ def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
         cuts = np.array([each.ids(scratch).searchsorted(bounds) for each in stored])
         for starts, stops in pairwise(cuts.T):
             sharing = np.flatnonzero(starts < stops)
-            batch = _by_id(
-                joined([stored[at].read(scratch, starts[at], stops[at]) for at in sharing])
-            )
+            parts = [stored[at].read(scratch, starts[at], stops[at]) for at in sharing]
+            batch = _by_id(joined(parts))
             yield batch, run_edges(batch.codes[:, 0])
 
 

@@ -3,19 +3,19 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
-from mtsindex.io.records import listing
+from mtsindex.io.records import Context, listing
+from mtsindex.io.sources import stem_and_suffix
+from mtsindex.io.tables.blocks import Block
 from mtsindex.io.tables.columns import find_column, folded, given_names
-from mtsindex.io.tables.orientation import IF_ROWS
 
-if TYPE_CHECKING:
-    from mtsindex.io.tables.blocks import Block
+Rows: TypeAlias = Array | slice
 
 _UNIT = r"(_?[\[(].*[\])]|_(s|secs?|seconds|[mun]s|millis|min|utc))?"
 # A "maybe" role is given only if the column's values bear it out: T may be a temperature.
@@ -34,6 +34,50 @@ _NAMES = {
     rf"|.*elapsed.*|.*timestamp.*|(.*_)?time(_.*)?){_UNIT}",
 }
 _LEAST_RAMP = 8  # fewer rows could rise evenly by chance
+_WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
+_VERY_WIDE = 100
+IF_ROWS = option("layout", "rows") + " if each row is a series"
+_LAYOUTS = "Pass " + IF_ROWS + ", or " + option("layout", "columns") + " if each row is a step"
+
+
+def may_hold_rows(context: Context) -> bool:
+    """By the option, or by the way the UCR archive names its files."""
+    if context.options.layout:
+        return context.options.layout == "rows"
+    return stem_and_suffix(context.where)[0].endswith(("_TRAIN", "_TEST"))
+
+
+def holds_rows(block: Block) -> bool:
+    context = block.context
+    if context.options.layout or block.names:
+        return context.options.layout == "rows"
+    if may_hold_rows(context) and block.kind(0) != "time":
+        labels = map(class_label, block.distinct(0)[1])
+        if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
+            return True
+    if block.rows == 1 and block.width > 3 and context.alone:
+        hint = '; with "rows", ' + option("label_column", "none") + " keeps the first number."
+        raise context.error("it has one row. " + _LAYOUTS + hint)
+    if block.width >= _WIDE and context.alone and _looks_like_classes(block):
+        raise context.error("the first column looks like class labels. " + _LAYOUTS + ".")
+    return False
+
+
+def _looks_like_classes(block: Block) -> bool:
+    if any(block.kind(at) != "number" for at in (0, 1)):
+        return False
+    first, second = block.numbers([0, 1]).T
+    if (first % 1).any() or not 1 < len(np.unique(first)) <= block.rows / 2:
+        return False
+    return block.width >= _VERY_WIDE or bool((second % 1 > 0).any())
+
+
+def class_label(text: Any) -> Any:
+    """The archive writes class 2 as 2 or as 2.0000000e+00, by format."""
+    if isinstance(text, str) and re.fullmatch(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return text
 
 
 @lru_cache(4096)
@@ -61,13 +105,12 @@ class Roles:
     counters: list[int] = field(default_factory=list)
 
 
-def find_roles(block: "Block", by_rows: bool) -> Roles:
+def find_roles(block: Block, by_rows: bool) -> Roles:
     """Judge by the options, the header and the first block. `by_rows`: each row is a series."""
     options, roles = block.context.options, Roles()
-    naming = block.names is None and not all(
-        str(each).isdecimal() for each in options.channels or ()
-    )
-    chosen = [] if naming else [_find(block, each, "channels") for each in options.channels or ()]
+    asked = options.channels or ()
+    naming = block.names is None and not all(str(each).isdecimal() for each in asked)
+    chosen = [] if naming else [_find(block, each, "channels") for each in asked]
     given = {
         role: None if wanted == NO_COLUMN else _find(block, wanted, f"{role}_column")
         for role in ("id", "label", "time")
@@ -90,7 +133,7 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
         return found[0] if found else None
 
     roles.id, roles.label = take("id"), take("label")
-    first_series: Array | slice = slice(None)
+    first_series: Rows = slice(None)
     if roles.id is not None and not by_rows:
         codes, ids = block.distinct(roles.id)
         if "id" not in given and len(ids) == block.rows > 1:  # it numbers the rows
@@ -101,19 +144,23 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
             roles.id = None
         else:
             first_series = codes == 0
+
+    def describes_series(at: int, hint: str) -> bool:
+        """Whether the column's name has this hint, and it holds text or one value for a series."""
+        return hints.get(at) == hint and (
+            by_rows or block.kind(at) == "text" or not block.distinct(at)[0][first_series].any()
+        )
+
     if roles.label is None and "label" not in given:
         for at in free:
-            if (by_rows and not block.names and at == 0) or (
-                hints.get(at) == "maybe label"
-                and (by_rows or _could_label(block, at, first_series))
-            ):
+            if (by_rows and not block.names and at == 0) or describes_series(at, "maybe label"):
                 roles.label = free.pop(free.index(at))
                 break
     kinds = {at: "number" if by_rows and not block.names else block.kind(at) for at in free}
     if by_rows:  # an empty column is a step like the others
         kinds |= {at: "number" for at in free if kinds[at] == "gap"}
     for at in free:
-        if hints.get(at) == "maybe metadata" and (by_rows or _could_label(block, at, first_series)):
+        if describes_series(at, "maybe metadata"):
             kinds[at] = "text"  # a subject's number is no measurement
     if "time" in given:
         roles.time = [] if given["time"] is None else [given["time"]]
@@ -140,7 +187,7 @@ def find_roles(block: "Block", by_rows: bool) -> Roles:
     return roles
 
 
-def _remark_on_a_ramp(block: "Block", column: int, first_series: Array | slice) -> None:
+def _remark_on_a_ramp(block: Block, column: int, first_series: Rows) -> None:
     """No list has every language's word for time, and a ramp may be a true channel."""
     steps = np.diff(block.numbers([column])[first_series, 0])
     if len(steps) >= _LEAST_RAMP - 1 and _is_even(steps):
@@ -148,16 +195,12 @@ def _remark_on_a_ramp(block: "Block", column: int, first_series: Array | slice) 
         block.context.note(f"The channel {listing([block.name(column)])} rises evenly. " + fix)
 
 
-def _find(block: "Block", wanted: str | int, keyword: str) -> int:
+def _find(block: Block, wanted: str | int, keyword: str) -> int:
     return find_column(wanted, block.names, block.width, keyword, block.context)
 
 
-def _could_label(block: "Block", column: int, first_series: Array | slice) -> bool:
-    return block.kind(column) == "text" or not block.distinct(column)[0][first_series].any()
-
-
 def _clocks(
-    block: "Block", kinds: dict[int, str], hints: dict[int, str | None], first_series: Array | slice
+    block: Block, kinds: dict[int, str], hints: dict[int, str | None], first_series: Rows
 ) -> list[int]:
     """The columns that tell the time or count the rows, the likeliest first."""
     dated = [at for at, kind in kinds.items() if kind == "time"]
@@ -195,7 +238,7 @@ def _is_even(steps: Array) -> bool:
     return bool(len(steps) and 0 < steps.max() <= 1.1 * steps.min())
 
 
-def _date_and_time(block: "Block", pair: list[int]) -> list[int]:
+def _date_and_time(block: Block, pair: list[int]) -> list[int]:
     """Both columns if one has dates and the other times of day, or else the first."""
     cells = {at: str(block.column(at)[0].as_py()).strip() for at in pair}
     date, time = sorted(pair, key=lambda at: ":" in cells[at])
@@ -204,7 +247,7 @@ def _date_and_time(block: "Block", pair: list[int]) -> list[int]:
     return pair[:1]
 
 
-def _channel_names(block: "Block", channels: list[int], naming: bool) -> tuple[str, ...] | None:
+def _channel_names(block: Block, channels: list[int], naming: bool) -> tuple[str, ...] | None:
     if naming:
         return given_names(len(channels), block.context)
     if block.names is None:

@@ -12,16 +12,8 @@ from mtsindex.io.records import Context, Record, listing, unpadded
 from mtsindex.io.tables.blocks import Block, TextBlock
 from mtsindex.io.tables.cells import exact_number, pa, pc
 from mtsindex.io.tables.columns import field_name
-from mtsindex.io.tables.grouping import (
-    Steps,
-    changing_codes,
-    grouped,
-    joined,
-    odd_times,
-    take_turns,
-)
-from mtsindex.io.tables.orientation import IF_ROWS, class_label, holds_rows
-from mtsindex.io.tables.roles import Roles, find_roles
+from mtsindex.io.tables.grouping import Steps, grouped, joined
+from mtsindex.io.tables.roles import IF_ROWS, Roles, class_label, find_roles, holds_rows
 from mtsindex.io.tables.times import Clock, passes_midnight
 
 _MIDNIGHT = "Times of day pass midnight. Those rows were kept in the file's order."
@@ -97,17 +89,12 @@ class _Table:
             if not typed:  # by now every id is known
                 ids[:], typed = self._typed(ids), True
             values, times, codes = batch
-            changes = changing_codes(codes, edges)
-            odd = np.zeros(len(changes), bool) if times is None else odd_times(times, edges)
+            changes, odd = batch.changing_codes(edges), batch.unordered(edges)
             if self.roles.label is not None:
                 odd |= changes[:, self._coded.index(self.roles.label)]
-            for (start, stop), is_odd, first, changed in zip(
-                pairwise(edges.tolist()),
-                odd.tolist(),
-                codes[edges[:-1]].tolist(),
-                changes.tolist(),
-                strict=True,
-            ):
+            facts = odd.tolist(), codes[edges[:-1]].tolist(), changes.tolist()
+            spans = pairwise(edges.tolist())
+            for (start, stop), is_odd, first, changed in zip(spans, *facts, strict=True):
                 if is_odd:
                     yield from self._runs(self._in_time_order(batch.at(slice(start, stop))), 0)
                 else:
@@ -120,7 +107,7 @@ class _Table:
         elif steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
             self._context.note("The rows of each series were sorted by time.")
             steps = steps.at(np.argsort(steps.times, kind="stable"))
-        if take_turns(steps):
+        if steps.is_interleaved():
             id = self._values[self._coded[0]][steps.codes[0, 0]]
             raise self._context.error(
                 f"the series {id!r} has several rows for each time. Give "
@@ -161,7 +148,7 @@ class _Table:
         if falls.any() and not (times[1:] > times[:-1]).any():
             return True
         again = falls & (times[1:] == times[0])
-        again[:1] |= take_turns(steps)
+        again[:1] |= steps.is_interleaved()
         if again.any():
             problem = "the time starts again, so this may be several series. Name the column that "
             problem += "tells them apart with " + option("id_column=") + ", or pass "

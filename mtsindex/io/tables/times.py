@@ -84,9 +84,8 @@ def passes_midnight(times: Array) -> bool:
 
 
 def _datetimes(cells: list[str], time_format: str) -> Array:
-    parsed = optional("pandas", "io").to_datetime(
-        cells, format=time_format, errors="coerce", utc=True
-    )
+    pandas = optional("pandas", "io")
+    parsed = pandas.to_datetime(cells, format=time_format, errors="coerce", utc=True)
     return np.asarray(parsed.tz_localize(None))
 
 
@@ -99,10 +98,9 @@ def _format_of(cells: list[str], refuse: Refusal) -> str:
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
         return "ISO8601"
     guess = optional("pandas.tseries.api", "io").guess_datetime_format
-    orders = (
-        (False,) if re.match(r"\d{4}", cells[0]) else (True,) if "." in cells[0][:3] else (1, 0)
-    )
-    guesses = [guess(cell, bool(order)) for order in orders for cell in (cells[0], cells[-1])]
+    year_first, dotted = re.match(r"\d{4}", cells[0]), "." in cells[0][:3]
+    day_first = (False,) if year_first else (True,) if dotted else (True, False)
+    guesses = [guess(cell, order) for order in day_first for cell in (cells[0], cells[-1])]
     formats = [each for each in dict.fromkeys(guesses) if each]
     formats = formats or [each for each in _SPREADSHEET_FORMATS if _fits(cells[0], each)]
     if not formats:
