@@ -1,4 +1,9 @@
-"""The `mtsindex` command. A subcommand imports NumPy and Numba only once it runs."""
+"""The `mtsindex` command. Start with `main` below, and then commands/searching.py.
+
+options.py, measures.py, reading.py and where.py turn flags into the library's arguments, and
+output.py and messages.py show its results and errors. To keep `--help` fast, a subcommand imports
+NumPy and Numba only once it runs.
+"""
 
 import atexit
 import gc
@@ -22,7 +27,7 @@ from mtsindex.cli.options import COUNT
 from mtsindex.cli.terminal import printable_lines
 
 _INTERRUPTED = 130  # what a shell reports after SIGINT
-_OBJECTS_A_COLLECTION = 10_000
+_GC_THRESHOLD = 10_000
 
 
 class _Commands(click.Group):
@@ -31,10 +36,10 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as a process of its own.
 
-        Numba's imports make objects by the hundred thousand, and none is garbage. Looking through
-        them, above all at exit, would take a third of a search's time.
+        Importing Numba makes hundreds of thousands of objects, all long-lived. The garbage
+        collector's passes over them, above all at exit, would take a third of a search's time.
         """
-        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        gc.set_threshold(_GC_THRESHOLD)
         atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 

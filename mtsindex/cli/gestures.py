@@ -1,4 +1,4 @@
-"""Generated hand gestures for the demo: the position and velocity of a point tracing a figure."""
+"""Generates gestures for commands/demo.py: the position and velocity of a point on a curve."""
 
 from pathlib import Path
 

@@ -1,7 +1,4 @@
-"""A measure from flags or from a JSON file.
-
-A measure as the flags that ask for it, for the commands that suggest one.
-"""
+"""Builds a command's measure from flags or a JSON file, and writes a measure back as flags."""
 
 import json
 import re
@@ -19,10 +16,10 @@ from mtsindex.cli.options import Decorator, bundle, listed, option, typed_value
 _OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
 
 
-class Chosen(NamedTuple):
+class ChosenMeasure(NamedTuple):
     measure: "mts.Measure"
     threshold: float | None  # from a file that `calibrate` wrote
-    flags: str  # how to ask for it again
+    flags: str  # what follows --measure to give this measure
 
     def limit(self, given: float | None) -> tuple[float | None, str]:
         """The largest distance, from a flag or else from the measure's file, and words for it."""
@@ -31,7 +28,7 @@ class Chosen(NamedTuple):
 
 
 class MeasureFlags:
-    """What was typed. It takes a database to make a measure of it."""
+    """The measure flags as given. Building a measure from them needs the database."""
 
     def __init__(
         self,
@@ -47,7 +44,7 @@ class MeasureFlags:
                 raise click.UsageError("Give --center or --normalize, not both.")
             given["normalize"] = "center"
 
-    def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> Chosen:
+    def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> ChosenMeasure:
         options = self._options(db)
         if self._names:
             saved, threshold = _named(self._names[0])
@@ -55,13 +52,13 @@ class MeasureFlags:
             saved, threshold = mts.measure_to_json(default or _default(db, options)), None
         measure = mts.measure_from_json(saved | options)
         if self._names and _is_file(self._names[0]) and not options:
-            return Chosen(measure, threshold, shell_word(self._names[0]))
-        # A threshold holds only for the very measure that it was calibrated under.
+            return ChosenMeasure(measure, threshold, shell_word(self._names[0]))
+        # A threshold holds only for the exact measure that it was calibrated under.
         if threshold is not None and measure != mts.measure_from_json(saved):
             threshold = None
-        return Chosen(measure, threshold, self._flags(measure))
+        return ChosenMeasure(measure, threshold, self._flags(measure))
 
-    def for_windows(self, db: "mts.Database") -> Chosen:
+    def for_windows(self, db: "mts.Database") -> ChosenMeasure:
         from mtsindex.measures.registry import WINDOW_DEFAULT
 
         return self.one(db, WINDOW_DEFAULT)
@@ -71,7 +68,7 @@ class MeasureFlags:
         return flags_of(measure, self._given.get("scale") == "auto", band_file)
 
     def several(self, db: "mts.Database") -> dict[str, "mts.Measure"] | None:
-        """By name. Each takes those options that it has. None if no flag was given."""
+        """Measures by name, each with those options that it has. None if no flag was given."""
         options = self._options(db)
         if not self._names and not options:
             return None
@@ -94,7 +91,7 @@ class MeasureFlags:
             "channels": lambda text: [_channel(db, each) for each in listed(text)],
             "scale": lambda text: _scale(db, text),
         }
-        options = dict(map(_other, self._others)) | self._given
+        options = dict(map(_name_and_value, self._others)) | self._given
         return options | {key: parsers[key](options[key]) for key in parsers if key in self._given}
 
 
@@ -197,7 +194,7 @@ def _band(text: str) -> Any:
     return measure["band"]
 
 
-def _other(text: str) -> tuple[str, Any]:
+def _name_and_value(text: str) -> tuple[str, Any]:
     name, sign, value = text.partition("=")
     if not sign or name == "name":
         raise click.BadParameter(f"{text!r} is not like weights=raw.", param_hint="--option")

@@ -1,4 +1,4 @@
-"""Opening a database. Only `load` may create one."""
+"""Opens the database, or a Dask client, for a command. Only `load` may create a database."""
 
 from pathlib import Path
 from types import ModuleType

@@ -1,6 +1,6 @@
-"""Results as a table for people, and as JSON or CSV for programs.
+"""Writes the commands' results: as a table, JSON or CSV, or to the files of --save and --plot.
 
-There may be millions of rows, so cells are converted a column at a time, and written in blocks.
+There may be millions of rows, so cells are converted a column at a time, and written in chunks.
 """
 
 import csv
@@ -23,7 +23,7 @@ from mtsindex.io.spreadsheet import header_with, safe_cell
 
 Row: TypeAlias = Sequence[Any]
 
-_ROWS_A_BLOCK = 4096
+_CHUNK_ROWS = 4096
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _PLAIN_TYPES = frozenset({str, int, float, bool, type(None)})
 
@@ -70,23 +70,23 @@ def write_json(value: Any) -> None:
     click.echo(json_text(value))
 
 
-def write_long_json(head: Mapping[str, Any], name: str, blocks: Iterable[list[Any]]) -> None:
-    """`head` with one more key, whose list is never held whole. No block may be empty."""
+def write_long_json(head: Mapping[str, Any], name: str, chunks: Iterable[list[Any]]) -> None:
+    """`head` with one more key, whose list is never held whole. No chunk may be empty."""
     click.echo(json_text({**head, name: []}).removesuffix("]}"), nl=False)
-    for at, block in enumerate(blocks):
-        click.echo(", " * bool(at) + json_text(block)[1:-1], nl=False)
+    for at, chunk in enumerate(chunks):
+        click.echo(", " * bool(at) + json_text(chunk)[1:-1], nl=False)
     click.echo("]}")
 
 
-def in_blocks(rows: Iterable[Any]) -> Iterator[list[Any]]:
+def in_chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:
     pending = iter(rows)
-    while block := list(islice(pending, _ROWS_A_BLOCK)):
-        yield block
+    while chunk := list(islice(pending, _CHUNK_ROWS)):
+        yield chunk
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    for block in in_blocks(lines):
-        click.echo("\n".join(block), color=True)  # or click would cut parts out of labels
+    for chunk in in_chunks(lines):
+        click.echo("\n".join(chunk), color=True)  # or click would cut parts out of labels
 
 
 def _plain_columns(rows: Iterable[Row]) -> Iterator[Sequence[Any]]:
@@ -97,15 +97,15 @@ def _plain_columns(rows: Iterable[Row]) -> Iterator[Sequence[Any]]:
 def write_csv(rows: Iterable[Row]) -> None:
     is_terminal = sys.stdout.isatty()
 
-    def defused(column: Sequence[Any]) -> Sequence[Any]:
+    def made_safe(column: Sequence[Any]) -> Sequence[Any]:
         texts = [each for each in set(column) if isinstance(each, str)]
         safe = {text: safe_cell(printable(text) if is_terminal else text) for text in texts}
         return [*map(safe.get, column, column)] if safe else column
 
-    for block in in_blocks(rows):
+    for chunk in in_chunks(rows):
         lines: list[str] = []
         writer = csv.writer(SimpleNamespace(write=lines.append))
-        writer.writerows(zip(*map(defused, _plain_columns(block)), strict=True))
+        writer.writerows(zip(*map(made_safe, _plain_columns(chunk)), strict=True))
         write_lines([line.removesuffix("\r\n") for line in lines])
 
 

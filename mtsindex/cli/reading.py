@@ -1,4 +1,4 @@
-"""The options of `mts.read` as flags, and queries from files."""
+"""The options of `mts.read` as flags, and the reading of queries for `search` and `find`."""
 
 import io
 import sys
@@ -95,7 +95,7 @@ def column_choices(db: "mts.Database", measure: "mts.Measure") -> Choices:
     return [list(names), chosen] if is_part else [list(names)]
 
 
-def lacking_channel(error: "mts.InputError") -> "mts.InputError":
+def as_missing_channel(error: "mts.InputError") -> "mts.InputError":
     """Reword an error about the option `channels`, when the command and not the user passed it."""
     from mtsindex.errors import Message, Option
 
@@ -163,4 +163,4 @@ def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "m
             return mts.read(given, channels=channels, **options)
         except mts.InputError as error:
             refusals.append(error)
-    raise lacking_channel(refusals[0])
+    raise as_missing_channel(refusals[0])

@@ -1,7 +1,7 @@
-"""Rows of delimited text, read as they arrive.
+"""Reads rows of delimited text as they arrive, for `mtsindex watch`.
 
-The first rows settle the dialect and the columns, by the rules for files. After them, each read
-takes whatever has come, so a slow stream is never kept waiting and a fast one goes in blocks.
+The first rows decide the dialect and the columns, by the rules for files. After them, each read
+takes whatever has come, so a slow stream is never kept waiting and a fast one goes in chunks.
 """
 
 import codecs
@@ -14,18 +14,18 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.cli.reading import column_choices, in_stored_order, lacking_channel
+from mtsindex.cli.reading import as_missing_channel, column_choices, in_stored_order
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, listing
-from mtsindex.io.tables.blocks import TextBlock
 from mtsindex.io.tables.cells import kind_of, strings
+from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.columns import folded
 from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect, split
 from mtsindex.io.tables.roles import Roles, find_roles
 
 Line: TypeAlias = tuple[int, str]  # with its number
-Chunk: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any
+Parsed: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any
 
 FIRST_ROWS = 12
 _READ_BYTES = 1 << 19
@@ -36,7 +36,7 @@ _DIGIT = re.compile(r"\d")
 
 
 class RowReader:
-    """Iterate for chunks. A bad row goes to `skip`, or is raised after the rows before it."""
+    """Iterate for parsed rows. A bad row goes to `skip`, or is raised after the rows before it."""
 
     def __init__(
         self,
@@ -53,19 +53,19 @@ class RowReader:
         where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
         self._context = Context(where, Options.of(reading), {})
 
-    def __iter__(self) -> Iterator[Chunk]:
-        batches, head = self._batches(), list[Line]()
-        for batch in batches:
-            head += batch
+    def __iter__(self) -> Iterator[Parsed]:
+        reads, head = self._new_lines(), list[Line]()
+        for lines in reads:
+            head += lines
             rows = sum(bool(_DIGIT.search(text)) for _, text in head)
             if rows >= FIRST_ROWS or len(head) >= HEAD_LINES:
                 break
         if head:
-            yield from self._chunks(self._settle(head))
-        for batch in batches:
-            yield from self._chunks(batch)
+            yield from self._parse_lines(self._read_head(head))
+        for lines in reads:
+            yield from self._parse_lines(lines)
 
-    def _batches(self) -> Iterator[list[Line]]:
+    def _new_lines(self) -> Iterator[list[Line]]:
         """The lines that each read completes, without empty ones and those to pass over."""
         options = self._context.options
         # A byte that does not decode spoils only its own row, as line noise would.
@@ -93,7 +93,7 @@ class RowReader:
                 problem = f"it has over {_LONGEST_LINE:,} characters. End each row with a new line."
                 raise self._context.error(problem, f"line {done + 1}")
 
-    def _settle(self, head: list[Line]) -> list[Line]:
+    def _read_head(self, head: list[Line]) -> list[Line]:
         """Work out the dialect and the columns' roles, and return the lines of data."""
         start = 0
         while True:
@@ -108,7 +108,9 @@ class RowReader:
                     raise
                 self._skip(error)
                 start = 1
-        self._above = {text for text in texts[: dialect.first] if any(map(str.isalpha, text))}
+        self._header_lines = {
+            text for text in texts[: dialect.first] if any(map(str.isalpha, text))
+        }
         data = head[start + dialect.first :]
         sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
         roles = self._roles(sample or data[:1])
@@ -127,7 +129,7 @@ class RowReader:
         def roles_with(**more: Any) -> Roles:
             # A stream is one series, whatever other columns it has.
             options = Options.of(self._reading | {"id_column": "none"} | more)
-            return find_roles(self._block(sample, Context(self._context.where, options, {})), False)
+            return find_roles(self._chunk(sample, Context(self._context.where, options, {})), False)
 
         choices, names = self._choices, self._dialect.names
         if "channels" in self._reading:
@@ -143,7 +145,7 @@ class RowReader:
         try:
             return roles_with(channels=(fitting or choices)[0])
         except mts.InputError as error:
-            raise lacking_channel(error) from error
+            raise as_missing_channel(error) from error
 
     def _has_all_cells(self, line: Line) -> bool:
         try:
@@ -164,40 +166,42 @@ class RowReader:
             raise self._context.error(problem, f"line {number}")
         return cells[:width]
 
-    def _block(self, lines: list[Line], context: Context) -> TextBlock:
+    def _chunk(self, lines: list[Line], context: Context) -> TextChunk:
         cells = strings([cell for line in lines for cell in self._cells(line)])
         numbers, dialect = [number for number, _ in lines], self._dialect
-        return TextBlock(cells, dialect.width, numbers, dialect.names, dialect.decimal, context)
+        return TextChunk(cells, dialect.width, numbers, dialect.names, dialect.decimal, context)
 
-    def _chunks(self, lines: list[Line]) -> Iterator[Chunk]:
-        """Halving finds the bad rows, so what is reported does not depend on how rows arrive."""
+    def _parse_lines(self, lines: list[Line]) -> Iterator[Parsed]:
+        """Bad rows are found by bisection, so errors do not depend on how the rows arrived."""
         # The header comes again where files are joined, or a device restarts.
-        lines = [line for line in lines if line[1] not in self._above and line[1][:2] != "# "]
+        lines = [
+            line for line in lines if line[1] not in self._header_lines and line[1][:2] != "# "
+        ]
         if not lines:
             return
         try:
-            chunk = self._parsed(lines)
+            parsed = self._parse_all(lines)
         except mts.InputError as error:
             if len(lines) > 1:
-                yield from self._chunks(lines[: len(lines) // 2])
-                yield from self._chunks(lines[len(lines) // 2 :])
+                yield from self._parse_lines(lines[: len(lines) // 2])
+                yield from self._parse_lines(lines[len(lines) // 2 :])
             elif self._skip:
                 self._skip(error)
             else:
                 hint = " To go on past such rows: --skip-bad-rows."
                 raise mts.InputError(error.message + hint) from None
         else:
-            yield chunk
+            yield parsed
 
-    def _parsed(self, lines: list[Line]) -> Chunk:
-        block = self._block(lines, self._context)
-        values = block.numbers(self._channels)
+    def _parse_all(self, lines: list[Line]) -> Parsed:
+        chunk = self._chunk(lines, self._context)
+        values = chunk.numbers(self._channels)
         if len(bad := np.argwhere(~(np.abs(values) <= _LARGEST_VALUE))):
             row, channel = bad[0]
             problem = "missing" if np.isnan(values[row, channel]) else "too large"
-            raise block.error(row, self._channels[channel], f"the value is {problem}")
-        parts = [[cell.strip() for cell in block.column(at).to_pylist()] for at in self._time]
+            raise chunk.error(row, self._channels[channel], f"the value is {problem}")
+        parts = [[cell.strip() for cell in chunk.column(at).to_pylist()] for at in self._time]
         for row, cell in enumerate(parts[0] if parts else ()):
             if cell.isalpha() and kind_of(cell) == "text":  # such as a last row of totals
-                raise block.error(row, self._time[0], f"{cell!r:.60} is not a time")
+                raise chunk.error(row, self._time[0], f"{cell!r:.60} is not a time")
         return values, [" ".join(cells) for cells in zip(*parts, strict=True)]

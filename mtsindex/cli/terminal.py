@@ -1,4 +1,4 @@
-"""Text and progress for a person at a terminal."""
+"""Prints the commands' text and progress bars, with control characters escaped."""
 
 import sys
 from collections.abc import Callable, Iterator

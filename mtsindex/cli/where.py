@@ -1,4 +1,4 @@
-"""`--where`, as people type it or as JSON.
+"""Turns the commands' `--where`, typed as a condition or as JSON, into a filter.
 
 Typed text has no type, so `label=1` looks for the text "1" and for the number 1.
 """
@@ -21,7 +21,7 @@ from mtsindex.cli.terminal import printable
 
 Filter: TypeAlias = dict[str, Any]
 
-_ITEMS_FILTERED_A_READ = 200
+_FILTERED_PER_READ = 200  # filtering about this many items costs as much as reading one
 _CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|>=|<=|=|>|<)\s*(.*?)\s*", re.DOTALL)
 _QUOTED = re.compile(r"""(["'])(.*)\1""", re.DOTALL)
 _ORDERS = {
@@ -90,7 +90,7 @@ def _typed(db: "mts.Database", text: str) -> Filter:
     if sign in _ORDERS:
         return _in_order(db, field, sign, value)
     texts = [value] if _QUOTED.fullmatch(value) else [value, *listed(value)]
-    values = [reading for each in dict.fromkeys(texts) for reading in _readings(each)]
+    values = [typed for each in dict.fromkeys(texts) for typed in _possible_values(each)]
     return {field: {"$nin" if sign == "!=" else "$in": values}}
 
 
@@ -98,7 +98,7 @@ def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
     name, holds = _ORDERS[sign]
     number = _number(value)
     if number is None:
-        return {"$or": [{field: {name: reading}} for reading in _readings(value)]}
+        return {"$or": [{field: {name: typed}} for typed in _possible_values(value)]}
     # Labels from files are text, in whose order "10" would come before "3".
     texts = _possible_numerals(db, field)
     passing = [text for text in texts if (own := _number(text)) is not None and holds(own, number)]
@@ -106,15 +106,14 @@ def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
 
 
 def _possible_numerals(db: "mts.Database", field: str) -> set[str]:
-    """The field's distinct texts, less most of those that cannot spell a number."""
+    """The field's distinct texts, without most of those that cannot spell a number."""
     # In ASCII, spaces, signs, the point and the digits all come before the colon.
     possible = {"$or": [{field: {"$gte": "", "$lt": ":"}}, {field: {"$gte": "\x80"}}]}
     if field == "id":
         return {str(item.id) for item in db.listing(possible)}
     texts: set[str] = set()
     while True:  # each round leaves out those seen, so few labels need few items read
-        # Filtering costs about as much as reading a small share of the items.
-        most = max(len(db) // _ITEMS_FILTERED_A_READ, 4 * len(texts), 100)
+        most = max(len(db) // _FILTERED_PER_READ, 4 * len(texts), 100)
         items = islice(db.listing({"$and": [possible, {field: {"$nin": list(texts)}}]}), most)
         values = [item.label if field == "label" else item.metadata[field] for item in items]
         texts.update(values)
@@ -130,8 +129,8 @@ def _number(text: str) -> float | None:
     return None
 
 
-def _readings(text: str) -> list[Any]:
-    """All that the text could stand for. In quotes, it is only text."""
+def _possible_values(text: str) -> list[Any]:
+    """Every value that the text could stand for. In quotes, it is only text."""
     if quoted := _QUOTED.fullmatch(text):
         return [quoted[2]]
     if (number := _number(text)) is not None:

@@ -1,8 +1,6 @@
-"""Files and frames in, files out.
+"""Reads files and frames as series, and writes exports. Start with reading.py or writing.py.
 
-`sources` finds the files, a reader for each format turns one into `Record`s, and `stream` gives
-those their ids, labels and channel order. `read` collects that stream and `load` stores it.
-
-Text (`delimited`) and Arrow (`frames`, `parquet`) both come to `tables` as `blocks`, whose columns
-get their `roles`. `write` copies items into `staging`, and a format's writer reads them from there.
+Reading: sources.py lists the files, formats/detection.py picks a reader for each, the reader
+yields `Record`s (records.py), and stream.py gives those their ids, labels and channel order.
+tables/ reads CSV, frames and Parquet tables. formats/ has the other readers, and the writers.
 """

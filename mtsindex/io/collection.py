@@ -1,4 +1,4 @@
-"""Series with all that belongs to them, outside a database."""
+"""`Collection`, the series in memory that `mts.read` returns and `mts.write` accepts."""
 
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ Array: TypeAlias = NDArray[Any]
 class Collection:
     """Series as (time, channel) arrays. `ids`, `labels`, `metadata` and `times` have an entry each.
 
-    `account` says in words what was read, and which columns became what. To build a collection
+    `account` says what was read, and how each column was used. To build a collection
     for `write`, give `series` and whichever of the others you have.
     """
 

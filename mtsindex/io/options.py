@@ -1,4 +1,4 @@
-"""The options of `read` and `load`. docs/files.md says what each settles."""
+"""The checked options of `read` and `load` (reading.py). docs/files.md explains each."""
 
 import codecs
 from collections.abc import Sequence

@@ -1,7 +1,4 @@
-"""Files into memory.
-
-Files into a database.
-"""
+"""`mts.read` and `mts.load`, which collect or store the records that stream.py yields."""
 
 import re
 from collections import deque
@@ -19,14 +16,14 @@ from mtsindex.io.options import Options
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 
-_RECENT_ITEMS = 10_000  # more than the database checks at once
+_RECENT_ITEMS = 10_000  # whose files are kept for errors; more than `add` checks at once
 
 
 def read(source: Any, **options: Any) -> Collection:
     """Read a file, folder, glob, list of paths, frame or open file. Gaps come back as NaN.
 
-    The formats are CSV and its kin, Parquet, .ts, UCR text, .arff, .npy and .npz. What a file
-    leaves open is an InputError that names the option to pass:
+    The formats are CSV and other delimited text, Parquet, .ts, UCR text, .arff, .npy and .npz. A
+    file that can be read in two ways raises an InputError that names the option to pass:
 
     - Columns, by name or counted from 1: `id_column`, `time_column`, `label_column` (each may be
       "none") and `channels`.
@@ -48,7 +45,7 @@ def read(source: Any, **options: Any) -> Collection:
 
 
 class Loaded(NamedTuple):
-    """The ids of the new items, and in words what was read and which columns became what."""
+    """The ids of the new items, and a text that says what was read and how each column was used."""
 
     ids: Array
     account: str
@@ -75,9 +72,9 @@ def load(
     if replace:
         check_replaceable(feed.first)
     store = db.upsert if replace and feed.first else db.add
-    with feed.columns() as (series, companions):
-        companions["channel_names"] = stream.names
-        ids = store(series, missing=missing, progress=progress, **companions)
+    with feed.columns() as (series, keywords):
+        keywords["channel_names"] = stream.names
+        ids = store(series, missing=missing, progress=progress, **keywords)
     return Loaded(ids, stream.account())
 
 
@@ -91,7 +88,7 @@ def check_replaceable(first: Record | None) -> None:
 
 
 class Feed:
-    """A stream as the arguments of a write. Making one reads the `first` record, if any."""
+    """Turns a stream into the arguments of `Database.add`. It reads the `first` record at once."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._records = stream, iter(stream)
@@ -99,7 +96,7 @@ class Feed:
 
     @contextmanager
     def columns(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:
-        """The series, and their companions by name. A refusal within the block names its file."""
+        """The series, and the other arguments of `add`. Errors from `add` gain a file name."""
         head = [self.first] if self.first else []
         queues: dict[str, deque[Any]] = {name: deque() for name in ("labels", "metadata", "times")}
         if self.first and self.first.key is not None:
@@ -125,16 +122,16 @@ class Feed:
         except InputError as error:
             if reader_failed:
                 raise
-            raise type(error)(_explained(error.message, dict(origins))) from error
+            raise type(error)(_with_file_and_advice(error.message, dict(origins))) from error
 
 
 def _drained(queue: deque[Any]) -> Iterator[Any]:
-    """The database asks for an item's companions only after its series, which queues them."""
+    """The database asks for an item's label, id and so on only after its series."""
     while queue:
         yield queue.popleft()
 
 
-def _explained(message: str, origins: dict[int, str]) -> str:
+def _with_file_and_advice(message: str, origins: dict[int, str]) -> str:
     """The database counts items, but the user knows files and the options of `load`."""
     if (item := re.search(r"\b[Ii]tems? (\d+)", message)) and int(item[1]) in origins:
         message = f"{origins[int(item[1])]}: " + message
@@ -145,7 +142,7 @@ def _explained(message: str, origins: dict[int, str]) -> str:
 
 
 def interpolated(values: Array, name: object) -> Array:
-    """The series with its gaps filled as `Database.add` fills them. `name` goes into errors."""
+    """A query with its gaps filled as `Database.add` fills them. `name` goes into errors."""
     if not np.isnan(values).any():
         return values
     with mts.open(None) as scratch:

@@ -1,7 +1,4 @@
-"""What every reader is given, and what it yields.
-
-Scratch space for what may not fit in memory, and the batches in which it is read back.
-"""
+"""What all readers share: the `Context` they take, the `Record`s they yield, scratch files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,8 +11,8 @@ from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
 
-MAX_NOTES = 12
-BLOCK_BYTES = 4 << 20  # files are parsed in pieces of about this size
+MAX_REMARKS = 12  # in an account
+CHUNK_BYTES = 4 << 20  # how much of a file is parsed at once: fewer calls against more memory
 
 
 @dataclass(slots=True)
@@ -30,7 +27,7 @@ class Record:
     times: Array | None = None
     names: tuple[str, ...] | None = None
     start: int = 0  # the number of its first step in the whole series
-    continues: bool = False  # it carries on where the record before it stopped
+    continues: bool = False  # it is the next piece of the previous record's series
     exported: bool = False  # `write` wrote it, so nothing is added to it
 
 
@@ -40,14 +37,14 @@ class Context:
 
     where: str
     options: Options
-    notes: dict[str, None]
+    remarks: dict[str, None]
     alone: bool = True  # no other file is read with it
     refuse_gaps: bool = False
     is_table: bool = False  # a table's reader picks the channels itself, from all its columns
 
-    def note(self, remark: str) -> None:
-        if len(self.notes) < MAX_NOTES:
-            self.notes[remark] = None
+    def remark(self, text: str) -> None:
+        if len(self.remarks) < MAX_REMARKS:
+            self.remarks[text] = None
 
     def error(self, problem: str, place: str = "") -> InputError:
         return InputError(f"{self.where}{', ' if place else ''}{place}: " + problem)
@@ -62,7 +59,7 @@ def unpadded(values: Array) -> Array:
 
 
 def listing(names: Sequence[object], most: int = 24) -> str:
-    """Names for a message. Those with control characters are escaped, for a terminal's sake."""
+    """Names for a message. Those with control characters are escaped, to protect terminals."""
     texts = [str(name)[:80] for name in names[:most]]
     shown = ", ".join(text if text.isprintable() else repr(text) for text in texts)
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
@@ -70,7 +67,7 @@ def listing(names: Sequence[object], most: int = 24) -> str:
 
 def spool() -> IO[bytes]:
     """Scratch space: in memory while it is small, and then in the system's temporary folder."""
-    return SpooledTemporaryFile(4 * BLOCK_BYTES)
+    return SpooledTemporaryFile(4 * CHUNK_BYTES)
 
 
 def run_edges(rising: Array) -> Array:
@@ -78,6 +75,6 @@ def run_edges(rising: Array) -> Array:
     return np.flatnonzero(np.diff(rising, prepend=-1, append=-1))
 
 
-def batch_edges(sizes: Array, nbytes: int) -> Array:
+def edges_by_size(sizes: Array, nbytes: int) -> Array:
     """The edges of runs that each hold about `nbytes`, or one entry if that is larger."""
     return run_edges((sizes.cumsum() - sizes) // nbytes)

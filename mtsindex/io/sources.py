@@ -1,4 +1,4 @@
-"""Which files a source stands for, what each is called, and the labels that their paths give."""
+"""Lists the files that a `source` argument stands for, with names and labels, for stream.py."""
 
 import glob
 import os
@@ -14,7 +14,7 @@ from mtsindex.io.records import listing
 
 # Where a folder holds the same data in several formats, the earliest of these is read.
 SUFFIXES = ("parquet", "pq", "ts", "npz", "npy", "tsv", "csv", "tsd", "arff", "txt", "dat", "")
-_VAGUE_SUFFIXES = ("txt", "dat", "")
+_GENERIC_SUFFIXES = ("txt", "dat", "")
 _NOT_RECORDINGS = re.compile(
     r"(read_?me|licen[cs]e|changelog|citation)\b.*|labels|metadata|manifest|annotations", re.I
 )
@@ -23,7 +23,7 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _NUMBERING = re.compile(r"[-_ .]?[\d(][-\d_ .()]*(?<=[\d)])$|^\d+[-_ .]+(?=\D+$)")
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """`content` is a path as text, an open file or a frame. `name` goes into ids and metadata."""
 
     content: Any
@@ -31,12 +31,12 @@ class Source(NamedTuple):
     label: str | None = None
 
 
-def find_sources(source: Any, label_from: str | None, note: Callable[[str], None]) -> list[Source]:
+def find_files(source: Any, label_from: str | None, note: Callable[[str], None]) -> list[InputFile]:
     if hasattr(type(source), "columns"):
-        return [Source(source, "frame")]
+        return [InputFile(source, "frame")]
     if hasattr(source, "read"):
         name = getattr(source, "filename", None) or getattr(source, "name", None)
-        found = [Source(source, Path(name).name if isinstance(name, str) and name else "input")]
+        found = [InputFile(source, Path(name).name if isinstance(name, str) and name else "input")]
         return _labelled(found, label_from)
     listed = isinstance(source, Iterable) and not isinstance(source, str | bytes)
     paths = list(source) if listed else [source]
@@ -54,7 +54,7 @@ def find_sources(source: Any, label_from: str | None, note: Callable[[str], None
     # The folder's own name is kept, so that day1/a.csv and day2/a.csv can share a database.
     base = root if every == [str(_absolute(Path(paths[0])))] else root.parent
     cut = len(str(base).rstrip(os.sep)) + 1
-    found = [Source(file, file[cut:].replace(os.sep, "/")) for file in every]
+    found = [InputFile(file, file[cut:].replace(os.sep, "/")) for file in every]
     return _labelled(found, label_from)
 
 
@@ -77,7 +77,7 @@ def _expand(path: Path, skipped: list[str]) -> tuple[Path, list[str]]:
         root = _absolute(Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts)))
     else:
         raise InputError(f"{path} does not exist. Check the path.")
-    files = _data_files(sorted(set(matches), key=_natural), path.suffix[1:].lower(), skipped)
+    files = _data_files(sorted(set(matches), key=_natural_key), path.suffix[1:].lower(), skipped)
     if not files:
         raise InputError(
             f"{path} has no data files. They end in .{', .'.join(SUFFIXES[:-1])}; "
@@ -104,7 +104,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$", "__MACOSX", "__pycache__")) or name.endswith(".mts")
 
 
-def _natural(path: str) -> list[Any]:
+def _natural_key(path: str) -> list[Any]:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", path))]
 
 
@@ -124,11 +124,11 @@ def _data_files(files: list[str], asked_suffix: str, skipped: list[str]) -> list
         if suffix in ranks and not _NOT_RECORDINGS.fullmatch(stem)
     ]
     counts = Counter(suffix for _, _, suffix in candidates)
-    plain = sum(count for suffix, count in counts.items() if suffix not in _VAGUE_SUFFIXES)
+    plain = sum(count for suffix, count in counts.items() if suffix not in _GENERIC_SUFFIXES)
     best: dict[tuple[str, str], str] = {}
     for file, stem, suffix in sorted(candidates, key=lambda each: ranks[each[2]]):
-        rivals = plain if suffix else len(candidates) - counts[""]
-        if suffix not in _VAGUE_SUFFIXES or counts[suffix] > rivals:
+        others = plain if suffix else len(candidates) - counts[""]
+        if suffix not in _GENERIC_SUFFIXES or counts[suffix] > others:
             first = best.setdefault((file.rpartition(os.sep)[0], stem), file)
             if first != file and parts[first][1] == suffix:  # a.csv and a.CSV are two files
                 best[file, ""] = file
@@ -137,17 +137,17 @@ def _data_files(files: list[str], asked_suffix: str, skipped: list[str]) -> list
     return [file for file in files if file in kept]
 
 
-def _labelled(sources: list[Source], label_from: str | None) -> list[Source]:
-    paths = [each.content if isinstance(each.content, str) else each.name for each in sources]
+def _labelled(files: list[InputFile], label_from: str | None) -> list[InputFile]:
+    paths = [each.content if isinstance(each.content, str) else each.name for each in files]
     folders = [path.rpartition(os.sep)[0].rpartition(os.sep)[2] for path in paths]
     names = [_NUMBERING.sub("", stem_and_suffix(path)[0]) for path in paths]
     if label_from is None:
-        nested = any(each.name.count("/") > 1 for each in sources)
+        nested = any(each.name.count("/") > 1 for each in files)
         label_from = _likely_labels(set(folders) if nested else set(), set(names))
     if label_from == "none":
-        return sources
+        return files
     labels = folders if label_from == "folder" else names
-    return [each._replace(label=label or None) for each, label in zip(sources, labels, strict=True)]
+    return [each._replace(label=label or None) for each, label in zip(files, labels, strict=True)]
 
 
 def _likely_labels(folders: set[str], names: set[str]) -> str:
@@ -155,7 +155,7 @@ def _likely_labels(folders: set[str], names: set[str]) -> str:
     kinds = {_NUMBERING.sub("", folder).casefold() for folder in folders}
     numbered = len(kinds) == 1 and all(folder[-1].isdigit() for folder in folders)
     sessions = numbered and not kinds & {"", "class", "label"}
-    telling = len(names) > 1 and not {name.casefold() for name in names} <= _SPLITS
-    if telling and (sessions or kinds <= _SPLITS):
+    names_differ = len(names) > 1 and not {name.casefold() for name in names} <= _SPLITS
+    if names_differ and (sessions or kinds <= _SPLITS):
         return "name"
     return "none" if kinds <= _SPLITS else "folder"

@@ -1,4 +1,4 @@
-"""Results as CSV that is safe to open in a spreadsheet."""
+"""Makes CSV safe to open in a spreadsheet, for cli/output.py and web/views.py."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The items of a source, one at a time, with their ids, labels and channels made uniform."""
+"""Yields the records of all files with uniform ids, labels and channels, for reading.py."""
 
 import copy
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,8 @@ import numpy as np
 from mtsindex.errors import InputError, Message, option
 from mtsindex.io.formats.detection import records_of
 from mtsindex.io.options import Options
-from mtsindex.io.records import MAX_NOTES, Context, Record, listing
-from mtsindex.io.sources import Source, find_sources
+from mtsindex.io.records import MAX_REMARKS, Context, Record, listing
+from mtsindex.io.sources import InputFile, find_files
 from mtsindex.io.tables.columns import find_column, given_names, places
 
 
@@ -21,7 +21,7 @@ class Remarks(NamedTuple):
     series: int
     names: tuple[str, ...] | None
     path_labels: dict[str, None]
-    notes: dict[str, None]
+    lines: dict[str, None]
 
 
 class Stream:
@@ -33,9 +33,9 @@ class Stream:
 
     def __init__(self, source: Any, options: Options, *, refuse_gaps: bool = False) -> None:
         self._options, self._refuse_gaps = options, refuse_gaps
-        self._notes: dict[str, None] = {}
-        self._sources = find_sources(source, options.label_from, self._notes.setdefault)
-        self._alone = len(self._sources) == 1  # a lone file is read differently
+        self._remarks: dict[str, None] = {}
+        self._files = find_files(source, options.label_from, self._remarks.setdefault)
+        self._alone = len(self._files) == 1  # a lone file is read differently
         self._count, self._path_labels = 0, dict[str, None]()
         self._is_part = False
         self._ids, self._reference = options.ids, "the database"
@@ -46,10 +46,10 @@ class Stream:
 
     def __iter__(self) -> Iterator[Record]:
         alone, window = self._alone, self._options.window
-        for source in self._sources:
-            where = source.content if isinstance(source.content, str) else source.name
-            context = Context(where, self._options, self._notes, alone, self._refuse_gaps)
-            records = records_of(source.content, context)
+        for file in self._files:
+            where = file.content if isinstance(file.content, str) else file.name
+            context = Context(where, self._options, self._remarks, alone, self._refuse_gaps)
+            records = records_of(file.content, context)
             if window:
                 records = _windows(records, window, self._options.step or window, context)
             for record in records:
@@ -57,7 +57,7 @@ class Stream:
                 if self._options.channels and not context.is_table:
                     _pick_channels(record, context)
                 self._match_channels(record, context)
-                self._identify(record, source, alone)
+                self._identify(record, file, alone)
                 self._count += 1
                 yield record
         if window and not self._count and not self._is_part:
@@ -66,30 +66,30 @@ class Stream:
 
     def contents(self) -> list[Any]:
         """The path of each file, in order."""
-        return [source.content for source in self._sources]
+        return [file.content for file in self._files]
 
     def part(self, positions: Iterable[int]) -> Self:
-        """Some of the files, to read elsewhere once a first item has settled ids and channels."""
+        """A stream of some files, for a Dask worker. An item must have fixed ids and channels."""
         part = copy.copy(self)
-        part._sources, part._is_part = [self._sources[at] for at in positions], True
-        part._count, part._path_labels, part._notes = 0, {}, {}
+        part._files, part._is_part = [self._files[at] for at in positions], True
+        part._count, part._path_labels, part._remarks = 0, {}, {}
         return part
 
     def remarks(self) -> Remarks:
-        return Remarks(self._count, self.names, self._path_labels, self._notes)
+        return Remarks(self._count, self.names, self._path_labels, self._remarks)
 
     def take_in(self, parts: list[Remarks]) -> None:
-        """Make the account that of these parts, which together have all the files."""
+        """Build the account from the remarks of parts that together cover all the files."""
         self._count = sum(part.series for part in parts)
         for part in parts:
             self.names = self.names or part.names
             self._path_labels |= part.path_labels
-            self._notes |= part.notes
-        self._notes = dict.fromkeys(list(self._notes)[:MAX_NOTES])
+            self._remarks |= part.lines
+        self._remarks = dict.fromkeys(list(self._remarks)[:MAX_REMARKS])
 
     def account(self) -> str:
-        files = len(self._sources)
-        origin = listing([self._sources[0].name]) if files == 1 else f"{files:,} files"
+        files = len(self._files)
+        origin = listing([self._files[0].name]) if files == 1 else f"{files:,} files"
         lines = [f"Read {self._count:,} series from {origin}."]
         if self._count:
             lines.append(f"Channels: {listing(self.names or [f'{self.channels}, unnamed'])}.")
@@ -97,7 +97,7 @@ class Stream:
             labels = listing(list(self._path_labels), 6)
             flag = option("label_from=")
             lines.append("Labels from the paths (" + flag + f" changes this): {labels}.")
-        return Message(lines[0], *("\n" + line for line in [*lines[1:], *self._notes]))
+        return Message(lines[0], *("\n" + line for line in [*lines[1:], *self._remarks]))
 
     def _match_channels(self, record: Record, context: Context) -> None:
         names, count = record.names, record.values.shape[1]
@@ -116,17 +116,17 @@ class Stream:
             )
         self.names = self.names or names
 
-    def _identify(self, record: Record, source: Source, alone: bool) -> None:
+    def _identify(self, record: Record, file: InputFile, alone: bool) -> None:
         window, key = self._options.window, record.key
         if self._ids is None:
             self._ids = self._id_style(record, alone)
         is_recording = key is None or (record.key_is_id and not record.exported)
         takes_label = record.label is None and (is_recording or self._options.label_from)
-        if takes_label and source.label is not None:
-            record.label = source.label
-            self._path_labels[source.label] = None
+        if takes_label and file.label is not None:
+            record.label = file.label
+            self._path_labels[file.label] = None
         if window or not (record.exported or self._ids == "own"):
-            record.metadata.setdefault("source", source.name)
+            record.metadata.setdefault("source", file.name)
         if window:
             record.metadata["start"] = record.start
         if key is not None and self._ids != "own" and (window or record.key_is_id):
@@ -134,11 +134,11 @@ class Stream:
         if self._ids == "numbers":
             record.key = None
         elif self._ids == "names" or not record.key_is_id:
-            parts = [source.name, key, record.start if window else None]
+            parts = [file.name, key, record.start if window else None]
             record.key = ":".join(str(part) for part in parts if part is not None)
 
     def _id_style(self, first: Record, alone: bool) -> str:
-        """Ids that the source states are kept. Otherwise they follow those of the database."""
+        """Ids that the file states are kept. Otherwise they follow those of the database."""
         whole = not self._options.window
         # Files that each count their own series from 1 would clash.
         if whole and first.key_is_id and (alone or first.exported or self._options.id_column):
@@ -172,7 +172,7 @@ def _windows(records: Iterator[Record], size: int, step: int, context: Context) 
             start = record.start
         length = len(record.values)
         if length < size and not record.continues:
-            context.note("Series shorter than the window gave no items.")
+            context.remark("Series shorter than the window gave no items.")
         while start - record.start + size <= length:
             yield _part(record, start - record.start, size)
             start += step

@@ -1,4 +1,4 @@
-"""Items into a file that `read` gives back unchanged."""
+"""`mts.write`, which exports items to a file that `mts.read` gives back unchanged."""
 
 import os
 from collections.abc import Iterable, Mapping

@@ -1,6 +1,7 @@
-"""Pictures of results, with matplotlib (the `plot` extra).
+"""Plots of results, with matplotlib (the `plot` extra).
 
-Each function draws on the axes it is given, or on those of a new figure, and returns them.
+results.py draws found series, scores.py evaluations, and warping.py a DTW alignment. Each function
+draws on the axes it is given, or on those of a new figure, and returns them.
 """
 
 from mtsindex.plot.results import hits, matches

@@ -1,4 +1,4 @@
-"""What every picture needs: axes, safe text and checked arguments."""
+"""Helpers for all plots: axes, safe text, checks, and line thinning, which the page uses too."""
 
 from typing import Any, TypeAlias
 

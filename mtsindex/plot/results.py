@@ -1,4 +1,4 @@
-"""Pictures of the series that a search found."""
+"""`plot.hits` and `plot.matches`: the series that a search found."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pictures of how well measures, bounds and thresholds do."""
+"""`plot.precision_recall`, `plot.pruning` and `plot.calibration`."""
 
 import itertools
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A picture of how DTW aligns two series."""
+"""`plot.alignment`: how DTW aligns two series."""
 
 from typing import Any
 

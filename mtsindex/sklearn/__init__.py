@@ -1,7 +1,7 @@
 """scikit-learn estimators that search an in-memory database (the `sklearn` extra).
 
 X is a 2-D array or frame with one one-channel series a row, a 3-D array (item, time, channel), or
-a list of series, whose lengths may differ.
+a list of series, whose lengths may differ. Start with neighbors.py, which voting.py builds on.
 """
 
 from mtsindex.extras import optional

@@ -1,4 +1,4 @@
-"""Read X and y by scikit-learn's conventions."""
+"""The base class of all the estimators, which reads X and y by scikit-learn's conventions."""
 
 # mypy: allow-subclassing-any
 

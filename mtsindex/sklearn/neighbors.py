@@ -15,7 +15,7 @@ import mtsindex as mts
 from mtsindex.sklearn.inputs import Array, SeriesEstimator
 
 
-class Searching(SeriesEstimator):
+class NeighborsBase(SeriesEstimator):
     """Fitting fills `database_`, in which a series' id is its position in X."""
 
     n_neighbors: int
@@ -90,7 +90,7 @@ def _check_mode(mode: Any) -> None:
         raise mts.InputError(f'mode must be "connectivity" or "distance", not {mode!r}.')
 
 
-class NearestNeighbors(Searching):
+class NearestNeighbors(NeighborsBase):
     """Exact neighbours under `measure`: by default Eros, or DTW for one channel."""
 
     def __init__(
@@ -145,7 +145,7 @@ class NearestNeighbors(Searching):
         return self._graph(self.radius_neighbors(X, radius), mode)
 
 
-class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Searching):
+class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
     """Turns series into a sparse graph of neighbours, for estimators with metric="precomputed".
 
     As in scikit-learn, mode="distance" keeps one more, since a training series finds itself.

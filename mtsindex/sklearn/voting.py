@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
 from mtsindex.sklearn.inputs import Array
-from mtsindex.sklearn.neighbors import Searching
+from mtsindex.sklearn.neighbors import NeighborsBase
 
 _DISTANCES_AT_ONCE = 1 << 20
 
 
-class Voting(Searching):
+class VotingBase(NeighborsBase):
     _targets: Array
 
     def __init__(
@@ -31,8 +31,8 @@ class Voting(Searching):
         self.n_neighbors, self.weights = n_neighbors, weights
         self.measure, self.n_jobs = measure, n_jobs
 
-    def _learn(self, series: Any, targets: Array) -> Self:
-        _weigher(self.weights)
+    def _fit(self, series: Any, targets: Array) -> Self:
+        _weight_function(self.weights)
         self._store(series)
         self._targets = targets
         return self
@@ -41,8 +41,8 @@ class Voting(Searching):
         """The targets and weights of each series' neighbours."""
         check_is_fitted(self)
         as_tslearn = X is not None and self.measure_.aligns_steps
-        distances, positions = self._voters(X) if as_tslearn else self.kneighbors(X)
-        weights = np.asarray(_weigher(self.weights)(distances), np.float64)
+        distances, positions = self._nearest_as_tslearn(X) if as_tslearn else self.kneighbors(X)
+        weights = np.asarray(_weight_function(self.weights)(distances), np.float64)
         if weights.shape != distances.shape or not weights.any(axis=1).all():
             raise mts.InputError(
                 "The weights function must return an array of its argument's shape, with a weight "
@@ -50,17 +50,17 @@ class Voting(Searching):
             )
         return self._targets[positions], weights
 
-    def _voters(self, X: Any) -> tuple[Array, Array]:
-        """As `kneighbors`, but a tie for the last place falls as in tslearn, where that matters.
+    def _nearest_as_tslearn(self, X: Any) -> tuple[Array, Array]:
+        """As `kneighbors`, but a tie for the last place is broken as in tslearn, if it matters.
 
         tslearn takes what `argpartition` leaves in front, which depends on the whole row.
         """
         count, series = self._count(None, X), self._series(X, reset=False)
         distances, positions = self._nearest(series, count + 1)
         tied = np.flatnonzero((distances[:, count:] == distances[:, count - 1, None]).any(axis=1))
-        contested = [at for at in tied if self._is_contested(series[at], distances[at, count])]
+        to_redo = [at for at in tied if self._tie_matters(series[at], distances[at, count])]
         step = max(_DISTANCES_AT_ONCE // self.n_samples_fit_, 1)
-        for some in (contested[start : start + step] for start in range(0, len(contested), step)):
+        for some in (to_redo[start : start + step] for start in range(0, len(to_redo), step)):
             everything = self._nearest([series[at] for at in some], self.n_samples_fit_)
             for at, ordered, places in zip(some, *everything, strict=True):
                 row = np.empty_like(ordered)
@@ -69,7 +69,7 @@ class Voting(Searching):
                 positions[at, :count] = chosen[np.argsort(row[chosen])]
         return distances[:, :count], positions[:, :count]
 
-    def _is_contested(self, query: Any, distance: float) -> bool:
+    def _tie_matters(self, query: Any, distance: float) -> bool:
         """Whether the series at exactly this distance differ in their targets."""
         near = self.database_.search_within(query, distance, measure=self.measure_)
         targets = self._targets[near.ids[near.distances == distance]]
@@ -84,7 +84,7 @@ def _inverse(distances: Array) -> Array:
     return np.where(exact.any(axis=1, keepdims=True), exact, weights)
 
 
-def _weigher(weights: Any) -> Any:
+def _weight_function(weights: Any) -> Any:
     if callable(weights):
         return weights
     if weights not in ("uniform", "distance"):
@@ -94,7 +94,7 @@ def _weigher(weights: Any) -> Any:
     return _inverse if weights == "distance" else np.ones_like
 
 
-class KNeighborsClassifier(ClassifierMixin, Voting):
+class KNeighborsClassifier(ClassifierMixin, VotingBase):
     """A vote of the nearest series under `measure`: by default Eros, or DTW for one channel.
 
     A tied vote goes to the first of `classes_`. With X=None, each training series is predicted
@@ -104,33 +104,33 @@ class KNeighborsClassifier(ClassifierMixin, Voting):
     def fit(self, X: Any, y: Any) -> Self:
         series = self._series(X, reset=True)
         classes, targets = self._classes(y, len(series))
-        self._learn(series, targets)
+        self._fit(series, targets)
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> Array:
-        winners = self._tally(X).argmax(axis=1)
+        winners = self._class_weights(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> Array:
-        tally = self._tally(X)
-        return np.asarray(tally / tally.sum(axis=1, keepdims=True))
+        totals = self._class_weights(X)
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
-    def _tally(self, X: Any) -> Array:
+    def _class_weights(self, X: Any) -> Array:
         classes, weights = self._votes(X)
-        tally = np.zeros((len(classes), len(self.classes_)))
-        np.add.at(tally, (np.arange(len(classes))[:, None], classes), weights)
-        return tally
+        totals = np.zeros((len(classes), len(self.classes_)))
+        np.add.at(totals, (np.arange(len(classes))[:, None], classes), weights)
+        return totals
 
 
-class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, Voting):
+class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, VotingBase):
     """The mean target of the nearest series. It has the options of `KNeighborsClassifier`."""
 
     def fit(self, X: Any, y: Any) -> Self:
         series = self._series(X, reset=True)
         self._check_targets(y, len(series))
         targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
-        return self._learn(series, targets)
+        return self._fit(series, targets)
 
     def predict(self, X: Any) -> Array:
         targets, weights = self._votes(X)

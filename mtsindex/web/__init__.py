@@ -1,6 +1,6 @@
-"""The rating page: a Flask app over `db.feedback`, and the static files that draw it.
+"""The rating page: a Flask app over `db.feedback`. Start with app.py and static/main.js.
 
-`queries` turns an item, a file or a drawing into a query, `searches` keeps each person's loop, and
-`views` and `download` describe it. An id travels as its JSON text, called a key, because a
+queries.py turns an item, a file or a drawing into a query, searches.py keeps each tab's feedback
+loop, and views.py describes it as JSON. An id is sent as its JSON text, called a key, because a
 JavaScript number cannot hold every 64-bit integer.
 """

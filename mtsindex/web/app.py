@@ -1,4 +1,4 @@
-"""The routes. None of them writes to the database."""
+"""The routes, which server.py serves. None of them writes to the database."""
 
 import mimetypes
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from mtsindex.web.searches import Search, Searches
 from mtsindex.web.views import (
     DEFAULT_MEASURE,
     abilities,
-    catalog_page,
+    items_page,
     overview,
     results_csv,
     search_view,
@@ -29,7 +29,7 @@ def create_app(db: mts.Database, upload_bytes: int) -> Flask:
     guard(app, upload_bytes)
 
     @contextmanager
-    def as_last_seen(token: str) -> Iterator[tuple[Search, Any]]:
+    def unchanged_search(token: str) -> Iterator[tuple[Search, Any]]:
         request.max_content_length = FORM_BYTES
         body = parsed(request.get_data())
         with searches.use(token) as search:
@@ -49,13 +49,13 @@ def create_app(db: mts.Database, upload_bytes: int) -> Flask:
     def items() -> dict[str, Any]:
         text, after = request.args.get("text", ""), request.args.get("after")
         channel = request.args.get("channel", 0, int)
-        return catalog_page(db, text, id_of(after) if after else None, channel)
+        return items_page(db, text, id_of(after) if after else None, channel)
 
     @app.post("/api/searches")
     def start() -> dict[str, Any]:
         body = parsed(request.form.get("request", ""))
         query = _query(db, field(body, "query", dict), upload_bytes)
-        search = Search(db, query, _suited(field(body, "settings", dict), query))
+        search = Search(db, query, _adapted(field(body, "settings", dict), query))
         return search_view(searches.add(search), search)
 
     @app.get("/api/searches/<token>")
@@ -65,31 +65,31 @@ def create_app(db: mts.Database, upload_bytes: int) -> Flask:
 
     @app.post("/api/searches/<token>/rate")
     def rate(token: str) -> dict[str, Any]:
-        with as_last_seen(token) as (search, body):
+        with unchanged_search(token) as (search, body):
             search.rate(field(body, "ratings", dict))
             return search_view(token, search)
 
     @app.post("/api/searches/<token>/undo")
     def undo(token: str) -> dict[str, Any]:
-        with as_last_seen(token) as (search, _):
+        with unchanged_search(token) as (search, _):
             search.undo()
             return search_view(token, search)
 
     @app.post("/api/searches/<token>/settings")
     def change(token: str) -> dict[str, Any]:
-        with as_last_seen(token) as (search, body):
+        with unchanged_search(token) as (search, body):
             search.change(field(body, "settings", dict), field(body, "ratings", dict, {}))
             return search_view(token, search)
 
     @app.post("/api/searches/<token>/results.csv")
     def results(token: str) -> Response:
-        with as_last_seen(token) as (search, body):
+        with unchanged_search(token) as (search, body):
             table = results_csv(search, field(body, "ratings", dict, {}))
             return Response(table, mimetype="text/csv")
 
     @app.post("/api/searches/<token>/loop.json")
     def saved_loop(token: str) -> Response:
-        with as_last_seen(token) as (search, _):
+        with unchanged_search(token) as (search, _):
             return Response(search.loop.to_json(), mimetype="application/json")
 
     return app
@@ -111,8 +111,8 @@ def _query(db: mts.Database, spec: dict[str, Any], upload_bytes: int) -> queries
     return queries.from_file(db, read, name, field(spec, "series", int, 1))
 
 
-def _suited(settings: dict[str, Any], query: queries.Query) -> dict[str, Any]:
-    """The settings are left over from the query before, whose channels may have been others."""
+def _adapted(settings: dict[str, Any], query: queries.Query) -> dict[str, Any]:
+    """Adapt the previous query's settings to this query, which may have other channels."""
     measure = dict(field(settings, "measure", dict))
     ticked = [each for each in field(measure, "channels", list, []) if each in query.channels]
     measure["channels"] = ticked or query.channels

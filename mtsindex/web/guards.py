@@ -1,7 +1,4 @@
-"""Keeps other web sites away from the server, and turns errors into messages.
-
-Checked access to the JSON that the page sends.
-"""
+"""Checks requests for app.py (origin, size and JSON fields), and turns errors into responses."""
 
 import json
 from typing import Any, TypeVar
@@ -47,7 +44,7 @@ def guard(app: Flask, upload_bytes: int) -> None:
         return response
 
     @app.errorhandler(Error)
-    def mistake(error: Error) -> tuple[dict[str, str], int]:
+    def library_error(error: Error) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 400
 
     @app.errorhandler(RequestEntityTooLarge)
@@ -55,7 +52,7 @@ def guard(app: Flask, upload_bytes: int) -> None:
         return {"error": over_the_limit("The upload", upload_bytes)}, 413
 
     @app.errorhandler(HTTPException)
-    def refusal(error: HTTPException) -> tuple[dict[str, str | None], int]:
+    def http_error(error: HTTPException) -> tuple[dict[str, str | None], int]:
         return {"error": error.description}, error.code or 500
 
 

@@ -1,4 +1,4 @@
-"""The three kinds of query: a stored item, a series from a file, and a drawn curve."""
+"""Builds a query for app.py from a stored item, an uploaded file or a drawn curve."""
 
 import gzip
 import io
@@ -112,7 +112,7 @@ def _check_size(steps: int, width: int) -> None:
 
 
 def read_upload(file: IO[bytes], name: str, options: str, limit: int) -> mts.Collection:
-    """`options` are those of `mts.read` as its messages write them: layout="rows", header=False."""
+    """Read a file of up to `limit` bytes unpacked. `options` is like layout="rows", window=50."""
     chosen = _parsed_options(options)
     try:
         data = file.read(limit + 1)
@@ -137,7 +137,7 @@ def _unpacked_size(data: bytes) -> int:
         table = optional("pyarrow.parquet", "io").read_metadata(io.BytesIO(data))
         groups = (table.row_group(at) for at in range(table.num_row_groups))
         stated = sum(group.total_byte_size for group in groups)
-        return int(max(stated, 4 * table.num_rows * table.num_columns))  # runs take no room
+        return int(max(stated, 4 * table.num_rows * table.num_columns))  # for run-length coding
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Each tab's feedback loop, and the bounded table that holds them."""
+"""Holds each tab's feedback loop for app.py, up to a limit on their number and memory."""
 
 import secrets
 import threading

@@ -1,4 +1,4 @@
-"""The app behind Waitress, on the loopback address."""
+"""Serves app.py with Waitress on the loopback address, for `mtsindex serve`."""
 
 import logging
 import socket

@@ -1,11 +1,4 @@
-"""The database and a search, as the JSON that the page draws.
-
-A series as the lines that the page draws.
-
-The items to pick a query from, a page at a time.
-
-A search's results as a CSV file.
-"""
+"""The responses of app.py: the database, its items and a search as JSON, and results as CSV."""
 
 import csv
 import dataclasses
@@ -37,7 +30,7 @@ def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
         "name": info.path.name if info.path else "In memory",
         "items": info.items,
         "channels": channel_names(db),
-        "liveliest": int(np.argmax(info.variance_shares or [0])),
+        "mostVariedChannel": int(np.argmax(info.variance_shares or [0])),
         "lengths": {"shortest": info.shortest, "mean": info.mean_length, "longest": info.longest},
         "measures": {name: abilities(kind) for name, kind in mts.measure_classes().items()},
         "defaultMeasure": DEFAULT_MEASURE,
@@ -48,7 +41,7 @@ def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
 def abilities(kind: type[mts.Measure]) -> dict[str, Any]:
     """What the settings form needs to know about a measure."""
     options = [each.name for each in dataclasses.fields(kind)]
-    # A measure with no length ignores time order, which is all that one channel has to offer.
+    # A measure with no length ignores time order, so on one channel it cannot compare shapes.
     one_channel = kind.least_channels == 1 and "length" in options
     return {"options": options, "hasBand": kind.has_band, "oneChannel": one_channel}
 
@@ -134,7 +127,7 @@ def trace(
     return {"steps": len(values), "lines": thinned(chosen, points)[1].T.tolist()}
 
 
-def catalog_page(
+def items_page(
     db: mts.Database, text: str, after: int | str | None, channel: int
 ) -> dict[str, Any]:
     """Paging by the last id costs the same at the millionth item as at the first."""
@@ -176,4 +169,4 @@ def results_csv(search: Search, pending: dict[str, Any]) -> bytes:
     text = io.StringIO()
     # Quoted throughout, or a spreadsheet that splits at semicolons could start a cell mid-label.
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(safe_cell, row) for row in table)
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")  # Excel needs the mark
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")  # Excel needs the BOM

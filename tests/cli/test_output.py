@@ -18,7 +18,7 @@ SERIES = np.random.default_rng(0).standard_normal((300, 8, 2))
 @pytest.fixture
 def db(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(output, "_ROWS_A_BLOCK", 7)
+    monkeypatch.setattr(output, "_CHUNK_ROWS", 7)
     np.save("q.npy", SERIES[:3])
     labels = [str(n // 2) for n in range(300)]
     facts = [{"day": date(2024, 1, 2)} if n % 2 else {"rank": "=a,\nb"} for n in range(300)]

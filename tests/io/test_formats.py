@@ -147,7 +147,7 @@ def awkward(uniform):
 @pytest.mark.parametrize("uniform", [False, True])
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_through_export_load_and_export(suffix, uniform, db, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "rows_per_block", lambda _: 7)
+    monkeypatch.setattr(parquet, "rows_per_chunk", lambda _: 7)
     given, path = awkward(uniform), tmp_path / f"out{suffix}"
     assert mts.write(given, path) == len(given)
     assert exactly(mts.read(path)) == exactly(given)

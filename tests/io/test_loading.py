@@ -122,7 +122,7 @@ def test_companions_stay_in_step_across_chunks(db, tmp_path):
 @pytest.mark.parametrize("options", [{"window": 500}, {"id_column": "a"}])
 def test_memory_does_not_follow_the_size_of_a_table(options, tmp_path, monkeypatch):
     for module in (delimited, records, grouping):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 1 << 15)
+        monkeypatch.setattr(module, "CHUNK_BYTES", 1 << 15)
     rows = "".join(f"{at}" + ",0.25" * 20 + "\n" for at in range(20)) * 2000
     folder(tmp_path, {"a.csv": ",".join("abcdefghijklmopqrsuvw") + "\n" + rows})
     mts.read(folder(tmp_path, ["warm.csv"]) / "warm.csv")

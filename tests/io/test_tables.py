@@ -24,13 +24,13 @@ def lists(collection):
     return [series.tolist() for series in collection.series]
 
 
-@pytest.fixture(params=["one block", "many blocks"])
+@pytest.fixture(params=["one chunk", "many chunks"])
 def any_block_size(request, monkeypatch):
-    if request.param == "many blocks":
-        monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
-        monkeypatch.setattr(grouping, "BLOCK_BYTES", 200)
+    if request.param == "many chunks":
+        monkeypatch.setattr(delimited, "CHUNK_BYTES", 40)
+        monkeypatch.setattr(grouping, "CHUNK_BYTES", 200)
         monkeypatch.setattr(delimited, "HEAD_LINES", 12)
-        monkeypatch.setattr(frames, "rows_per_block", lambda _: 13)
+        monkeypatch.setattr(frames, "rows_per_chunk", lambda _: 13)
 
 
 @pytest.mark.parametrize(
@@ -293,7 +293,7 @@ def test_long_tables_agree_with_pandas_groups(order, any_block_size):
 @pytest.mark.parametrize("start", ["2024-01-01T00:00:", "00:00:"])
 def test_a_later_block_cannot_change_the_kind_of_time(start, monkeypatch):
     lines = ["time,x\n", *(f"{start}{second},0.5\n" for second in range(10, 20))]
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", len("".join(lines)) - 1)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", len("".join(lines)) - 1)
     monkeypatch.setattr(delimited, "HEAD_LINES", 0)
     with pytest.raises(mts.InputError, match=r"line 12.*'20' is not a time like the others"):
         read("".join(lines) + "20,0.5\n21,0.5\n")

@@ -61,7 +61,7 @@ def texts(hits):
 
 
 def pick_first(page):
-    page.locator("#catalog button").first.click()
+    page.locator("#item-list button").first.click()
     settle(page)
 
 

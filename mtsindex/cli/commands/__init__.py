@@ -1,1 +1,1 @@
-"""The subcommands of `mtsindex`, which cli/__init__.py lists."""
+"""The subcommands, which cli/__init__.py lists. A command's docstring is its help text."""

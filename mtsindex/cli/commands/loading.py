@@ -35,7 +35,7 @@ def load(
 ) -> None:
     """Store files in a database, creating it if needed.
 
-    A PATH is a file, a folder, a glob, or - for standard input. The formats are CSV and its kin,
+    A PATH is a file, a folder, a glob, or - for standard input. The formats are delimited text,
     Parquet, .ts, UCR text, .arff, .npy and .npz. After an error, nothing is stored.
     """
     if scheduler and "-" in files:
@@ -44,7 +44,7 @@ def load(
     given: dict[str, Any] = reading | ({"replace": True} if replace else {})
     client = scheduler and dask_client(scheduler)
 
-    def fill(folder: Path) -> "mts.Loaded":
+    def load_into(folder: Path) -> "mts.Loaded":
         with working("Loading", "items") as report, reading_errors():
             if client:
                 dask = import_module("mtsindex.dask")
@@ -54,7 +54,9 @@ def load(
                 return mts.load(db, source, progress=report, **given)
 
     folder = Path(path).expanduser().resolve()
-    ids, account = _fill_present(folder, fill) if folder.exists() else _fill_new(folder, fill)
+    ids, account = (
+        _load_existing(folder, load_into) if folder.exists() else _load_new(folder, load_into)
+    )
     with mts.open(folder, readonly=True) as db:
         items = len(db)
     account = in_reading_flags(account)
@@ -64,19 +66,19 @@ def load(
         say(f"{account}\nStored {counted(len(ids), 'item')}. {printable(path)} now has {items:,}.")
 
 
-def _fill_new(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
-    """Build it aside and move it into place, so a failure leaves no empty database."""
+def _load_new(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
+    """Build it in a temporary folder and then move it, so a failure leaves no empty database."""
     beside = next(parent for parent in folder.parents if parent.exists())
     try:
-        aside = TemporaryDirectory(prefix=".mtsindex-load-", dir=beside)
+        scratch = TemporaryDirectory(prefix=".mtsindex-load-", dir=beside)
     except OSError as error:
         raise mts.StorageError(f"{folder} cannot be created: {error.strerror}.") from error
-    with aside:
-        draft = Path(aside.name, folder.name)
-        loaded = fill(draft)
+    with scratch:
+        temporary = Path(scratch.name, folder.name)
+        loaded = load_into(temporary)
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.rename(folder)
+            temporary.rename(folder)
         except OSError as error:
             if not folder.exists():
                 raise
@@ -100,11 +102,11 @@ def _sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _fill_present(folder: Path, fill: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
+def _load_existing(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
     """An empty folder may be a mount point, so it is filled in place, and emptied on failure."""
     was_empty = folder.is_dir() and not any(folder.iterdir())
     try:
-        return fill(folder)
+        return load_into(folder)
     except BaseException:
         if was_empty and any(folder.iterdir()):
             with mts.open(folder, readonly=True) as db:

@@ -54,7 +54,7 @@ def info(path: str, listing: bool, where: tuple[str, ...], form: str) -> None:
 def _list_items(items: "Iterable[mts.ItemInfo]", form: str, filtered: bool) -> None:
     names, rows = mts.ItemInfo._fields, list(items)
     if form == "json":
-        output.write_long_json({}, "items", output.in_blocks(row._asdict() for row in rows))
+        output.write_long_json({}, "items", output.in_chunks(row._asdict() for row in rows))
     elif form == "table" and not rows:
         say("No item matches." if filtered else "There are no items.")
     else:
@@ -126,16 +126,16 @@ def delete(
     condition = filter_of(db, where)
     filters = [{"id": {"$in": [stored_id(db, text) for text in ids]}}] if ids else []
     items = db.listing({"$and": [*filters, condition] if condition else filters})
-    doomed = [(item.id, item.label) for item in items]
-    share = f"{len(doomed):,} of {counted(len(db), 'item')}"
-    if doomed and (dry_run or not yes):
-        more = [f"and {len(doomed) - _PREVIEW:,} more"] * (len(doomed) > _PREVIEW)
-        remark("\n".join([*output.table_lines(("id", "label"), doomed[:_PREVIEW]), *more]))
-    shown = [id for id, _ in doomed]
+    targets = [(item.id, item.label) for item in items]
+    share = f"{len(targets):,} of {counted(len(db), 'item')}"
+    if targets and (dry_run or not yes):
+        more = [f"and {len(targets) - _PREVIEW:,} more"] * (len(targets) > _PREVIEW)
+        remark("\n".join([*output.table_lines(("id", "label"), targets[:_PREVIEW]), *more]))
+    shown = [id for id, _ in targets]
     if dry_run:
         _done(as_json, f"Would delete {share}.", deleted=0, ids=shown)
         return
-    if doomed and not yes:
+    if targets and not yes:
         if not sys.stdin.isatty():
             raise mts.InputError(f"This would delete {share}. To go ahead, pass --yes.")
         click.confirm(f"Delete {share} for good?", abort=True, err=True)

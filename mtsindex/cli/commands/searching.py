@@ -152,7 +152,7 @@ def pairs(
     if form == "json":
         entries = ({"first": a, "second": b, "distance": distance} for a, b, distance in found)
         head = {"measure": mts.measure_to_json(found.measure)}
-        output.write_long_json(head, "pairs", output.in_blocks(entries))
+        output.write_long_json(head, "pairs", output.in_chunks(entries))
         return
     if form == "table":
         among = counted(len(found.ids), "item")

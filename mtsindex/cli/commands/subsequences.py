@@ -144,21 +144,21 @@ def watch(
         remark(f"Skipped {in_reading_flags(error.message)}")
 
     reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None)
-    events = _Events(form, (db.info().longest or 0) + monitor.delay)
+    writer = _MatchWriter(form, (db.info().longest or 0) + monitor.delay)
     with reading_errors():
         for values, times in reader:
-            events.write(monitor.push(values), times)
+            writer.write(monitor.push(values), times)
     steps = monitor.position
-    events.write(monitor.flush(), [])
+    writer.write(monitor.flush(), [])
     if form == "table":
-        remark(f"{counted(events.count, 'match', 'matches')} in {counted(steps, 'step')}.")
+        remark(f"{counted(writer.count, 'match', 'matches')} in {counted(steps, 'step')}.")
 
 
-class _Events:
+class _MatchWriter:
     """Writes matches as they come, with the text of the stream's time column at both ends."""
 
-    def __init__(self, form: str, memory: int) -> None:
-        self._form, self._memory, self.count = form, memory, 0
+    def __init__(self, form: str, kept_steps: int) -> None:
+        self._form, self._kept_steps, self.count = form, kept_steps, 0
         self._times: list[str] = []
         self._first = 0  # the step of the oldest time that is kept
         self._widths: dict[str, int] = {}
@@ -175,9 +175,9 @@ class _Events:
         elif rows:
             self._write_aligned(rows)
         self.count += len(matches)
-        forgotten = max(len(self._times) - self._memory, 0)
-        del self._times[:forgotten]
-        self._first += forgotten
+        dropped = max(len(self._times) - self._kept_steps, 0)
+        del self._times[:dropped]
+        self._first += dropped
 
     def _row(self, match: "mts.Match") -> dict[str, Any]:
         row = match._asdict()

@@ -1,1 +1,1 @@
-"""A reader, and for some a writer, for each file format that is not a plain table."""
+"""One module for each file format, with `read` and maybe `write`. Start with detection.py."""

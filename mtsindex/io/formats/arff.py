@@ -1,4 +1,4 @@
-"""Weka's .arff as the UCR and UEA archives use it: flat for one channel, relational for more."""
+"""Reads the UCR and UEA archives' .arff, flat or relational. detection.py calls it."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
     others = sorted(set(range(len(kinds))) - {label, *steps})
     if not steps or (relational and len(steps) > 1):
         raise context.error("it needs numeric attributes, or exactly one relational attribute.")
-    context.note("Each row is a series.")
+    context.remark("Each row is a series.")
     count = 0
     for lines in data_lines(text, done):
         cases, metadata = [], []

@@ -1,4 +1,4 @@
-"""Opens one source and hands it to the reader of its format, which its first bytes tell."""
+"""Opens one file for io/stream.py, and picks its reader by the first bytes."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import IO, Any
 
 from mtsindex.errors import Error, option
-from mtsindex.io.records import BLOCK_BYTES, Context, Record, spool
+from mtsindex.io.records import CHUNK_BYTES, Context, Record, spool
 
 _SIGNATURES = {b"PAR1": "formats.parquet", b"\x93NUM": "formats.npy", b"PK\x03\x04": "formats.npz"}
 
@@ -34,7 +34,7 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
                 file = stack.enter_context(open(content, "rb"))  # noqa: PTH123 (Path is slower)
             else:
                 file = stack.enter_context(spool())
-                while piece := content.read(BLOCK_BYTES):
+                while piece := content.read(CHUNK_BYTES):
                     if isinstance(piece, str):
                         piece, encoding = piece.encode(), "utf-8-sig"
                     file.write(piece)

@@ -1,7 +1,8 @@
-"""What the three export formats share: a JSON note for each item.
+"""What parquet.py, ts.py and npz.py share to write exports and to read them back.
 
-A note holds what a format has no exact place for: the id, the label and metadata with their types,
-and the types of the values and times.
+Each item has a JSON note with what the format has no exact place for: the id, the label and
+metadata with their types, and the types of the values and times. Each format's header depends on
+all the items, so io/writing.py first checks them and copies them to scratch files (`Staged`).
 """
 
 import json
@@ -15,13 +16,13 @@ import numpy as np
 
 from mtsindex.errors import Error, InputError, InputTypeError
 from mtsindex.io.collection import Array
-from mtsindex.io.records import BLOCK_BYTES, Context, Record, batch_edges
+from mtsindex.io.records import CHUNK_BYTES, Context, Record, edges_by_size
 
-MARK = "mtsindex"
+EXPORT_KEY = "mtsindex"
 VERSION = 1
 Note = dict[str, Any]
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_NOTE_BYTES = 200  # what a note weighs when items are cut into groups
+_NOTE_BYTES = 200  # the size assumed for a note when items are cut into groups
 
 
 def names_of(heading: str | bytes, context: Context) -> tuple[str, ...] | None:
@@ -74,7 +75,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _encoded(value: Any, what: str, dates: bool = False) -> Any:
-    """A scalar as a note holds it."""
+    """A scalar in the JSON form that a note uses."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, np.datetime64 | datetime) and value != value:
@@ -150,13 +151,13 @@ class Staged:
     def heading(self) -> str:
         return to_json({"version": VERSION, "channels": self.names})
 
-    def groups(self, nbytes: int = BLOCK_BYTES) -> Iterator[Group]:
+    def groups(self, nbytes: int = CHUNK_BYTES) -> Iterator[Group]:
         """All the items in order, about `nbytes` at a time."""
         for file in (self.notes, self.values, self.times):
             file.seek(0)
         lengths = np.array(self.lengths, np.int64)
         sizes = 8 * self.channels * lengths + _NOTE_BYTES
-        for first, stop in pairwise(batch_edges(sizes, nbytes).tolist()):
+        for first, stop in pairwise(edges_by_size(sizes, nbytes).tolist()):
             edges = np.append(0, lengths[first:stop].cumsum())
             notes = [line[:-1] for line in islice(self.notes, stop - first)]
             values = np.frombuffer(self.values.read(8 * edges[-1] * self.channels), np.float64)

@@ -1,4 +1,4 @@
-"""NumPy archives: `values` with `offsets`, `X` with `y`, or one array for each series."""
+"""Reads and writes .npz: `values` with `offsets`, `X` with `y`, or an array for each series."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from mtsindex.io.formats.exports import MARK, Staged, names_of, refusing_damage, restored
+from mtsindex.io.formats.exports import EXPORT_KEY, Staged, names_of, refusing_damage, restored
 from mtsindex.io.formats.npy import ArrayFile, array_records, npy_format
 from mtsindex.io.records import Context, Record, listing
 
@@ -41,8 +41,8 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
             raise context.error(
                 "this is a zip file or a spreadsheet. Unpack it, or save the sheet as CSV."
             )
-        if MARK in archive.names:
-            yield from _exported(archive, zipped.open(f"{MARK}.npy"), context)
+        if EXPORT_KEY in archive.names:
+            yield from _exported(archive, zipped.open(f"{EXPORT_KEY}.npy"), context)
             return
         shapes = {name: archive.open(name).shape for name in archive.names}
         main = [name for name in shapes if _SERIES.fullmatch(name)]
@@ -50,25 +50,27 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
             main = [name for name in main if len(shapes[name]) > 1]
         main = main or [name for name in shapes if len(shapes[name]) == 3 or len(shapes) == 1]
         for name in main:
-            yield from _with_companions(archive, name, shapes, len(main) > 1, context)
+            yield from _with_side_arrays(archive, name, shapes, len(main) > 1, context)
         if not main:
-            yield from _one_each(archive, shapes, context)
+            yield from _series_per_array(archive, shapes, context)
 
 
-def _one_each(archive: _Archive, shapes: dict[str, Any], context: Context) -> Iterator[Record]:
+def _series_per_array(
+    archive: _Archive, shapes: dict[str, Any], context: Context
+) -> Iterator[Record]:
     if len({len(shape) for shape in shapes.values()}) > 1 or {"x", "y"} <= shapes.keys():
         raise context.error(
             f"it is unclear which of its arrays ({listing(archive.names)}) are series. "
             "Save them as one array X, with their labels as y."
         )
-    context.note("Each array is a series.")
+    context.remark("Each array is a series.")
     for name in archive.names:
         for record in array_records(archive.open(name), context, "columns"):
             record.key, record.key_is_id = name, True
             yield record
 
 
-def _with_companions(
+def _with_side_arrays(
     archive: _Archive, name: str, shapes: dict[str, Any], several: bool, context: Context
 ) -> Iterator[Record]:
     """Other arrays with an entry for each series are its id, its label or metadata."""
@@ -93,7 +95,7 @@ def _with_companions(
     columns.pop(naming, None)
     used = {"offsets", naming, name, *fits.values()}
     if not several and (unused := [other for other in shapes if other not in used]):
-        context.note(f"Left out: {listing(unused)}.")
+        context.remark(f"Left out: {listing(unused)}.")
     for record in records:
         if names and len(names) == record.values.shape[1]:
             record.names = names
@@ -159,7 +161,7 @@ def write(staged: Staged, file: IO[bytes]) -> None:
             with member("times", time_type, rows) as out:
                 staged.times.seek(0)
                 shutil.copyfileobj(staged.times, out)
-        with member(MARK, np.uint8, len(heading) + staged.notes.seek(0, 2)) as out:
+        with member(EXPORT_KEY, np.uint8, len(heading) + staged.notes.seek(0, 2)) as out:
             out.write(heading)
             staged.notes.seek(0)
             shutil.copyfileobj(staged.notes, out)

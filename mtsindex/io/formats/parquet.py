@@ -1,4 +1,4 @@
-"""Parquet: any table in, and a long table out."""
+"""Reads any Parquet table for detection.py, and writes a long table for io/writing.py."""
 
 import json
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from typing import IO, Any
 import numpy as np
 
 from mtsindex.extras import optional
-from mtsindex.io.formats.exports import MARK, Staged, names_of, refusing_damage, restored
-from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.formats.exports import EXPORT_KEY, Staged, names_of, refusing_damage, restored
+from mtsindex.io.records import CHUNK_BYTES, Context, Record
 from mtsindex.io.tables import table_reader
 from mtsindex.io.tables.cells import pa
-from mtsindex.io.tables.frames import arrow_blocks, rows_per_block
+from mtsindex.io.tables.frames import arrow_chunks, rows_per_chunk
 
 pq = optional("pyarrow.parquet", "io")
 
@@ -26,11 +26,11 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
     try:
         parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
         schema = parquet.schema_arrow
-        batches = parquet.iter_batches(rows_per_block(len(schema)), use_threads=False)
-        if heading := (schema.metadata or {}).get(MARK.encode()):
+        batches = parquet.iter_batches(rows_per_chunk(len(schema)), use_threads=False)
+        if heading := (schema.metadata or {}).get(EXPORT_KEY.encode()):
             yield from _exported(batches, names_of(heading, context), context)
         else:
-            yield from table_reader.read(arrow_blocks(batches, context), context)
+            yield from table_reader.read(arrow_chunks(batches, context), context)
     except pa.ArrowException as error:
         raise context.error(f"it cannot be read as Parquet: {error}") from error
 
@@ -40,16 +40,16 @@ def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[
     note, values, times = None, [], []
     with refusing_damage(context):
         for batch in batches:
-            block = np.column_stack([column.to_numpy() for column in batch.columns[_CHANNELS]])
-            clock = batch.column(_TIME)
-            clock = clock.fill_null(pa.scalar(0, clock.type)).to_numpy()
+            chunk = np.column_stack([column.to_numpy() for column in batch.columns[_CHANNELS]])
+            stamps = batch.column(_TIME)
+            stamps = stamps.fill_null(pa.scalar(0, stamps.type)).to_numpy()
             notes, row = batch.columns[_NOTE], 0
-            while row < len(block):
+            while row < len(chunk):
                 if note is None:
                     note = json.loads(notes[row].as_py())
                     left = max(1, note["steps"])
-                values.append(block[row : row + left])
-                times.append(clock[row : row + left])
+                values.append(chunk[row : row + left])
+                times.append(stamps[row : row + left])
                 row, left = row + len(values[-1]), left - len(values[-1])
                 if not left:
                     yield restored(note, np.concatenate(values), np.concatenate(times), names)
@@ -61,7 +61,7 @@ def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[
 def write(staged: Staged, file: IO[bytes]) -> None:
     channels = list(staged.names or map(str, range(staged.channels)))
     own = []
-    for name in ("id", "label", "time", MARK):
+    for name in ("id", "label", "time", EXPORT_KEY):
         while name in channels:
             name += "_"
         own.append(name)
@@ -73,9 +73,9 @@ def write(staged: Staged, file: IO[bytes]) -> None:
     types = [ids.type, labels.type, pa.from_numpy_dtype(time_type)]
     types += [pa.from_numpy_dtype(value_type)] * len(channels) + [pa.string()]
     fields = zip([*own[:3], *channels, own[3]], types, strict=True)
-    schema = pa.schema(fields, {MARK: staged.heading()})
+    schema = pa.schema(fields, {EXPORT_KEY: staged.heading()})
     with pq.ParquetWriter(file, schema, use_dictionary=own[:2]) as writer:
-        for items, notes, edges, values, times in staged.groups(4 * BLOCK_BYTES):
+        for items, notes, edges, values, times in staged.groups(4 * CHUNK_BYTES):
             owners = np.repeat(np.arange(len(notes)), np.diff(edges))
             later = np.diff(owners, prepend=-1) == 0
             columns = [

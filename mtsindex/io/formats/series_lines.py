@@ -1,4 +1,4 @@
-"""What .ts and .arff share: each line is a series, and each channel a run of values and commas."""
+"""Parses data lines for ts.py and arff.py: a series a line, with commas between the steps."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,7 +8,7 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
-from mtsindex.io.records import BLOCK_BYTES, Context, unpadded
+from mtsindex.io.records import CHUNK_BYTES, Context, unpadded
 from mtsindex.io.tables.cells import numbers, pc, strings
 
 Lines = list[tuple[int, str]]  # each with its number
@@ -21,8 +21,8 @@ class Case(NamedTuple):
 
 
 def data_lines(text: IO[str], done: int) -> Iterator[Lines]:
-    """Blocks of numbered lines, without comments. `done` lines have been read already."""
-    while lines := text.readlines(BLOCK_BYTES):
+    """Chunks of numbered lines, without comments. `done` lines have been read already."""
+    while lines := text.readlines(CHUNK_BYTES):
         numbered = enumerate(map(str.strip, lines), done + 1)
         if kept := [(at, line) for at, line in numbered if line and line[0] not in "#%\x1a"]:
             yield kept

@@ -1,4 +1,4 @@
-"""The .ts format of aeon and sktime. An export keeps its notes in comments above the header."""
+"""Reads and writes the .ts of aeon and sktime. An export's notes are comments at the top."""
 
 import json
 import re
@@ -13,13 +13,13 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
-from mtsindex.io.formats.exports import MARK, Group, Staged, names_of, restored, to_json
+from mtsindex.io.formats.exports import EXPORT_KEY, Group, Staged, names_of, restored, to_json
 from mtsindex.io.formats.series_lines import Case, Lines, data_lines, parse, target
 from mtsindex.io.records import Context, Record, spool
 from mtsindex.io.tables.cells import pa, pc, strings
-from mtsindex.io.tables.times import Clock
+from mtsindex.io.tables.times import TimeParser
 
-_NOTE = f"#{MARK} "
+_NOTE = f"#{EXPORT_KEY} "
 _UNQUOTABLE = re.compile(r"[\s:,\ud800-\udfff]")
 _PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")
 _BETWEEN_CHANNELS = re.compile(r"(?<=\))\s*:")
@@ -41,8 +41,8 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
         else:
             raise context.error("it has no @data line. Add one above the first series.")
         reader = _Reader(tags, context)
-        blocks = data_lines(text, done)
-        yield from reader.exported(blocks, notes) if notes else reader.records(blocks)
+        chunks = data_lines(text, done)
+        yield from reader.exported(chunks, notes) if notes else reader.records(chunks)
 
 
 class _Reader:
@@ -51,11 +51,11 @@ class _Reader:
         self._context, self._timed = context, "@timestamps" in on
         self._has_target, self._has_class = "@targetlabel" in on, "@classlabel" in on
         self._classes = {word.lower() for word in tags.get("@classlabel", [])[1:]}
-        self._clock = Clock(context.options.time_format)
+        self._time_parser = TimeParser(context.options.time_format)
 
-    def records(self, blocks: Iterator[Lines]) -> Iterator[Record]:
+    def records(self, chunks: Iterator[Lines]) -> Iterator[Record]:
         done = 0
-        for lines in blocks:
+        for lines in chunks:
             cases = [self._case(*line) for line in lines]
             times = [self._take_times(case) if self._timed else None for case in cases]
             for case, values, clock in zip(cases, parse(cases, self._context), times, strict=True):
@@ -65,10 +65,10 @@ class _Reader:
         if not done:
             raise self._context.error("it has no series. Leave it out.")
 
-    def exported(self, blocks: Iterator[Lines], notes: IO[bytes]) -> Iterator[Record]:
+    def exported(self, chunks: Iterator[Lines], notes: IO[bytes]) -> Iterator[Record]:
         notes.seek(0)
         names = names_of(notes.readline(), self._context)
-        for lines in blocks:
+        for lines in chunks:
             series = parse([self._case(*line) for line in lines], self._context, cut_padding=False)
             for (number, line), values in zip(lines, series, strict=True):
                 try:
@@ -84,8 +84,8 @@ class _Reader:
 
     def _edited(self, place: str) -> InputError:
         return self._context.error(
-            f"the data changed after mtsindex wrote it. Export it again, or remove the #{MARK} "
-            "lines to read only the values and labels.",
+            f"the data changed after mtsindex wrote it. Export it again, or remove the "
+            f"#{EXPORT_KEY} lines to read only the values and labels.",
             place,
         )
 
@@ -102,7 +102,7 @@ class _Reader:
         return Case(number, channels, None if label == "?" else label)
 
     def _take_times(self, case: Case) -> Array:
-        """Leave only the values in a case's channels."""
+        """Remove the times from a case's (time,value) pairs, and return them."""
 
         def refuse(_: int, problem: str) -> InputError:
             return self._context.error(problem + ".", f"line {case.line}")
@@ -116,7 +116,7 @@ class _Reader:
             case.channels[at] = ",".join(value for _, value in pairs)
         if not clocks or any(clock != clocks[0] for clock in clocks):
             raise refuse(0, "its channels have different times. Resample them to the same times")
-        return self._clock.times(strings(clocks[0]), refuse)
+        return self._time_parser.times(strings(clocks[0]), refuse)
 
 
 def write(staged: Staged, file: IO[bytes]) -> None:
@@ -132,7 +132,7 @@ def write(staged: Staged, file: IO[bytes]) -> None:
             file.writelines(_note_lines(group, lines, staged.timed[group.items]))
         equal = len(set(staged.lengths)) == 1
         tags = {
-            "problemName": MARK,
+            "problemName": EXPORT_KEY,
             "timeStamps": False,
             "missing": has_gaps,
             "univariate": staged.channels == 1,
@@ -152,7 +152,7 @@ def write(staged: Staged, file: IO[bytes]) -> None:
 
 
 def _lines(group: Group, labels: list[str] | None) -> list[bytes]:
-    """One cast spells the numbers of all the items."""
+    """The data line of each item. One cast turns all their numbers into text."""
     channels = group.values.shape[1]
     runs = [group.values[start:stop].T for start, stop in pairwise(group.edges.tolist())]
     text = pa.array(np.concatenate(runs, axis=None)).cast(pa.large_string())
@@ -167,7 +167,7 @@ def _lines(group: Group, labels: list[str] | None) -> list[bytes]:
 
 
 def _note_lines(group: Group, lines: list[bytes], timed: list[bool]) -> Iterator[bytes]:
-    """Each note gains the checksum of its line, and its times."""
+    """The notes as comment lines, each with its data line's checksum and its times added."""
     prefix, spans = _NOTE.encode(), pairwise(group.edges.tolist())
     for note, line, has_times, span in zip(group.notes, lines, timed, spans, strict=True):
         clock = to_json(group.times[slice(*span)].tolist()).encode() if has_times else b"[]"

@@ -1,4 +1,4 @@
-"""Text cells as numbers, however a spreadsheet spelled them. Arrow does the parsing."""
+"""Classifies text cells, and parses numbers as spreadsheets write them, for all text readers."""
 
 import re
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def kind_of(cell: str) -> str:
 
 
 def column_kind(cells: list[str]) -> str:
-    """A column with a slip or a unit in it is still one of numbers, and must not pass as text."""
+    """The kind of most cells. A typo or a unit must not turn a column of numbers into text."""
     kinds = [kind_of(cell) for cell in cells]
     filled = len(kinds) - kinds.count("gap")
     if not filled:
@@ -93,7 +93,7 @@ def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
 
 
 def _without_empty(cells: Any) -> Any:
-    """The commonest gap, as null. A cast that fails is many times slower than this."""
+    """Empty cells, the commonest gap, as null. This is many times faster than a failed cast."""
     empty = pc.equal(pc.binary_length(cells), 0)
     return pc.if_else(empty, None, cells) if empty.true_count else cells
 

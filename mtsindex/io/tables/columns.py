@@ -1,4 +1,4 @@
-"""Columns by name: matching them to options and channels, and naming metadata after them."""
+"""Matches column names to options and to channels, for roles.py and io/stream.py."""
 
 from collections.abc import Sequence
 

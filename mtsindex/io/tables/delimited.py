@@ -1,4 +1,4 @@
-"""CSV, TSV and other delimited text, as blocks of cells."""
+"""Cuts CSV, TSV and other delimited text into chunks. formats/detection.py calls it."""
 
 import csv
 import re
@@ -10,10 +10,10 @@ import numpy as np
 
 from mtsindex.errors import option
 from mtsindex.extras import optional
-from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.records import CHUNK_BYTES, Context, Record
 from mtsindex.io.tables import table_reader
-from mtsindex.io.tables.blocks import TextBlock
 from mtsindex.io.tables.cells import pa, pc, strings
+from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.dialect import HEAD_LINES, Dialect, find_dialect, split
 from mtsindex.io.tables.roles import may_hold_rows
 
@@ -26,12 +26,12 @@ _MAX_CELL_LINES = 1000
 
 def read(text: IO[str], context: Context) -> Iterator[Record]:
     try:
-        yield from table_reader.read(_blocks(text, context), context)
+        yield from table_reader.read(_chunks(text, context), context)
     except csv.Error as error:
         raise context.error(f"it is not a table: {error}.") from error
 
 
-def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
+def _chunks(text: IO[str], context: Context) -> Iterator[TextChunk]:
     pieces = _rows_of_text(text, context)
     lines, numbers = next(pieces, ([], []))
     if not lines:
@@ -46,14 +46,14 @@ def _blocks(text: IO[str], context: Context) -> Iterator[TextBlock]:
         lines, numbers = piece
         if following is None and names and _ends_in_a_total(lines, dialect.delimiter, context):
             lines, numbers = lines[:-1], numbers[:-1]
-            context.note("A last row of totals was left out.")
+            context.remark("A last row of totals was left out.")
         if "#" in "".join(lines) and any(line.startswith("# ") for line in lines):
             kept = [at for at, line in enumerate(lines) if not line.startswith("# ")]
             lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
-            context.note('Lines that begin with "# " were left out as comments.')
+            context.remark('Lines that begin with "# " were left out as comments.')
         if lines:
             cells = _cells(lines, numbers, dialect._replace(width=width), context)
-            yield TextBlock(cells, width, numbers, names, dialect.decimal, context)
+            yield TextChunk(cells, width, numbers, names, dialect.decimal, context)
 
 
 def _ends_in_a_total(lines: list[str], delimiter: str, context: Context) -> bool:
@@ -65,20 +65,20 @@ def _ends_in_a_total(lines: list[str], delimiter: str, context: Context) -> bool
 
 
 def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], Sequence[int]]]:
-    """The lines that are not empty, and their numbers, a block at a time."""
+    """The lines that are not empty, and their numbers, a chunk at a time."""
     done = sum(1 for _ in islice(text, context.options.skip_lines))
-    while block := text.read(BLOCK_BYTES):
-        block += text.readline()
+    while chunk := text.read(CHUNK_BYTES):
+        chunk += text.readline()
         if not done:
-            block += "".join(islice(text, HEAD_LINES))
-        block = block.removesuffix("\n")
-        lines = block.split("\n")
+            chunk += "".join(islice(text, HEAD_LINES))
+        chunk = chunk.removesuffix("\n")
+        lines = chunk.split("\n")
         numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
-        if '"' in block and any(count % 2 for count in set(map(str.count, lines, repeat('"')))):
+        if '"' in chunk and any(count % 2 for count in set(map(str.count, lines, repeat('"')))):
             lines, numbers, done = _whole_rows(lines, text, done, context)
         else:
             done += len(lines)
-        if _EMPTY_LINE.search(f"\n{block}\n"):
+        if _EMPTY_LINE.search(f"\n{chunk}\n"):
             kept = [at for at, line in enumerate(lines) if line.strip(_EMPTY)]
             lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
         if lines:
@@ -88,7 +88,7 @@ def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], 
 def _whole_rows(
     lines: list[str], rest: IO[str], done: int, context: Context
 ) -> tuple[list[str], list[int], int]:
-    """Join the lines of a quoted cell that has line breaks, reading on if the block ends in one."""
+    """Join the lines of a quoted cell that has line breaks, reading on if the chunk ends in one."""
     rows, numbers, pending = [], [], iter(lines)
     for row in pending:
         done += 1

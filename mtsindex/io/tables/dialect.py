@@ -1,4 +1,4 @@
-"""How a text table is written: its delimiter, decimal mark, header and first line of data."""
+"""Detects a table's delimiter, decimal mark, header and first data line, for delimited.py."""
 
 import csv
 import re
@@ -67,7 +67,7 @@ def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> 
         ends_empty = not split(head[first], delimiter)[-1].strip()
         names = [*names, ""] if ends_empty else ["", *names]
     if delimiter == "," and width == 2 and names is None:
-        _refuse_lone_decimals(head[first:], bool(above), numbers[first], context)
+        _refuse_ambiguous_comma(head[first:], bool(above), numbers[first], context)
     decimal = options.decimal or _decimal(lines[first:], numbers[first:], delimiter, context)
     return Dialect(delimiter, decimal, names, first, width)
 
@@ -95,21 +95,21 @@ def _is_data(cells: list[str], model: list[str], line: str, above: list[list[str
     if full and not line.strip("0123456789.,;+-\t "):
         return True
     # Below a header, one bad cell does not make a title: reading the row will name that cell.
-    slips_allowed = int(full and len(cells) > 2 and bool(above) and len(above[-1]) == len(cells))
-    found, slips = 0, 0
+    allowed = int(full and len(cells) > 2 and bool(above) and len(above[-1]) == len(cells))
+    found, mismatches = 0, 0
     for cell, like in zip(cells, model, strict=False):
         kind = kind_of(cell)
         found += kind in ("number", "time")
-        slips += kind == "text" and kind_of(like) in ("number", "time")
-        if slips > slips_allowed:
+        mismatches += kind == "text" and kind_of(like) in ("number", "time")
+        if mismatches > allowed:
             return False
     if not full and found < 2:
         return False
-    return found > slips and not any(map(has_role, set(cells) - set(model)))
+    return found > mismatches and not any(map(has_role, set(cells) - set(model)))
 
 
 def _numbers_the_columns(cells: list[str], below: list[str], line: int, context: Context) -> bool:
-    """pandas heads unnamed columns 0, 1, 2, with an empty cell above the index."""
+    """Whether this is pandas' default header: 0, 1, 2, with an empty cell above any index."""
     counted = cells[1:] if cells[0] == "" else cells
     if counted[:1] != ["0"] or counted != [str(at) for at in range(len(counted))]:
         return False
@@ -120,7 +120,7 @@ def _numbers_the_columns(cells: list[str], below: list[str], line: int, context:
     if len(cells) == 2:
         fix = option("header", True) + " or " + option("header", False) + "."
         raise context.error("0 and 1 may be column names or values. Pass " + fix, f"line {line}")
-    context.note("A first line of 0, 1, 2, ... above decimals was taken as the header.")
+    context.remark("A first line of 0, 1, 2, ... above decimals was taken as the header.")
     return True
 
 
@@ -153,7 +153,7 @@ def _header(
         candidates.pop()
     with_roles = [each for each in candidates if any(map(has_role, each[0]))]
     if len(above) > bool(candidates):
-        context.note("Lines above the data that are not the header were left out.")
+        context.remark("Lines above the data that are not the header were left out.")
     if not candidates:
         return None
     names, number = (with_roles or candidates)[-1]
@@ -168,14 +168,14 @@ def _header(
 
 
 def _are_units(cells: list[str], above: list[str]) -> bool:
-    """Below a full row of names most will do, since no list has every unit."""
+    """Whether a line gives units. Below a row of names, most cells suffice: _UNIT is partial."""
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
     is_named = len(above) == len(cells) and all(kind_of(cell) == "text" for cell in above)
     mostly = is_named and 3 * units >= 2 * len(cells) and not any(map(has_role, cells))
     return mostly or units == len(cells)
 
 
-def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Context) -> None:
+def _refuse_ambiguous_comma(lines: list[str], titled: bool, line: int, context: Context) -> None:
     """One column of decimal commas looks like two columns of whole numbers."""
     if context.options.delimiter or context.options.decimal:
         return
@@ -186,14 +186,14 @@ def _refuse_lone_decimals(lines: list[str], titled: bool, line: int, context: Co
 
 
 def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: Context) -> str:
-    """The mark that some number shows to be decimal. 1,234 alone shows nothing."""
+    """The decimal mark, from the first number that is unambiguous, which 1,234 is not."""
     text = "".join(lines)
     if delimiter != ";" and ("," not in text or (delimiter == "," and '"' not in text)):
         return "."
     in_cells = "".join(text.split('"')[1::2]) if delimiter == "," else text
-    if "." not in text and "," not in in_cells:  # or every cell would be looked at in vain
+    if "." not in text and "," not in in_cells:  # no cell has a mark, so skip the scan
         return "."
-    doubtful, plain_columns = [], set()
+    ambiguous, plain_columns = [], set()
     for line, number in zip(lines, numbers, strict=True):
         for column, cell in enumerate(map(str.strip, split(line, delimiter))):
             if kind_of(cell) != "number":
@@ -202,15 +202,15 @@ def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: 
             if not marks:
                 plain_columns.add(column)
             elif _GROUPED.fullmatch(cell):
-                doubtful.append((marks[0], column, cell, number))
+                ambiguous.append((marks[0], column, cell, number))
             elif marks.count(marks[-1]) > 1:
                 return "." if marks[-1] == "," else ","
             elif marks[-1] == "," or "," not in text:
                 return marks[-1]
             else:
                 return "."
-    marks = list({mark for mark, *_ in doubtful})
-    for mark, column, cell, number in doubtful:
+    marks = list({mark for mark, *_ in ambiguous})
+    for mark, column, cell, number in ambiguous:
         # Semicolons are written where the comma is decimal; 987 beside 1.234 suggests thousands.
         usual = delimiter == ";" if mark == "," else column not in plain_columns
         if len(marks) > 1 or not usual:

@@ -1,12 +1,12 @@
-"""pandas and Polars frames and Arrow tables, read like any other table."""
+"""Cuts pandas, Polars and Arrow tables into chunks, for detection.py and parquet.py."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mtsindex.io.records import BLOCK_BYTES, Context, Record
+from mtsindex.io.records import CHUNK_BYTES, Context, Record
 from mtsindex.io.tables import table_reader
-from mtsindex.io.tables.blocks import ArrowBlock
 from mtsindex.io.tables.cells import pa
+from mtsindex.io.tables.chunks import ArrowChunk
 
 
 def read(frame: Any, context: Context) -> Iterator[Record]:
@@ -17,19 +17,19 @@ def read(frame: Any, context: Context) -> Iterator[Record]:
             f"it is not a table of plain columns ({error}). Give each column one type and its "
             "own name, and each step its own row."
         ) from error
-    batches = table.combine_chunks().to_batches(rows_per_block(table.num_columns))
-    yield from table_reader.read(arrow_blocks(batches, context), context)
+    batches = table.combine_chunks().to_batches(rows_per_chunk(table.num_columns))
+    yield from table_reader.read(arrow_chunks(batches, context), context)
 
 
-def rows_per_block(columns: int) -> int:
-    return max(256, BLOCK_BYTES // (8 * max(columns, 1)))
+def rows_per_chunk(columns: int) -> int:
+    return max(256, CHUNK_BYTES // (8 * max(columns, 1)))
 
 
-def arrow_blocks(batches: Iterable[Any], context: Context) -> Iterator[ArrowBlock]:
+def arrow_chunks(batches: Iterable[Any], context: Context) -> Iterator[ArrowChunk]:
     done = 0
     for batch in batches:
         if batch.num_rows:
-            yield ArrowBlock(batch, done, context)
+            yield ArrowChunk(batch, done, context)
         done += batch.num_rows
 
 

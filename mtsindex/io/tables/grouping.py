@@ -1,4 +1,4 @@
-"""Gathers the rows of each id, in whatever order they come, without holding the table in memory."""
+"""Gathers each id's rows for table_reader.py, in any order and in bounded memory."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from mtsindex.io.collection import Array
-from mtsindex.io.records import BLOCK_BYTES, batch_edges, run_edges, spool
+from mtsindex.io.records import CHUNK_BYTES, edges_by_size, run_edges, spool
 
 
 class Steps(NamedTuple):
@@ -25,9 +25,9 @@ class Steps(NamedTuple):
         """For each series between two edges, whether its times ever fall or repeat."""
         if self.times is None:
             return np.zeros(len(edges) - 1, bool)
-        stalls = np.append(self.times[1:] <= self.times[:-1], False)
-        stalls[edges[1:] - 1] = False
-        return np.logical_or.reduceat(stalls, edges[:-1])
+        not_rising = np.append(self.times[1:] <= self.times[:-1], False)
+        not_rising[edges[1:] - 1] = False
+        return np.logical_or.reduceat(not_rising, edges[:-1])
 
     def changing_codes(self, edges: Array) -> Array:
         """For each series between two edges, which columns have more than one code."""
@@ -58,15 +58,15 @@ def joined(parts: list[Steps]) -> Steps:
     return Steps(np.concatenate(values), all_times, np.concatenate(codes))
 
 
-def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
-    """Batches of whole series in order of id, which is the first code, and the rows between them.
+def grouped(chunks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
+    """Buckets of whole series in order of id, which is the first code, and the rows between them.
 
-    Each block goes to scratch space sorted by id, so a batch takes one stretch from each block.
+    Each chunk goes to scratch space sorted by id, so a bucket takes one stretch from each chunk.
     """
     with spool() as scratch:
         stored, sizes = [], np.zeros(0, np.int64)  # the bytes of each id
-        for block in blocks:
-            rows = _as_rows(_by_id(block))
+        for chunk in chunks:
+            rows = _as_rows(_by_id(chunk))
             ids = np.ascontiguousarray(rows["codes"][:, 0])
             stored.append(_Stored(scratch.tell(), len(rows), rows.dtype))
             scratch.write(rows.tobytes())
@@ -75,17 +75,17 @@ def grouped(blocks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
                 sizes = np.pad(sizes, (0, int(ids[-1]) + 1))
             sizes[ids[0] : ids[-1] + 1] += np.bincount(ids - ids[0]) * rows.itemsize
         sizes = np.trim_zeros(sizes, "b")
-        bounds = batch_edges(sizes, 2 * BLOCK_BYTES)
+        bounds = edges_by_size(sizes, 2 * CHUNK_BYTES)
         cuts = np.array([each.ids(scratch).searchsorted(bounds) for each in stored])
         for starts, stops in pairwise(cuts.T):
             sharing = np.flatnonzero(starts < stops)
             parts = [stored[at].read(scratch, starts[at], stops[at]) for at in sharing]
-            batch = _by_id(joined(parts))
-            yield batch, run_edges(batch.codes[:, 0])
+            bucket = _by_id(joined(parts))
+            yield bucket, run_edges(bucket.codes[:, 0])
 
 
 class _Stored(NamedTuple):
-    """A block in scratch space: its rows, then their ids."""
+    """A chunk in scratch space: its rows, then their ids."""
 
     place: int
     rows: int

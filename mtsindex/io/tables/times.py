@@ -1,4 +1,4 @@
-"""A column of times as datetimes (UTC if they have a zone), durations or numbers."""
+"""Parses times for table_reader.py and ts.py: datetimes (zoned as UTC), durations or numbers."""
 
 import re
 import warnings
@@ -24,8 +24,8 @@ _FIX = "Correct it, or pass " + option("time_format=") + ' (such as "%d/%m/%Y %H
 _FIX += option("time_column", "none")
 
 
-class Clock:
-    """Reads one column block by block, and keeps to the format that the first block showed."""
+class TimeParser:
+    """Reads one column chunk by chunk, and keeps the format found in the first chunk."""
 
     def __init__(self, time_format: str | None, decimal: str = ".") -> None:
         self._format, self._decimal = time_format, decimal
@@ -64,7 +64,7 @@ class Clock:
             if first.count(":") == 1:  # a spreadsheet shows minutes:seconds only with a fraction
                 cells = [f"00:{cell}" if "." in cell else f"{cell}:00" for cell in cells]
             return np.asarray(pandas.to_timedelta(cells, errors="coerce"))
-        # pandas remarks on the order of day and month.
+        # pandas warns about the order of day and month.
         with warnings.catch_warnings(action="ignore"):
             self._format = self._format or _format_of(cells, refuse)
             try:

@@ -1,3 +1,4 @@
+// Requests to web/app.py, for main.js and picker.js.
 import { $, showMessage } from "./dom.js";
 
 export async function send(path, options) {
@@ -9,12 +10,12 @@ export async function send(path, options) {
   throw new Error(error ?? `The server refused the request: ${response.statusText}.`);
 }
 
-export const ask = async (path, options) => (await send(path, options)).json();
+export const getJson = async (path, options) => (await send(path, options)).json();
 
 export const isBusy = () => document.body.ariaBusy === "true";
 
 /** Runs one action at a time, and shows its failure as a message. */
-export async function attempt(action) {
+export async function runAction(action) {
   if (isBusy()) return;
   document.body.ariaBusy = "true";
   showMessage("");

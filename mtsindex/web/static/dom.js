@@ -1,4 +1,4 @@
-// Users' text reaches the page only as text nodes and attribute values, never as markup.
+// Builds elements. Users' text becomes text nodes and attribute values, never markup.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -8,7 +8,7 @@ export const counted = (count, noun) =>
 export const element = (tag, attributes, ...children) =>
   filled(document.createElement(tag), attributes, children);
 
-export const shape = (tag, attributes, ...children) =>
+export const svgElement = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /** Text that is cut to the room it has, and shown whole on hover. */

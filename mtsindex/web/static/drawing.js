@@ -1,3 +1,4 @@
+// The pad on which a query is drawn, for picker.js.
 import { SIDE } from "./plots.js";
 
 const COLUMNS = 200;

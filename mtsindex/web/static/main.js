@@ -1,4 +1,5 @@
-import { ask, attempt, isBusy, send } from "./api.js";
+// The entry point: switches screens, handles keys, and sends each action to web/app.py.
+import { getJson, isBusy, runAction, send } from "./api.js";
 import { $, counted, element, showMessage } from "./dom.js";
 import { setUpPicker } from "./picker.js";
 import { Results } from "./results.js";
@@ -26,7 +27,7 @@ function start(query, file) {
   const body = new FormData();
   body.set("request", JSON.stringify({ query, settings: settings.readForNewQuery() }));
   if (file) body.set("file", file);
-  return attempt(async () => show(await ask("searches", { method: "POST", body })));
+  return runAction(async () => show(await getJson("searches", { method: "POST", body })));
 }
 
 function post(action, extra) {
@@ -36,10 +37,10 @@ function post(action, extra) {
   return send(`searches/${token}/${action}`, { method: "POST", headers, body });
 }
 
-const advance = async (action, extra) => show(await (await post(action, extra)).json());
+const postAndShow = async (action, extra) => show(await (await post(action, extra)).json());
 
 async function applySettings() {
-  await attempt(() => advance("settings", { settings: settings.read() }));
+  await runAction(() => postAndShow("settings", { settings: settings.read() }));
   settings.show(); // after a refusal, the form goes back to what is in force
 }
 
@@ -86,14 +87,14 @@ function describe({ name, items, channels, lengths: { shortest, longest } }) {
 }
 
 async function open() {
-  const database = await ask("database");
+  const database = await getJson("database");
   describe(database);
   if (!database.items) return showScreen("empty");
   results = new Results(database);
   settings = new Settings(database, applySettings);
   setUpPicker(database, start);
   const token = sessionStorage.getItem("search");
-  const view = token && (await ask(`searches/${token}`).catch(() => null));
+  const view = token && (await getJson(`searches/${token}`).catch(() => null));
   if (view) show(view);
   else showScreen("picker");
 }
@@ -101,9 +102,9 @@ async function open() {
 $("dismiss").onclick = () => showMessage("");
 $("new-query").onclick = () => showScreen("picker");
 $("back").onclick = () => showScreen("search");
-$("refine").onclick = () => attempt(() => advance("rate"));
-$("undo").onclick = () => attempt(() => advance("undo"));
-$("download-results").onclick = () => attempt(() => download("results.csv"));
-$("download-loop").onclick = () => attempt(() => download("loop.json"));
+$("refine").onclick = () => runAction(() => postAndShow("rate"));
+$("undo").onclick = () => runAction(() => postAndShow("undo"));
+$("download-results").onclick = () => runAction(() => download("results.csv"));
+$("download-loop").onclick = () => runAction(() => download("loop.json"));
 document.addEventListener("keydown", onKey);
-attempt(open);
+runAction(open);

@@ -1,6 +1,6 @@
-// The three ways to choose a query. Each ends in `start(query, file)`.
+// The three ways to choose a query. Each ends by calling main.js's `start(query, file)`.
 
-import { ask } from "./api.js";
+import { getJson } from "./api.js";
 import { $, clipped, counted, element, showMessage } from "./dom.js";
 import { DrawingPad } from "./drawing.js";
 import { plot } from "./plots.js";
@@ -12,15 +12,15 @@ export function setUpPicker(database, start) {
   showTab();
   for (const select of [$("preview-channel"), $("draw-channel")]) {
     select.append(...database.channels.map((name, at) => new Option(name, at)));
-    select.value = database.liveliest;
+    select.value = database.mostVariedChannel;
     select.parentElement.hidden = database.channels.length === 1;
   }
-  setUpCatalog(start);
+  setUpItemList(start);
   setUpUpload(database.uploadBytes, start);
   setUpDrawing(start);
 }
 
-function setUpCatalog(start) {
+function setUpItemList(start) {
   let latest = 0;
   let typing;
 
@@ -36,23 +36,23 @@ function setUpCatalog(start) {
     return button;
   }
 
-  /** `trail` has the last key of each page before this one. */
-  async function show(trail) {
-    const turn = ++latest;
+  /** `pageEnds` has the last key of each page before this one. */
+  async function show(pageEnds) {
+    const request = ++latest;
     const search = new URLSearchParams({
       text: $("filter").value,
-      after: trail.at(-1) ?? "",
+      after: pageEnds.at(-1) ?? "",
       channel: $("preview-channel").value,
     });
-    const page = await ask(`items?${search}`).catch((error) => showMessage(error.message));
-    if (!page || turn !== latest) return;
+    const page = await getJson(`items?${search}`).catch((error) => showMessage(error.message));
+    if (!page || request !== latest) return;
     const none = element("p", { class: "quiet" }, "No id or label matches. Letter case counts.");
-    $("catalog").replaceChildren(...(page.items.length ? page.items.map(tile) : [none]));
-    $("previous").disabled = !trail.length;
+    $("item-list").replaceChildren(...(page.items.length ? page.items.map(tile) : [none]));
+    $("previous").disabled = !pageEnds.length;
     $("next").disabled = !page.more;
-    $("previous").onclick = () => show(trail.slice(0, -1));
-    $("next").onclick = () => show([...trail, page.items.at(-1).key]);
-    $("preview-channel").onchange = () => show(trail);
+    $("previous").onclick = () => show(pageEnds.slice(0, -1));
+    $("next").onclick = () => show([...pageEnds, page.items.at(-1).key]);
+    $("preview-channel").onchange = () => show(pageEnds);
   }
 
   $("filter").oninput = () => {

@@ -1,4 +1,5 @@
-import { clipped, element, shape } from "./dom.js";
+// Draws series and the warping band as SVG, for results.js and picker.js.
+import { clipped, element, svgElement } from "./dom.js";
 
 export const SIDE = 1000;
 const DENSE = 800; // steps across a row of plots, from which thick lines would hide each other
@@ -9,14 +10,14 @@ const GRIDS = {
   detail: [[1, 1, 420], [4, 1, 140], [9, 2, 140], [Infinity, 4, 92]],
 };
 
-const brief = (number) => String(Number(number.toPrecision(3)));
+const rounded = (number) => String(Number(number.toPrecision(3)));
 
 function range(lines) {
   const values = lines.flat();
   return [Math.min(...values), Math.max(...values)];
 }
 
-/** Lines by style, on one vertical scale. Each fills the width, whatever its length. */
+/** Lines by CSS class, on one vertical scale. Each fills the width, whatever its length. */
 export function plot(lines) {
   const [low, high] = range(Object.values(lines));
   const y = (value) => (high > low ? (SIDE * (high - value)) / (high - low) : SIDE / 2);
@@ -24,10 +25,10 @@ export function plot(lines) {
     const values = line.length > 1 ? line : [line[0], line[0]];
     const x = (at) => (SIDE * at) / (values.length - 1);
     const points = values.map((value, at) => `${x(at).toFixed(1)},${y(value).toFixed(1)}`);
-    return shape("path", { class: style, d: `M${points.join("L")}` });
+    return svgElement("path", { class: style, d: `M${points.join("L")}` });
   });
   const box = { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": true };
-  return shape("svg", box, ...paths);
+  return svgElement("svg", box, ...paths);
 }
 
 /** A plot for each of `channels`, which are {name, at}, of the traces by style that exist. */
@@ -35,7 +36,7 @@ export function channelPlots(place, channels, traces) {
   const present = Object.entries(traces).filter(([, trace]) => trace);
   const figures = channels.map(({ name, at }) => {
     const lines = Object.fromEntries(present.map(([style, trace]) => [style, trace.lines[at]]));
-    const extent = range(Object.values(lines)).map(brief).join(" to ");
+    const extent = range(Object.values(lines)).map(rounded).join(" to ");
     const scale = place === "detail" || channels.length === 1 ? element("span", {}, extent) : null;
     const caption = element("figcaption", {}, clipped("span", name), scale);
     return element("figure", { title: `${name}: ${extent}` }, caption, plot(lines));
@@ -56,10 +57,10 @@ export function bandPlot(band, first) {
     const [left, right] = [edge((row) => row[1]), edge((row) => row[2] + 1)];
     return `M${[...left, ...right.reverse()].join("L")}Z`;
   };
-  return shape(
+  return svgElement(
     "svg",
     { viewBox: `0 0 ${band.length} ${band.length}`, role: "img", "aria-label": "Warping band" },
-    shape("path", { class: "hit", d: outline(band) }),
-    first && shape("path", { class: "first", d: outline(first) }),
+    svgElement("path", { class: "hit", d: outline(band) }),
+    first && svgElement("path", { class: "first", d: outline(first) }),
   );
 }

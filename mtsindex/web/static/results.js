@@ -1,4 +1,4 @@
-// Draws a search, and holds the ratings that the server has not learned from yet.
+// Draws a search, and holds the ratings that the server has not learned from yet, for main.js.
 
 import { $, clipped, counted, element } from "./dom.js";
 import { bandPlot, channelPlots } from "./plots.js";

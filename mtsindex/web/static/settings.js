@@ -1,4 +1,4 @@
-// The form that chooses the measure and the strategy.
+// The form that chooses the measure and the strategy. main.js creates it.
 
 import { $, element } from "./dom.js";
 
@@ -6,7 +6,7 @@ const LONG = 512; // steps, beyond which learning a band would keep a person wai
 
 export class Settings {
   #database;
-  #chosen = { channels: null, normalize: false }; // by the person, and not by a query's limits
+  #chosen = { channels: null, normalize: false }; // by the user, not forced by a query
   #view = null;
 
   constructor(database, apply) {
@@ -45,7 +45,7 @@ export class Settings {
     return { strategy, measure };
   }
 
-  /** For the next query, which a drawing's single channel and lack of units must not bind. */
+  /** For the next query, without the single channel and normalising that a drawing forces. */
   readForNewQuery() {
     const { strategy, measure } = this.read();
     const { channels, normalize } = this.#chosen;

@@ -1,4 +1,4 @@
-"""Some rows of a table, from text or from Arrow, behind one interface."""
+"""`Chunk`: consecutive rows of a table, from text or from Arrow, as table_reader.py sees them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _SAMPLE = 50
 _NOT_A_CHANNEL = ". Correct it, or list the columns to keep with " + option("channels=")
 
 
-class Block(ABC):
+class Chunk(ABC):
     names: list[str] | None
     rows: int
     width: int
@@ -65,7 +65,7 @@ class Block(ABC):
 
 
 @dataclass
-class TextBlock(Block):
+class TextChunk(Chunk):
     """`cells` holds all cells in one Arrow array, row after row, so one cast parses them all."""
 
     cells: Any
@@ -111,7 +111,7 @@ def _plain_strings(column: Any) -> Any:
     return column.cast(pa.large_string()) if is_text else column
 
 
-class ArrowBlock(Block):
+class ArrowChunk(Chunk):
     def __init__(self, batch: Any, first_row: int, context: Context) -> None:
         self._batch, self._first_row, self.context = batch, first_row, context
         self.rows, self.width = batch.num_rows, batch.num_columns
