@@ -14,6 +14,9 @@ class Collection:
 
     `account` says what was read, and how each column was used. To build a collection
     for `write`, give `series` and whichever of the others you have.
+
+    >>> mts.Collection(series, labels=labels)
+    <mtsindex.Collection of 40 series>
     """
 
     series: list[Array]

@@ -30,6 +30,10 @@ def read(source: Any, **options: Any) -> Collection:
     - Shape: `layout` ("columns" or "rows"), `channels_first`, `window` and `step`.
     - Naming: `label_from` ("folder", "name" or "none") and `ids` ("names" or "numbers").
     - Text: `header`, `skip_lines`, `delimiter`, `decimal`, `time_format` and `encoding`.
+
+    >>> np.savetxt("walk.csv", series[0], delimiter=",", header="x,y,z", comments="")
+    >>> mts.read("walk.csv").channel_names
+    ('x', 'y', 'z')
     """
     stream = Stream(source, Options.of(options))
     records = list(stream)
@@ -45,7 +49,11 @@ def read(source: Any, **options: Any) -> Collection:
 
 
 class Loaded(NamedTuple):
-    """The ids of the new items, and a text that says what was read and how each column was used."""
+    """The ids of the new items, and a text that says what was read and how each column was used.
+
+    >>> np.save("more.npy", series[:2])
+    >>> ids, account = mts.load(db, "more.npy")
+    """
 
     ids: Array
     account: str
@@ -64,6 +72,10 @@ def load(
 
     Columns are matched to the database's channels by name. An id that is taken is an error,
     unless `replace` is set. `missing` and `progress` are as in `Database.add`.
+
+    >>> np.save("more.npy", series[:2])
+    >>> mts.load(db, "more.npy").ids.tolist()
+    [40, 41]
     """
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
     stream.names, stream.channels = db.channel_names, db.channels

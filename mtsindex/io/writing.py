@@ -23,6 +23,9 @@ def write(
     The path's ending picks the format: .parquet, .ts or .npz. Each keeps values bit for bit with
     their type, ids, labels, metadata, times and channel names. The file appears whole or not at
     all, and replaces any that was there.
+
+    >>> mts.write(db, "walks.npz", where={"label": "walk"})
+    20
     """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"Call write(source, path). The path is a {type(path).__name__}.")

@@ -46,6 +46,8 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     """A query beside its first `count` hits: a column for each, and a row for each channel used.
 
     A row has one scale across all columns, and the query is repeated in grey behind each hit.
+
+    >>> ax = plot.hits(db, series[0], db.search(series[0]))
     """
     expect([found], mts.Hits, "the result of a search")
     _check_count(count, 0)
@@ -88,6 +90,8 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     """The matches of `db.find`, shaded and ranked on their recordings, with a row for each channel.
 
     There is a panel for each of the first `count` recordings. `axes` is a sequence of as many.
+
+    >>> axes = plot.matches(db, db.find(series[0, 8:20], k=3))
     """
     expect([found], mts.Matches, "the result of db.find")
     if not found:

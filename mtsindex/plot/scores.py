@@ -26,7 +26,10 @@ def precision_recall(
     *,
     ax: Any = None,
 ) -> Any:
-    """A recall-precision curve for one result, or for each of a comparison or a dict."""
+    """A recall-precision curve for one result, or for each of a comparison or a dict.
+
+    >>> ax = plot.precision_recall(mts.precision_recall(db))
+    """
     if isinstance(results, mts.Comparison):
         results = {row.name: row.scores for row in results}
     if isinstance(results, mts.PrecisionRecall):
@@ -50,6 +53,8 @@ def pruning(searches: Any, *, ax: Any = None) -> Any:
     """The share of items left after each bound, on a log scale.
 
     `searches` is one `Hits`, a list of them from one measure, or a dict of either by name.
+
+    >>> ax = plot.pruning(db.search_many(series[:5], k=3))
     """
     named: Mapping[str, Any] = searches if isinstance(searches, Mapping) else {"": searches}
     bars: list[tuple[str, float, int]] = []
@@ -83,7 +88,10 @@ def pruning(searches: Any, *, ax: Any = None) -> Any:
 
 
 def calibration(result: "mts.Calibration", *, ax: Any = None) -> Any:
-    """Both error rates against the threshold, with the chosen one marked."""
+    """Both error rates against the threshold, with the chosen one marked.
+
+    >>> ax = plot.calibration(mts.calibrate(db))
+    """
     expect([result], mts.Calibration, "the result of calibrate")
     ax = ax or new_axes(6.4, 3.8)
     thresholds, accepts, rejects = result.curve

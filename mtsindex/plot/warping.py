@@ -28,6 +28,8 @@ def alignment(
 
     The path comes from all the measure's channels. `channel` is the one to draw, by default its
     first. `axes` is a sequence of three.
+
+    >>> axes = plot.alignment(series[0], series[1], mts.DTW(4), channel=2)
     """
     chosen: Any = mts.DTW() if measure is None else measure
     i, j = mts.warping_path(a, b, chosen).T

@@ -19,6 +19,9 @@ class RKBandClassifier(ClassifierMixin, SeriesEstimator):
     """1-NN under DTW with a learned band for each class. `mtsindex.learn_bands` has the options.
 
     `bands_` maps each class to its `Band`.
+
+    >>> from mtsindex.sklearn import RKBandClassifier
+    >>> band = RKBandClassifier(budget=20).fit(series, labels).bands_["walk"]
     """
 
     def __init__(

@@ -91,7 +91,11 @@ def _check_mode(mode: Any) -> None:
 
 
 class NearestNeighbors(NeighborsBase):
-    """Exact neighbours under `measure`: by default Eros, or DTW for one channel."""
+    """Exact neighbours under `measure`: by default Eros, or DTW for one channel.
+
+    >>> from mtsindex.sklearn import NearestNeighbors
+    >>> distances, positions = NearestNeighbors(3).fit(series).kneighbors(series[:2])
+    """
 
     def __init__(
         self,
@@ -149,6 +153,9 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
     """Turns series into a sparse graph of neighbours, for estimators with metric="precomputed".
 
     As in scikit-learn, mode="distance" keeps one more, since a training series finds itself.
+
+    >>> from mtsindex.sklearn import KNeighborsTransformer
+    >>> graph = KNeighborsTransformer(3).fit_transform(series)
     """
 
     def __init__(

@@ -99,6 +99,10 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
 
     A tied vote goes to the first of `classes_`. With X=None, each training series is predicted
     from the others.
+
+    >>> from mtsindex.sklearn import KNeighborsClassifier
+    >>> KNeighborsClassifier(1).fit(series, labels).predict(series[:2]).tolist()
+    ['walk', 'run']
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -124,7 +128,11 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
 
 
 class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, VotingBase):
-    """The mean target of the nearest series. It has the options of `KNeighborsClassifier`."""
+    """The mean target of the nearest series. It has the options of `KNeighborsClassifier`.
+
+    >>> from mtsindex.sklearn import KNeighborsRegressor
+    >>> predicted = KNeighborsRegressor(3).fit(series, np.arange(40)).predict(series[:2])
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         series = self._series(X, reset=True)
