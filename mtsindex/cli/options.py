@@ -1,7 +1,6 @@
 """Groups of options that several commands share, and which `--help` lists under one heading."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -23,10 +22,10 @@ def option(*names: str, **settings: Any) -> Option:
 
 
 def sections(command: click.Command) -> dict[str, list[Option]]:
-    found: dict[str, list[Option]] = defaultdict(list, {OWN: []})
+    found: dict[str, list[Option]] = {OWN: []}
     for each in command.params:
         if isinstance(each, Option):
-            found[getattr(each, "section", OWN)].append(each)
+            found.setdefault(getattr(each, "section", OWN), []).append(each)
     return found
 
 

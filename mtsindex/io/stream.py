@@ -45,10 +45,10 @@ class Stream:
         self.origin = ""  # of the latest item, for messages
 
     def __iter__(self) -> Iterator[Record]:
-        alone, window = self._alone, self._options.window
+        window = self._options.window
         for file in self._files:
             where = file.content if isinstance(file.content, str) else file.name
-            context = Context(where, self._options, self._remarks, alone, self._refuse_gaps)
+            context = Context(where, self._options, self._remarks, self._alone, self._refuse_gaps)
             records = records_of(file.content, context)
             if window:
                 records = _windows(records, window, self._options.step or window, context)
@@ -57,7 +57,7 @@ class Stream:
                 if self._options.channels and not context.is_table:
                     _pick_channels(record, context)
                 self._match_channels(record, context)
-                self._identify(record, file, alone)
+                self._identify(record, file)
                 self._count += 1
                 yield record
         if window and not self._count and not self._is_part:
@@ -116,10 +116,9 @@ class Stream:
             )
         self.names = self.names or names
 
-    def _identify(self, record: Record, file: InputFile, alone: bool) -> None:
+    def _identify(self, record: Record, file: InputFile) -> None:
         window, key = self._options.window, record.key
-        if self._ids is None:
-            self._ids = self._id_style(record, alone)
+        self._ids = self._ids or self._id_style(record)
         is_recording = key is None or (record.key_is_id and not record.exported)
         takes_label = record.label is None and (is_recording or self._options.label_from)
         if takes_label and file.label is not None:
@@ -137,11 +136,11 @@ class Stream:
             parts = [file.name, key, record.start if window else None]
             record.key = ":".join(str(part) for part in parts if part is not None)
 
-    def _id_style(self, first: Record, alone: bool) -> str:
+    def _id_style(self, first: Record) -> str:
         """Ids that the file states are kept. Otherwise they follow those of the database."""
         whole = not self._options.window
         # Files that each count their own series from 1 would clash.
-        if whole and first.key_is_id and (alone or first.exported or self._options.id_column):
+        if whole and first.key_is_id and (self._alone or first.exported or self._options.id_column):
             return "own"
         if self.id_type is not None:
             return "names" if self.id_type is str else "numbers"

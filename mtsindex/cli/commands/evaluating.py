@@ -27,8 +27,7 @@ _QUERIES = option(
     metavar="N|all",
     help="How many items query: by default all of up to 3,000, and else 1,000.",
 )
-_PROTOCOL = options.group_option, _QUERIES, options.seed_option
-_protocol_options = bundle("protocol", _protocol, OWN, *_PROTOCOL)
+_scoring = bundle("protocol", _protocol, OWN, options.group_option, _QUERIES, options.seed_option)
 
 
 class _Rate(click.ParamType):  # type: ignore[type-arg]
@@ -51,7 +50,7 @@ class _Rate(click.ParamType):  # type: ignore[type-arg]
 @output.save_option("the best measure")
 @output.plot_option("precision against recall")
 @output.form_options
-@_protocol_options
+@_scoring
 @measure_options(several=True)
 def compare(
     path: str,
@@ -114,7 +113,7 @@ def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> No
 @output.save_option("the measure and its threshold")
 @output.plot_option("both error rates against the threshold")
 @options.json_option
-@_protocol_options
+@_scoring
 @measure_options()
 def calibrate(
     path: str,

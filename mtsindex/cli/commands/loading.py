@@ -48,8 +48,7 @@ def load(
         with working("Loading", "items") as report, reading_errors():
             if client:
                 dask = import_module("mtsindex.dask")
-                loaded: mts.Loaded = dask.load(client, folder, source, progress=report, **given)
-                return loaded
+                return mts.Loaded(*dask.load(client, folder, source, progress=report, **given))
             with mts.open(folder, **settings()) as db:
                 return mts.load(db, source, progress=report, **given)
 
