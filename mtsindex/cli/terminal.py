@@ -38,15 +38,7 @@ def working(title: str, unit: str = "") -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield lambda count: None
         return
-    from rich import console, progress
+    from mtsindex.runtime.progress import progress_bar  # it imports NumPy, which --help must not
 
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(20),
-        progress.TimeElapsedColumn(),
-        console=console.Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda count: bar.update(task, description=f"{title}: {count:,} {unit}")
+    with progress_bar(title, unit, transient=True) as show:
+        yield show

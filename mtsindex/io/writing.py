@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from mtsindex.errors import Error, InputError, InputTypeError, StorageError, option
 from mtsindex.io.collection import Collection
 from mtsindex.io.formats.detection import format_module
 from mtsindex.io.formats.exports import Staged
 from mtsindex.io.records import spool
+from mtsindex.runtime.files import replacing
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}
 
@@ -34,20 +34,12 @@ def write(
         raise InputError(f"{target} has no ending that can be written. Use .parquet, .ts or .npz.")
     module = format_module(f"formats.{FORMATS[target.suffix.lower()]}")
     items, names = _contents(source, where)
-    partial = target.with_name(f".{uuid4().hex}.partial")
     try:
-        file = partial.open("xb")
-        try:
-            with file, spool() as notes, spool() as values, spool() as times:
-                staged = Staged(notes, values, times)
-                staged.names = None if names is None else tuple(map(str, names))
-                staged.add(items)
-                module.write(staged, file)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(target) as file, spool() as notes, spool() as values, spool() as times:
+            staged = Staged(notes, values, times)
+            staged.names = None if names is None else tuple(map(str, names))
+            staged.add(items)
+            module.write(staged, file)
     except Error:
         raise
     except OSError as error:

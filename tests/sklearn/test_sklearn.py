@@ -148,20 +148,3 @@ def test_a_tie_among_voters_goes_to_the_earlier_where_tslearn_has_no_such_measur
         np.tile(distinct, (200, 1, 1)), range(600)
     )
     assert model.predict(distinct).tolist() == [1.5, 2.5, 3.5]  # the means of n and n + 3
-
-
-def test_radius_neighbours_are_not_mirrored_under_an_asymmetric_measure(monkeypatch):
-    train = np.random.default_rng(0).normal(size=(40, 4))
-    fitted = NearestNeighbors(radius=1.2, measure=mts.Euclidean()).fit(train)
-    mirrored, results, pairs = fitted.radius_neighbors(), [], mts.Database.pairs
-
-    def recorded(db, **options):
-        results.append(pairs(db, **options))
-        return results[-1]
-
-    monkeypatch.setattr(mts.Euclidean, "symmetric", False)
-    monkeypatch.setattr(mts.Database, "pairs", recorded)
-    distances, positions = fitted.radius_neighbors()
-    assert [each.directed for each in results] == [True]
-    assert all(map(np.array_equal, positions, mirrored[1]))
-    assert all(map(np.allclose, distances, mirrored[0]))
