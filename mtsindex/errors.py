@@ -1,33 +1,3 @@
-"""The errors of the public API. The store raises them too, so they are defined there."""
+"""The errors of the public API, and `option`. The store raises them too, so it defines them."""
 
-from mtsstore.errors import (
-    BusyError,
-    ClosedError,
-    CorruptionError,
-    Error,
-    InputError,
-    InputTypeError,
-    Message,
-    NotADatabaseError,
-    Option,
-    ReadOnlyError,
-    StorageError,
-    UnknownIdError,
-    option,
-)
-
-__all__ = [
-    "BusyError",
-    "ClosedError",
-    "CorruptionError",
-    "Error",
-    "InputError",
-    "InputTypeError",
-    "Message",
-    "NotADatabaseError",
-    "Option",
-    "ReadOnlyError",
-    "StorageError",
-    "UnknownIdError",
-    "option",
-]
+from mtsstore.errors import *  # noqa: F403

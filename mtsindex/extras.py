@@ -13,8 +13,7 @@ class MissingExtraError(Error, ImportError):
 
 
 def _install_line(extra: str) -> str:
-    """It names this interpreter and the extra's own packages, so it works from any folder and
-    shell, whether mtsindex came from a checkout, a wheel or a git URL."""
+    """A pip command for the extra's own packages, which works however mtsindex was installed."""
     from importlib.metadata import requires  # slow to import, and only this error needs it
 
     declared = (line.partition(";") for line in requires("mtsindex") or ())

@@ -1,4 +1,9 @@
-"""The database: a store of series, and the searches over it."""
+"""`Database`: joins the store (the mtsstore package) to the searches of search/.
+
+Start with handle.py and searching.py, which hold its methods. planning.py turns a snapshot into a
+`Plan`. loading.py writes items, items.py reads them, and columns.py names the stored arrays.
+info.py and channels.py summarise the data, and saved_filters.py saves a `where`.
+"""
 
 from mtsindex.database.handle import Database, open
 from mtsindex.database.info import Info

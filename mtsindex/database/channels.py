@@ -1,7 +1,4 @@
-"""Each channel's typical size, and its share of the variance.
-
-How much each channel varies within items.
-"""
+"""Each channel's typical size (`db.channel_scales`) and share of the variance (`db.info`)."""
 
 import numpy as np
 
@@ -20,10 +17,8 @@ from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import CENTERED, Preparation, prepare_one
 from mtsstore import Snapshot
 
-_TASK_VALUES = 2**22
-_SHARE_UNITS = 2.0**32  # shares are summed as whole numbers, so no order of items can show
-
-
+_TASK_VALUES = 2**22  # read by one kernel call
+_SHARE_UNITS = 2.0**32  # shares are summed as whole numbers, which no order of items changes
 _CENTERING = UNPREPARED._replace(normalize=CENTERED)
 
 
@@ -51,9 +46,8 @@ def channel_scales(snapshot: Snapshot, threads: int = 1) -> Array:
 def _deviations(live_rows: LiveRows, threads: int) -> Array:
     series, rows = live_rows.data.series, live_rows.rows()
     tasks = np.array_split(rows, 1 + live_rows.lengths().steps * series.channels // _TASK_VALUES)
-    return np.concatenate(
-        parallel.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
-    )
+    parts = parallel.run(lambda task: root_mean_squares(series, task, _CENTERING), tasks, threads)
+    return np.concatenate(parts)
 
 
 def _between_items(parts: list[LiveRows], channel: int) -> float:
@@ -62,7 +56,7 @@ def _between_items(parts: list[LiveRows], channel: int) -> float:
         series, rows = part.data.series, part.rows()
         for values, offsets in (series[:2], series[2:4]):
             levels.append(values[offsets[rows[offsets[rows + 1] > offsets[rows]]] + channel])
-    ordered = np.sort(np.concatenate(levels, dtype=np.float64))  # so that no history shows
+    ordered = np.sort(np.concatenate(levels, dtype=np.float64))  # so row order cannot matter
     return float(np.std(ordered - ordered[0])) or 1.0
 
 
@@ -75,9 +69,8 @@ def variance_shares(snapshot: Snapshot) -> tuple[float, ...] | None:
 def _summed_shares(live_rows: LiveRows) -> Array:
     data, live = live_rows
     eigenpairs = eigenpairs_of(data, UNPREPARED, 1)
-    whole: Array = memoize(
-        data.memo, "variance shares", lambda: summed_shares(eigenpairs, LiveRows(data).rows())
-    )
+    rows = LiveRows(data).rows
+    whole: Array = memoize(data.memo, "variance shares", lambda: summed_shares(eigenpairs, rows()))
     return whole if live is None else whole - summed_shares(eigenpairs, np.flatnonzero(~live))
 
 

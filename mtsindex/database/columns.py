@@ -1,6 +1,7 @@
-"""How series and their SVD results map onto the store's named arrays."""
+"""Maps series and eigenpairs to the store's named arrays (loading.py), and back (`data_of`)."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,6 @@ def snapshot_layout(snapshot: Snapshot) -> Layout | None:
         snapshot.memo[Layout] = layout_of(snapshot.properties)
     layout: Layout | None = snapshot.memo[Layout]
     return layout
-
-
-def properties_of(layout: Layout) -> dict[str, Any]:
-    return {"channels": layout.channels, "channel_names": layout.names and list(layout.names)}
 
 
 def columns_of(series: Packed, eigenpairs: Eigenpairs) -> dict[str, Ragged]:
@@ -76,33 +73,27 @@ def index_segment(columns: Mapping[str, Ragged], properties: Mapping[str, Any]) 
 def data_of(segment: Segment) -> SegmentData:
     """A segment as measures see it. Kernels check no bounds, so sizes are checked here, once."""
     data: SegmentData | None = segment.memo.get(SegmentData)
-    if data is None:
-        try:
-            data = _unchecked_data(segment)
-            sound = _is_sound(data)
-        except (LookupError, ValueError, TypeError):
-            sound = False
-        if not sound or data is None:
-            raise CorruptionError(
-                f"The arrays of segment {segment.name} do not fit together. "
-                "Run verify() for details, and restore the database from a backup."
-            )
-        segment.memo[SegmentData] = data
-    return data
+    if data is not None:
+        return data
+    with suppress(LookupError, ValueError, TypeError):
+        columns, channels = segment.columns, int(segment.index["channels"][0])
+        series = Packed(*_column(columns, "values32"), *_column(columns, "values64"), channels)
+        index = eros_index.from_arrays(segment.index) if "codes" in segment.index else None
+        data = SegmentData(series, _eigenpairs(columns, channels), index, segment.derived)
+        if _is_consistent(data):
+            segment.memo[SegmentData] = data
+            return data
+    raise CorruptionError(
+        f"The arrays of segment {segment.name} do not fit together. "
+        "Run verify() for details, and restore the database from a backup."
+    )
 
 
 def live_rows_of(part: Part) -> LiveRows:
     return LiveRows(data_of(part.segment), part.live)
 
 
-def _unchecked_data(segment: Segment) -> SegmentData:
-    columns, channels = segment.columns, int(segment.index["channels"][0])
-    series = Packed(*_column(columns, "values32"), *_column(columns, "values64"), channels)
-    index = eros_index.from_arrays(segment.index) if "codes" in segment.index else None
-    return SegmentData(series, _eigenpairs(columns, channels), index, segment.derived)
-
-
-def _is_sound(data: SegmentData) -> bool:
+def _is_consistent(data: SegmentData) -> bool:
     series, eigenpairs, index = data.series, data.eigenpairs, data.index
     sizes32, sizes64 = np.diff(series.offsets32), np.diff(series.offsets64)
     return bool(

@@ -1,4 +1,4 @@
-"""The public handle on a database."""
+"""`open` and `Database`: writes, reads by id and maintenance. Queries are in searching.py."""
 
 import os
 from collections.abc import Iterator
@@ -14,8 +14,7 @@ from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listin
 from mtsindex.database.loading import Load
 from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
-from mtsindex.database.subsequences import Subsequences
-from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError
+from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError, option
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_TIMEOUT = 30.0
+_TIMEOUT = 30.0  # seconds
 
 
 def open(
@@ -47,6 +46,9 @@ def open(
 
     `threads` defaults to all cores. `cache_dir` holds compiled kernels and search caches, for
     when the usual folders are read-only. A writer waits up to `timeout` seconds for another.
+
+    >>> len(mts.open("gestures.mts"))
+    0
     """
     checked_threads(threads)
     store = open_store(path, readonly=readonly, cache_dir=cache_dir, timeout=timeout)
@@ -71,12 +73,15 @@ def open_store(
     return Store(path, index_segment, readonly=readonly, cache_dir=cache_dir, timeout=seconds)
 
 
-class Database(Searches, Subsequences):
+class Database(Searches):
     """Series on disk or in memory, searched exactly. Get one from `mtsindex.open`.
 
     It is safe from many threads and processes and after a fork. Each write is atomic and durable,
     and each query sees one snapshot, with every write that returned before the query began.
     It pickles by path, or by value if it is in memory.
+
+    >>> len(db), 7 in db
+    (40, True)
     """
 
     def __init__(
@@ -105,6 +110,9 @@ class Database(Searches, Subsequences):
         `series` is a 3-D array or any iterable of (time, channel) series, read in bounded memory.
         `ids`, `labels`, `metadata` and `times` have one entry for each. `missing="interpolate"`
         fills NaN gaps. `progress` is True for a count on stderr, or a function to take the count.
+
+        >>> db.add(series[:2], labels=["walk", "run"]).tolist()
+        [40, 41]
         """
         load = Load(named_layout(channel_names, self._layout()), self._threads, progress)
         batches = load.batches(series, ids, labels, metadata, times, missing)
@@ -122,9 +130,14 @@ class Database(Searches, Subsequences):
         missing: str = "error",
         progress: Progress = False,
     ) -> Array:
-        """Like `add`, but an item whose id exists is replaced whole, label and metadata too."""
+        """Like `add`, but an item whose id exists is replaced whole, label and metadata too.
+
+        >>> db.upsert([series[0]], ids=[7], labels=["rest"]).tolist()
+        [7]
+        """
         if ids is None:
-            raise InputError("upsert needs ids. To store series under new ids, use add.")
+            fix = "To store series under new ids, use add."
+            raise InputError(option("upsert") + f" needs ids. {fix}")
         load = Load(named_layout(channel_names, self._layout()), self._threads, progress)
         batches = load.batches(series, ids, labels, metadata, times, missing)
         return self._store.add(batches, replace=True, properties=load.properties)
@@ -133,26 +146,40 @@ class Database(Searches, Subsequences):
         """Delete the items that have one of `ids` and match `where`, and return how many.
 
         Unknown ids are ignored. The items' bytes may stay in the folder until `compact`.
+
+        >>> db.delete(where={"label": "run"})
+        20
         """
         return self._store.delete(ids, where)
 
     def get(self, id: int | str, start: int | None = None, stop: int | None = None) -> Item:
-        """One item, or only its steps `start:stop`. An unknown id raises a KeyError."""
+        """One item, or only its steps `start:stop`. An unknown id raises a KeyError.
+
+        >>> db.get(7, 0, 10).values.shape
+        (10, 3)
+        """
         if not all(edge is None or is_whole(edge) for edge in (start, stop)):
-            raise InputTypeError(
-                f"start and stop must be step numbers, not {start!r} and {stop!r}."
-            )
+            given = f"{start!r} and {stop!r}"
+            raise InputTypeError(f"start and stop must be step numbers, not {given}.")
         found = self._store.snapshot().locate(id)
         if found is None:
             raise UnknownIdError(f"No item has the id {id!r}.")
         return item_at(*found, slice(start, stop))
 
     def items(self, where: Where = None) -> Iterator[Item]:
-        """The items that match, in order of id, as they were when this was called."""
+        """The items that match, in order of id, as they were when this was called.
+
+        >>> next(db.items({"label": "run"})).id
+        1
+        """
         return items_by_id(self._store.snapshot().select(where))
 
     def listing(self, where: Where = None) -> Iterator[ItemInfo]:
-        """Like `items`, but no values are read: each item's id, label, steps and metadata."""
+        """Like `items`, but no values are read: each item's id, label, steps and metadata.
+
+        >>> next(db.listing()).steps
+        32
+        """
         return listing_by_id(self._store.snapshot().select(where))
 
     def __len__(self) -> int:
@@ -172,19 +199,14 @@ class Database(Searches, Subsequences):
         learn_band: bool = True,
         refine_query: bool = True,
     ) -> "Feedback":
-        """Start a search that learns from ratings. `Feedback` explains the options."""
+        """Start a search that learns from ratings. `Feedback` explains the options.
+
+        >>> session = db.feedback(series[7], k=5)
+        """
         from mtsindex.learn.feedback.loop import Feedback
 
-        return Feedback(
-            self,
-            query,
-            strategy=strategy,
-            k=k,
-            measure=measure,
-            where=where,
-            learn_band=learn_band,
-            refine_query=refine_query,
-        )
+        learn: dict[str, Any] = {"learn_band": learn_band, "refine_query": refine_query}
+        return Feedback(self, query, strategy=strategy, k=k, measure=measure, where=where, **learn)
 
     @property
     def path(self) -> Path | None:
@@ -199,21 +221,31 @@ class Database(Searches, Subsequences):
 
     @property
     def channel_names(self) -> tuple[str, ...] | None:
+        """The channels' names, or None if no frame or `channel_names` has given any."""
         layout = self._layout()
         return layout.names if layout else None
 
     def info(self) -> Info:
-        """A summary. The first call reads every item's eigenvectors, for the variance shares."""
+        """A summary. The first call reads every item's eigenvectors, for the variance shares.
+
+        >>> db.info().items
+        40
+        """
         return describe(self._store)
 
     def channel_scales(self) -> Array:
-        """A robust divisor for each channel, for `scale=`: its median deviation within items."""
+        """A robust divisor for each channel, for `scale=`: its median deviation within items.
+
+        >>> measure = mts.DTW(scale=db.channel_scales())
+        """
         return channel_scales(self._store.snapshot(), self._threads)
 
     def warm(self, measure: Measure | None = None) -> None:
         """Compile kernels and build caches now, so that the first query under `measure` is fast.
 
         An empty database does not know its channels yet, and warms only the compiled code.
+
+        >>> db.warm(mts.DTW())
         """
         snapshot = self._store.snapshot()
         layout = snapshot_layout(snapshot)
@@ -228,11 +260,17 @@ class Database(Searches, Subsequences):
         _ = plan(snapshot, layout, measure, None, self._threads).scanners
 
     def compact(self) -> None:
-        """Merge into few segments, and erase every byte of the items deleted so far."""
+        """Merge into few segments, and erase every byte of the items deleted so far.
+
+        >>> db.compact()
+        """
         self._store.compact()
 
     def verify(self) -> None:
-        """Check every checksum and index invariant. A CorruptionError names all that is damaged."""
+        """Check every checksum and index invariant. A CorruptionError names all that is damaged.
+
+        >>> db.verify()
+        """
         problems = self._store.verify(broken_invariants)
         if problems:
             raise CorruptionError("\n".join(problems))
@@ -241,6 +279,8 @@ class Database(Searches, Subsequences):
         """Copy the database as it is now to a new folder. Writers may carry on meanwhile.
 
         Damage is an error, unless `salvage`: then the copy lacks the items of damaged segments.
+
+        >>> db.backup("copy.mts")
         """
         self._store.backup(path, salvage=salvage)
 

@@ -1,18 +1,23 @@
-"""A summary of a database."""
+"""`Info`, the summary that `db.info` returns."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mtsindex.database.channels import variance_shares
-from mtsindex.database.columns import layout_of
+from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.planning import corpus_of
 from mtsindex.measures.segment_data import mean_length
+from mtsindex.runtime.memoize import memoize
 from mtsstore import FORMAT_VERSION, Snapshot, Store
 
 
 @dataclass(frozen=True)
 class Info:
-    """What a database holds. Whatever is not yet known, as in an empty one, is None."""
+    """What a database holds. Whatever is not yet known, as in an empty one, is None.
+
+    >>> db.info().mean_length
+    32
+    """
 
     path: Path | None
     items: int
@@ -31,15 +36,13 @@ class Info:
 
 def describe(store: Store) -> Info:
     snapshot = store.snapshot()
-    if Info not in snapshot.memo:
-        snapshot.memo[Info] = _contents(store, snapshot)
+    contents = memoize(snapshot.memo, Info, lambda: _contents(store, snapshot))
     disk_bytes, cache_bytes = store.sizes()  # these change without a write
-    contents: Info = snapshot.memo[Info]
     return replace(contents, disk_bytes=disk_bytes, cache_bytes=cache_bytes)
 
 
 def _contents(store: Store, snapshot: Snapshot) -> Info:
-    layout = layout_of(snapshot.properties)
+    layout = snapshot_layout(snapshot)
     corpus = layout and corpus_of(snapshot, layout, 1)
     lengths = [part.lengths() for part in corpus.parts] if corpus else []
     return Info(

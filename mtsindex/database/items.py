@@ -1,4 +1,4 @@
-"""Items on their way out of a segment, and the stored form of their times."""
+"""Reads items for `db.get`, `db.items` and `db.listing`, and defines how times are stored."""
 
 import heapq
 from collections.abc import Iterator
@@ -18,7 +18,11 @@ _ROWS_AT_ONCE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """One stored series, as (time, channel). The arrays are the caller's own copies."""
+    """One stored series, as (time, channel). The arrays are the caller's own copies.
+
+    >>> db.get(7).label
+    'run'
+    """
 
     id: int | str
     values: Array
@@ -28,7 +32,11 @@ class Item:
 
 
 class ItemInfo(NamedTuple):
-    """An item without its values and times."""
+    """An item without its values and times.
+
+    >>> next(db.listing())
+    ItemInfo(id=0, label='walk', steps=32, metadata={})
+    """
 
     id: int | str
     label: Any
@@ -42,15 +50,12 @@ def time_columns(times: list[Array | None] | None) -> dict[str, Ragged]:
         return {}
     bits = [np.empty(0, np.int64) if each is None else each.view(np.int64) for each in times]
     types = [b"" if each is None else each.dtype.str.encode() for each in times]
-    return {
-        "times": Ragged(np.concatenate(bits), offsets_of([len(each) for each in bits])),
-        "time_type": Ragged(
-            np.frombuffer(b"".join(types), np.uint8), offsets_of([len(each) for each in types])
-        ),
-    }
+    time_type = Ragged(np.frombuffer(b"".join(types), np.uint8), offsets_of([*map(len, types)]))
+    time_bits = Ragged(np.concatenate(bits), offsets_of([*map(len, bits)]))
+    return {"times": time_bits, "time_type": time_type}
 
 
-def _run(segment: Segment, name: str, row: int) -> Array:
+def _cell(segment: Segment, name: str, row: int) -> Array:
     data, offsets = segment.columns[name]
     return data[offsets[row] : offsets[row + 1]]
 
@@ -58,8 +63,8 @@ def _run(segment: Segment, name: str, row: int) -> Array:
 def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
     segment.file.check_size()  # an iterator may outlive the check that its snapshot had
     times = None
-    if "times" in segment.columns and len(kind := _run(segment, "time_type", row)):
-        times = _run(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
+    if "times" in segment.columns and len(kind := _cell(segment, "time_type", row)):
+        times = _cell(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
     values = data_of(segment).series.series(row)[steps].copy()
     return Item(segment.id_table.id_at(row), values, *segment.field_table.of_row(row), times)
 

@@ -1,11 +1,11 @@
-"""Items on their way in: checked, decomposed and handed to the store a batch at a time."""
+"""Checks new items, computes their eigenpairs and batches them, for `db.add` and Dask."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from mtsindex.database.columns import columns_of, layout_of, properties_of
+from mtsindex.database.columns import columns_of, layout_of
 from mtsindex.database.items import time_columns
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.eigen_base import decomposition_tasks
@@ -18,7 +18,7 @@ from mtsindex.series.inputs.layout import agreed_layout
 from mtsindex.series.packed import Packed
 from mtsstore import Batch
 
-_CHUNKS_AHEAD = 3
+_CHUNKS_AHEAD = 3  # more would keep the threads busier, and take more memory
 
 
 def _eigenpairs(series: Packed, threads: int) -> Eigenpairs:
@@ -54,20 +54,17 @@ class Load:
     def batches(
         self, series: Any, ids: Any, labels: Any, metadata: Any, times: Any, missing: str
     ) -> Iterator[Batch]:
-        companions = (
-            per_item(ids, "ids"),
-            per_item(labels, "labels"),
-            per_item(metadata, "metadata"),
-        )
+        named = {"ids": ids, "labels": labels, "metadata": metadata}
+        fields = [per_item(values, name) for name, values in named.items()]
         chunks = iter_chunks(series, self._layout, missing=missing, times=times)
         with reporting(self._progress) as advance:
             for chunk, eigenpairs in _decomposed(chunks, self._threads):
                 self._layout, count = chunk.layout, chunk.series.items
-                taken = [each.take(count) for each in companions]
+                taken = [each.take(count) for each in fields]
                 columns = columns_of(chunk.series, eigenpairs)
                 yield Batch(count, columns | time_columns(chunk.times), *taken)
                 advance(count)
-        for each in companions:
+        for each in fields:
             each.finish()
 
     def properties(self, current: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,4 +76,5 @@ def with_layout(properties: Mapping[str, Any], layout: Layout | None) -> dict[st
     """A database's properties once such series are in it. Raises if their channels differ."""
     if layout is None:
         return dict(properties)
-    return {**properties, **properties_of(agreed_layout(layout_of(properties), layout))}
+    channels, names = agreed_layout(layout_of(properties), layout)
+    return {**properties, "channels": channels, "channel_names": names and list(names)}

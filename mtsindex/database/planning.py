@@ -1,4 +1,4 @@
-"""The first step of a search: from a snapshot, a measure and a filter to a `Plan`."""
+"""Makes and memoizes the `Plan` for a snapshot, a measure and a filter, for every search."""
 
 from typing import Any
 
@@ -17,9 +17,8 @@ def corpus_of(snapshot: Snapshot, layout: Layout, threads: int) -> Corpus:
 def plan_parts(bound_measure: BoundMeasure[Any], parts: tuple[Part, ...]) -> Plan:
     wanted = [part for part in parts if part.live is None or part.live.any()]
     live_rows = tuple(live_rows_of(part) for part in wanted)
-    return Plan(
-        bound_measure, tuple(part.segment for part in wanted), live_rows, bound_measure.threads
-    )
+    segments = tuple(part.segment for part in wanted)
+    return Plan(bound_measure, segments, live_rows, bound_measure.threads)
 
 
 def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:

@@ -1,37 +1,43 @@
-"""The queries on whole items."""
+"""The query methods of `Database`. Each checks its input, makes a plan, and calls search/."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
-from mtsindex.database.columns import snapshot_layout
-from mtsindex.database.planning import corpus_of, plan
-from mtsindex.measures.base import Corpus, Measure
-from mtsindex.measures.registry import measure_or_default
-from mtsindex.search import driver
+import numpy as np
+
+from mtsindex.database.columns import live_rows_of, snapshot_layout
+from mtsindex.database.items import item_at
+from mtsindex.database.planning import corpus_of, plan, plan_parts
+from mtsindex.errors import InputError
+from mtsindex.measures.base import BoundMeasure, Corpus, Measure
+from mtsindex.measures.registry import measure_or_default, window_measure
+from mtsindex.measures.windows import WindowFilter
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.memoize import memoize
+from mtsindex.search import driver, queries as checks
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hit, Hits, hits_of
-from mtsindex.search.pairs import Pairs
+from mtsindex.search.merge import by_id
+from mtsindex.search.pairs import Pairs, no_pairs, self_join
 from mtsindex.search.plan import Plan
-from mtsindex.search.queries import (
-    as_queries,
-    checked_method,
-    in_either_layout,
-    nearest_request,
-    pairs_request,
-)
-from mtsindex.search.self_join import no_pairs, self_join
-from mtsindex.series.inputs import as_series
-from mtsindex.series.inputs.options import checked_distance
+from mtsindex.search.queries import in_either_layout
+from mtsindex.search.subsequences import find
+from mtsindex.search.subsequences.matches import Matches, as_hits, stats_of
+from mtsindex.search.subsequences.monitor import Monitor
+from mtsindex.series.inputs import Layout, as_series
+from mtsindex.series.inputs.options import checked_distance, true_or_false
 from mtsindex.series.packed import Packed, pack_one
 from mtsstore import Snapshot, Store
 
 Where: TypeAlias = Mapping[str, Any] | None
 
-_FIRST_PAGE = 16
+_FIRST_PAGE = 16  # hits that `nearest` finds in its first search
+_as_pattern = partial(as_series, what="the pattern")
 
 
 class Searches:
-    """The part of `Database` that finds neighbours."""
+    """The part of `Database` that answers queries."""
 
     _store: Store
     _threads: int
@@ -50,8 +56,11 @@ class Searches:
 
         `measure` defaults to Eros, or to DTW for one channel. `method` ("auto", "tree" or "scan")
         changes the cost, never the answer.
+
+        >>> db.search(series[7], k=3, where={"label": "run"})[0].id
+        7
         """
-        request = nearest_request(k, max_distance, method)
+        request = checks.nearest_request(k, max_distance, method)
         return _answer_one(*plan_query(self, query, measure, where), request)
 
     def search_many(
@@ -64,16 +73,20 @@ class Searches:
         max_distance: float | None = None,
         method: str = "auto",
     ) -> list[Hits]:
-        """`search` for each of a collection of queries, on one snapshot and all threads."""
-        request, snapshot = nearest_request(k, max_distance, method), self._store.snapshot()
-        if isinstance(queries, list | tuple) and not queries and snapshot_layout(snapshot) is None:
+        """`search` for each of a collection of queries, on one snapshot and all threads.
+
+        >>> [hits[0].id for hits in db.search_many(series[:3])]
+        [0, 1, 2]
+        """
+        request, snapshot = checks.nearest_request(k, max_distance, method), self._store.snapshot()
+        layout = snapshot_layout(snapshot)
+        if isinstance(queries, list | tuple) and not queries and layout is None:
             return []
-        packed, layout = in_either_layout(as_queries, queries, snapshot_layout(snapshot), measure)
+        packed, layout = in_either_layout(checks.as_queries, queries, layout, measure)
         measure = measure_or_default(measure, layout.channels)
         planned = plan(snapshot, layout, measure, where, self._threads)
-        return [
-            hits for batch in driver.search(planned, packed, request, hits_of) for hits in batch
-        ]
+        batches = driver.search(planned, packed, request, hits_of)
+        return [hits for batch in batches for hits in batch]
 
     def search_within(
         self,
@@ -84,8 +97,12 @@ class Searches:
         where: Where = None,
         method: str = "auto",
     ) -> Hits:
-        """Every matching item at or under `distance`."""
-        request = Request(None, checked_distance("distance", distance), checked_method(method))
+        """Every matching item at or under `distance`.
+
+        >>> db.search_within(series[7], 0.5, measure=mts.DTW()).ids.tolist()
+        [7]
+        """
+        request = checks.within_request(distance, method)
         return _answer_one(*plan_query(self, query, measure, where), request)
 
     def nearest(
@@ -97,8 +114,12 @@ class Searches:
         max_distance: float | None = None,
         method: str = "auto",
     ) -> Iterator[Hit]:
-        """The matching items, nearest first, found lazily among those live when this was called."""
-        request = nearest_request(_FIRST_PAGE, max_distance, method)
+        """The matching items, nearest first, found lazily among those live when this was called.
+
+        >>> next(db.nearest(series[7])).id
+        7
+        """
+        request = checks.nearest_request(_FIRST_PAGE, max_distance, method)
         planned, packed = plan_query(self, query, measure, where)
         return _pages(planned, pack_one(packed.series(0).copy()), request)
 
@@ -114,14 +135,91 @@ class Searches:
 
         With `k`, each item's `k` nearest, none farther than `within` if that is given too.
         With `within` alone, every two items at or under that distance, listed once.
+
+        >>> len(db.pairs(k=2))
+        80
         """
-        request, snapshot = pairs_request(k, within), self._store.snapshot()
+        request, snapshot = checks.pairs_request(k, within), self._store.snapshot()
         layout = snapshot_layout(snapshot)
         if layout is None:
             snapshot.select(where)  # a bad filter is refused even here
             return no_pairs(measure_or_default(measure, 1), request)
         measure = measure_or_default(measure, layout.channels)
         return self_join(plan(snapshot, layout, measure, where, self._threads), request)
+
+    def find(
+        self,
+        pattern: Any,
+        k: int | None = 10,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        max_distance: float | None = None,
+    ) -> Matches:
+        """The `k` best places in the items that match `where`, by (distance, id, start).
+
+        `measure` is DTW, Euclidean or Eros; by default `DTW(normalize=True)`, which normalises
+        each window. With `k=None`, every match at or under `max_distance` is returned.
+        A window matches unless one that overlaps it by over half is better by (distance, start).
+
+        >>> db.find(series[7, 5:20], k=1)[0][:3]
+        (7, 5, 20)
+        """
+        request = checks.nearest_request(1 if k is None else k, max_distance, "scan")
+        measure, snapshot = window_measure(measure), self._store.snapshot()
+        values, layout = in_either_layout(_as_pattern, pattern, snapshot_layout(snapshot), measure)
+        parts = snapshot.select(where)
+        window_filter = self._window_filter(snapshot, layout, measure, values)
+        planned = plan_parts(window_filter.bound_measure, parts)
+        places, counts = find.find(planned, window_filter, k and request.k, request.limit)
+        items = as_hits(planned, places.segments, places.rows, places.ids)
+        columns = places.ids, places.starts, places.starts + window_filter.steps, places.distances
+        fixed, stats = window_filter.bound_measure.measure, stats_of(window_filter.stages, counts)
+        times = _times(planned, places, window_filter.steps)
+        return Matches(*columns, items.labels, items.metadata, fixed, stats, *times)
+
+    def monitor(
+        self,
+        threshold: float,
+        *,
+        measure: Measure | None = None,
+        where: Where = None,
+        compete: bool = False,
+    ) -> Monitor:
+        """Watch a stream for windows at or under `threshold` from the items that match `where`.
+
+        `measure` is as for `find`. With `compete`, a match is dropped if a better match of
+        another item shares more than half of the shorter of the two.
+
+        >>> monitor = db.monitor(0.5, where={"label": "run"})
+        """
+        threshold = checked_distance("threshold", threshold)
+        compete = true_or_false("compete", compete)
+        measure, snapshot = window_measure(measure), self._store.snapshot()
+        parts, layout = snapshot.select(where), snapshot_layout(snapshot)
+        if layout is None or not any(len(live_rows_of(part).rows()) for part in parts):
+            fix = "Add some first" if where is None else f"No item matches where={where!r}"
+            raise InputError(f"A monitor needs items to watch for. {fix}.")
+        planned = plan(snapshot, layout, measure, where, self._threads)
+        segments, rows, ids = by_id(planned.segments, [each.rows() for each in planned.live_rows])
+        stored = [each.data.series for each in planned.live_rows]
+        patterns = (stored[at].series(row) for at, row in zip(segments, rows, strict=True))
+        filters = [self._window_filter(snapshot, layout, measure, each) for each in patterns]
+        fixed = {each.bound_measure.measure for each in filters}  # may follow the patterns' lengths
+        measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
+        items = as_hits(planned, segments, rows, ids)
+        return Monitor(filters, items, measure, threshold, compete, self._threads)
+
+    def _window_filter(
+        self, snapshot: Snapshot, layout: Layout, measure: Measure, pattern: Array
+    ) -> WindowFilter:
+        def bind() -> BoundMeasure[Any]:
+            """Windows are what is compared, so the mean length is the pattern's."""
+            summary = corpus_of(snapshot, layout, self._threads).summary(measure)
+            return measure.bind(summary._replace(mean_length=len(pattern)))
+
+        bound_measure = memoize(snapshot.memo, (measure, layout, len(pattern)), bind)
+        return bound_measure.window_filter(pack_one(pattern))
 
 
 def plan_query(
@@ -154,3 +252,18 @@ def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:
         if len(hits) < k or k >= planned.items:
             return
         done, k = k, 4 * k
+
+
+def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array | None, Array | None]:
+    """The times of each match's first and last step: objects, unless all are of one type."""
+    ends: list[Any] = [None] * len(places.rows)
+    for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
+        if "times" in planned.segments[segment].columns:
+            both_ends = slice(start, start + steps, max(steps - 1, 1))
+            ends[at] = item_at(planned.segments[segment], row, both_ends).times
+    types = {None if each is None else each.dtype.str for each in ends}
+    if types <= {None}:
+        return None, None
+    dtype = types.pop() if len(types) == 1 else object
+    firsts, lasts = ([None if each is None else each[end] for each in ends] for end in (0, -1))
+    return np.array(firsts, dtype), np.array(lasts, dtype)

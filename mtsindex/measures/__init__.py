@@ -1,1 +1,7 @@
-"""What "similar" means. Each measure is one module: features, bounds and exact distance."""
+"""The distance measures: eros/, dtw/ and covariance/, and the files that they share.
+
+Start with base.py (the interfaces) and custom.py (the smallest measure). segment_data.py is what a
+measure reads, and topk.py what a scan keeps. eigen_base.py and sketch_scan.py serve the measures on
+eigenpairs, windows.py and overlaps.py the window search. registry.py lists the measures, options.py
+checks their options, and functions.py has `distance` and `pairwise`.
+"""

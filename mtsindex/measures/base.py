@@ -128,8 +128,8 @@ class Measure(ABC):
             scale = [named.get(channel, 1.0) for channel in range(layout.channels)]
         if scale is not None and len(scale) not in (layout.channels, len(chosen)):
             raise InputError(
-                f"scale has {len(scale)} divisors, but there are {layout.channels} channels, of "
-                f"which {len(chosen)} are used. Give one divisor for each."
+                option("scale") + f" has {len(scale)} divisors, but there are {layout.channels} "
+                f"channels, of which {len(chosen)} are used. Give one divisor for each."
             )
         if scale is not None and len(scale) > len(chosen):
             scale = [scale[channel] for channel in chosen]

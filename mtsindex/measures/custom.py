@@ -62,11 +62,9 @@ class BoundCustom(BoundMeasure[Prepared]):
     measure: Custom
 
     def distances(self, left: Prepared, i: Array, right: Prepared, j: Array) -> Array:
-        pairs = zip(i.tolist(), j.tolist(), strict=True)
+        pairs = zip(map(left.series, i.tolist()), map(right.series, j.tolist()), strict=True)
         # Copies, because the function may write to its arguments.
-        return np.array(
-            [self._call(left.series(a).copy(), right.series(b).copy()) for a, b in pairs]
-        )
+        return np.array([self._call(a.copy(), b.copy()) for a, b in pairs])
 
     def _call(self, a: Array, b: Array) -> float:
         distance: Any = self.measure.function(a, b)

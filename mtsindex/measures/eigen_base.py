@@ -1,4 +1,4 @@
-"""What the measures on eigenvectors share: the spectra of a source's items, once prepared."""
+"""What eros/ and covariance/ share: the eigenpairs of a segment's items, once prepared."""
 
 from dataclasses import replace
 
@@ -28,15 +28,14 @@ def without_centering(measure: Measure) -> Measure:
 
 
 def changes_eigenpairs(preparation: Preparation) -> bool:
-    return bool(
-        len(preparation.channels) or len(preparation.scale) or preparation.normalize == STANDARDIZED
-    )
+    channels, scale, _, normalize = preparation
+    return bool(len(channels) or len(scale) or normalize == STANDARDIZED)
 
 
 def eigenpairs_of(
     data: SegmentData, preparation: Preparation, threads: int, centered: bool = True
 ) -> Eigenpairs:
-    """The stored spectra where they apply, and else cached ones."""
+    """The stored eigenpairs, or cached ones if the preparation changes them."""
     if data.eigenpairs is not None and centered and not changes_eigenpairs(preparation):
         return data.eigenpairs
 
@@ -71,7 +70,7 @@ class BoundEigenMeasure(BoundMeasure[Features]):
 
 
 class BoundAxesMeasure(BoundEigenMeasure[Eigenpairs]):
-    """One that compares the eigenpairs as they are."""
+    """A measure whose features are the eigenpairs themselves."""
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 2e-10 * self.channels * min(self.channels, left_steps, right_steps)

@@ -15,11 +15,9 @@ from mtsindex.series.inputs import as_collection, as_series
 from mtsindex.series.inputs.options import checked_threads
 from mtsindex.series.packed import pack
 
-_TILE_SECONDS = 0.02
+_TILE_SECONDS = 0.02  # the matrix is filled in tiles of about this much work
 _TILE_VALUES = 2**17  # the columns' series should stay in the processor's cache
 _MOST_COLUMNS = 256
-
-
 _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 
@@ -30,16 +28,19 @@ def pair_features(
     first, layout = as_series(a, what="the first series")
     second, layout = as_series(b, layout, what="the second series")
     data = SegmentData(pack([first, second], layout.channels))
-    bound_measure = Corpus([LiveRows(data)], layout).bind(
-        measure_or_default(measure, layout.channels)
-    )
+    corpus = Corpus([LiveRows(data)], layout)
+    bound_measure = corpus.bind(measure_or_default(measure, layout.channels))
     if for_distance:
         bound_measure.check_lengths((len(first),) * 2, (len(second),) * 2)
     return bound_measure, bound_measure.stored_features(data, _BOTH)[0]
 
 
 def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
-    """The distance between two series. Eros weights and a mean length come from the pair."""
+    """The distance between two series. Eros weights and a mean length come from the pair.
+
+    >>> round(mts.distance([0, 0], [3, 4], mts.Euclidean()))
+    5
+    """
     bound_measure, features = pair_features(a, b, measure)
     return float(bound_measure.distances(features, _FIRST, features, _SECOND)[0])
 
@@ -50,13 +51,16 @@ def pairwise(
     """The float64 matrix of distances from each of `xs` to each of `ys`, or to each of `xs`.
 
     Eros weights and a mean length come from `ys` if it is given, and else from `xs`.
+
+    >>> mts.pairwise(series[:2], series).shape
+    (2, 40)
     """
-    workers = checked_threads(threads)
+    threads = checked_threads(threads)
     left, layout = as_collection(xs, what="series")
     right, layout = (None, layout) if ys is None else as_collection(ys, layout, what="ys series")
     rows, columns = SegmentData(left), right and SegmentData(right)
     reference = columns or rows
-    corpus = Corpus([LiveRows(reference)] if reference.series.items else [], layout, workers)
+    corpus = Corpus([LiveRows(reference)] if reference.series.items else [], layout, threads)
     bound_measure = corpus.bind(measure_or_default(measure, layout.channels))
     return distance_matrix(bound_measure, rows, columns)
 
@@ -72,18 +76,16 @@ def distance_matrix(
     left_lengths, right_lengths = LiveRows(xs).lengths(), LiveRows(ys).lengths()
     bound_measure.check_lengths(left_lengths[2:], right_lengths[2:])
     rows, columns = (np.argsort(side.lengths(), kind="stable") for side in (xs, ys))
-    left, left_places = bound_measure.stored_features(xs, rows)
-    right, right_places = (
-        (left, left_places) if symmetric else bound_measure.stored_features(ys, columns)
-    )
+    left, left_places = features = bound_measure.stored_features(xs, rows)
+    right, right_places = features if symmetric else bound_measure.stored_features(ys, columns)
 
     def fill(tile: tuple[slice, slice]) -> None:
         i, j = left_places[tile[0]], right_places[tile[1]]
-        block = bound_measure.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
-        down, across, block = rows[tile[0]], columns[tile[1]], block.reshape(len(i), len(j))
-        matrix[down[:, None], across] = block
+        values = bound_measure.distances(left, np.repeat(i, len(j)), right, np.tile(j, len(i)))
+        down, across, values = rows[tile[0]], columns[tile[1]], values.reshape(len(i), len(j))
+        matrix[down[:, None], across] = values
         if symmetric:
-            matrix[across[:, None], down] = block.T
+            matrix[across[:, None], down] = values.T
 
     tiles = _tiles(bound_measure, xs.lengths()[rows], ys.lengths()[columns], symmetric)
     parallel.run(fill, list(tiles), bound_measure.threads)
@@ -93,7 +95,7 @@ def distance_matrix(
 def _tiles(
     bound_measure: BoundMeasure[Any], left: Array, right: Array, symmetric: bool
 ) -> Iterator[tuple[slice, slice]]:
-    """Cut up two sides of rising lengths. A tile's size follows from its own longest series."""
+    """Tile a matrix whose sides have these rising lengths. Longer series get smaller tiles."""
 
     def run_length(lengths: Array, first: int, fitting: Callable[[int], int], unit: int) -> int:
         size = len(lengths)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
-from mtsindex.series.inputs.options import finite_numbers, is_whole, one_of, whole_number
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.series.inputs.options import finite_numbers, is_whole, must_be, one_of, whole_number
 
 SCALE_RANGE = (1e-50, 1e50)  # scaled values must still have finite squares
 
@@ -14,13 +14,10 @@ SCALE_RANGE = (1e-50, 1e50)  # scaled values must still have finite squares
 def checked_channels(channels: Any) -> tuple[int | str, ...] | None:
     if channels is None:
         return None
-    given = (
-        [channels]
-        if isinstance(channels, str) or not isinstance(channels, Iterable)
-        else list(channels)
-    )
+    is_single = isinstance(channels, str) or not isinstance(channels, Iterable)
+    given = [channels] if is_single else list(channels)
     if not given or not all(isinstance(each, str) or is_whole(each) for each in given):
-        raise InputTypeError(f"channels must be a list of names or positions, not {channels!r}.")
+        raise InputTypeError(must_be("channels", "a list of names or positions", channels))
     return tuple(str(each) if isinstance(each, str) else int(each) for each in given)
 
 
@@ -33,13 +30,13 @@ def checked_scale(scale: Any) -> tuple[float, ...] | tuple[tuple[str, float], ..
     names = list(scale.keys()) if hasattr(scale, "keys") else []
     by_name = bool(names) and all(isinstance(name, str) for name in names)
     if isinstance(scale, Mapping) and not by_name:
-        raise InputTypeError(f"The keys of scale must be channel names, not {names!r}.")
+        raise InputTypeError("The keys of " + must_be("scale", "channel names", names))
     divisors = finite_numbers("scale", [scale[name] for name in names] if by_name else scale)
     low, high = SCALE_RANGE
     for at, divisor in enumerate(divisors):
         if not low <= divisor <= high:
             raise InputError(
-                f"scale has {divisor:g} for channel {names[at] if by_name else at!r}. "
+                option("scale") + f" has {divisor:g} for channel {names[at] if by_name else at!r}. "
                 f"Give each channel a divisor from {low:g} to {high:g}; 1 leaves it as it is."
             )
     return tuple(zip(names, divisors, strict=True)) if by_name else divisors
@@ -49,12 +46,12 @@ def checked_normalize(normalize: Any) -> bool | str:
     if isinstance(normalize, bool | np.bool_):
         return bool(normalize)
     if not isinstance(normalize, str) or normalize != "center":
-        raise InputError(f'normalize must be False, True or "center", not {normalize!r}.')
+        raise InputError(must_be("normalize", 'False, True or "center"', normalize))
     return normalize
 
 
 def checked_length(length: Any) -> int | str | None:
     if isinstance(length, str):
-        one_of("length, unless it is a number of steps or None,", length, ["mean"])
-        return length
+        name = option("length") + ", unless it is a number of steps or None,"
+        return one_of(name, length, ["mean"])
     return None if length is None else whole_number("length", length, 1)

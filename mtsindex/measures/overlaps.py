@@ -1,4 +1,4 @@
-"""The rule that settles overlaps, for windows whose distances are known only within bounds."""
+"""Suppression of overlapping windows (see windows.py), for the filters and the window search."""
 
 from typing import NamedTuple
 
@@ -9,21 +9,21 @@ from mtsindex.runtime.compiler import helper, kernel
 
 
 class Candidates(NamedTuple):
-    """The windows that may match, and those that may beat one that may."""
+    """The windows that may match, and those that may suppress a possible match."""
 
     starts: Array  # rising
-    lows: Array  # bounds on each distance, which are tightened in place
+    lows: Array  # lower and upper bounds on each distance, which the filter tightens in place
     highs: Array
-    ceilings: Array  # past its ceiling a window is of no account
-    may_match: Array  # whether it may match
+    ceilings: Array  # each window's own threshold: past it, it neither matches nor matters
+    may_match: Array  # False for a window that is kept only because it may suppress another
 
 
 @helper
 def _least_nearby(starts: Array, values: Array, reach: int, out: Array) -> None:
     """The least value within `reach` of each start.
 
-    Windows of one cell of reach + 1 steps are all within reach of each other. The rest of a
-    window's neighbours are a suffix of the cell before and a prefix of the cell after.
+    Starts are taken in groups that span at most `reach`, so a window's neighbours are its own
+    group, a suffix of the group before and a prefix of the group after. The work is linear.
     """
     before = first = 0
     while first < len(starts):
@@ -45,22 +45,22 @@ def _least_nearby(starts: Array, values: Array, reach: int, out: Array) -> None:
 
 @kernel
 def prune_candidates(candidates: Candidates, reach: int) -> int:
-    """Lower the ceilings, move the windows that still count to the front, and return how many.
+    """Lower the ceilings, move the windows still needed to the front, and return how many.
 
     A match is no farther than any of its neighbours, so their upper bounds cap its distance. A
-    window counts if it may be under the cap of a hopeful neighbour, or under its own.
+    window is needed if it may be under the cap of a possible match: a neighbour, or itself.
     """
     starts, lows, highs, ceilings, may_match = candidates
-    caps, needs = np.empty(len(starts)), np.empty(len(starts))
+    caps, widest_caps = np.empty(len(starts)), np.empty(len(starts))
     _least_nearby(starts, highs, reach, caps)
     for at in range(len(starts)):
         cap = min(caps[at], ceilings[at])
         may_match[at] &= lows[at] <= cap
         caps[at] = -cap if may_match[at] else np.inf  # negated, so that the least is the greatest
-    _least_nearby(starts, caps, reach, needs)
+    _least_nearby(starts, caps, reach, widest_caps)
     kept = 0
     for at in range(len(starts)):
-        ceiling = min(ceilings[at], -needs[at])
+        ceiling = min(ceilings[at], -widest_caps[at])
         if lows[at] <= ceiling:
             starts[kept], lows[kept], highs[kept] = starts[at], lows[at], highs[at]
             ceilings[kept], may_match[kept] = ceiling, may_match[at]
@@ -72,8 +72,8 @@ def prune_candidates(candidates: Candidates, reach: int) -> int:
 def suppress_overlaps(starts: Array, distances: Array, reach: int, may_match: Array) -> None:
     """Clear the flag of each window that has a better one, by (distance, start), within `reach`.
 
-    Starts rise. The stack holds the windows with nothing better after them, so each window meets
-    only its nearest better one on either side, and the work is linear whatever the ties.
+    Starts rise. The stack holds the windows with nothing better after them, so each is compared
+    with only its nearest better one on either side, and the work is linear whatever the ties.
     """
     stack, depth = np.empty(len(starts), np.int64), 0
     for at in range(len(starts)):
@@ -93,12 +93,12 @@ def overlapped_by_better(starts: Array, stops: Array, distances: Array) -> Array
 
     Starts never fall, and of two spans at one distance the earlier in the list is better.
     """
-    lost = np.zeros(len(starts), np.bool_)
+    suppressed = np.zeros(len(starts), np.bool_)
     for one in range(len(starts)):
         for other in range(one + 1, len(starts)):
             if starts[other] >= stops[one]:
                 break
             shared = min(stops[one], stops[other]) - starts[other]
             if 2 * shared > min(stops[one] - starts[one], stops[other] - starts[other]):
-                lost[one if distances[other] < distances[one] else other] = True
-    return lost
+                suppressed[one if distances[other] < distances[one] else other] = True
+    return suppressed

@@ -1,4 +1,4 @@
-"""The items that a measure works on, whether a database holds them or not."""
+"""The items that a measure works on: a segment (database/columns.py) or a loose collection."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -23,7 +23,7 @@ class SegmentData:
     series: Packed
     eigenpairs: Eigenpairs | None = None  # of the series as they are
     index: Any = None  # the one stored in the segment, if any; database/columns.py reads it
-    cache: Derive | None = None
+    cache: Derive | None = None  # the segment's cache of derived arrays; None keeps them in `memo`
     memo: dict[Any, Any] = field(default_factory=dict)
 
     def derived(self, key: str, build: Callable[[Append], None]) -> Mapping[str, Array]:
@@ -59,13 +59,13 @@ class LiveRows(NamedTuple):
         return np.arange(self.data.series.items) if self.live is None else np.flatnonzero(self.live)
 
     def lengths(self) -> Lengths:
-        def measure() -> Lengths:
+        def summarize() -> Lengths:
             lengths = self.data.lengths()[slice(None) if self.live is None else self.live]
             if not len(lengths):
                 return Lengths(0, 0, 0, 0)
             return Lengths(len(lengths), int(lengths.sum()), int(lengths.min()), int(lengths.max()))
 
-        return memoize(self.data.memo, "live lengths", measure, self.live)
+        return memoize(self.data.memo, "live lengths", summarize, self.live)
 
 
 def mean_length(parts: Iterable[Lengths]) -> int | None:

@@ -1,4 +1,4 @@
-"""The scanner of the measures that a Euclidean distance between vectors bounds from below."""
+"""The scanner of LogEuclidean and WSSVD, whose lower bounds come from index/sketch.py."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
@@ -14,7 +14,7 @@ from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.memoize import memoize
 
-_SLOW_ITEM_SECONDS = 1e-6
+_SLOW_ITEM_SECONDS = 1e-6  # slower items are shared among threads one by one, not by block
 
 Search: TypeAlias = Callable[[SketchSearch, Features, Array, int, Array], Array]
 
@@ -44,7 +44,7 @@ class SketchScanner(Scanner[Features]):
     ) -> None:
         self._basis, self._index = sketch.from_arrays(arrays)
         self._vectors, self._search = vectors, search
-        self._dealt_by_item = item_seconds > _SLOW_ITEM_SECONDS
+        self._shared_by_item = item_seconds > _SLOW_ITEM_SECONDS
         self._seconds = 3e-5 + live_rows.lengths().items * item_seconds
         (data, live), tree = live_rows, self._index.tree
         self._alive = memoize(data.memo, (key, "alive"), lambda: live_masks(tree, live), live)
@@ -54,15 +54,15 @@ class SketchScanner(Scanner[Features]):
 
     def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
         topk, k, counts, method = state
-        alive = self._alive if share[1] == 1 else frozen(self._alive & self._dealt(*share))
+        alive = self._alive if share[1] == 1 else frozen(self._alive & self._masks(*share))
         points = self._basis.sketches(self._vectors(queries))
         inputs = SketchSearch(self._index, alive, points, method != "scan")
         return self._search(inputs, queries, topk, k, counts)
 
-    def _dealt(self, turn: int, turns: int) -> Array:
-        """A share's masks. Dealing in turn gives every share some items near the query."""
-        if self._dealt_by_item:
-            return block_masks(np.arange(len(self._index.tree.order)) % turns == turn)
+    def _masks(self, share: int, shares: int) -> Array:
+        """The masks of one share. Shares interleave, so each has some items near the query."""
+        if self._shared_by_item:
+            return block_masks(np.arange(len(self._index.tree.order)) % shares == share)
         masks = np.zeros_like(self._alive)
-        masks[turn::turns] = np.iinfo(masks.dtype).max
+        masks[share::shares] = np.iinfo(masks.dtype).max
         return masks

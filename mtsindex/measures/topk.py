@@ -1,9 +1,7 @@
-"""What a search keeps as it goes: the k smallest distances so far, and the items found.
+"""What each measure's scan keeps: the k smallest distances so far, and the candidates.
 
 A query's `topk` is one float64 array: a lock, then a max-heap of k distances. Threads that search
 different rows for the same query share it, so each prunes with what all have found.
-
-The list of answers of a search that computes exact distances as it goes.
 """
 
 import numpy as np
@@ -16,7 +14,6 @@ from mtsindex.runtime.simd import peek
 LOCK = 0
 _HELD = -1  # in the lock; no limit has these bits
 THRESHOLD = 1  # the heap's root: no item farther than this is an answer
-
 
 # An item that may be an answer. `distance` is exact, or a lower bound where the measure says so.
 CANDIDATE = np.dtype([("query", np.int64), ("row", np.int64), ("distance", np.float64)])

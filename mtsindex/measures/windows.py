@@ -1,11 +1,12 @@
-"""Windows of stored series, addressed where they lie.
+"""The lower bounds that a measure gives to the window search in search/subsequences/.
 
-A block is several series end to end. A window is named by its first step in the block.
+A *window* is a subsequence as long as the pattern, known by its start. An *excerpt* is consecutive
+steps read at once, perhaps of several series end to end. A window *suppresses* another if they
+overlap by more than half and it is better by (distance, start). A *match* is a window within the
+threshold that no window suppresses, not even a suppressed one.
 
-One pattern under one measure, ready to meet every window of a longer series.
-
-Its bounds only rule windows out: every distance comes from the measure's own matcher, on the stored
-values, as it would for a window cut out by hand.
+A `WindowFilter` only rules windows out. Every distance comes from the bound measure, on the stored
+values, so it equals that of a window cut out by hand.
 """
 
 from abc import ABC, abstractmethod
@@ -22,14 +23,15 @@ from mtsindex.runtime.simd import peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
 
-# A REPEAT equals the window before it, which beats it. Only the last of a run, the LAST_OF_RUN, is
-# measured, since it is the nearest of them to the later windows that the run may beat.
+# What starts at each step. In a flat stretch each window equals the one before, which suppresses
+# it. Only the last such REPEAT needs a distance: it is the nearest to the later windows that the
+# run may suppress. NO_WINDOW marks a start whose window would cross the end of a series.
 NO_WINDOW, REPEAT, LAST_OF_RUN, DISTINCT = range(4)
 
 
 @inlined
 def nonzero_square(value: float) -> float:
-    """The square, kept from vanishing, so that the squares of flat channels alone sum to 0."""
+    """The square, but it never underflows to 0, so only a flat channel's squares sum to 0."""
     return value * value + min(abs(value), 1e-300)
 
 
@@ -59,7 +61,7 @@ def spans(series: Packed, rows: Array, firsts: Array, stops: Array) -> tuple[Pac
 
 @helper
 def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> None:
-    """A window repeats if it is flat from the step before it on. One change rules out many."""
+    """Mark the windows that are flat from the step before them on. Skips to the last change."""
     start, flat_to = 1, 0  # no step from `start` to `flat_to` differs from the one before it
     while start < len(kinds):
         at, known = (start + steps) * channels - 1, max(start, flat_to) * channels
@@ -91,7 +93,9 @@ def window_kinds(excerpt: Prepared, steps: int, first: int) -> tuple[Array, int]
 
 
 class WindowFilter(ABC):
-    stages: ClassVar[tuple[str, ...]]  # the bounds, in order
+    """One pattern under one measure. See dtw/windows/filter.py and eros/windows.py."""
+
+    stages: ClassVar[tuple[str, ...]]  # the names of its lower bounds, in order
 
     def __init__(self, bound_measure: BoundMeasure[Any], pattern: Packed) -> None:
         self.bound_measure, self.steps = bound_measure, int(pattern.lengths()[0])
@@ -108,20 +112,21 @@ class WindowFilter(ABC):
     def sift(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
     ) -> tuple[Candidates, list[int]]:
-        """The windows that need a distance, and how many passed each stage.
+        """The windows that need an exact distance, and how many passed each stage.
 
-        They may be within `limit` with nothing better within `reach`, or may beat such a one. The
-        block's channels are selected and scaled, and nothing more.
+        Keep each window that may be within `limit` and the best within `reach` steps, and each that
+        may suppress one of those. The excerpt is scaled, but not yet resampled or normalised.
         """
 
 
 def candidates_at(starts: Array, lows: Array, kinds: Array, limit: float) -> Candidates:
+    """The windows at `starts`, with the lower bounds `lows` and no upper bounds."""
     bounds = np.empty((2, len(starts)))
     bounds[0], bounds[1] = np.inf, limit
     return Candidates(starts, lows, bounds[0], bounds[1], kinds[starts] == DISTINCT)
 
 
 def unbounded(kinds: Array, limit: float, kept: Array | None = None) -> Candidates:
-    """A contest of the windows that are flagged in `kept`, or of all, with nothing known of any."""
+    """The windows that are flagged in `kept`, or all of them, with no bounds on their distances."""
     starts = np.flatnonzero(kinds >= LAST_OF_RUN if kept is None else kept)
     return candidates_at(starts, np.zeros(len(starts)), kinds, limit)

@@ -1,3 +1,5 @@
+"""The `Array` alias, read-only views, and offsets into flat arrays."""
+
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 

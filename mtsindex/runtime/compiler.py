@@ -35,7 +35,6 @@ _CACHE_FOLDERS = (
     else [Path(__file__).with_name("__pycache__"), Path(AppDirs("mtsindex", False).user_cache_dir)]
 )
 
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 kernel_cache.record_module(__name__)  # the options below shape every kernel
@@ -89,13 +88,13 @@ class _Kernel(Compiler):  # type: ignore[misc]
         library.enable_object_caching()
         optimize = library._optimize_final_module
 
-        def privately() -> None:
+        def optimize_with_private_helpers() -> None:
             for function in library._final_module.functions:
                 if function.linkage.name == "linkonce_odr" and "mtsindex" in function.name:
                     function.linkage = "internal"
             optimize()
 
-        library._optimize_final_module = privately
+        library._optimize_final_module = optimize_with_private_helpers
         super().__init__(typing, target, library, *rest)
 
 
@@ -243,7 +242,5 @@ def overload_operation(
 def guard_forks() -> None:
     """From now on, a fork waits for any kernel that is being compiled or loaded."""
     if sys.platform != "win32":
-        lock = global_compiler_lock
-        os.register_at_fork(
-            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-        )
+        acquire, release = global_compiler_lock.acquire, global_compiler_lock.release
+        os.register_at_fork(before=acquire, after_in_parent=release, after_in_child=release)

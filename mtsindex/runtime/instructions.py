@@ -36,9 +36,8 @@ def pair_products(left: Any, right: Any) -> Any:
 
 def _first_lanes(code: Builder, wanted: Any, count: Any, width: int) -> Any:
     lanes = ir.VectorType(INT32, width)(list(range(width)))
-    return code.llvm.icmp_signed(
-        "<", lanes, spread(code, wanted, count, Vector(types.int32, width))
-    )
+    limit = spread(code, wanted, count, Vector(types.int32, width))
+    return code.llvm.icmp_signed("<", lanes, limit)
 
 
 def _masked(verb: str, vector: Any) -> str:

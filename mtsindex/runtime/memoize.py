@@ -1,10 +1,9 @@
-"""A small cache of the values made last."""
+"""Memoization without locks, for the values that snapshots, segments and plans keep."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
-_MOST_ENTRIES = 32
-
+_MOST_ENTRIES = 32  # in one memo; past this, the least recently used is dropped
 
 Value = TypeVar("Value")
 
@@ -16,9 +15,7 @@ def memoize(
 
     There is no lock, which a fork could inherit held: at worst two threads make the same value.
     """
-    entries: dict[Hashable, tuple[Value, object]] = memo.get(memoize) or memo.setdefault(
-        memoize, {}
-    )
+    entries: dict[Any, tuple[Value, object]] = memo.get(memoize) or memo.setdefault(memoize, {})
     name = key, id(of)
     # The order of use matters only once entries may be dropped, and a key is slow to hash.
     if len(entries) < _MOST_ENTRIES and (entry := entries.get(name)):

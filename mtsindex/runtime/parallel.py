@@ -63,8 +63,8 @@ def in_batches(rows: Array, size: int) -> list[Array]:
 
 def split_by_cost(items: Array, costs: Array, budget: float) -> list[Array]:
     """Consecutive views of `items` that each cost about `budget`, or one item's cost."""
-    turns = (np.cumsum(costs) - costs) // budget
-    return np.split(items, np.flatnonzero(np.diff(turns)) + 1)
+    groups = (np.cumsum(costs) - costs) // budget
+    return np.split(items, np.flatnonzero(np.diff(groups)) + 1)
 
 
 def stream(

@@ -1,1 +1,6 @@
-"""From a snapshot and a measure to hits: plan, search each segment, merge."""
+"""Runs the searches that database/ asks for.
+
+In order: queries.py checks the arguments, plan.py holds the measure and the segments, driver.py
+scans them, merge.py orders the candidates, and hits.py is the result. pairs.py is `db.pairs`, and
+subsequences/ is `db.find` and `db.monitor`.
+"""

@@ -31,7 +31,7 @@ _MOST_ENTRIES = 2**20  # of the top-k heaps of one batch of queries
 
 class Request(NamedTuple):
     k: int | None  # None for every item within `limit`
-    limit: float
+    limit: float  # the largest distance to return, and so the first threshold
     method: str
 
 
@@ -99,16 +99,15 @@ def search_features(
         candidates.append(found if wanted is None else found[wanted(at, found)])
     if not plan.bound_measure.scans_exactly:  # last, when the thresholds are at their tightest
         for at, found in enumerate(candidates):
-            candidates[at] = _refine(plan, at, features, found, state, request.limit, threads)
+            candidates[at] = _refine(plan, at, features, found, state.topk, request.limit, threads)
     return Found(candidates, state)
 
 
 def batch_size(plan: Plan, count: int, request: Request, costs: list[float]) -> int:
     """How many of `count` queries to answer at a time, given each scanner's seconds for one."""
     seconds, threads = sum(costs), plan.threads
-    size = min(
-        int(parallel.CALL_SECONDS / seconds), _MOST_ENTRIES // min(request.k or 1, plan.items)
-    )
+    fitting = _MOST_ENTRIES // min(request.k or 1, plan.items)
+    size = min(int(parallel.CALL_SECONDS / seconds), fitting)
     if threads > 1:  # small batches even out the threads' loads
         size = min(size, max(count // (4 * threads), math.ceil(_WORTH_A_THREAD_SECONDS / seconds)))
     return max(size, 1)
@@ -142,16 +141,10 @@ def _scan(
 
 
 def _refine(
-    plan: Plan,
-    at: int,
-    features: Any,
-    bounded: Array,
-    state: SearchState,
-    limit: float,
-    threads: int,
+    plan: Plan, at: int, features: Any, found: Array, topk: Array, limit: float, threads: int
 ) -> Array:
-    """Replace lower bounds by exact distances, for the candidates that can still be answers."""
-    found = bounded[: keep_within_thresholds(bounded, state.topk)]
+    """Give exact distances to the candidates of segment `at` that can still be answers."""
+    found = found[: keep_within_thresholds(found, topk)]
     if not len(found):
         return found
     bound_measure, live_rows = plan.bound_measure, plan.live_rows[at]

@@ -1,8 +1,9 @@
-"""The answer to a query."""
+"""`Hits`, the result of a search, and the printing and frames that all results share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
@@ -12,10 +13,17 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 
-_SHOWN = 10
+Fields: TypeAlias = list[tuple[Any, dict[str, Any]]]  # each item's label and metadata
+
+_SHOWN = 10  # rows in a repr
 
 
 class Hit(NamedTuple):
+    """One item of `Hits`.
+
+    >>> id, distance, label, metadata = db.search(series[7])[0]
+    """
+
     id: int | str
     distance: float
     label: Any
@@ -24,7 +32,11 @@ class Hit(NamedTuple):
 
 @dataclass(frozen=True)
 class Stats:
-    """How much work a search did. `bounds` has the items that each bound discarded, in order."""
+    """How much work a search did. `bounds` has the items that each bound discarded, in order.
+
+    >>> db.search(series[7]).stats.items
+    40
+    """
 
     items: int  # live items that pass the filter
     visited: int  # those for which anything was computed
@@ -34,31 +46,37 @@ class Stats:
 
     @property
     def pruned(self) -> float:
+        """The share of the items whose distance was never started."""
         return 1 - self.refined / self.items if self.items else 0.0
 
 
 class Work(NamedTuple):
+    """The raw counts behind `Stats`, which is built only if it is asked for."""
+
     items: int
     method: str
     stages: tuple[str, ...]
-    passed: list[int]
+    passed: list[int]  # the items that passed each stage
+
+    def stats(self) -> Stats:
+        items, entered = self.items, [self.items, *self.passed]
+        bounds = {stage: entered[at] - entered[at + 1] for at, stage in enumerate(self.stages)}
+        return Stats(items, items - bounds.get("tree", 0), entered[-1], self.method, bounds)
 
 
 class Hits(Sequence[Hit]):
     """Items ordered by (distance, id). It is a plain value, which outlives its database.
 
     `measure` is the one that was used, with its weights and length fixed.
+
+    >>> db.search(series[7], k=3)[:1].labels.tolist()
+    ['run']
     """
 
     __slots__ = ("_fields", "_work", "distances", "ids", "measure")
 
     def __init__(
-        self,
-        ids: Array,
-        distances: Array,
-        fields: list[tuple[Any, dict[str, Any]]] | None,
-        measure: Measure,
-        work: Work,
+        self, ids: Array, distances: Array, fields: Fields | None, measure: Measure, work: Work
     ) -> None:
         self.ids, self.distances, self.measure = ids, distances, measure
         self._fields, self._work = fields, work  # the dicts are shared: hand out only copies
@@ -74,14 +92,13 @@ class Hits(Sequence[Hit]):
 
     @property
     def metadata(self) -> list[dict[str, Any]]:
+        """A copy of each item's metadata."""
         return [hit.metadata for hit in self]
 
     @property
     def stats(self) -> Stats:
-        items, method, stages, passed = self._work
-        entered = [items, *passed]
-        bounds = {stage: entered[at] - passed[at] for at, stage in enumerate(stages)}
-        return Stats(items, items - bounds.get("tree", 0), entered[-1], method, bounds)
+        """How much work the search did."""
+        return self._work.stats()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Hits) and (self.measure, [*self]) == (other.measure, [*other])
@@ -104,23 +121,37 @@ class Hits(Sequence[Hit]):
         return map(self.__getitem__, range(len(self)))
 
     def to_pandas(self) -> Any:
-        """A frame of id, distance and label, then the metadata. Clashing names get a prefix."""
-        pandas = optional("pandas", "io")
-        frame = pandas.DataFrame({"id": self.ids, "distance": self.distances, "label": self.labels})
-        metadata = pandas.DataFrame(self.metadata, index=frame.index)
-        return frame.join(metadata.rename(columns={"distance": "metadata.distance"}))
+        """A frame of id, distance and label, then the metadata. Clashing names get a prefix.
+
+        >>> list(db.search(series[7]).to_pandas())
+        ['id', 'distance', 'label']
+        """
+        columns = {"id": self.ids, "distance": self.distances, "label": self.labels}
+        return frame_of(columns, self.metadata)
 
     def __repr__(self) -> str:
-        lines = [f"{len(self)} hits under {type(self.measure).__name__}"]
-        lines += [
-            f"  {hit.distance:<12.6g} id={hit.id!r}"
-            + ("" if hit.label is None else f"  label={hit.label!r}")
-            for hit in self[:_SHOWN]
-        ]
-        return "\n".join(lines + ["  ..."] * (len(self) > _SHOWN))
+        rows = ((hit.distance, f"id={hit.id!r}", hit.label) for hit in self)
+        return preview(f"{len(self)} hits", self.measure, rows)
 
 
-def fields_at(plan: Plan, segments: Array, rows: Array) -> list[tuple[Any, dict[str, Any]]]:
+def preview(title: str, measure: Measure, rows: Iterable[tuple[float, str, Any]]) -> str:
+    """The repr of a result, whose rows are (distance, description, label)."""
+    lines = [
+        f"  {distance:<12.6g} {text}" + ("" if label is None else f"  label={label!r}")
+        for distance, text, label in islice(rows, _SHOWN + 1)
+    ]
+    more = ["  ..."] * (len(lines) > _SHOWN)
+    return "\n".join([f"{title} under {type(measure).__name__}", *lines[:_SHOWN], *more])
+
+
+def frame_of(columns: dict[str, Array], metadata: list[dict[str, Any]]) -> Any:
+    pandas = optional("pandas", "io")
+    frame = pandas.DataFrame(columns)
+    fields = pandas.DataFrame(metadata, index=frame.index)
+    return frame.join(fields.rename(columns={name: f"metadata.{name}" for name in columns}))
+
+
+def fields_at(plan: Plan, segments: Array, rows: Array) -> Fields:
     if len(plan.segments) == 1:
         return plan.segments[0].field_table.shared_at(rows)
     fields: list[Any] = [None] * len(rows)

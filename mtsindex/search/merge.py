@@ -1,4 +1,4 @@
-"""The last step of a search: order the segments' candidates by (distance, id), and keep k."""
+"""Orders the candidates that driver.py found by (distance, id), and keeps k for hits.py."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -67,7 +67,7 @@ def merged(plan: Plan, found: Found) -> Answers:
     ids = plan.segments[0].ids_at(candidates[0]["row"])
     if len(candidates) > 1:
         others = zip(plan.segments[1:], candidates[1:], strict=True)
-        ids = np.concatenate([ids, *(one.ids_at(its["row"]) for one, its in others if len(its))])
+        ids = np.concatenate([ids, *(one.ids_at(own["row"]) for one, own in others if len(own))])
     return nearest_first(found, ids, found.state.k)
 
 
@@ -78,8 +78,8 @@ class ById(NamedTuple):
 
 
 def by_id(segments: Sequence[Segment], rows: Sequence[Array]) -> ById:
-    """Rows in order of id, which no history changes. `rows[i]` are live rows of `segments[i]`."""
-    ids = np.concatenate([one.ids_at(its) for one, its in zip(segments, rows, strict=True)])
+    """Rows in order of id, so independent of the segments. `rows[i]` are of `segments[i]`."""
+    ids = np.concatenate([one.ids_at(own) for one, own in zip(segments, rows, strict=True)])
     owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
     order = np.argsort(ids, kind="stable")
     return ById(owners[order], np.concatenate(rows)[order], ids[order])

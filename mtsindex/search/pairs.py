@@ -1,16 +1,43 @@
-"""The answer when a database is compared with itself."""
+"""`db.pairs`: searches a plan's items for each other. database/searching.py calls `self_join`.
+
+An item is known by its rank among the sorted ids, so nothing depends on the segments. As a query
+it needs no new decomposition. Similar items are searched for one after another, which keeps the
+same part of the index in the processor's cache.
+"""
 
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
-from mtsindex.runtime.arrays import Array, offsets_of
+from mtsindex.measures.segment_data import LiveRows, SegmentData
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array, frozen, offsets_of
+from mtsindex.search import driver
+from mtsindex.search.driver import Request
+from mtsindex.search.hits import preview
+from mtsindex.search.merge import by_id, nearest_first
+from mtsindex.search.plan import Plan
 
-_SHOWN = 10
+_MOST_TIES = 2**22  # bounds the candidates of one batch, should all items be equal
+_FEWEST_QUERIES = 8  # to which that bound may shrink a batch
+_MOST_ROUNDS = 6  # more rounds skip more pairs, but each needs its own masks and scanners
+_ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
+
+
+class _Edges(NamedTuple):
+    """Pairs of ranks. Those of one `first` are together, ordered by (distance, second)."""
+
+    first: Array
+    second: Array
+    distances: Array
+
+
+_NO_EDGES = _Edges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
 class Pairs:
@@ -19,20 +46,15 @@ class Pairs:
     Pairs are ordered by (first, distance, second). If `directed`, `second` is among the k nearest
     to `first`. Otherwise each pair stands once, with the smaller id first. `ids` has all the items
     that were compared, sorted. `measure` has its weights and length fixed.
+
+    >>> db.pairs(k=2).first[:4].tolist()
+    [0, 0, 1, 1]
     """
 
-    def __init__(
-        self,
-        ids: Array,
-        rows: Array,
-        columns: Array,
-        distances: Array,
-        measure: Measure,
-        directed: bool,
-    ) -> None:
-        self.ids, self.distances, self.measure, self.directed = ids, distances, measure, directed
-        self.first, self.second = ids[rows], ids[columns]
-        self._rows, self._columns = rows, columns
+    def __init__(self, ids: Array, edges: _Edges, measure: Measure, directed: bool) -> None:
+        self.ids, self.measure, self.directed, self._edges = ids, measure, directed, edges
+        self.first, self.second = ids[edges.first], ids[edges.second]
+        self.distances = edges.distances
 
     def __len__(self) -> int:
         return len(self.distances)
@@ -42,17 +64,17 @@ class Pairs:
             yield self.first.item(at), self.second.item(at), self.distances.item(at)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Pairs)
-            and (self.measure, self.directed) == (other.measure, other.directed)
-            and all(
-                np.array_equal(getattr(self, name), getattr(other, name))
-                for name in ("ids", "first", "second", "distances")
-            )
-        )
+        if not isinstance(other, Pairs):
+            return False
+        same = map(np.array_equal, (self.ids, *self._edges), (other.ids, *other._edges))
+        return (self.measure, self.directed) == (other.measure, other.directed) and all(same)
 
     def to_pandas(self) -> Any:
-        """A frame with the columns first, second and distance."""
+        """A frame with the columns first, second and distance.
+
+        >>> db.pairs(k=2).to_pandas().shape
+        (80, 3)
+        """
         columns = {"first": self.first, "second": self.second, "distance": self.distances}
         return optional("pandas", "io").DataFrame(columns)
 
@@ -62,13 +84,15 @@ class Pairs:
         It has the form that scikit-learn expects with metric="precomputed": a missing entry means
         "far", zeros are stored, and each row starts with its own diagonal zero and then rises.
         It is symmetric unless `directed`.
+
+        >>> db.pairs(k=2).to_sparse().shape
+        (40, 40)
         """
         from scipy.sparse import csr_array
 
-        count = len(self.ids)
-        own, given = np.arange(count), (self._rows, self._columns, self.distances)
-        mirrored = [] if self.directed else [(self._columns, self._rows, self.distances)]
-        parts = zip((own, own, np.zeros(count)), *mirrored, given, strict=True)
+        count, edges, own = len(self.ids), self._edges, np.arange(len(self.ids))
+        mirrored = [] if self.directed else [(edges.second, edges.first, edges.distances)]
+        parts = zip((own, own, np.zeros(count)), *mirrored, edges, strict=True)
         rows, columns, distances = map(np.concatenate, parts)
         order = np.lexsort((distances, rows))  # stable, so ties stay in the order of their ids
         starts = offsets_of(np.bincount(rows, minlength=count))
@@ -78,6 +102,71 @@ class Pairs:
         return csr_array(arrays, shape=(count, count))
 
     def __repr__(self) -> str:
-        lines = [f"{len(self)} pairs of {len(self.ids)} items under {type(self.measure).__name__}"]
-        lines += [f"  {far:<12.6g} {a!r}  {b!r}" for a, b, far in islice(self, _SHOWN)]
-        return "\n".join(lines + ["  ..."] * (len(self) > _SHOWN))
+        rows = ((distance, f"{a!r}  {b!r}", None) for a, b, distance in self)
+        return preview(f"{len(self)} pairs of {len(self.ids)} items", self.measure, rows)
+
+
+def no_pairs(measure: Measure, request: Request) -> Pairs:
+    return Pairs(np.empty(0, np.int64), _NO_EDGES, measure, request.k is not None)
+
+
+def self_join(plan: Plan, request: Request) -> Pairs:
+    if not plan.live_rows:
+        return no_pairs(plan.bound_measure.measure, request)
+    seconds = plan.items * sum(plan.costs(*plan.length_range))  # also refuses items past a limit
+    ids, ranks = _ranked(plan)
+    # Without k, a round of ranks need not search the rounds before it, which saves up to half.
+    worthwhile = int(seconds / _ROUND_SECONDS) if request.k is None else 1
+    rounds, batches = max(min(worthwhile, _MOST_ROUNDS, plan.items), 1), [_NO_EDGES]
+    for start, stop in pairwise(plan.items * at // rounds for at in range(rounds + 1)):
+        batches += _search_round(plan, ranks, start, stop, request)
+    edges = _Edges(*map(np.concatenate, zip(*batches, strict=True)))
+    del batches
+    order = np.argsort(edges.first, kind="stable")
+    edges = _Edges(*(column[order] for column in edges))
+    return Pairs(ids, edges, plan.bound_measure.measure, request.k is not None)
+
+
+def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
+    """The sorted ids, and for each segment each row's place among them, or -1 if it has none."""
+    owners, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])
+    starts = offsets_of([segment.rows for segment in plan.segments])
+    ranks = np.full(starts[-1], -1)
+    ranks[starts[owners] + rows] = np.arange(len(ids))
+    return ids, np.split(ranks, starts[1:-1])
+
+
+def _search_round(
+    plan: Plan, ranks: list[Array], start: int, stop: int, request: Request
+) -> list[_Edges]:
+    """Search for the items of the ranks `start:stop` among those from `start` on."""
+    if start:
+        left = [at for at, rank in enumerate(ranks) if rank.max() >= start]
+        live = tuple(LiveRows(plan.live_rows[at].data, frozen(ranks[at] >= start)) for at in left)
+        plan = replace(plan, segments=tuple(plan.segments[at] for at in left), live_rows=live)
+        ranks = [ranks[at] for at in left]
+    k, is_wanted = min(request.k or 0, plan.items), np.not_equal if request.k else np.less
+    request = request._replace(k=request.k and request.k + 1)  # an item finds itself
+
+    def search(data: SegmentData, rows: Array, own: Array) -> _Edges:
+        def wanted(at: int, found: Array) -> Array:
+            return np.asarray(is_wanted(own[found["query"]], ranks[at][found["row"]]))
+
+        found = driver.search_stored(plan, data, rows, request, wanted)
+        others = [rank[each["row"]] for each, rank in zip(found.candidates, ranks, strict=True)]
+        edges, second, distances, _ = nearest_first(found, np.concatenate(others), k)
+        return _Edges(own.repeat(np.diff(edges)), second, distances)
+
+    size = driver.batch_size(plan, stop - start, request, plan.costs(*plan.length_range))
+    size, tasks = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES)), []
+    for (data, _), rank in zip(plan.live_rows, ranks, strict=True):
+        rows = _similar_together(data)
+        rows = rows[(start <= rank[rows]) & (rank[rows] < stop)]
+        tasks += [(data, batch, rank[batch]) for batch in parallel.in_batches(rows, size)]
+    return parallel.run(lambda task: search(*task), tasks, plan.threads)
+
+
+def _similar_together(data: SegmentData) -> Array:
+    if data.index is None:
+        return np.argsort(data.lengths(), kind="stable")
+    return np.array(data.index.tree.order, np.int64)

@@ -1,4 +1,4 @@
-"""The first step of a search: fix the measure, and the items that it may return."""
+"""`Plan`: what a search runs on. database/planning.py makes it, and driver.py runs it."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,10 +1,10 @@
-"""Check what a query is asked with."""
+"""Checks the queries and options of a search, for database/ and Dask."""
 
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.measures.base import METHODS, Measure
 from mtsindex.search.driver import Request
 from mtsindex.series.inputs import Layout, as_collection
@@ -15,25 +15,23 @@ Checked = TypeVar("Checked")
 
 
 def nearest_request(k: Any, max_distance: Any, method: Any) -> Request:
-    if type(k) is not int or k < 1:
+    if type(k) is not int or k < 1:  # the full check is slow
         k = whole_number("k", k, 1)
     limit = math.inf if max_distance is None else checked_distance("max_distance", max_distance)
-    return Request(k, limit, checked_method(method))
+    return Request(k, limit, one_of("method", method, METHODS))
 
 
 def pairs_request(k: Any, within: Any) -> Request:
     if k is None and within is None:
-        raise InputError(
-            "Say which pairs you want: k for each item's nearest, within for all pairs at or "
-            "under a distance, or both."
-        )
+        nearest = "Say which pairs you want: " + option("k") + " for each item's nearest, "
+        within = option("within") + " for all pairs at or under a distance, or both."
+        raise InputError(nearest + within)
     limit = math.inf if within is None else checked_distance("within", within)
     return Request(None if k is None else whole_number("k", k, 1), limit, "auto")
 
 
-def checked_method(method: Any) -> str:
-    one_of("method", method, METHODS)
-    return str(method)
+def within_request(distance: Any, method: Any) -> Request:
+    return Request(None, checked_distance("distance", distance), one_of("method", method, METHODS))
 
 
 def as_queries(queries: Any, layout: Layout | None) -> tuple[Packed, Layout]:
@@ -66,6 +64,5 @@ def in_either_layout(
         try:
             return check(given, Layout(len(chosen), names))[0], layout
         except InputError as as_chosen:
-            raise InputError(
-                f"With all channels: {as_whole}\nWith only the chosen channels: {as_chosen}"
-            ) from None
+            whole = "With all channels: " + as_whole.message + "\nWith only the chosen channels: "
+            raise InputError(whole + as_chosen.message) from None

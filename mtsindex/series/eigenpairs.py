@@ -1,4 +1,4 @@
-"""Each series' SVD result: the eigenvalues and eigenvectors of its covariance, up to its rank."""
+"""The eigenpairs of each series' covariance, up to its rank, for loads and eigen_base.py."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from mtsindex.series.eigensolver import gram, solve_symmetric
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
 
-RANK_TOLERANCE = 1e-12
+RANK_TOLERANCE = 1e-12  # an eigenvalue below this share of the largest counts as 0
 _NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
 _SIGN_TOLERANCE = 1e-6
 _GRAM_STEPS = 64  # copied to scratch at a time
@@ -40,13 +40,12 @@ class Eigenpairs(NamedTuple):
         offsets = offsets_of(sizes)
         components = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
         axes = self.vectors.reshape(-1, self.channels).take(components, axis=0)
-        return Eigenpairs(
-            frozen(self.values[components]), frozen(axes.ravel()), offsets, self.channels
-        )
+        values, vectors = frozen(self.values[components]), frozen(axes.ravel())
+        return Eigenpairs(values, vectors, offsets, self.channels)
 
 
 @helper
-def _keep(
+def _keep_top(
     variances: Array, axes: Array, channels: int, most: int, values: Array, vectors: Array
 ) -> int:
     """Copy out up to `most` non-null components, largest first, and return how many.
@@ -61,12 +60,12 @@ def _keep(
         if not variances[largest] > (RANK_TOLERANCE * values[0] if rank else _NO_VARIANCE):
             return rank
         values[rank], variances[largest] = variances[largest], -1.0
-        axis, peak, leader = axes[largest], 0.0, 0
+        axis, peak, leading = axes[largest], 0.0, 0
         for channel in range(channels):
             peak = max(peak, abs(axis[channel]))
-        while abs(axis[leader]) < peak - _SIGN_TOLERANCE:
-            leader += 1
-        sign = np.copysign(1.0, axis[leader])
+        while abs(axis[leading]) < peak - _SIGN_TOLERANCE:
+            leading += 1
+        sign = np.copysign(1.0, axis[leading])
         for channel in range(channels):
             vectors[rank * channels + channel] = sign * axis[channel]
     return most
@@ -135,7 +134,7 @@ def _decompose(
         for component in range(len(squares) if centered else 0):
             squares[component] /= max(len(one) - 1, 1)
         most, first = min(channels, len(one) - centered), offsets[at]
-        rank = _keep(squares, axes, channels, most, values[first:], vectors[first * channels :])
+        rank = _keep_top(squares, axes, channels, most, values[first:], vectors[first * channels :])
         offsets[at + 1] = first + rank
     values, vectors = values[: offsets[-1]], vectors[: offsets[-1] * channels]
     return read_only(values), read_only(vectors), read_only(offsets), channels
@@ -144,7 +143,7 @@ def _decompose(
 def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Eigenpairs:
-    """The spectra of the prepared series at `rows`; of AᵀA itself unless `centered`."""
+    """The eigenpairs of the prepared series at `rows`; of AᵀA itself unless `centered`."""
     wide = (len(preparation.channels) or series.channels) > _NARROW or None
     return Eigenpairs(*_decompose(series[:], rows, preparation[:], centered, wide))
 

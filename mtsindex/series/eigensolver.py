@@ -15,7 +15,7 @@ from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
 
 _EPSILON = 2.0**-53
-_NEGLIGIBLE = 1e-30  # beside a largest entry of about 1
+_NEGLIGIBLE = 1e-30  # offdiag a largest entry of about 1
 _UNDERFLOW = 1e-200  # a smaller square is too near it for a product of two entries
 
 
@@ -33,24 +33,21 @@ def gram_tile(rows: Array, count: int, top: int, left: int) -> Any:
 
 
 @helper
-def gram(values: Array, block: Array, matrix: Array) -> None:
-    """Put valuesᵀ·values in the zeroed, padded `matrix`. `block` is zeroed scratch, as wide."""
+def gram(values: Array, scratch: Array, matrix: Array) -> None:
+    """Put valuesᵀ·values in the zeroed, padded `matrix`. `scratch` is zeroed, and as wide."""
     steps, channels = values.shape
     stride = matrix.shape[1]
-    for first in range(0, steps, len(block)):
-        count = min(len(block), steps - first)
+    for first in range(0, steps, len(scratch)):
+        count = min(len(scratch), steps - first)
         for step in range(count):
             for channel in range(0, channels, DOUBLES):
                 at = (first + step) * channels + channel
-                store(
-                    block,
-                    step * stride + channel,
-                    load_first(values, at, channels - channel, DOUBLES),
-                )
+                run = load_first(values, at, channels - channel, DOUBLES)
+                store(scratch, step * stride + channel, run)
         for row in range(0, channels, 4):
             for column in range(row // DOUBLES * DOUBLES, stride, DOUBLES):
                 at = row * stride + column
-                for part in gram_tile(block, count, row, column):
+                for part in gram_tile(scratch, count, row, column):
                     store(matrix, at, load(matrix, at, DOUBLES) + part)
                     at += stride
     for row in range(DOUBLES, channels):
@@ -59,12 +56,12 @@ def gram(values: Array, block: Array, matrix: Array) -> None:
 
 
 @inlined
-def _combine_rows(matrix: Array, mirror: Array, first: int, size: int, column: int) -> object:
-    """One vector of mirrorᵀ·matrix."""
+def _combine_rows(matrix: Array, normal: Array, first: int, size: int, column: int) -> object:
+    """One vector of normalᵀ·matrix, where `normal` is the Householder vector."""
     result = zeros(matrix, DOUBLES)
     for row in range(first, size):
         run = load(matrix, row * matrix.shape[1] + column, DOUBLES)
-        result = multiply_add(run, peek(mirror, row), result)
+        result = multiply_add(run, peek(normal, row), result)
     return result
 
 
@@ -72,61 +69,61 @@ def _combine_rows(matrix: Array, mirror: Array, first: int, size: int, column: i
 def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
     """Leave the diagonal in work[0], the off-diagonal in work[1], and the basis in `axes`."""
     stride = matrix.shape[1]
-    diagonal, beside, mirror, update = work[0], work[1], work[2], work[3]
+    diagonal, offdiag, normal, update = work[0], work[1], work[2], work[3]
     for k in range(size):
         diagonal[k] = matrix[k, k]
         if k + 1 == size:
             break
         head, rest = matrix[k, k + 1], 0.0
-        mirror[k] = 0
+        normal[k] = 0
         for column in range(k + 2, size):
-            mirror[column] = matrix[k, column]
-            rest += mirror[column] * mirror[column]
-        beside[k] = head
+            normal[column] = matrix[k, column]
+            rest += normal[column] * normal[column]
+        offdiag[k] = head
         if rest < _NEGLIGIBLE * _NEGLIGIBLE:
             continue
-        beside[k] = -np.copysign(np.sqrt(head * head + rest), head)
-        mirror[k + 1] = head - beside[k]
-        gain = 2 / (mirror[k + 1] * mirror[k + 1] + rest)
+        offdiag[k] = -np.copysign(np.sqrt(head * head + rest), head)
+        normal[k + 1] = head - offdiag[k]
+        gain = 2 / (normal[k + 1] * normal[k + 1] + rest)
         start = (k + 1) // DOUBLES * DOUBLES
         overlap = zeros(matrix, DOUBLES)
         for column in range(start, stride, DOUBLES):
-            image = _combine_rows(matrix, mirror, k + 1, size, column) * gain
+            image = _combine_rows(matrix, normal, k + 1, size, column) * gain
             store(update, column, image)
-            overlap = multiply_add(image, load(mirror, column, DOUBLES), overlap)
+            overlap = multiply_add(image, load(normal, column, DOUBLES), overlap)
         correction = total(overlap) * gain / 2
         for column in range(start, stride, DOUBLES):
-            run = load(update, column, DOUBLES) - load(mirror, column, DOUBLES) * correction
+            run = load(update, column, DOUBLES) - load(normal, column, DOUBLES) * correction
             store(update, column, run)
         for column in range(start, stride, DOUBLES):
-            mirrored, updated = load(mirror, column, DOUBLES), load(update, column, DOUBLES)
+            normals, updates = load(normal, column, DOUBLES), load(update, column, DOUBLES)
             for row in range(k + 1, size):
                 at = row * stride + column
-                run = multiply_add(updated, -peek(mirror, row), load(matrix, at, DOUBLES))
-                store(matrix, at, multiply_add(mirrored, -peek(update, row), run))
+                run = multiply_add(updates, -peek(normal, row), load(matrix, at, DOUBLES))
+                store(matrix, at, multiply_add(normals, -peek(update, row), run))
         for column in range(0, stride, DOUBLES):
-            image = _combine_rows(axes, mirror, k + 1, size, column) * -gain
+            image = _combine_rows(axes, normal, k + 1, size, column) * -gain
             for row in range(k + 1, size):
                 at = row * stride + column
-                store(axes, at, multiply_add(image, peek(mirror, row), load(axes, at, DOUBLES)))
+                store(axes, at, multiply_add(image, peek(normal, row), load(axes, at, DOUBLES)))
 
 
 @inlined
-def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array) -> None:
+def _qr_step(diagonal: Array, offdiag: Array, first: int, last: int, axes: Array) -> None:
     """One implicit step with Wilkinson's shift on the unreduced rows first..last."""
     stride = axes.shape[1]
-    half, corner = (diagonal[last - 1] - diagonal[last]) / 2, beside[last - 1]
+    half, corner = (diagonal[last - 1] - diagonal[last]) / 2, offdiag[last - 1]
     shift = corner * corner / (half + np.copysign(np.sqrt(half * half + corner * corner), half))
-    x, bulge = diagonal[first] - diagonal[last] + shift, beside[first]
-    upper, link, squares = diagonal[first], beside[first], x * x + bulge * bulge
+    x, bulge = diagonal[first] - diagonal[last] + shift, offdiag[first]
+    upper, link, squares = diagonal[first], offdiag[first], x * x + bulge * bulge
     # Each rotation waits for the one before. As written, it waits for a division but no root.
     for k in range(first, last):
         norm = np.sqrt(squares)
         if k > first:
-            beside[k - 1] = norm
+            offdiag[k - 1] = norm
         if squares < _UNDERFLOW:
             x, bulge, squares, norm = 1.0, 0.0, 1.0, 1.0
-        inverse, below_diagonal, further = 1 / squares, peek(diagonal, k + 1), peek(beside, k + 1)
+        inverse, below_diagonal, further = 1 / squares, peek(diagonal, k + 1), peek(offdiag, k + 1)
         cosine, sine = x * norm * inverse, bulge * norm * inverse
         mixed = (below_diagonal - upper) * bulge + 2 * link * x
         moved, spilled = bulge * mixed * inverse, (bulge * further) ** 2 * inverse
@@ -137,7 +134,7 @@ def _qr_step(diagonal: Array, beside: Array, first: int, last: int, axes: Array)
             above, below = load(axes, at, DOUBLES), load(axes, at + stride, DOUBLES)
             store(axes, at, multiply_add(above, cosine, below * sine))
             store(axes, at + stride, multiply_add(below, cosine, above * -sine))
-    diagonal[last], beside[last - 1] = upper, x
+    diagonal[last], offdiag[last - 1] = upper, x
 
 
 @helper
@@ -149,16 +146,16 @@ def solve_symmetric(matrix: Array, size: int, axes: Array, work: Array) -> None:
     for k in range(size):
         axes[k, k] = 1
     _tridiagonalize(matrix, size, axes, work)
-    diagonal, beside = work[0], work[1]
+    diagonal, offdiag = work[0], work[1]
     last = size - 1
     while last > 0:
         first = last
         while first > 0:
             scale = abs(diagonal[first - 1]) + abs(diagonal[first])
-            if not abs(beside[first - 1]) > _EPSILON * scale + _NEGLIGIBLE:
+            if not abs(offdiag[first - 1]) > _EPSILON * scale + _NEGLIGIBLE:
                 break
             first -= 1
         if first == last:
             last -= 1
         else:
-            _qr_step(diagonal, beside, first, last, axes)
+            _qr_step(diagonal, offdiag, first, last, axes)

@@ -10,9 +10,9 @@ from mtsindex.runtime.arrays import Array, frozen, offsets_of
 
 
 class Packed(NamedTuple):
-    """Series i is `values[offsets[i]:offsets[i + 1]]` as (time, channel), in one of two pools.
+    """Series i is `values[offsets[i]:offsets[i + 1]]` as (time, channel), in float32 or float64.
 
-    Its run in the other pool is empty. All arrays are contiguous and read-only.
+    Its range in the other type is empty. All arrays are contiguous and read-only.
     """
 
     values32: Array
@@ -39,30 +39,30 @@ class Packed(NamedTuple):
 
 
 _NO_VALUES32, _NO_VALUES64 = frozen(np.empty(0, np.float32)), frozen(np.empty(0))
-_NO_RUN = offsets_of([0])
+_NO_OFFSETS = offsets_of([0])
 ONLY_ROW = np.zeros(1, np.int64)  # the rows of a `pack_one`
 
 
 @functools.lru_cache(maxsize=1024)
-def _one_run(size: int) -> Array:
+def _offsets_of_one(size: int) -> Array:
     return frozen(np.array((0, size), np.int64))
 
 
 def pack_one(series: Array) -> Packed:
     """Wrap one contiguous (time, channel) array without copying it."""
-    values, offsets = series.ravel(), _one_run(series.size)
+    values, offsets = series.ravel(), _offsets_of_one(series.size)
     values.setflags(False)
     if values.itemsize == 4:
-        return Packed(values, offsets, _NO_VALUES64, _NO_RUN, series.shape[1])
-    return Packed(_NO_VALUES32, _NO_RUN, values, offsets, series.shape[1])
+        return Packed(values, offsets, _NO_VALUES64, _NO_OFFSETS, series.shape[1])
+    return Packed(_NO_VALUES32, _NO_OFFSETS, values, offsets, series.shape[1])
 
 
 def pack(series: Sequence[Array], channels: int) -> Packed:
     """Copy (time, channel) arrays of float32 or float64 into one `Packed`."""
 
-    def pool(dtype: type) -> tuple[Array, Array]:
-        members = [item.ravel() for item in series if item.dtype == dtype]
-        values = np.concatenate(members) if members else np.empty(0, dtype)
+    def of_type(dtype: type) -> tuple[Array, Array]:
+        flat = [item.ravel() for item in series if item.dtype == dtype]
+        values = np.concatenate(flat) if flat else np.empty(0, dtype)
         return frozen(values), offsets_of([item.size * (item.dtype == dtype) for item in series])
 
-    return Packed(*pool(np.float32), *pool(np.float64), channels)
+    return Packed(*of_type(np.float32), *of_type(np.float64), channels)

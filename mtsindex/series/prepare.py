@@ -4,20 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtsindex.runtime import simd
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first, read_only, store_first
-from mtsindex.runtime.simd import (
-    DOUBLES,
-    WIDTH,
-    absolute,
-    maximum,
-    peek,
-    root,
-    select,
-    splat,
-    zeros,
-)
+from mtsindex.runtime.simd import DOUBLES, absolute, maximum, peek, root, select, splat, zeros
 from mtsindex.series.packed import Packed
 
 AS_GIVEN, CENTERED, STANDARDIZED = range(3)
@@ -27,7 +18,7 @@ class Preparation(NamedTuple):
     channels: Array  # positions to keep, in order; empty keeps all
     scale: Array  # a divisor for each kept channel; empty divides by nothing
     length: int  # steps to resample to; 0 keeps each series' own
-    normalize: int
+    normalize: int  # AS_GIVEN, CENTERED or STANDARDIZED
 
 
 class Prepared(NamedTuple):
@@ -57,15 +48,15 @@ def length_of(series: Prepared, at: int) -> int:
 
 
 @inlined
-def _select(pool: Array, start: int, width: int, channels: Array, out: Array) -> None:
+def _select(values: Array, start: int, width: int, channels: Array, out: Array) -> None:
     if len(channels):
         for step in range(len(out) // len(channels)):
             target = out[step * len(channels) :]
             for channel in range(len(channels)):
-                target[channel] = peek(pool, start + step * width + channels[channel])
+                target[channel] = peek(values, start + step * width + channels[channel])
     else:
         for at in range(len(out)):
-            out[at] = peek(pool, start + at)
+            out[at] = peek(values, start + at)
 
 
 @inlined
@@ -73,11 +64,8 @@ def _resample(values: Array, channels: int, out: Array) -> None:
     spans, strides = len(values) // channels - 1, max(len(out) // channels - 1, 1)
     for step in range(len(out) // channels):
         before, remainder = divmod(step * spans, strides)
-        start, end, fraction = (
-            before * channels,
-            min(before + 1, spans) * channels,
-            remainder / strides,
-        )
+        start, end = before * channels, min(before + 1, spans) * channels
+        fraction = remainder / strides
         for channel in range(0, channels, DOUBLES):
             count = channels - channel
             low = load_first(values, start + channel, count, DOUBLES)
@@ -148,15 +136,10 @@ def prepare_one(series: Packed, row: int, preparation: Preparation) -> Array:
 
 @helper
 def _prepare_all(
-    series: Packed,
-    rows: Array,
-    preparation: Preparation,
-    scratch: Array,
-    offsets: Array,
-    out: Array,
+    series: Packed, rows: Array, options: Preparation, scratch: Array, offsets: Array, out: Array
 ) -> None:
     for at in range(len(rows)):
-        prepare_into(series, rows[at], preparation, scratch, out[offsets[at] : offsets[at + 1]])
+        prepare_into(series, rows[at], options, scratch, out[offsets[at] : offsets[at + 1]])
     out[offsets[-1] :] = 0
 
 
@@ -171,7 +154,7 @@ def _prepare(packed: Any, rows: Array, options: Any) -> tuple[Array, Array, int]
         offsets[at + 1] = offsets[at] + (preparation.length or steps) * channels
         longest = max(longest, steps)
     last = offsets[max(len(rows) - 1, 0)]
-    values = np.empty(last + (preparation.length or longest) * channels + WIDTH)
+    values = np.empty(last + (preparation.length or longest) * channels + simd.WIDTH)
     scratch = np.empty(longest * channels if preparation.length else 0)
     _prepare_all(series, rows, preparation, scratch, offsets, values)
     return read_only(values), read_only(offsets), channels

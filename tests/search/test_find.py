@@ -42,10 +42,10 @@ def every_window(pattern, item, measure):
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_matches_are_those_of_brute_force(name, monkeypatch):
     rng = np.random.default_rng(zlib.crc32(name.encode()))
-    monkeypatch.setattr(find, "_FIRST_BLOCK", 7)
-    monkeypatch.setattr(find, "_FIRST_BLOCK_SECONDS", 0)
+    monkeypatch.setattr(find, "_FIRST_WINDOWS", 7)
+    monkeypatch.setattr(find, "_FIRST_SECONDS", 0)
     monkeypatch.setattr("mtsindex.search.subsequences.matching._WORTH_A_THREAD_SECONDS", 0)
-    monkeypatch.setattr(matching, "_BLOCK_STEPS", 90)
+    monkeypatch.setattr(matching, "_EXCERPT_STEPS", 90)
     for channels, steps, measure in CASES:
         lengths = [300, steps, max(steps - 1, 1), steps + 1, 150]
         items = [RECORDINGS[name](rng, length, channels) for length in lengths]
@@ -117,7 +117,7 @@ def test_distances_are_those_of_a_pair(db):
         assert found.distances.tolist() == again
 
 
-def test_a_beaten_window_still_beats_worse_ones(db):
+def test_a_suppressed_window_still_suppresses_worse_ones(db):
     db.add([np.arange(50.0)])
     assert db.find(np.arange(5.0), measure=mts.Euclidean()).starts.tolist() == [0]
 
@@ -193,13 +193,13 @@ def test_refusals(db, options, message):
         db.find(**{"pattern": np.ones((5, 2)), **options})
 
 
-def test_blocks_that_finish_out_of_order_give_the_same_matches(monkeypatch):
+def test_excerpts_that_finish_out_of_order_give_the_same_matches(monkeypatch):
     rng = np.random.default_rng(5)
     recordings, pattern = [walk(rng, steps, 2) for steps in (900, 10, 700)], walk(rng, 20, 2)
     with mts.open(None, threads=3) as db:
         db.add(recordings)
         expected = {k: list(db.find(pattern, k)) for k in (1, 12, None)}
-        monkeypatch.setattr("mtsindex.search.subsequences.matching._BLOCK_STEPS", 1)
+        monkeypatch.setattr("mtsindex.search.subsequences.matching._EXCERPT_STEPS", 1)
         monkeypatch.setattr("mtsindex.search.subsequences.matching._WORTH_A_THREAD_SECONDS", 0)
         monkeypatch.setattr(
             "mtsindex.runtime.parallel.run", lambda work, tasks, _: [*map(work, tasks[::-1])][::-1]

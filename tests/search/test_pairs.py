@@ -10,7 +10,6 @@ from sklearn.cluster import DBSCAN
 from sklearn.neighbors import LocalOutlierFactor
 
 import mtsindex as mts
-from mtsindex.search import self_join
 from tests.support.generators import generate
 
 MEASURES = [cls() for cls in (mts.Eros, mts.DTW, mts.Euclidean, mts.SPCA, mts.WSSVD)]
@@ -37,7 +36,7 @@ def slow_pairs(ids, matrix, k=None, within=np.inf):
 @pytest.mark.parametrize("kind", ["ragged", "clustered", "duplicated", "low_rank"])
 @pytest.mark.parametrize("measure", MEASURES, ids=repr)
 def test_pairs_equal_the_matrix_whatever_the_history(measure, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(self_join, "_ROUND_SECONDS", 1e-9)  # as on many items
+    monkeypatch.setattr("mtsindex.search.pairs._ROUND_SECONDS", 1e-9)  # as on many items
     series, ids = generate(kind, COUNT), [f"item {at:02}" for at in range(COUNT)]
     with mts.open(tmp_path / "db") as db:
         for part in np.split(np.random.default_rng(0).permutation(COUNT), [45, 58]):

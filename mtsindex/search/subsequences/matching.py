@@ -1,7 +1,7 @@
-"""What `find` and `monitor` share: which of a run of windows match.
+"""Finds the matches among a range of windows. find.py and monitor.py call it range by range.
 
-A run is first settled as if it stood alone. At most one of its winners is within reach of each end,
-and the windows beyond that end need only be searched for one that is better.
+`local_matches` treats the range as if no window lay outside it. Matches are more than `reach`
+apart, so only the first and the last can be suppressed from outside; `confirm` checks those two.
 """
 
 import math
@@ -14,19 +14,31 @@ from mtsindex.measures.overlaps import suppress_overlaps
 from mtsindex.measures.windows import WindowFilter, spans, window_kinds
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.parallel import CALL_SECONDS
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import AS_GIVEN, prepare
+from mtsindex.series.prepare import AS_GIVEN, Prepared, prepare
 
-EVERYWHERE = 2**62  # a reach for when only the closest windows matter
+UNLIMITED_REACH = 2**62  # for when only the closest windows of a range matter
 
-_WORTH_A_THREAD_SECONDS = 2e-4
+_WORTH_A_THREAD_SECONDS = 2e-4  # less work than this is not handed to another thread
 _READ_SECONDS = 4e-9  # for one value
 _TYPICAL_SHARE = 0.25  # the share of a whole distance that a window costs once past the first bound
-_BLOCK_STEPS, _BLOCK_VALUES = 2**16, 2**18
-_FEWEST_PATTERNS = 4  # lengths of the pattern in a block, of which the next one reads one again
-_REFINED_VALUES = 2**17  # prepared at a time
-_BATCH = 16  # windows that cost the float64 kernel no more than one
+_EXCERPT_STEPS, _EXCERPT_VALUES = 2**16, 2**18  # larger excerpts need fewer calls, but more memory
+_FEWEST_PATTERNS = 4  # an excerpt's least size in pattern lengths, since excerpts overlap by one
+_REFINED_VALUES = 2**17  # prepared at a time for exact distances
+_BLOCK = 16  # windows that cost the float64 kernel no more than one
+
+
+class Excerpt(NamedTuple):
+    first: int  # the position of its first step
+    prepared: Prepared
+
+
+class Windows(NamedTuple):
+    starts: Array  # rising positions
+    distances: Array
+
+
+_NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
 
 
 class Concatenation(NamedTuple):
@@ -44,121 +56,90 @@ class Concatenation(NamedTuple):
         at = self.edges.searchsorted(positions, "right") - 1
         return self.rows[at], positions - self.edges[at]
 
-    def cut(self, first: int, stop: int) -> tuple[Packed, Array]:
+    def read(self, bound: BoundMeasure[Any], first: int, stop: int) -> Excerpt:
+        """Positions `first:stop`, with channels chosen and scaled. Patterns can share it."""
         low, high = self.edges.searchsorted((first + 1, stop)).tolist()
         begins, ends = self.edges[low - 1 : high], self.edges[low : high + 1]
         firsts, stops = np.maximum(first - begins, 0), np.minimum(ends, stop) - begins
-        return spans(self.series, self.rows[low - 1 : high], firsts, stops)
+        series, rows = spans(self.series, self.rows[low - 1 : high], firsts, stops)
+        selection = bound.preparation_for(self.series)._replace(length=0, normalize=AS_GIVEN)
+        return Excerpt(first, prepare(series, rows, selection))
 
 
-class Excerpt:
-    """The steps of a tape from `first` to before `stop`, read once for any number of patterns."""
-
-    def __init__(
-        self, bound_measure: BoundMeasure[Any], joined: Concatenation, first: int, stop: int
-    ) -> None:
-        selection = bound_measure.preparation_for(joined.series)._replace(
-            length=0, normalize=AS_GIVEN
-        )
-        self.joined, self.first = joined, first
-        self.prepared = prepare(*joined.cut(first, stop), selection)
-
-
-class Windows(NamedTuple):
-    starts: Array  # rising positions
-    distances: Array
-
-
-NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
-
-
-def excerpt_size(window_filter: WindowFilter) -> int:
+def excerpt_size(pattern: WindowFilter) -> int:
     """How many windows to take at a time, so that memory is bounded and Ctrl-C lands soon."""
-    fitting = min(_BLOCK_STEPS, _BLOCK_VALUES // window_filter.bound_measure.channels)
-    return max(
-        min(fitting, int(CALL_SECONDS / window_filter.seconds)),
-        _FEWEST_PATTERNS * window_filter.steps,
-    )
+    fitting = min(_EXCERPT_STEPS, _EXCERPT_VALUES // pattern.bound_measure.channels)
+    quick = int(parallel.CALL_SECONDS / pattern.seconds)
+    return max(min(fitting, quick), _FEWEST_PATTERNS * pattern.steps)
 
 
-def worth_threads(window_filter: WindowFilter, windows: int, counts: Array) -> bool:
-    """Whether this many windows outweigh a hand-over, if they are pruned as in `counts` so far."""
+def worth_threads(pattern: WindowFilter, windows: int, counts: Array) -> bool:
+    """Whether this many windows are worth another thread, if pruned as in `counts` so far."""
     unpruned = counts[1] / counts[0] if counts[0] else 1
-    each = (
-        _READ_SECONDS * window_filter.bound_measure.channels
-        + unpruned * window_filter.seconds * _TYPICAL_SHARE
-    )
-    return bool(windows * each > _WORTH_A_THREAD_SECONDS)
+    reading = _READ_SECONDS * pattern.bound_measure.channels
+    seconds = windows * (reading + unpruned * pattern.seconds * _TYPICAL_SHARE)
+    return bool(seconds > _WORTH_A_THREAD_SECONDS)
 
 
-def winners(
-    window_filter: WindowFilter,
-    excerpt: Excerpt,
-    first: int,
-    limit: float,
-    reach: int,
-    threads: int,
-) -> tuple[Windows, list[int]]:
-    """Of the block's windows from `first` on, those within `limit` that none of them beats.
+class WindowScan(NamedTuple):
+    """One pattern against the windows of one concatenation."""
 
-    A `reach` wider than the probe's leaves the winners with none closer in that reach, and perhaps
-    some others. Also counts the windows, and those that passed each of the probe's stages.
-    """
-    kinds, windows = window_kinds(excerpt.prepared, window_filter.steps, first - excerpt.first)
-    candidates, passed = window_filter.sift(excerpt.prepared, kinds, limit, reach, threads)
-    if not len(candidates.starts):
-        return NO_WINDOWS, [windows, *passed]
-    starts = excerpt.first + candidates.starts
-    distances = _distances(window_filter, excerpt.joined, starts, threads)
-    won = candidates.may_match & (distances <= limit)
-    suppress_overlaps(starts, distances, window_filter.reach, won)
-    return Windows(starts[won], distances[won]), [windows, *passed]
+    pattern: WindowFilter
+    joined: Concatenation
+    threads: int
 
+    def read(self, first: int, stop: int) -> Excerpt:
+        """The steps of the windows that start in `first:stop`."""
+        return self.joined.read(self.pattern.bound_measure, first, stop + self.pattern.steps - 1)
 
-def _distances(
-    window_filter: WindowFilter, joined: Concatenation, starts: Array, threads: int
-) -> Array:
-    bound_measure, steps = window_filter.bound_measure, window_filter.steps
-    largest = (
-        max(steps, bound_measure.preparation.length, bound_measure.channels)
-        * bound_measure.channels
-    )
-    size = _BATCH * max(_REFINED_VALUES // largest // _BATCH, 1)
+    def local_matches(
+        self, excerpt: Excerpt, first: int, limit: float, reach: int
+    ) -> tuple[Windows, list[int]]:
+        """The matches within `limit` if only the excerpt's windows from `first` on existed.
 
-    def measured(at: int) -> Array:
-        rows, firsts = joined.locate(starts[at : at + size])
-        features = bound_measure.features(*spans(joined.series, rows, firsts, firsts + steps))
-        left, right = np.zeros(len(rows), np.int64), np.arange(len(rows))
-        return bound_measure.distances(window_filter.features, left, features, right)
+        A `reach` wider than the pattern's may leave out a match that has a closer one in that
+        reach. The counts are of all the windows, and then of those that passed each stage.
+        """
+        pattern, prepared = self.pattern, excerpt.prepared
+        kinds, windows = window_kinds(prepared, pattern.steps, first - excerpt.first)
+        candidates, passed = pattern.sift(prepared, kinds, limit, reach, self.threads)
+        if not len(candidates.starts):
+            return _NO_WINDOWS, [windows, *passed]
+        starts = excerpt.first + candidates.starts
+        distances = self._exact_distances(starts)
+        is_match = candidates.may_match & (distances <= limit)
+        suppress_overlaps(starts, distances, pattern.reach, is_match)
+        return Windows(starts[is_match], distances[is_match]), [windows, *passed]
 
-    return np.concatenate(parallel.run(measured, range(0, len(starts), size), threads))
+    def confirm(self, local: Windows, first: int, stop: int) -> Windows:
+        """The local matches of the range `first:stop` that no window outside it suppresses."""
+        (starts, distances), reach = local, self.pattern.reach
+        if len(starts) and self._any_within(float(distances[0]), int(starts[0]) - reach, first):
+            starts, distances = starts[1:], distances[1:]
+        if len(starts):
+            closer = math.nextafter(distances[-1], -1)  # a later window loses a tie
+            if self._any_within(closer, stop, int(starts[-1]) + reach + 1):
+                starts, distances = starts[:-1], distances[:-1]
+        return Windows(starts, distances)
 
-
-def confirmed(
-    window_filter: WindowFilter,
-    joined: Concatenation,
-    won: Windows,
-    first: int,
-    stop: int,
-    threads: int,
-) -> Windows:
-    """Those winners among the windows from `first` to before `stop` that none outside beats."""
-
-    def any_within(limit: float, low: int, high: int) -> bool:
-        low, high = (
-            max(low, int(joined.edges[0])),
-            min(high, int(joined.edges[-1]) - window_filter.steps + 1),
-        )
-        if low >= high or limit < 0:
+    def _any_within(self, limit: float, first: int, stop: int) -> bool:
+        first = max(first, int(self.joined.edges[0]))
+        stop = min(stop, int(self.joined.edges[-1]) - self.pattern.steps + 1)
+        if first >= stop or limit < 0:
             return False
-        excerpt = Excerpt(window_filter.bound_measure, joined, low, high + window_filter.steps - 1)
-        return len(winners(window_filter, excerpt, low, limit, EVERYWHERE, threads)[0].starts) > 0
+        closest, _ = self.local_matches(self.read(first, stop), first, limit, UNLIMITED_REACH)
+        return len(closest.starts) > 0
 
-    starts, distances = won
-    if len(starts) and any_within(float(distances[0]), int(starts[0]) - window_filter.reach, first):
-        starts, distances = starts[1:], distances[1:]
-    if len(starts):
-        closer = math.nextafter(distances[-1], -1)  # a later window loses a tie
-        if any_within(closer, stop, int(starts[-1]) + window_filter.reach + 1):
-            starts, distances = starts[:-1], distances[:-1]
-    return Windows(starts, distances)
+    def _exact_distances(self, starts: Array) -> Array:
+        bound, steps = self.pattern.bound_measure, self.pattern.steps
+        values_each = max(steps, bound.preparation.length, bound.channels) * bound.channels
+        size = _BLOCK * max(_REFINED_VALUES // values_each // _BLOCK, 1)
+
+        def of_batch(batch: Array) -> Array:
+            rows, firsts = self.joined.locate(batch)
+            features = bound.features(*spans(self.joined.series, rows, firsts, firsts + steps))
+            left, right = np.zeros(len(rows), np.int64), np.arange(len(rows))
+            return bound.distances(self.pattern.features, left, features, right)
+
+        batches = parallel.in_batches(starts, size)
+        return np.concatenate(parallel.run(of_batch, batches, self.threads))

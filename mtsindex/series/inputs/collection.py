@@ -1,7 +1,4 @@
-"""A collection of any size, checked and packed a few megabytes at a time.
-
-Decides how to read what was given as a collection, and never guesses.
-"""
+"""Checks and packs a collection of any size, a few megabytes at a time, for loads and queries."""
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -55,7 +52,7 @@ def iter_chunks(
     The chunks of a 3-D array may share its memory. `times` has an array or None for each series.
     """
     check_missing_option(missing)
-    collection = unambiguous(collection, layout)
+    collection = _unambiguous(collection, layout)
     reading = _Reading(what, missing, per_item(times, "times"))
     if getattr(collection, "ndim", None) == 3:
         yield from _array_chunks(collection, layout, reading)
@@ -126,11 +123,11 @@ def _pack_items(series: list[Array], first: int, layout: Layout, reading: _Readi
     packed = pack(series, channels)
     if all(is_clean(pool) for pool in (packed.values32, packed.values64)):
         return packed
-    mended = [
+    filled = [
         cleaned(values.reshape(-1, channels), names, f"{reading.what} {number}", reading.missing)
         for number, values in enumerate(series, first)
     ]
-    return pack(mended, channels)
+    return pack(filled, channels)
 
 
 def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Iterator[Chunk]:
@@ -139,26 +136,26 @@ def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Itera
         return
     layout = fit_shape((steps, channels), layout, f"{reading.what} 0", "array.transpose(0, 2, 1)")
     value_bytes = 4 if array.dtype == np.float32 else 8
-    block_items = max(1, min(CHUNK_ITEMS, CHUNK_BYTES // (steps * channels * value_bytes)))
-    for first in range(0, items, block_items):
-        block = np.asanyarray(array[first : first + block_items])
-        packed = _pack_block(block)
+    chunk_items = max(1, min(CHUNK_ITEMS, CHUNK_BYTES // (steps * channels * value_bytes)))
+    for first in range(0, items, chunk_items):
+        part = np.asanyarray(array[first : first + chunk_items])
+        packed = _pack_array(part)
         if packed is None:  # find the item to name, or the gaps to fill
-            yield from _item_chunks(block, first, layout, reading)
+            yield from _item_chunks(part, first, layout, reading)
             continue
-        times: list[Array | None] = reading.times.take(len(block)) or []
+        times: list[Array | None] = reading.times.take(len(part)) or []
         for row, (given, length) in enumerate(zip(times, packed.lengths(), strict=False)):
             if given is not None:
                 times[row] = checked_times(given, steps, length, f"{reading.what} {first + row}")
         yield _chunk(packed, layout, times)
 
 
-def _pack_block(block: Array) -> Packed | None:
+def _pack_array(part: Array) -> Packed | None:
     """An (item, time, channel) array without its padding, or None if it has any other flaw."""
-    if block.dtype.kind not in REAL_KINDS:
+    if part.dtype.kind not in REAL_KINDS:
         return None
-    items, steps, channels = block.shape
-    values = as_floats(block, "the array")
+    items, steps, channels = part.shape
+    values = as_floats(part, "the array")
     lengths = np.full(items, steps)
     if not is_clean(values):
         kept = unpadded_rows(values)
@@ -188,8 +185,8 @@ def _joined(parts: list[Packed]) -> Packed:
     )
 
 
-def unambiguous(collection: Any, layout: Layout | None) -> Any:
-    """The collection as a 3-D array or an iterable of series."""
+def _unambiguous(collection: Any, layout: Layout | None) -> Any:
+    """The collection as a 3-D array or an iterable of series. Ambiguous input is refused."""
     if isinstance(collection, str | bytes | PathLike):
         raise InputTypeError(
             f"Series are expected, not the text or path {reprlib.repr(collection)}. "
@@ -220,19 +217,19 @@ def _from_frame(frame: Any, layout: Layout | None) -> Any:
     # Named columns could also be the steps of one-channel series, one series a row.
     rows_could_be_series = layout is None or (layout.channels == 1 and table.values.shape[1] > 1)
     if table.times is None and rows_could_be_series:
-        raise _two_readings(table.values.shape, "frame")
+        raise _ambiguity(table.values.shape, "frame")
     return [frame]
 
 
 def _from_matrix(matrix: Any, layout: Layout | None, noun: str) -> Any:
     if layout is None or layout.channels == matrix.shape[1] == 1:
-        raise _two_readings(matrix.shape, noun)
+        raise _ambiguity(matrix.shape, noun)
     if layout.channels == 1:
         return np.expand_dims(matrix.view(np.ndarray) if type(matrix) is np.matrix else matrix, 2)
     return [matrix]
 
 
-def _two_readings(shape: tuple[int, ...], noun: str) -> InputError:
+def _ambiguity(shape: tuple[int, ...], noun: str) -> InputError:
     rows, columns = shape
     array = "frame.to_numpy()" if noun == "frame" else noun
     return InputError(

@@ -54,9 +54,7 @@ def read_frame(frame: Any, what: str) -> Table:
         )
     if time_labels:
         times = columns.pop(time_labels[0])
-    channels = [
-        as_floats(column, f"column {label!r} of {what}") for label, column in columns.items()
-    ]
+    channels = [as_floats(each, f"column {label!r} of {what}") for label, each in columns.items()]
     values = np.column_stack(channels) if channels else np.empty((len(frame), 0))
     return Table(values, _names(list(columns)), times)
 
@@ -73,9 +71,7 @@ def iter_records(frame: Any) -> Iterator[dict[str, Any]]:
         else:
             rows = frame.slice(start, _RECORDS_AT_ONCE).rows()
         for row in rows:
-            yield {
-                field: value for field, value in zip(fields, row, strict=True) if value is not None
-            }
+            yield {name: cell for name, cell in zip(fields, row, strict=True) if cell is not None}
 
 
 def _distinct_columns(frame: Any, what: str) -> list[Any]:

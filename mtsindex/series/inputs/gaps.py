@@ -1,12 +1,13 @@
-"""Values that cannot be stored: NaN padding is cut, gaps may be filled, the rest is refused."""
+"""Cuts NaN padding, fills gaps if asked, and refuses other values that cannot be stored."""
 
 from typing import Any
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.layout import MAX_MAGNITUDE
+from mtsindex.series.inputs.options import must_be
 from mtsindex.series.inputs.reals import place
 
 _SERIAL_BLAS_SIZE = 10_000  # past this, BLAS would wake the host's threads
@@ -15,7 +16,7 @@ _MAX_SQUARE = MAX_MAGNITUDE**2
 
 def check_missing_option(missing: str) -> None:
     if missing not in ("error", "interpolate"):
-        raise InputError(f'missing must be "error" or "interpolate", not {missing!r}.')
+        raise InputError(must_be("missing", '"error" or "interpolate"', missing))
 
 
 def is_clean(values: Array) -> bool:
@@ -50,10 +51,9 @@ def cleaned(values: Array, names: tuple[str, ...] | None, what: str, missing: st
 
 def _refusal(value: float, what: str, where: str) -> InputError:
     if np.isnan(value):
-        return InputError(
-            f"{what} has NaN at {where}. "
-            'Fill or remove the gap; when adding, missing="interpolate" fills it.'
-        )
+        fix = option("missing", "interpolate", text='when adding, missing="interpolate"')
+        problem = f"{what} has NaN at {where}. Fill or remove the gap; "
+        return InputError(problem + fix + " fills it.")
     if np.isinf(value):
         return InputError(f"{what} has {value} at {where}. Replace it with a finite number.")
     return InputError(

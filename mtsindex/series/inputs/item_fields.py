@@ -1,4 +1,4 @@
-"""The ids, labels, metadata and times that accompany a collection, drawn in step with it."""
+"""Reads the ids, labels, metadata and times of a collection in step with its series."""
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
@@ -17,9 +17,7 @@ class PerItem:
     """Hands out one value for each series, and checks that the counts agree."""
 
     def __init__(self, values: Iterator[Any] | None, name: str) -> None:
-        self._values = values
-        self._name = name
-        self._taken = 0
+        self._values, self._name, self._taken = values, name, 0
 
     def take(self, count: int) -> list[Any] | None:
         """The next `count` values, or None if none were given."""

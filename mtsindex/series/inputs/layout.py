@@ -1,7 +1,4 @@
-"""The channels that all series of one database or one call share.
-
-The stated limits on one series. Past any of them, it is refused at once.
-"""
+"""The channels that all series of a database or a call share, and the limits on one series."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -63,11 +60,8 @@ def named_layout(names: Any, layout: Layout | None) -> Layout | None:
     if names is None:
         return layout
     given = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
-    if (
-        not given
-        or not all(isinstance(name, str) for name in given)
-        or len(set(given)) < len(given)
-    ):
+    all_text = all(isinstance(name, str) for name in given)
+    if not given or not all_text or len(set(given)) < len(given):
         raise InputTypeError(f"channel_names must be a list of distinct strings, not {names!r}.")
     return agreed_layout(layout, Layout(len(given), tuple(map(str, given))))
 
@@ -76,9 +70,8 @@ def agreed_layout(stored: Layout | None, new: Layout) -> Layout:
     """The layout of a database once series with the layout `new` are in it."""
     if stored is None:
         return new
-    if stored.channels != new.channels or (
-        stored.names and new.names and stored.names != new.names
-    ):
+    names_differ = stored.names and new.names and stored.names != new.names
+    if stored.channels != new.channels or names_differ:
         raise InputError(
             f"The database has the channels {stored.names or stored.channels}, but these series "
             f"have {new.names or new.channels}. Give them the same channels, in the same order."

@@ -8,8 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError, InputTypeError, Message, option
 from mtsindex.runtime.parallel import available_cores
+
+
+def must_be(name: str, expected: str, value: Any) -> Message:
+    """The usual refusal of an option. `name` may be a `Message` that already names it."""
+    subject = name if isinstance(name, Message) else option(name)
+    return subject + f" must be {expected}, not {value!r}."
 
 
 def is_whole(value: Any) -> bool:
@@ -18,9 +24,9 @@ def is_whole(value: Any) -> bool:
 
 def whole_number(name: str, value: Any, least: int) -> int:
     if not is_whole(value):
-        raise InputTypeError(f"{name} must be a whole number, not {value!r}.")
+        raise InputTypeError(must_be(name, "a whole number", value))
     if value < least:
-        raise InputError(f"{name} must be at least {least}, not {value}.")
+        raise InputError(must_be(name, f"at least {least}", int(value)))
     return int(value)
 
 
@@ -30,13 +36,14 @@ def checked_threads(threads: Any) -> int:
 
 def true_or_false(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputTypeError(f"{name} must be True or False, not {value!r}.")
+        raise InputTypeError(must_be(name, "True or False", value))
     return bool(value)
 
 
-def one_of(name: str, value: Any, choices: Iterable[str]) -> None:
+def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise InputError(must_be(name, f"one of {', '.join(map(repr, choices))}", value))
+    return str(value)
 
 
 def finite_numbers(name: str, values: Any) -> tuple[float, ...]:
@@ -45,16 +52,16 @@ def finite_numbers(name: str, values: Any) -> tuple[float, ...]:
     except ValueError:
         array = np.empty(0)
     if array.ndim != 1 or not len(array) or array.dtype.kind not in "fiu":
-        raise InputTypeError(f"{name} must be a list of numbers, not {values!r}.")
+        raise InputTypeError(must_be(name, "a list of numbers", values))
     if not np.isfinite(array).all():
         at = np.flatnonzero(~np.isfinite(array))[0]
-        raise InputError(f"{name} has {array[at]} at position {at}. Give finite numbers.")
+        raise InputError(option(name) + f" has {array[at]} at position {at}. Give finite numbers.")
     return tuple(array.astype(np.float64).tolist())
 
 
 def checked_distance(name: str, distance: Any) -> float:
     if not isinstance(distance, Real) or isinstance(distance, bool):
-        raise InputTypeError(f"{name} must be a number, not {distance!r}.")
+        raise InputTypeError(must_be(name, "a number", distance))
     if distance < 0 or distance != distance:
-        raise InputError(f"{name} must be 0 or more, not {distance}.")
+        raise InputError(option(name) + f" must be 0 or more, not {distance}.")
     return math.inf if not distance <= float_info.max else float(distance)

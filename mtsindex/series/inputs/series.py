@@ -1,4 +1,4 @@
-"""One series, from any form in which it may be given."""
+"""Checks one series, given as an array, a list, a column or a frame. Every query comes here."""
 
 from typing import Any
 
@@ -34,8 +34,6 @@ def as_timed_series(
     series: Any, times: Any, layout: Layout | None, what: str, missing: str
 ) -> tuple[Array, Layout, Array | None]:
     """`as_series`, and the times: those given, or else the frame's own."""
-    if times is None and type(series) is np.ndarray:
-        return *as_series(series, layout, what=what, missing=missing), None
     table = _take_apart(series, what)
     values, layout = _checked(table, layout, what, missing)
     times = table.times if times is None else times

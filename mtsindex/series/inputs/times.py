@@ -1,4 +1,4 @@
-"""The optional times of a series' steps."""
+"""Checks the optional times of a series' steps, for series.py and collection.py."""
 
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
