@@ -1,9 +1,7 @@
-"""Build the index of kernels/sketch.py on any vectors, a few at a time.
+"""Builds the index that sketch_search.py walks, for the measures of measures/sketch_scan.py.
 
-A sketch is a vector's leading principal components. Any orthonormal basis only shrinks distances,
-so the sample that it is fitted on affects speed alone.
-
-Gram-Schmidt, on one thread.
+A *sketch* is a vector's leading principal components. Projecting on any orthonormal basis only
+shrinks distances, so the sample that the basis is fitted on affects speed alone.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,13 +18,12 @@ from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import WIDTH, multiply_add, total, zeros
 
 LAYOUT_VERSION = 1  # part of a cached index's name
-_MOST_COORDINATES = 256
-_TREE_COORDINATES = 32
-_SAMPLE_ITEMS = 1024
-_SAMPLE_VALUES = 2**20
-_POWER_STEPS = 3
-_VALUES_A_CALL = 2**18
-
+_MOST_COORDINATES = 256  # of a sketch; more prune better, and take longer to read
+_TREE_COORDINATES = 32  # the leading ones, which the tree and the boxes cover
+_SAMPLE_ITEMS = 1024  # at most, to fit the basis on
+_SAMPLE_VALUES = 2**20  # long vectors get a smaller sample, of about this size
+_POWER_STEPS = 3  # of orthogonal iteration
+_VALUES_A_CALL = 2**18  # of the vectors that one task holds at a time
 
 Vectors: TypeAlias = Callable[[Array], Array]  # from rows to their float64 (row, entry) vectors
 
@@ -72,8 +69,8 @@ def _fit(vectors: Vectors, items: int) -> Basis:
 
 def _boxes(blocks: Array, leaves: Array) -> Array:
     extremes = np.stack([blocks.min(axis=1), blocks.max(axis=1)], axis=2)
-    members = np.minimum(leaves[:-1, None] + np.arange(WIDTH), len(blocks) - 1)
-    return np.ascontiguousarray(extremes[members].transpose(0, 2, 3, 1))
+    leaf_blocks = np.minimum(leaves[:-1, None] + np.arange(WIDTH), len(blocks) - 1)
+    return np.ascontiguousarray(extremes[leaf_blocks].transpose(0, 2, 3, 1))
 
 
 def write_index(
@@ -91,9 +88,8 @@ def write_index(
         blocks = basis.sketches(vectors(rows)).reshape(len(rows) // WIDTH, WIDTH, -1)
         return np.ascontiguousarray(blocks.transpose(0, 2, 1))
 
-    points = np.concatenate(
-        parallel.run(lambda rows: leading.sketches(vectors(rows)), runs(np.arange(items)), threads)
-    )
+    tasks = runs(np.arange(items))
+    points = np.concatenate(parallel.run(lambda r: leading.sketches(vectors(r)), tasks, threads))
     tree = build_tree(points)
     order = np.pad(tree.order.astype(np.int64), (0, -items % WIDTH), "edge")
     append("boxes", _boxes(points[order].reshape(-1, WIDTH, points.shape[1]), tree.leaves))
@@ -120,7 +116,7 @@ def _dot(left: Array, right: Array) -> float:
 
 @inlined
 def _project_out(rows: Array, at: int) -> float:
-    """Take the earlier rows out of a row, and return the squared length that is left."""
+    """Subtract a row's projections on the earlier rows. Returns the squared length left."""
     row = rows[at]
     for earlier in range(at):
         other = rows[earlier]
@@ -132,7 +128,7 @@ def _project_out(rows: Array, at: int) -> float:
 
 @kernel
 def orthonormalize(rows: Array) -> None:
-    """In place and in order. A row that depends on the earlier ones becomes zeros.
+    """Gram-Schmidt, in place. A row that depends on the earlier ones becomes zeros.
 
     A row that shrinks much has lost digits, and is projected again: twice is enough (Kahan).
     """

@@ -1,8 +1,8 @@
-"""Find the items whose sketches lie within reach of a query's sketch.
+"""Lists the items whose sketches are near a query's, for the kernels in measures/covariance/.
 
-A *sketch* is a float32 point, made so that the Euclidean distance of two sketches bounds a
-measure from below. Its coordinates fall in variance. The tree of kernels/vptree.py and a box
-round each block cover the leading ones; a block then adds up the rest until no lane is in reach.
+The Euclidean distance of two sketches gives a lower bound on the measure, and `reach` is the
+largest that an answer can have. The tree, then a bounding box for each block, prune on the leading
+coordinates. Each block left sums its other coordinates until no lane is within reach.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from mtsindex.runtime.simd import WIDTH, bits, convert, load, maximum, multiply_
 
 TREE_STAGE, SKETCH_STAGE = range(2)
 
-_DEPTH, _LEAF, _WAITING, _PICKED = range(4)
+_DEPTH, _LEAF, _WAITING, _PICKED = range(4)  # the entries of `Walk.state`
 _PICKED_IN_ORDER = 16  # a leaf's nearest few tighten the threshold; sorting the rest would not pay
 _STRIDE = 8  # coordinates between two tests of a block
 _SUM_ROUNDING = 1e-4  # relative error of a float32 distance, with room to spare
@@ -42,8 +42,8 @@ class SketchSearch(NamedTuple):
 class Walk(NamedTuple):
     """Where one query's search stands."""
 
-    state: Array
-    stack: Array
+    state: Array  # the stack's depth, the next leaf of a scan, and this leaf's items left and taken
+    stack: Array  # see `start_walk`
     squares: Array  # the squared sketch distances of the items that wait in the current leaf
     positions: Array  # and their places in the tree's order
     sums: Array  # one block's lanes
@@ -61,7 +61,7 @@ def new_walk() -> Walk:
 
 
 @helper
-def start(search: SketchSearch, query: int, walk: Walk) -> float:
+def start_query(search: SketchSearch, query: int, walk: Walk) -> float:
     """Begin a query's walk, and return what to add to its reach for the rounding of sketches.
 
     A sketch in reach is at most that much longer than the query's, so no outlier widens this.
@@ -89,7 +89,7 @@ def _blocks_in_reach(boxes: Array, leaf: int, point: Array, limit: float) -> int
 def _lanes_in_reach(
     lanes: Array, block: int, ahead: int, wanted: int, point: Array, limit: float, sums: Array
 ) -> int:
-    """Also starts to fetch as much of the block `ahead` as this one needs."""
+    """The `wanted` lanes within `limit`. Prefetches as much of block `ahead` as it reads here."""
     size = lanes.shape[1]
     even = odd = zeros(lanes, WIDTH)
     for first in range(0, size, _STRIDE):
@@ -108,7 +108,7 @@ def _lanes_in_reach(
 
 
 @helper
-def _gather(
+def _queue_leaf(
     search: SketchSearch, point: Array, leaf: int, limit: float, walk: Walk, counts: Array
 ) -> int:
     """Put a leaf's items that are in reach on the waiting list, and return how many."""
@@ -134,11 +134,10 @@ def _gather(
 
 
 @inlined
-def upcoming(search: SketchSearch, walk: Walk, later: int) -> int:
+def row_ahead(search: SketchSearch, walk: Walk, later: int) -> int:
     """A row that is likely to be a candidate `later` calls from now, and so worth fetching."""
-    return np.int64(
-        search.sketches.tree.order[walk.positions[max(walk.state[_WAITING] - later, 0)]]
-    )  # type: ignore[return-value]
+    position = walk.positions[max(walk.state[_WAITING] - later, 0)]
+    return np.int64(search.sketches.tree.order[position])  # type: ignore[return-value]
 
 
 @helper
@@ -172,4 +171,4 @@ def next_candidate(
             state[_LEAF] += 1
         if leaf < 0:
             return -1
-        state[_WAITING], state[_PICKED] = _gather(search, point, leaf, limit, walk, counts), 0
+        state[_WAITING], state[_PICKED] = _queue_leaf(search, point, leaf, limit, walk, counts), 0

@@ -1,37 +1,33 @@
-"""A vantage-point tree on points under the Euclidean metric, as flat arrays and a permutation.
+"""A Euclidean vantage-point tree in flat arrays, for sketch.py and measures/eros/index.py.
 
-`order` lists the points so that every subtree is one run of it. Runs are cut at multiples of
-WIDTH, a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or
-a leaf's blocks. Splitting goes on below the leaves, which keeps each block's points alike.
+`order` lists the points so that every subtree is one run of it. Runs are cut at multiples of WIDTH,
+a *block*, and a leaf holds at most WIDTH blocks, so one vector covers a block's points or a leaf's
+blocks. Splitting goes on below the leaves, which keeps each block's points alike. A *shell* is the
+range of distances from a node's vantage point to the points on one of its sides.
 
-A *folded* tree holds the points' absolute values, and is walked with a folded query. Its small
-nodes are cut with the signs in view, so that their points are alike in those too. The two shells
-of such a node may overlap.
-
-Build and check vantage-point trees. Their layout is explained in kernels/vptree.py.
+A *folded* tree holds the points' absolute values, and its queries must be absolute values too. Its
+small nodes are split on the signed points, so that their points are alike in sign as well. The two
+shells of such a node may overlap.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.index import vptree
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, store, total, zeros
 
 MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
-_THRIFTY = 8  # leaves' worth of points, up to which a small node is cut thriftily
-_SAMPLE = 128
-_POWER_STEPS = 5
+_SAMPLE = 128  # points that place a vantage point; more are slower to build from
+_POWER_STEPS = 5  # of power iteration, for a node's main axis
 _SIGNED_SHARE = 16  # a node is small if it holds at most one part in so many
-_ALIGNED_SHARE = 0.4  # of the main axis's variance, from which a coordinate takes its place
-_STANDOFF = 8  # in radii of the sample
+_ALIGNED_SHARE = 0.4  # a coordinate with this share of the main axis's variance replaces it
+_STANDOFF = 8  # from the sample's mean to the vantage point, in radii of the sample
 _ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
-
-
 _LEAF = WIDTH * WIDTH  # points, at most
+_FILL_UP_TO = 8 * _LEAF  # a small node with at most this many points is cut into full leaves
 
 
 class Tree(NamedTuple):
@@ -43,7 +39,7 @@ class Tree(NamedTuple):
 
 
 @inlined
-def _run(points: Array, at: int, folded: bool) -> Any:
+def _load_folded(points: Array, at: int, folded: bool) -> Any:
     run = load(points, at, WIDTH)
     return absolute(run) if folded else run
 
@@ -52,7 +48,7 @@ def _run(points: Array, at: int, folded: bool) -> Any:
 def _distance(left: Array, i: int, right: Array, j: int, folded: bool) -> float:
     size, squares = left.shape[-1], zeros(left, WIDTH)
     for at in range(0, size, WIDTH):
-        gap = _run(left, i * size + at, folded) - _run(right, j * size + at, folded)
+        gap = _load_folded(left, i * size + at, folded) - _load_folded(right, j * size + at, folded)
         squares = multiply_add(gap, gap, squares)
     return np.sqrt(total(squares))  # type: ignore[no-any-return]
 
@@ -67,18 +63,18 @@ def _dot(rows: Array, row: int, other: Array) -> float:
 
 
 @allocating
-def _place_vantage(points: Array, members: Array, folded: bool, vantage: Array) -> None:
-    """Stand far out along the members' main axis, where their distances spread the most.
+def _place_vantage(points: Array, rows: Array, folded: bool, vantage: Array) -> None:
+    """Put the vantage point far out along the main axis of `rows`, where they spread the most.
 
-    The shells are then nearly flat, which gives tighter blocks than any member as vantage would.
-    Above the leaves, a coordinate that spreads them nearly as much gives tighter boxes still.
+    The shells are then nearly flat, which gives tighter blocks than using one of the points would.
+    Above the leaves, a single coordinate that spreads them nearly as much gives tighter boxes.
     """
-    count, size = min(_SAMPLE, len(members)), points.shape[1]
+    count, size = min(_SAMPLE, len(rows)), points.shape[1]
     sample, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
     for at in range(count):
-        row = members[at * len(members) // count]
+        row = rows[at * len(rows) // count]
         for place in range(0, size, WIDTH):
-            run = _run(points, row * size + place, folded)
+            run = _load_folded(points, row * size + place, folded)
             store(sample, at * size + place, run)
             store(mean, place, multiply_add(run, 1 / count, load(mean, place, WIDTH)))
     farthest, radius, spreads = 0, 0.0, np.zeros(size, np.float32)
@@ -103,58 +99,58 @@ def _place_vantage(points: Array, members: Array, folded: bool, vantage: Array) 
     widest = 0
     for place in range(size):
         widest = place if spreads[place] > spreads[widest] else widest
-    if len(members) > _LEAF and spreads[widest] > _ALIGNED_SHARE * norm:
+    if len(rows) > _LEAF and spreads[widest] > _ALIGNED_SHARE * norm:
         axis[:], axis[widest] = 0, norm
-    # Away from 0, so that folding the vantage keeps it on the same side of the members.
+    # Away from 0, so that folding the vantage keeps it on the same side of the points.
     standoff = np.copysign(radius * _STANDOFF / norm, _dot(axis, 0, mean))
     for place in range(size):
         vantage[place] = mean[place] + axis[place] * standoff
 
 
 @allocating
-def _sort_by(distances: Array, members: Array) -> None:
+def _sort_by(distances: Array, rows: Array) -> None:
     """Sort both arrays by distance, to 16 bits of the range: a radix sort in two passes."""
     low, high = np.inf, 0.0
     for distance in distances:
         low, high = min(low, distance), max(high, distance)
     scale = 65535 / (high - low) if high > low else 0.0
-    keys, rows = np.empty(len(members), np.float32), np.empty(len(members), np.int32)
+    keys, moved = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
     for shift in (0, 8):
         starts = np.zeros(257, np.int64)
         for distance in distances:
             starts[1 + (int((distance - low) * scale) >> shift & 255)] += 1
         for digit in range(256):
             starts[digit + 1] += starts[digit]
-        for at in range(len(members)):
+        for at in range(len(rows)):
             digit = int((distances[at] - low) * scale) >> shift & 255
-            keys[starts[digit]], rows[starts[digit]] = distances[at], members[at]
+            keys[starts[digit]], moved[starts[digit]] = distances[at], rows[at]
             starts[digit] += 1
-        keys, rows, distances, members = distances, members, keys, rows
+        keys, moved, distances, rows = distances, rows, keys, moved
 
 
 @helper
-def _choose_cut(distances: Array, thrifty: bool) -> int:
+def _choose_cut(distances: Array, fill_leaves: bool) -> int:
     """The block boundary that best separates the sorted distances, so clusters stay whole.
 
-    A `thrifty` cut leaves no more leaves than the points need, so that each is nearly full.
+    With `fill_leaves`, only cuts that need no more leaves in total are considered.
     """
     count, whole = len(distances), 0.0
     for distance in distances:
         whole += distance
-    cut, clearest, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
+    cut, best, near = max(count // (2 * WIDTH), 1) * WIDTH, 0.0, 0.0
     for at in range(1, count):
         near += distances[at - 1]
-        wasteful = thrifty and -at % _LEAF + (at - count) % _LEAF >= _LEAF
-        if at % WIDTH == 0 and count <= 8 * at <= 7 * count and not wasteful:
+        adds_leaf = fill_leaves and -at % _LEAF + (at - count) % _LEAF >= _LEAF
+        if at % WIDTH == 0 and count <= 8 * at <= 7 * count and not adds_leaf:
             gap = near / at - (whole - near) / (count - at)
             separation = gap * gap * at * (count - at)
-            if separation > clearest:
-                cut, clearest = at, separation
+            if separation > best:
+                cut, best = at, separation
     return cut
 
 
 @kernel
-def build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Array]:
+def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Array]:
     """The arrays of a `Tree`."""
     blocks = -(-len(points) // WIDTH)
     vantages = np.empty((blocks, points.shape[1]), np.float32)
@@ -165,7 +161,7 @@ def build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arra
         order[at] = at
     nodes = leaf_count = 0
     root, below_leaf = -1, -2
-    pending = [(0, len(points), root)]
+    pending = [(0, len(points), root)]  # a run of `order`, and its slot in `children`
     while pending:
         first, stop, slot = pending.pop()
         is_node = stop - first > _LEAF
@@ -176,27 +172,27 @@ def build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arra
             leaf_count += 1
         if stop - first <= WIDTH:
             continue
-        members, reach = order[first:stop], distances[first:stop]
-        blind = folded and is_node and len(members) * _SIGNED_SHARE > len(points)
-        _place_vantage(points, members, blind, vantages[nodes])
-        for at in range(len(members)):
+        rows, radii = order[first:stop], distances[first:stop]
+        unsigned = folded and is_node and len(rows) * _SIGNED_SHARE > len(points)
+        _place_vantage(points, rows, unsigned, vantages[nodes])
+        for at in range(len(rows)):
             for ahead in range(0, points.shape[1], WIDTH):
-                prefetch(points, members[min(at + 8, len(members) - 1)] * points.shape[1] + ahead)
-            reach[at] = _distance(vantages, nodes, points, members[at], blind)
-        _sort_by(reach, members)
-        cut = _choose_cut(reach, folded and not blind and _LEAF < len(members) <= _THRIFTY * _LEAF)
+                prefetch(points, rows[min(at + 8, len(rows) - 1)] * points.shape[1] + ahead)
+            radii[at] = _distance(vantages, nodes, points, rows[at], unsigned)
+        _sort_by(radii, rows)
+        cut = _choose_cut(radii, folded and not unsigned and _LEAF < len(rows) <= _FILL_UP_TO)
         pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
         pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
         if is_node:
             for side in range(2):
                 shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
-            for at in range(len(members)):
-                if folded and not blind:
-                    reach[at] = _distance(vantages, nodes, points, members[at], True)
+            for at in range(len(rows)):
+                if folded and not unsigned:
+                    radii[at] = _distance(vantages, nodes, points, rows[at], True)
                 shell = shells[nodes, int(at >= cut)]
-                shell[0], shell[1] = min(shell[0], reach[at]), max(shell[1], reach[at])
+                shell[0], shell[1] = min(shell[0], radii[at]), max(shell[1], radii[at])
             for at in range(0, points.shape[1], WIDTH):
-                store(vantages[nodes], at, _run(vantages[nodes], at, folded))
+                store(vantages[nodes], at, _load_folded(vantages[nodes], at, folded))
             nodes += 1
     leaves[leaf_count] = blocks
     return vantages[:nodes], children[:nodes], shells[:nodes], leaves[: leaf_count + 1], order
@@ -238,7 +234,7 @@ def blocks_for(items: int) -> int:
 
 def build_tree(points: Array, folded: bool = False) -> Tree:
     """Index float32 points that have a multiple of WIDTH coordinates."""
-    return Tree(*(frozen(array.copy()) for array in vptree.build(points, folded)))
+    return Tree(*(frozen(array.copy()) for array in _build(points, folded)))
 
 
 def block_masks(wanted: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The Log-Euclidean metric on covariances."""
+"""LogEuclidean, a metric on covariances. log_kernels.py explains its flat and factored forms."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,16 +8,8 @@ import numpy as np
 
 from mtsindex.index.sketch import main_directions, sample_rows, write_index
 from mtsindex.measures.base import Measure, Summary, cache_key
-from mtsindex.measures.covariance.log_factored import (
-    LEVEL,
-    MEAN_GAIN,
-    Factored,
-    factored_pairs,
-    search_factored,
-    summarize,
-    weighted_axes,
-)
-from mtsindex.measures.covariance.log_flat import flat_pairs, flatten, search_flat
+from mtsindex.measures.covariance import log_kernels as kernels
+from mtsindex.measures.covariance.log_kernels import LEVEL, MEAN_GAIN, Factored, flatten, summarize
 from mtsindex.measures.eigen_base import decomposition_tasks
 from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
@@ -27,10 +19,10 @@ from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.packed import Packed
 
 _MOST_FLAT_CHANNELS = 128  # a flat form then takes 66 kB
-_MOST_FLAT_ENTRIES = 2**25  # written out at once for a collection
-_CORNER = 64  # the directions that are sketched when there are more channels
-_CORNER_SAMPLE = 64
-_AXES_AN_ITEM = 16
+_MOST_FLAT_ENTRIES = 2**25  # of the flat forms that are held at once
+_DIRECTIONS = 64  # the directions that a factored form is projected on, to be sketched
+_SAMPLE_ITEMS = 64  # items that those directions are fitted on
+_AXES_AN_ITEM = 16  # the leading axes of each such item
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +30,9 @@ class LogEuclidean(Measure):
     """‖log(C_A + ε_A·I) − log(C_B + ε_B·I)‖, a metric on covariances, with ε = 0.01·trace(C) / n.
 
     It ignores time order and shift. Unlike Eros, it sees how much a series varies along each axis.
+
+    >>> db.search(series[7], k=1, measure=mts.LogEuclidean())[0].id
+    7
     """
 
     def bind(self, summary: Summary) -> "BoundLogFlat | BoundLogFactored":
@@ -45,14 +40,14 @@ class LogEuclidean(Measure):
         return flat if flat.channels <= _MOST_FLAT_CHANNELS else BoundLogFactored(self, summary)
 
 
-class Logarithms(NamedTuple):
-    """Series i has the spectrum at `rows[i]`. `flats` is None where it would take much memory."""
+class Flattened(NamedTuple):
+    """Series i has the eigenpairs at `rows[i]`. `flats` is None if they would be too large."""
 
     eigenpairs: Eigenpairs
     rows: Array
     flats: Array | None
 
-    def written_out(self, wanted: Array) -> tuple[Array, Array]:
+    def flat_forms(self, wanted: Array) -> tuple[Array, Array]:
         """Flat forms, and where each wanted series is among them."""
         if self.flats is not None:
             return self.flats, wanted
@@ -60,31 +55,31 @@ class Logarithms(NamedTuple):
         return flatten(self.eigenpairs, self.rows[distinct]), places
 
 
-def _logarithms(eigenpairs: Eigenpairs, rows: Array) -> Logarithms:
+def _flattened(eigenpairs: Eigenpairs, rows: Array) -> Flattened:
     fits = len(rows) * eigenpairs.channels**2 // 2 <= _MOST_FLAT_ENTRIES
-    return Logarithms(eigenpairs, rows, flatten(eigenpairs, rows) if fits else None)
+    return Flattened(eigenpairs, rows, flatten(eigenpairs, rows) if fits else None)
 
 
-def _flats(series: Logarithms) -> Array:
+def _flats(series: Flattened) -> Array:
     return flatten(series.eigenpairs, series.rows) if series.flats is None else series.flats
 
 
-class BoundLogFlat(BoundSketchMeasure[Logarithms]):
-    """Compares log-covariances entry by entry: see kernels/log_covariance.py."""
+class BoundLogFlat(BoundSketchMeasure[Flattened]):
+    """Compares log-covariances entry by entry, in the flat form."""
 
-    def features(self, series: Packed, rows: Array) -> Logarithms:
-        return _logarithms(self.decompose(series, rows), np.arange(len(rows)))
+    def features(self, series: Packed, rows: Array) -> Flattened:
+        return _flattened(self.decompose(series, rows), np.arange(len(rows)))
 
-    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Logarithms, Array]:
-        return _logarithms(self.eigenpairs(data), rows), np.arange(len(rows))
+    def stored_features(self, data: SegmentData, rows: Array) -> tuple[Flattened, Array]:
+        return _flattened(self.eigenpairs(data), rows), np.arange(len(rows))
 
-    def distances(self, left: Logarithms, i: Array, right: Logarithms, j: Array) -> Array:
-        return flat_pairs(*left.written_out(i), *right.written_out(j))
+    def distances(self, left: Flattened, i: Array, right: Flattened, j: Array) -> Array:
+        return kernels.flat_pairs(*left.flat_forms(i), *right.flat_forms(j))
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 2e-8 + 1e-10 * self.channels**2
 
-    def scanner(self, live_rows: LiveRows) -> SketchScanner[Logarithms]:
+    def scanner(self, live_rows: LiveRows) -> SketchScanner[Flattened]:
         data, key = live_rows.data, cache_key(sketch_kind("log"), self.preparation)
         eigenpairs = self.eigenpairs(data)
         build = partial(write_index, partial(flatten, eigenpairs), data.series.items, self.threads)
@@ -93,7 +88,7 @@ class BoundLogFlat(BoundSketchMeasure[Logarithms]):
             key,
             data.derived(key, build),
             _flats,
-            lambda search, queries, *rest: search_flat(search, eigenpairs, _flats(queries), *rest),
+            lambda search, q, *state: kernels.search_flat(search, eigenpairs, _flats(q), *state),
             3e-9 + 2e-14 * self.channels**4,  # sketches prune less as channels grow
         )
 
@@ -102,20 +97,20 @@ def _factored(eigenpairs: Eigenpairs, rows: Array) -> Factored:
     return Factored(eigenpairs, frozen(rows), summarize(eigenpairs, rows))
 
 
-def _corner_directions(eigenpairs: Eigenpairs, items: int) -> Array:
+def _fit_directions(eigenpairs: Eigenpairs, items: int) -> Array:
     """Orthonormal columns along which a sample of the items varies the most."""
-    axes = [eigenpairs.axes(row)[:_AXES_AN_ITEM] for row in sample_rows(items, _CORNER_SAMPLE)]
-    return main_directions(np.concatenate(axes, dtype=np.float64), _CORNER).T.copy()
+    axes = [eigenpairs.axes(row)[:_AXES_AN_ITEM] for row in sample_rows(items, _SAMPLE_ITEMS)]
+    return main_directions(np.concatenate(axes, dtype=np.float64), _DIRECTIONS).T.copy()
 
 
-def _corners(directions: Array, series: Factored, chosen: Array | None = None) -> Array:
-    """Flat forms of which only the part within `directions` is kept, which shrinks distances."""
+def _projections(directions: Array, series: Factored, chosen: Array | None = None) -> Array:
+    """Flat forms of the projections on `directions`. Projecting only shrinks distances."""
     chosen = np.arange(len(series.rows)) if chosen is None else chosen
-    down, across = np.tril_indices(_CORNER)
+    down, across = np.tril_indices(_DIRECTIONS)
     on_diagonal = down == across
     vectors = np.empty((len(chosen), 1 + len(down)))
     for vector, at in zip(vectors, chosen, strict=True):
-        axes = weighted_axes(series.eigenpairs, series.rows[at]) @ directions
+        axes = kernels.weighted_axes(series.eigenpairs, series.rows[at]) @ directions
         triangle, summary = (axes.T @ axes)[down, across], series.summaries[at]
         vector[0] = np.sqrt(series.eigenpairs.channels) * summary[LEVEL]
         vector[1:] = np.where(on_diagonal, triangle - summary[MEAN_GAIN], np.sqrt(2) * triangle)
@@ -123,7 +118,7 @@ def _corners(directions: Array, series: Factored, chosen: Array | None = None) -
 
 
 class BoundLogFactored(BoundSketchMeasure[Factored]):
-    """Compares log-covariances through their axes: see kernels/log_factors.py."""
+    """Compares log-covariances through their axes, in the factored form."""
 
     def features(self, series: Packed, rows: Array) -> Factored:
         return _factored(self.decompose(series, rows), np.arange(len(rows)))
@@ -132,7 +127,7 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
         return _factored(self.eigenpairs(data), rows), np.arange(len(rows))
 
     def distances(self, left: Factored, i: Array, right: Factored, j: Array) -> Array:
-        return factored_pairs(left, i, right, j)
+        return kernels.factored_pairs(left, i, right, j)
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         n = self.channels
@@ -145,14 +140,13 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
 
         def build(append: Append) -> None:
             tasks = decomposition_tasks(data.series)
-            summaries = np.concatenate(
-                parallel.run(partial(summarize, eigenpairs), tasks, self.threads)
-            )
-            directions = _corner_directions(eigenpairs, count)
+            parts = parallel.run(partial(summarize, eigenpairs), tasks, self.threads)
+            summaries = np.concatenate(parts)
+            directions = _fit_directions(eigenpairs, count)
             append("summaries", summaries)
             append("corner", directions)
-            corners = partial(_corners, directions, Factored(eigenpairs, rows, summaries))
-            write_index(corners, count, self.threads, append)
+            project = partial(_projections, directions, Factored(eigenpairs, rows, summaries))
+            write_index(project, count, self.threads, append)
 
         arrays = data.derived(key, build)
         items = Factored(eigenpairs, rows, frozen(arrays["summaries"]))
@@ -160,7 +154,7 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
             live_rows,
             key,
             arrays,
-            partial(_corners, arrays["corner"]),
-            lambda search, *rest: search_factored(search, items, *rest),
+            partial(_projections, arrays["corner"]),
+            lambda search, *args: kernels.search_factored(search, items, *args),
             self.pair_seconds(longest, longest),
         )

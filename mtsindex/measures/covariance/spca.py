@@ -1,7 +1,4 @@
-"""S_PCA, the similarity factor of Krzanowski (1979), as Yang and Shahabi (2004) use it.
-
-The S_PCA distance in float64, and its search.
-"""
+"""S_PCA, the similarity factor of Krzanowski (1979), as Yang and Shahabi (2004) use it."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -9,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, share_of
 from mtsindex.measures.eigen_base import BoundAxesMeasure
 from mtsindex.measures.segment_data import LiveRows
@@ -30,9 +27,10 @@ from mtsindex.series.eigenpairs import Eigenpairs
 
 _REACHED = 1 - 1e-13  # a share that equals `variance` reaches it, however it is rounded
 _ROUNDING = 2e-7  # of a float32 squared cosine, for each channel
-_AHEAD = 8  # items
-_FETCHED_AXES = 2
-_MOST_FETCHED = 128
+_AHEAD = 8  # items between the one that is prefetched and the one that is tested
+_FETCHED_AXES = 2  # of each item
+_MOST_FETCHED = 128  # entries of those axes
+_ONES = np.ones(WIDTH, np.float32)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +39,9 @@ class SPCA(Measure):
 
     k is the fewest components that hold the share `variance` of each series' variance. It ignores
     time order, shift and overall scale, and needs two or more channels.
+
+    >>> db.search(series[7], k=1, measure=mts.SPCA(variance=0.9))[0].distance == 0
+    True
     """
 
     variance: float = 0.95
@@ -49,13 +50,13 @@ class SPCA(Measure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.variance, Real) or isinstance(self.variance, bool):
-            raise InputTypeError(f"variance must be a number such as 0.95, not {self.variance!r}.")
-        if not 0 < self.variance <= 1:
-            raise InputError(
-                f"variance must be above 0 and at most 1, not {self.variance}. For 95%, give 0.95."
-            )
-        self._set("variance", float(self.variance))
+        name, share = option("variance"), self.variance
+        if not isinstance(share, Real) or isinstance(share, bool):
+            raise InputTypeError(name + f" must be a number such as 0.95, not {share!r}.")
+        if not 0 < share <= 1:
+            advice = "For 95%, give 0.95."
+            raise InputError(name + f" must be above 0 and at most 1, not {share}. {advice}")
+        self._set("variance", float(share))
 
     def bind(self, summary: Summary) -> "BoundSPCA":
         return BoundSPCA(self, summary)
@@ -77,41 +78,34 @@ class BoundSPCA(BoundAxesMeasure):
         return 2e-8 + (2e-9 + 1e-10 * self.channels) * count**2
 
     def scanner(self, live_rows: LiveRows) -> "SpcaScanner":
-        eigenpairs = self.eigenpairs(live_rows.data)
-        key = cache_key("spca", self.preparation), self.measure.variance
-        sizes = memoize(
-            live_rows.data.memo, key, lambda: component_counts(eigenpairs, self.measure.variance)
-        )
-        return SpcaScanner(eigenpairs, sizes, live_rows.rows(), self.measure.variance)
+        eigenpairs, variance = self.eigenpairs(live_rows.data), self.measure.variance
+        key = cache_key("spca", self.preparation), variance
+        sizes = memoize(live_rows.data.memo, key, lambda: component_counts(eigenpairs, variance))
+        rows, size = live_rows.rows(), float(sizes.mean())
+        seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * eigenpairs.channels * size * (size + 16))
+        return SpcaScanner(eigenpairs, sizes, rows, variance, seconds)
 
 
+@dataclass(frozen=True)
 class SpcaScanner(Scanner[Eigenpairs]):
     """Each pair has its own k, so S_PCA is no metric and has no tree."""
 
-    def __init__(self, eigenpairs: Eigenpairs, sizes: Array, rows: Array, variance: float) -> None:
-        self._eigenpairs, self._sizes, self._rows, self._variance = (
-            eigenpairs,
-            sizes,
-            rows,
-            variance,
-        )
-        size = float(sizes.mean())
-        self._seconds = 2e-5 + len(rows) * (1e-8 + 2e-11 * eigenpairs.channels * size * (size + 16))
+    eigenpairs: Eigenpairs
+    sizes: Array  # each item's `component_counts`
+    rows: Array
+    variance: float
+    query_seconds: float
 
     def seconds(self, longest_query: int) -> float:
-        return self._seconds
+        return self.query_seconds
 
     def scan(self, queries: Eigenpairs, state: SearchState, share: tuple[int, int]) -> Array:
-        topk, k, counts, _ = state
-        items = self._eigenpairs, self._sizes, share_of(self._rows, share)
-        return search_spca(*items, self._variance, queries, topk, k, counts)
-
-
-_ONES = np.ones(WIDTH, np.float32)
+        segment = self.eigenpairs, self.sizes, share_of(self.rows, share), self.variance
+        return search_spca(*segment, queries, state.topk, state.k, state.counts)
 
 
 @inlined
-def _count(eigenpairs: Eigenpairs, row: int, variance: float) -> int:
+def _subspace_size(eigenpairs: Eigenpairs, row: int, variance: float) -> int:
     """The fewest components that hold this share of the variance."""
     if variance < 1:
         missing = variance * _REACHED * trace_of(eigenpairs, row)
@@ -158,7 +152,7 @@ def _spca(left: Eigenpairs, i: int, right: Eigenpairs, j: int, count: int) -> fl
 def spca_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, variance: float) -> Array:
     distances = np.empty(len(i))
     for at in range(len(i)):
-        count = max(_count(left, i[at], variance), _count(right, j[at], variance))
+        count = max(_subspace_size(left, i[at], variance), _subspace_size(right, j[at], variance))
         distances[at] = _spca(left, i[at], right, j[at], count)
     return distances
 
@@ -167,16 +161,17 @@ def spca_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, variance
 def component_counts(eigenpairs: Eigenpairs, variance: float) -> Array:
     sizes = np.empty(len(eigenpairs.offsets) - 1, np.int32)
     for row in range(len(sizes)):
-        sizes[row] = _count(eigenpairs, row, variance)
+        sizes[row] = _subspace_size(eigenpairs, row, variance)
     return sizes
 
 
 @helper
-def _is_beyond(columns: Array, count: int, items: Eigenpairs, row: int, limit: float) -> bool:
-    """Whether the distance is sure to pass `limit`, from as few of the item's axes as show it.
+def _exceeds(columns: Array, count: int, items: Eigenpairs, row: int, limit: float) -> bool:
+    """Whether the distance is sure to exceed `limit`. Reads only as many axes as it takes to tell.
 
-    count − ‖LMᵀ‖² adds up how much of each of the item's axes lies outside the query's subspace.
-    `columns` has the query's axes as (channel, axis) float32, so one vector meets WIDTH of them.
+    count − ‖LMᵀ‖² sums how much of each of the item's axes lies outside the query's subspace. No
+    term is negative, so a partial sum is a lower bound. `columns` has the query's axes as (channel,
+    axis) float32, so one vector covers WIDTH of them.
     """
     channels, stride = columns.shape
     first, axes = items.offsets[row], min(count, rank_of(items, row))
@@ -213,7 +208,7 @@ def _next_candidate(
         ahead = items.offsets[rows[min(at + _AHEAD, len(rows) - 1)]] * items.channels
         for entry in range(0, min(_FETCHED_AXES * items.channels, _MOST_FETCHED) + WIDTH, WIDTH):
             prefetch(items.vectors, ahead + entry)
-        if not _is_beyond(columns, max(own, sizes[rows[at]]), items, rows[at], limit):
+        if not _exceeds(columns, max(own, sizes[rows[at]]), items, rows[at], limit):
             return at
     return len(rows)
 
@@ -229,7 +224,7 @@ def search_spca(
     k: int,
     counts: Array,
 ) -> Array:
-    """Scan `rows`, where `sizes` has the items' `component_counts`."""
+    """Scan `rows`, and return the CANDIDATE entries with their exact distances."""
     found, used, channels = np.empty(256, CANDIDATE), 0, items.channels
     for query in range(len(topk)):
         columns = np.zeros((channels, -(-channels // WIDTH) * WIDTH), np.float32)
@@ -237,7 +232,7 @@ def search_spca(
             start = (queries.offsets[query] + axis) * channels
             for channel in range(channels):
                 columns[channel, axis] = queries.vectors[start + channel]
-        first, own, at = used, _count(queries, query, variance), -1
+        first, own, at = used, _subspace_size(queries, query, variance), -1
         while True:
             at = _next_candidate(columns, own, items, sizes, rows, at + 1, topk[query, THRESHOLD])
             if at == len(rows):

@@ -1,25 +1,17 @@
-"""WSSVD, the weighted-sum SVD with which Yang and Shahabi (2004) compare Eros.
-
-The WSSVD distance in float64, and its search.
-"""
+"""WSSVD, the weighted-sum SVD with which Yang and Shahabi (2004) compare Eros."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from mtsindex.index import sketch_search
 from mtsindex.index.sketch import write_index
-from mtsindex.index.sketch_search import (
-    SketchSearch,
-    Walk,
-    new_walk,
-    next_candidate,
-    start,
-    upcoming,
-)
+from mtsindex.index.sketch_search import SketchSearch, Walk, next_candidate
 from mtsindex.measures.base import Measure, Summary, cache_key
 from mtsindex.measures.eigen_base import BoundAxesMeasure
-from mtsindex.measures.segment_data import Append, LiveRows
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.measures.topk import (
     CANDIDATE,
@@ -36,17 +28,20 @@ from mtsindex.series.axes import entries, rank_of, trace_of
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs.options import true_or_false
 
-_AHEAD = 4  # candidates
-_FETCHED_ENTRIES = 128
+_AHEAD = 4  # candidates between the one that is prefetched and the one that is compared
+_FETCHED_ENTRIES = 128  # of a candidate's axes, at most
 
 
 @dataclass(frozen=True, repr=False)
 class WSSVD(Measure):
     """1 − min(θ_A, θ_B), from 0 to 2, where θ_A = Σ λᵢ·⟨aᵢ, bᵢ⟩ / Σ λᵢ with A's eigenvalues.
 
-    The eigenpairs are those of AᵀA, or of the covariance if `centered` (the paper's WSSVD_COV).
-    An axis's first entry of about the largest magnitude is positive. This is our definition, from
-    the paper's summary of the measure. It ignores time order and needs two or more channels.
+    The eigenpairs are those of AᵀA, or of the covariance if `centered` (the paper's WSSVD_COV). An
+    axis's first entry of about the largest magnitude is positive. This is our definition, from the
+    paper's summary of the measure. It ignores time order and needs two or more channels.
+
+    >>> db.search(series[7], k=1, measure=mts.WSSVD(centered=True))[0].id
+    7
     """
 
     centered: bool = False
@@ -66,7 +61,7 @@ class WSSVD(Measure):
 
 
 def _first_axes(eigenpairs: Eigenpairs, rows: Array) -> Array:
-    """Zeros at rank 0."""
+    """Each series' first principal axis, or zeros if its rank is 0."""
     firsts, axes = eigenpairs.offsets[rows], np.zeros((len(rows), eigenpairs.channels))
     has_one = eigenpairs.offsets[rows + 1] > firsts
     axes[has_one] = eigenpairs.vectors.reshape(-1, eigenpairs.channels)[firsts[has_one]]
@@ -78,21 +73,17 @@ class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
         return wssvd_pairs(left, i, right, j)
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Eigenpairs]:
-        data = live_rows.data
+        data, items = live_rows.data, live_rows.data.series.items
         eigenpairs = self.eigenpairs(data)
         kind = sketch_kind("first-axis" if self._centered else "first-moment")
         key = cache_key(kind, self.preparation)
-
-        def build(append: Append) -> None:
-            items = data.series.items
-            write_index(lambda rows: _first_axes(eigenpairs, rows), items, self.threads, append)
-
+        build = partial(write_index, partial(_first_axes, eigenpairs), items, self.threads)
         return SketchScanner(
             live_rows,
             key,
             data.derived(key, build),
             lambda queries: _first_axes(queries, np.arange(len(queries.offsets) - 1)),
-            lambda search, *rest: search_wssvd(search, eigenpairs, *rest),
+            lambda search, *args: search_wssvd(search, eigenpairs, *args),
             2e-9 + 2e-10 * self.channels,
         )
 
@@ -137,9 +128,9 @@ def wssvd_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Arra
 
 @inlined
 def _fetch_ahead(search: SketchSearch, walk: Walk, items: Eigenpairs) -> None:
-    """Candidates lie scattered, and most are dropped after a few axes."""
-    prefetch(items.offsets, upcoming(search, walk, 2 * _AHEAD))
-    first = items.offsets[upcoming(search, walk, _AHEAD)]
+    """Prefetch the first axes of later candidates, which lie scattered in memory."""
+    prefetch(items.offsets, sketch_search.row_ahead(search, walk, 2 * _AHEAD))
+    first = items.offsets[sketch_search.row_ahead(search, walk, _AHEAD)]
     for at in range(0, min(items.channels + DOUBLES, 4 * DOUBLES), DOUBLES):
         prefetch(items.values, first + at)
     for at in range(0, min(items.channels**2 + WIDTH, _FETCHED_ENTRIES), WIDTH):
@@ -151,9 +142,9 @@ def search_wssvd(
     search: SketchSearch, items: Eigenpairs, queries: Eigenpairs, topk: Array, k: int, counts: Array
 ) -> Array:
     """Sketches are first axes: the distance is at least the query's λ₀ / Σλ · ‖a₀ − b₀‖² / 2."""
-    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
+    found, used, walk = np.empty(256, CANDIDATE), 0, sketch_search.new_walk()
     for query in range(len(topk)):
-        first, slack, stretch = used, start(search, query, walk), 2.0
+        first, slack, stretch = used, sketch_search.start_query(search, query, walk), 2.0
         if rank_of(queries, query):
             stretch *= trace_of(queries, query) / queries.values[queries.offsets[query]]
         while True:
