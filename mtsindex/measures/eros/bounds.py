@@ -1,4 +1,4 @@
-"""Lower bounds on D_Eros from the 8-bit codes, for 16 items or 16 blocks at a time.
+"""Lower bounds on D_Eros from the 8-bit codes of index.py, for leaves.py and leaf_batch.py.
 
 Rounding moves a coded eigenvector by at most √channels / 254. D_min and D_Eros obey the triangle
 inequality and the weights sum to 1, so that is also the most by which a coded distance errs.
@@ -32,22 +32,22 @@ from mtsindex.series.eigenpairs import Eigenpairs
 PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query has this many steps to each of a code's
 _QUERY_UNIT = CODE_UNIT * _FINER
-_NEGLIGIBLE_REST = 0.02  # of the limit: later components will hardly discard more
-AHEAD = 8  # blocks
+_NEGLIGIBLE = 0.02  # of the limit: components that can add less would hardly prune more
+AHEAD = 8  # blocks between the one that is prefetched and the one that is read
 
 
 class CodedQuery(NamedTuple):
     entries: Array  # (component, channel) int16, for the components that items have codes for
     norms: Array  # each component's squared norm; 0 if it is null
     weights: Array  # float32
-    rest: Array  # the sum of the weights after each component
+    tail_weights: Array  # the total weight of the components after each one
 
 
 class Blocks(NamedTuple):
-    """A list of blocks still in the running."""
+    """A list of the blocks that may still hold an answer."""
 
     numbers: Array
-    lanes: Array  # a mask of each one's items that are
+    lanes: Array  # for each block, a mask of the items that may be answers
     squares: Array  # (place, item): the squared bound so far
 
 
@@ -65,16 +65,16 @@ def _encode(queries: Eigenpairs, at: int, entries: Array, norms: Array) -> None:
 
 @allocating
 def encode(queries: Eigenpairs, weights: Array, codes: Array) -> CodedQuery:
-    """All the queries: `entries` and `norms` have one more axis, in front."""
+    """Encode all the queries: `entries` and `norms` have a query axis in front."""
     count, components = len(queries.offsets) - 1, len(codes) * codes.shape[2]
     entries = np.zeros((count, components, 2 * codes.shape[3]), np.int16)
-    narrow, rest = np.zeros((2 + count, max(len(weights), components)), np.float32), 0.0
+    table, later = np.zeros((2 + count, max(len(weights), components)), np.float32), 0.0
     for component in range(len(weights) - 1, -1, -1):
-        narrow[0, component], narrow[1, component] = weights[component], rest
-        rest += weights[component]
+        table[0, component], table[1, component] = weights[component], later
+        later += weights[component]
     for at in range(count):
-        _encode(queries, at, entries[at], narrow[2 + at])
-    return CodedQuery(entries, narrow[2:], narrow[0], narrow[1])
+        _encode(queries, at, entries[at], table[2 + at])
+    return CodedQuery(entries, table[2:], table[0], table[1])
 
 
 @inlined
@@ -114,7 +114,7 @@ def _component_gaps(
     """One component's squared distance, for the block whose codes begin at `start`.
 
     Meanwhile those of the block at `later` are fetched. A component that is null on one side
-    only counts 1, which is less than its due.
+    only counts 1, where D_Eros counts 2, so this stays a lower bound.
     """
     pairs = codes.shape[3]
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
@@ -133,14 +133,14 @@ def _component_gaps(
 
 @inlined
 def fetch_block(codes: Array, at: int) -> None:
-    """`at` counts blocks through all stages."""
+    """Prefetch a block's codes, where `at` is stage · blocks + block."""
     size = codes.strides[1]
     for line in range(at * size, (at + 1) * size, 64):
         prefetch(codes, line)
 
 
 @inlined
-def sift(
+def filter_blocks(
     codes: Array, query: CodedQuery, limit: float, blocks: Blocks, count: int, d_min: bool
 ) -> int:
     """Sum squared D_min or D_Eros a component at a time, dropping blocks with no item in `limit`.
@@ -163,13 +163,13 @@ def sift(
             store(squares, place * WIDTH, summed)
         for place in range(count):  # apart, so that no load above waits on these stores' addresses
             number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)
-            running = peek(lanes, place) & bits(summed <= limit)
+            passing = peek(lanes, place) & bits(summed <= limit)
             store(squares, kept * WIDTH, summed)
-            numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, running
-            kept += running != 0
+            numbers[np.uint64(kept)], lanes[np.uint64(kept)] = number, passing
+            kept += passing != 0
         count = kept
-        rest = peek(query.rest, (stage + 1) * staged - 1)
-        if not count or stage + 1 == stages or 2 * rest < _NEGLIGIBLE_REST * min(limit, 2):
+        unread = peek(query.tail_weights, (stage + 1) * staged - 1)
+        if not count or stage + 1 == stages or 2 * unread < _NEGLIGIBLE * min(limit, 2):
             break
         for place in range(min(count, AHEAD)):
             fetch_block(codes, base + all_blocks + peek(numbers, place))

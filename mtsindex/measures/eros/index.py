@@ -1,10 +1,11 @@
-"""Eigenvectors in 8 bits, laid out so that one vector operation covers a block of 16 items.
+"""The Eros index of one segment, which database/columns.py stores and search.py reads.
 
-An entry x is stored as round(127·x), and a null component as zeros. Channels go in pairs, because
+It has a vantage-point tree on D_min, the eigenvectors as 8-bit *codes*, and a bounding *box* of the
+codes for each block of 16 items and for each leaf.
+
+An entry x is coded as round(127·x), and a null component as zeros. Channels go in pairs, because
 processors multiply and add neighbouring 16-bit lanes in one instruction. A *stage* is the
 components that are read together: one, or several if the channels are few.
-
-The Eros index of one segment: a vantage-point tree on D_min, block boxes and 8-bit codes.
 """
 
 import math
@@ -21,28 +22,25 @@ from mtsindex.runtime.simd import WIDTH, peek
 from mtsindex.series.eigenpairs import Eigenpairs
 
 CODE_UNIT = 127
-_LEADING_WEIGHT = 0.95  # the share that the components of the tree and the boxes hold
-_MOST_COORDINATES = 128
-_MOST_BOXED_COMPONENTS = 6
-_PAIRS_A_STAGE = 9
-_WEIGHT_SAMPLE = 512
+_LEADING_WEIGHT = 0.95  # the tree and the boxes cover the components with this much weight
+_MOST_COORDINATES = 128  # of a point in the tree
+_MOST_BOXED_COMPONENTS = 6  # more give tighter boxes that take longer to read
+_PAIRS_A_STAGE = 9  # of channels, read between two tests of a block
+_WEIGHT_SAMPLE = 512  # items that give the tree's weights
 _CODE_BYTES_A_CALL = 2**25  # short calls let Ctrl-C through
 
 
 class ErosIndex(NamedTuple):
     tree: Tree  # on D_min over the leading components, under the weights `roots ** 2`
-    roots: Array  # float64
+    roots: Array  # float64: the square roots of the tree's weights
     codes: Array  # (stage, block, component, pair, item, 2) int8
     boxes: Array  # (leaf, component, pair, low | high, block, 2) int8: the range of the codes
     leaf_boxes: Array  # likewise for WIDTH leaves at a time
 
 
-_NAMES = (*Tree._fields, *ErosIndex._fields[1:])
-
-
 @inlined
 def fill_point(eigenpairs: Eigenpairs, row: int, roots: Array, point: Array) -> None:
-    """Write √wₖ·aₖ side by side. Once folded, such points lie at most D_min apart."""
+    """Write √wₖ·aₖ side by side. The absolute values of two such points lie at most D_min apart."""
     channels, first = eigenpairs.channels, eigenpairs.offsets[row]
     point[:] = 0
     for component in range(min(len(roots), eigenpairs.offsets[row + 1] - first)):
@@ -68,10 +66,9 @@ def fill_codes(
         row, later = order[min(position, last)], order[min(position + 2, last)]
         first, lane = eigenpairs.offsets[row], position % WIDTH
         for component in range(min(len(codes) * staged, eigenpairs.offsets[row + 1] - first)):
-            for ahead in range(0, channels, WIDTH):
-                prefetch(
-                    eigenpairs.vectors, (eigenpairs.offsets[later] + component) * channels + ahead
-                )
+            ahead = (eigenpairs.offsets[later] + component) * channels
+            for at in range(0, channels, WIDTH):
+                prefetch(eigenpairs.vectors, ahead + at)
             block = codes[component // staged, position // WIDTH, component % staged]
             for channel in range(channels):
                 entry = peek(eigenpairs.vectors, (first + component) * channels + channel)
@@ -159,7 +156,7 @@ def build_eros_index(eigenpairs: Eigenpairs, rows: Array) -> ErosIndex:
 
 
 def to_arrays(index: ErosIndex) -> dict[str, Array]:
-    return dict(zip(_NAMES, (*index.tree, *index[1:]), strict=True))
+    return index.tree._asdict() | dict(zip(ErosIndex._fields[1:], index[1:], strict=True))
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> ErosIndex:

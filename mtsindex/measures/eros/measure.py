@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.index.vptree import live_masks
 from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, preparation_of
 from mtsindex.measures.eigen_base import BoundAxesMeasure, without_centering
@@ -15,7 +15,7 @@ from mtsindex.measures.eros import index as eros_index
 from mtsindex.measures.eros.distance import eros_pairs
 from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.measures.eros.search import search_eros
-from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, SegmentInputs
+from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, ErosSegment
 from mtsindex.measures.eros.weights import scaled_to_one, segment_totals, weights_from
 from mtsindex.measures.eros.windows import ErosWindowFilter
 from mtsindex.measures.segment_data import Append, LiveRows
@@ -27,8 +27,8 @@ from mtsindex.series.inputs.options import finite_numbers, one_of
 from mtsindex.series.packed import Packed
 
 _KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
-_SELECTIVE_SHARE = 1 / 8
-_USES_BEFORE_OWN_INDEX = 3
+_SELECTIVE_SHARE = 1 / 8  # a filter that passes at most this share of a segment is selective
+_USES_BEFORE_OWN_INDEX = 3  # queries under a selective filter; fewer may not repay the build
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +38,9 @@ class Eros(Measure):
     It ignores time order, shift and overall scale, and needs two or more channels. `weights` is
     "raw" (aggregate the items' eigenvalues), "ratio" (first divide each item's by their sum), or
     one number for each component. `aggregate` is "mean", "min" or "max".
+
+    >>> db.search(series[7], k=1, measure=mts.Eros(weights="raw"))[0].id
+    7
     """
 
     weights: str | Sequence[float] | Array = "ratio"
@@ -53,7 +56,8 @@ class Eros(Measure):
             return
         weights = finite_numbers("weights", self.weights)
         if min(weights) < 0 or not max(weights):
-            raise InputError(f"weights must be 0 or more, and not all 0, but are {weights}.")
+            problem = f" must be 0 or more, and not all 0, but are {weights}."
+            raise InputError(option("weights") + problem)
         self._set("weights", scaled_to_one(weights))
 
     def statistics(self, rows: LiveRows, layout: Layout, threads: int) -> list[Any] | None:
@@ -90,7 +94,7 @@ class BoundEros(BoundAxesMeasure):
         return ErosWindowFilter(self, pattern, float(self.weights[0]))
 
     def common_bound(self, variants: Sequence[Self]) -> tuple[Self, float]:
-        """Each component's least weight shrinks every distance, until those are scaled to sum 1."""
+        """Each component's least weight gives a lower bound. The factor undoes scaling to sum 1."""
         least = np.min([each.weights for each in variants], axis=0)
         bound = type(self)(replace(self.measure, weights=least), Summary(self.layout, self.threads))
         return bound, (1 + 1e-9) / math.sqrt(least.sum())
@@ -111,24 +115,21 @@ class BoundEros(BoundAxesMeasure):
 
 
 class ErosScanner(Scanner[Eigenpairs]):
-    """A tree prunes badly when a filter leaves its leaves nearly empty. So if such a filter is
-    used again and again, the items that pass it get an index of their own."""
+    """Searches a segment's index, or one of its own if a selective filter is used repeatedly.
+
+    A tree prunes badly when a filter removes nearly all the items of each leaf.
+    """
 
     divisible = False
 
     def __init__(
-        self,
-        weights: Array,
-        eigenpairs: Eigenpairs,
-        index: ErosIndex,
-        live_rows: LiveRows,
-        key: str,
+        self, weights: Array, eigenpairs: Eigenpairs, index: ErosIndex, rows: LiveRows, key: str
     ) -> None:
-        self._weights, self._eigenpairs, self._live_rows = weights, eigenpairs, live_rows
-        data, live = live_rows
+        self._weights, self._eigenpairs, self._live_rows = weights, eigenpairs, rows
+        data, live = rows
         alive = memoize(data.memo, key, lambda: live_masks(index.tree, live), live)
-        self._segment = SegmentInputs(index, eigenpairs, alive, weights).plain()
-        items = live_rows.lengths().items
+        self._segment = ErosSegment(index, eigenpairs, alive, weights).plain()
+        items = rows.lengths().items
         self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
         selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * data.series.items
         self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
@@ -147,6 +148,5 @@ class ErosScanner(Scanner[Eigenpairs]):
         self._uses_left = left if left > 0 else None
         if left <= 0:
             own = eros_index.build_eros_index(self._eigenpairs, self._live_rows.rows())
-            self._segment = SegmentInputs(
-                own, self._eigenpairs, live_masks(own.tree, None), self._weights
-            ).plain()
+            alive = live_masks(own.tree, None)
+            self._segment = ErosSegment(own, self._eigenpairs, alive, self._weights).plain()

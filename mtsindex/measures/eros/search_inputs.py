@@ -1,4 +1,4 @@
-"""What the steps of an Eros search share: a segment, and a batch of queries."""
+"""The inputs that search.py, leaves.py and leaf_batch.py share: a segment, and the queries."""
 
 from typing import Any, NamedTuple
 
@@ -12,15 +12,15 @@ from mtsindex.series.eigenpairs import Eigenpairs
 AUTO, TREE, SCAN = range(3)
 
 
-class SegmentInputs(NamedTuple):
-    structure: ErosIndex
+class ErosSegment(NamedTuple):
+    eros_index: ErosIndex
     items: Eigenpairs
-    alive: Array  # a 16-bit mask for each block
+    alive: Array  # for each block, a 16-bit mask of its live rows
     weights: Array
 
     def plain(self) -> tuple[Any, ...]:
-        """As `search_eros` takes it."""
-        return self.structure.tree[:], self.structure[1:], self.items[:], self.alive, self.weights
+        """As plain tuples, which Numba recognises faster, for `search_eros`."""
+        return self.eros_index.tree[:], self.eros_index[1:], self.items[:], self.alive, self.weights
 
 
 class QueryBatch(NamedTuple):
@@ -29,13 +29,13 @@ class QueryBatch(NamedTuple):
     method: int
     topk: Array
     k: int
-    counts: Array  # (query, visited | refined)
+    counts: Array  # (query, stage): the items that passed the tree, and then D_min
 
 
 @inlined
 def coded_query(batch: QueryBatch, at: int) -> CodedQuery:
-    entries, norms, weights, rest = batch.coded
-    return CodedQuery(entries[at], norms[at], weights, rest)
+    entries, norms, weights, tail_weights = batch.coded
+    return CodedQuery(entries[at], norms[at], weights, tail_weights)
 
 
 @inlined

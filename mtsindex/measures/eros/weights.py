@@ -1,6 +1,6 @@
-"""Eros's weight vector, from the eigenvalues of the live items (Algorithms 1 and 2).
+"""Eros's weights for measure.py, from the live items' eigenvalues (Algorithms 1 and 2).
 
-Aggregates of eigenvalues over many items. Sums are exact, so no order of items can show.
+Sums are exact, as big integers in 32-bit limbs, so the order of the items cannot change them.
 """
 
 import math
@@ -22,28 +22,27 @@ from mtsindex.series.prepare import Preparation
 _LIMB_BITS = 32
 _LIMB_MASK = 2**_LIMB_BITS - 1
 _LIMBS = 2048 // _LIMB_BITS + 2  # every finite float64, in units of the smallest one
-
-
 _EXTREMES = {"min": 0, "max": 1}
 
 
 def segment_totals(
     live_rows: LiveRows, preparation: Preparation, ratio: bool, how: str, threads: int
 ) -> list[Any]:
-    """Exact sums or extremes. Leaving a few rows out seldom costs more than reading those rows."""
+    """Exact sums or extremes. Those of all rows are memoized, and dead rows are taken out."""
     data, live = live_rows
 
-    def over(rows: Array) -> Totals:
+    def totals_of(rows: Array) -> Totals:
         return aggregate(eigenpairs_of(data, preparation, threads), rows, ratio)
 
     def of_live() -> list[Any]:
-        whole = memoize(data.memo, key, lambda: over(LiveRows(data).rows()))
-        gone = over(np.empty(0, np.int64) if live is None else np.flatnonzero(~live))
+        whole = memoize(data.memo, key, lambda: totals_of(LiveRows(data).rows()))
+        dead = totals_of(np.empty(0, np.int64) if live is None else np.flatnonzero(~live))
         if how == "mean":
-            return [a - b for a, b in zip(whole.sums, gone.sums, strict=True)]
+            return [a - b for a, b in zip(whole.sums, dead.sums, strict=True)]
         side = _EXTREMES[how]
-        lost = (gone.extremes == whole.extremes) & (gone.holders == whole.holders)
-        return list((over(live_rows.rows()) if lost[side].any() else whole).extremes[side].tolist())
+        lost = (dead.extremes == whole.extremes) & (dead.holders == whole.holders)
+        totals = totals_of(live_rows.rows()) if lost[side].any() else whole
+        return list(totals.extremes[side].tolist())
 
     key = cache_key("totals", preparation), ratio
     return memoize(data.memo, (key, how), of_live, live)
@@ -64,11 +63,11 @@ def weights_from(parts: Sequence[list[Any]], how: str, channels: int) -> tuple[f
 def scaled_to_one(weights: Sequence[float]) -> tuple[float, ...]:
     """Weights that already sum to 1 are kept bit for bit, so a fixed measure stays the same."""
     shift = -math.frexp(max(weights))[1]
-    tamed = [math.ldexp(weight, shift) for weight in weights]  # their sum cannot overflow
+    scaled = [math.ldexp(weight, shift) for weight in weights]  # their sum cannot overflow
     if max(weights) <= 1 and abs(math.fsum(weights) - 1) < 1e-14:
         return tuple(weights)
-    whole = math.fsum(tamed)
-    return tuple(weight / whole for weight in tamed)
+    whole = math.fsum(scaled)
+    return tuple(weight / whole for weight in scaled)
 
 
 class Totals(NamedTuple):
@@ -123,8 +122,7 @@ def aggregate(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> Totals:
     limbs, extremes, holders = _limb_sums(eigenpairs, rows, ratio)
     sums = [0] * eigenpairs.channels
     components, places = np.nonzero(limbs)
-    for component, place, limb in zip(
-        components.tolist(), places.tolist(), limbs[components, places].tolist(), strict=True
-    ):
+    entries = components.tolist(), places.tolist(), limbs[components, places].tolist()
+    for component, place, limb in zip(*entries, strict=True):
         sums[component] += limb << (place * _LIMB_BITS)
     return Totals(sums, extremes, holders)

@@ -1,4 +1,4 @@
-"""The windows of a block whose first principal axis may be near a pattern's.
+"""Eros's window filter: keeps the windows whose first principal axis may be near the pattern's.
 
 Let S be a window's covariance, λ and b its first eigenpair, and a the pattern's first axis. Then
 ‖Sᵖa‖ ≥ λᵖ·|⟨a, b⟩|, and λ ≥ ‖Sv‖ for any unit v, which is carried from window to window. That
@@ -19,20 +19,23 @@ from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, tota
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import STANDARDIZED, Prepared
 
-_POWERS = 8
+_POWERS = 8  # the largest p that is tried; each costs a matrix-vector product
 _CANCELLATION = 1e4  # the most that all squares ever summed may exceed a channel's spread
 
 
 class Moments(NamedTuple):
     """Rolling sums of the steps, less an anchor that is one of the window's own steps."""
 
-    products: Array
+    products: Array  # (channel, channel) sums of products
     sums: Array
     mass: Array  # the squares of every step that was added or removed since the last restart
     anchor: Array
-    step: Array
-    gains: Array
+    step: Array  # the step being added or removed, less the anchor
+    gains: Array  # 1 / deviation of each channel if standardizing, and else 1
     covariance: Array  # with a trace of 1
+    steps: int  # in a window
+    standardize: bool
+    work: Array  # three vectors for `_may_align`
 
 
 @helper
@@ -64,14 +67,14 @@ def _restart(values: Array, start: int, steps: int, moments: Moments) -> None:
 
 
 @helper
-def _fill_covariance(moments: Moments, steps: int, standardize: bool) -> bool:
+def _fill_covariance(moments: Moments) -> bool:
     """False if too many digits have cancelled, or if nothing varies."""
     (channels, stride), sums, gains = moments.products.shape, moments.sums, moments.gains
     trace = mass = 0.0
     for channel in range(channels):
-        spread = moments.products[channel, channel] - sums[channel] / steps * sums[channel]
+        spread = moments.products[channel, channel] - sums[channel] / moments.steps * sums[channel]
         gains[channel] = 1.0
-        if not standardize:
+        if not moments.standardize:
             trace, mass = trace + spread, mass + moments.mass[channel]
         elif moments.mass[channel]:
             if not max(moments.mass[channel] / _CANCELLATION, 1e-270) < spread < 1e300:
@@ -80,12 +83,11 @@ def _fill_covariance(moments: Moments, steps: int, standardize: bool) -> bool:
     if not max(mass / _CANCELLATION, 1e-270) < trace < 1e300:
         return False
     for row in range(channels):
-        mean, gain = sums[row] / steps, gains[row] / trace
+        mean, gain = sums[row] / moments.steps, gains[row] / trace
         for column in range(0, stride, DOUBLES):
             at = row * stride + column
-            run = multiply_add(
-                load(sums, column, DOUBLES), -mean, load(moments.products, at, DOUBLES)
-            )
+            products = load(moments.products, at, DOUBLES)
+            run = multiply_add(load(sums, column, DOUBLES), -mean, products)
             store(moments.covariance, at, run * load(gains, column, DOUBLES) * gain)
     return True
 
@@ -106,13 +108,13 @@ def _apply(matrix: Array, vector: Array, gain: float, out: Array) -> float:
 
 @helper
 def _may_align(covariance: Array, axis: Array, cosine: float, work: Array) -> bool:
-    """work[0] is the running guess at the first axis, of norm at most 1."""
-    largest, leader = np.sqrt(_apply(covariance, work[0], 1.0, work[1])), -1
+    """False if the cosine is surely smaller. work[0] is the carried vector v, of norm at most 1."""
+    largest, widest = np.sqrt(_apply(covariance, work[0], 1.0, work[1])), -1
     for channel in range(len(covariance)):
         if covariance[channel, channel] > largest:
-            largest, leader = covariance[channel, channel], channel
+            largest, widest = covariance[channel, channel], channel
     for channel in range(len(covariance)):
-        work[0, channel] = work[1, channel] / largest if leader < 0 else channel == leader
+        work[0, channel] = work[1, channel] / largest if widest < 0 else channel == widest
         work[1, channel] = axis[channel]
     for power in range(_POWERS):
         if _apply(covariance, work[1 + power % 2], 1 / largest, work[2 - power % 2]) < cosine**2:
@@ -121,18 +123,10 @@ def _may_align(covariance: Array, axis: Array, cosine: float, work: Array) -> bo
 
 
 @helper
-def _sift(
-    values: Array,
-    kinds: Array,
-    steps: int,
-    standardize: bool,
-    axis: Array,
-    cosine: float,
-    moments: Moments,
-    work: Array,
-    kept: Array,
+def _flag_windows(
+    values: Array, kinds: Array, axis: Array, least: float, moments: Moments, kept: Array
 ) -> None:
-    age = steps  # windows since the last restart; after `steps` of them the anchor has left
+    age = steps = moments.steps  # age: windows since a restart; at `steps` the anchor has left
     for start in range(len(kinds)):
         age = age + 1 if kinds[start] >= LAST_OF_RUN else steps
         if kinds[start] < LAST_OF_RUN:
@@ -140,30 +134,31 @@ def _sift(
         if age < steps:
             _roll(values, start - 1, -1.0, moments)
             _roll(values, start + steps - 1, 1.0, moments)
-        if age >= steps or not _fill_covariance(moments, steps, standardize):
+        if age >= steps or not _fill_covariance(moments):
             _restart(values, start, steps, moments)
             age = 0
-            if not _fill_covariance(moments, steps, standardize):
+            if not _fill_covariance(moments):
                 kept[start] = True
                 continue
-        kept[start] = _may_align(moments.covariance, axis, cosine, work)
+        kept[start] = _may_align(moments.covariance, axis, least, moments.work)
 
 
 @kernel
-def sift_eros(
+def flag_aligned(
     excerpt: Prepared, kinds: Array, steps: int, standardize: bool, axis: Array, cosine: float
 ) -> Array:
     """A flag for each window whose first axis may have at least this cosine with `axis`."""
     channels = excerpt.channels
     stride = -(-channels // DOUBLES) * DOUBLES
     rows, work = np.zeros((5, stride)), np.zeros((3, stride))
-    products, covariance = np.zeros((channels, stride)), np.zeros((channels, stride))
-    moments = Moments(products, rows[0], rows[1], rows[2], rows[3], rows[4], covariance)
+    products, matrix = np.zeros((channels, stride)), np.zeros((channels, stride))
+    sums, mass, anchor, step, gains = rows[0], rows[1], rows[2], rows[3], rows[4]
+    moments = Moments(products, sums, mass, anchor, step, gains, matrix, steps, standardize, work)
     # Sums of up to 3·steps terms, as a share of λ; then the rounding of both axes to float32.
     error = 2.0**-50 * steps * _CANCELLATION * channels
     least = max(cosine - 4 * _POWERS * error - 1e-5, 0.0)
     kept = np.zeros(len(kinds), np.bool_)
-    _sift(excerpt.values, kinds, steps, standardize, axis, least, moments, work, kept)
+    _flag_windows(excerpt.values, kinds, axis, least, moments, kept)
     return kept
 
 
@@ -187,6 +182,6 @@ class ErosWindowFilter(WindowFilter):
         if len(axes) and limit * limit < most:  # or else the first axis alone cannot pass the limit
             standardize = self.bound_measure.preparation.normalize == STANDARDIZED
             axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
-            kept = sift_eros(excerpt, kinds, self.steps, standardize, axis, cosine)
+            kept = flag_aligned(excerpt, kinds, self.steps, standardize, axis, cosine)
         candidates = unbounded(kinds, limit, kept)
         return candidates, [len(candidates.starts)]
