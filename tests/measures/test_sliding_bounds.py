@@ -10,7 +10,7 @@ from mtsindex.measures.base import UNPREPARED, Summary
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import bound_groups
 from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
-from mtsindex.measures.dtw.windows.pieces import sift_pieces
+from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
 from mtsindex.measures.windows import unbounded, window_kinds
@@ -44,8 +44,8 @@ def bounded_windows(query, item, measure):
     excerpt, target = prepare(pack_one(item), ONLY_ROW, UNPREPARED), pattern.target
     kinds, _ = window_kinds(excerpt, len(query), 0)
     after = {name: unbounded(kinds, np.inf) for name in ("pieces", "single", 3, 16, "products")}
-    after["pieces"].lows[:] = sift_pieces(excerpt, kinds, target, pattern.piece_means, np.inf)[1]
-    bound_windows(excerpt, after["single"], 1, target, pattern.envelope, bound_measure.band_cells)
+    after["pieces"].lows[:] = bound_pieces(excerpt, kinds, target, pattern.piece_means, np.inf)[1]
+    bound_windows(excerpt, after["single"], 1, target, pattern.envelope)
     for size in (3, 16):
         bound_groups(excerpt, after[size], target, shared_band(pattern, size))
     if measure.band == 0:
@@ -78,7 +78,7 @@ def test_bounds_are_tight_on_noise():
 
 
 @pytest.mark.parametrize("steps", [1, 4, 9, 40])
-def test_thinning_keeps_all_that_decides_the_matches(steps):
+def test_pruning_keeps_all_that_decides_the_matches(steps):
     rng, reach = np.random.default_rng(steps), (steps - 1) // 2
     for _ in range(30):
         distances, limit = rng.integers(30, size=200).astype(float), float(rng.integers(30))
@@ -101,5 +101,5 @@ def test_thinning_keeps_all_that_decides_the_matches(steps):
             candidates = Candidates._make(column[:kept] for column in candidates)
         left = np.full(200, np.inf)
         left[candidates.starts] = distances[candidates.starts]
-        unbeaten = naive_windows.matching_starts(left, steps)
-        assert [at for at in candidates.starts[candidates.may_match] if at in unbeaten] == expected
+        matching = naive_windows.matching_starts(left, steps)
+        assert [at for at in candidates.starts[candidates.may_match] if at in matching] == expected

@@ -1,26 +1,17 @@
-"""Float32 DTW of many queries against one block of items that is already laid out in lanes.
+"""Float32 DTW between all pairs of a few thousand series, for `BoundDTW.bound_near_pairs`.
 
-Float32 DTW between all pairs of a few thousand series of unequal lengths.
-
-A search of so few, in groups of similar length, leaves most lanes empty. Here each block of lanes
-is filled once and meets all later series.
+A search of so few, in groups of similar length, leaves most lanes empty. Here each batch of lanes
+is filled once and compared with all later series.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from mtsindex.measures.dtw.cache import narrowing_error
+from mtsindex.measures.dtw import recurrence
+from mtsindex.measures.dtw.cache import float32_error
 from mtsindex.measures.dtw.cells import BandCells
-from mtsindex.measures.dtw.recurrence import (
-    CHECK_EVERY,
-    LANES,
-    Lanes,
-    advance,
-    aligned,
-    begin,
-    row_minimum,
-)
+from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, aligned
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, kernel
@@ -31,38 +22,31 @@ _UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares c
 
 
 @helper
-def _warp_laid_out(lanes: Lanes, query: Array, band_cells: BandCells, limit: float) -> None:
+def _warp_filled(lanes: Lanes, query: Array, band: BandCells, limit: float) -> None:
     """Give up once every lane is past both `limit` and its own entry of `lanes.bounds`."""
     columns, channels = query.shape
-    lengths, limits = (
-        begin(lanes, LANES, band_cells, columns),
-        maximum(load(lanes.bounds, 0, LANES), limit),
-    )
+    lengths = recurrence.start_batch(lanes, LANES, band, columns)
+    limits = maximum(load(lanes.bounds, 0, LANES), limit)
     for step in range(lengths[1]):
-        advance(lanes, step, step * channels * LANES, query, lengths)
-        if step % CHECK_EVERY == 0 and not bits(row_minimum(lanes, step) <= limits):
+        recurrence.next_row(lanes, step, step * channels * LANES, query, lengths)
+        if step % CHECK_EVERY == 0 and not bits(recurrence.row_minimum(lanes, step) <= limits):
             break
 
 
 @kernel
-def warp_block(
-    values: Array,
-    offsets: Array,
-    limits: Array,
-    block: Array,
-    queries: Array,
-    band_cells: BandCells,
+def warp_batch(
+    values: Array, offsets: Array, limits: Array, batch: Array, queries: Array, band: BandCells
 ) -> Array:
     """Squared distances as (query, lane). One past both series' `limits` may be infinite.
 
-    Series i is `values[offsets[i]:offsets[i + 1]]`. `block` has LANES series, by rising length.
+    Series i is `values[offsets[i]:offsets[i + 1]]`. `batch` has LANES series, by rising length.
     """
-    lengths, channels = offsets[block + 1] - offsets[block], values.shape[1]
+    lengths, channels = offsets[batch + 1] - offsets[batch], values.shape[1]
     widest = np.max(offsets[queries + 1] - offsets[queries])
     lanes = Lanes(
-        block,
+        batch,
         lengths,
-        limits[block],
+        limits[batch],
         np.empty(LANES, np.float32),
         np.zeros((3, LANES), np.float32),
         aligned(lengths[-1] * channels * LANES, values),
@@ -72,14 +56,12 @@ def warp_block(
     )
     for lane in range(LANES):
         for step in range(lengths[-1]):
-            source = offsets[block[lane]] + min(step, lengths[lane] - 1)
+            source = offsets[batch[lane]] + min(step, lengths[lane] - 1)
             for channel in range(channels):
                 lanes.tile[(step * channels + channel) * LANES + lane] = values[source, channel]
     squares = np.empty((len(queries), LANES), np.float32)
     for at, query in enumerate(queries):
-        _warp_laid_out(
-            lanes, values[offsets[query] : offsets[query + 1]], band_cells, limits[query]
-        )
+        _warp_filled(lanes, values[offsets[query] : offsets[query + 1]], band, limits[query])
         for lane in range(LANES):
             squares[at, lane] = lanes.squares[lane]
     return squares
@@ -87,7 +69,7 @@ def warp_block(
 
 def each_near_pair(
     series: Prepared,
-    band_cells: BandCells,
+    band: BandCells,
     radii: Array,
     pair_seconds: float,
     threads: int,
@@ -103,18 +85,18 @@ def each_near_pair(
     peaks = np.maximum.reduceat(np.abs(steps).ravel(), offsets[:-1] * channels)
     unit = max(peaks.max(), _UNDERFLOW_64)
     values, path = (steps / unit).astype(np.float32), 2 * int(offsets[-1] - offsets[-2])
-    spread, factor = narrowing_error(path, channels)
+    spread, factor = float32_error(path, channels)
     margins = spread * peaks + _UNDERFLOW_32 * unit + _UNDERFLOW_64
     reach = (np.maximum(radii, 0) + 2 * margins.max()) * factor / unit
     limits = np.square(reach).astype(np.float32)
 
     def work(task: tuple[int, Array]) -> None:
         first, later = task
-        block = np.minimum(np.arange(first, first + LANES), count - 1)
-        squares = warp_block(values, offsets, limits, block, later, band_cells).T
-        is_near = squares <= np.maximum(limits[block, None], limits[later])
-        lane, at = np.nonzero(is_near & (block[:, None] < later))
-        i, j, rough = block[lane], later[at], np.sqrt(squares[lane, at], dtype=np.float64) * unit
+        batch = np.minimum(np.arange(first, first + LANES), count - 1)
+        squares = warp_batch(values, offsets, limits, batch, later, band).T
+        is_near = squares <= np.maximum(limits[batch, None], limits[later])
+        lane, at = np.nonzero(is_near & (batch[:, None] < later))
+        i, j, rough = batch[lane], later[at], np.sqrt(squares[lane, at], dtype=np.float64) * unit
         margin = margins[i] + margins[j]
         take(i, j, rough / factor - margin, rough * factor + margin)
 

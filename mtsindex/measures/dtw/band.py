@@ -1,4 +1,4 @@
-"""Global constraints on a warping path."""
+"""The `band` option of measure.py: the `Band` class, its checks, and conversion to `BandCells`."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
-from mtsindex.measures.dtw.cells import BandCells
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.measures.dtw.cells import BandCells, count_cells, radius_for
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.files import FilePath, read_bytes, saved_fields, write_text
 from mtsindex.series.inputs.options import is_whole, whole_number
@@ -29,6 +29,8 @@ class Band:
     """A Ratanamahatana-Keogh band: cell (i, j) is allowed when |i − j| ≤ radii[min(i, j)].
 
     Series are resampled to the band's length before they are compared under it.
+
+    >>> measure = mts.DTW(band=mts.Band([0, 1, 1, 0]))
     """
 
     radii: tuple[int, ...]
@@ -42,21 +44,27 @@ class Band:
             raise InputTypeError(
                 f"A band needs a list with a radius for each step, not {reprlib.repr(radii)}."
             )
-        checked = (
-            whole_number(f"radius {at} of the band", each, 0) for at, each in enumerate(entries)
-        )
+        checked = (whole_number(f"radius {i} of the band", r, 0) for i, r in enumerate(entries))
         object.__setattr__(self, "radii", tuple(min(each, len(radii)) for each in checked))
 
     @classmethod
     def sakoe_chiba(cls, length: int, radius: int) -> Self:
-        """The same radius at every step."""
+        """The same radius at every step.
+
+        >>> mts.Band.sakoe_chiba(4, radius=1).radii
+        (1, 1, 1, 1)
+        """
         return cls([radius] * _checked_steps(length))
 
     @classmethod
     def itakura(cls, length: int, slope: float = 2) -> Self:
-        """The parallelogram whose sides have the gradients `slope` and 1 / `slope`."""
+        """The parallelogram whose sides have the gradients `slope` and 1 / `slope`.
+
+        >>> mts.Band.itakura(7).radii
+        (0, 1, 2, 1, 1, 0, 0)
+        """
         if not isinstance(slope, Real) or not 1 <= slope < np.inf:
-            raise InputError(f"slope must be a number of at least 1, not {slope!r}.")
+            raise InputError(option("slope") + f" must be a number of at least 1, not {slope!r}.")
         steps, end = np.arange(_checked_steps(length)), length - 1
         gradient = float(min(slope, 2**53))
         reach = np.minimum(gradient * steps, end - (end - steps) / gradient)
@@ -66,12 +74,20 @@ class Band:
         return len(self.radii)
 
     def intervals(self) -> tuple[Array, Array]:
-        """Each row's first and last column that a warping path can use."""
+        """Each row's first and last column that a warping path can use.
+
+        >>> [side.tolist() for side in mts.Band([1, 1, 1]).intervals()]
+        [[0, 0, 1], [1, 2, 2]]
+        """
         band_cells = cells_of_radii(np.array(self.radii))
         return band_cells.first, band_cells.last
 
     def usable(self) -> Self:
-        """The same band with each radius cut to what a warping path can reach."""
+        """The same band with each radius cut to what a warping path can reach.
+
+        >>> mts.Band([2, 0, 2]).usable().radii
+        (1, 0, 0)
+        """
         return type(self)(usable_radii(np.array(self.radii)))
 
     @property
@@ -80,23 +96,44 @@ class Band:
         return len(self) + 2 * int(usable_radii(np.array(self.radii)).sum())
 
     def mask(self) -> Array:
-        """A (length, length) array that is True at the cells which a path can use."""
+        """A (length, length) array that is True at the cells which a path can use.
+
+        >>> mts.Band([1, 0, 0]).mask().astype(int).tolist()
+        [[1, 1, 0], [1, 1, 0], [0, 0, 1]]
+        """
         (first, last), steps = self.intervals(), np.arange(len(self))
         return np.asarray((first[:, None] <= steps) & (steps <= last[:, None]))
 
     def to_json(self) -> str:
+        """The band as JSON text.
+
+        >>> mts.Band([1, 0]).to_json()
+        '{"radii": [1, 0]}'
+        """
         return json.dumps({"radii": self.radii})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """The inverse of `to_json`.
+
+        >>> band = mts.Band.from_json('{"radii": [1, 0]}')
+        """
         return cls(*saved_fields(text, "band", "radii"))
 
     def save(self, path: FilePath) -> None:
-        """Write the band as JSON."""
+        """Write the band as JSON.
+
+        >>> mts.Band([1, 0]).save("band.json")
+        """
         write_text(path, self.to_json())
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
+        """Read a file that `save` wrote.
+
+        >>> mts.Band([1, 0]).save("band.json")
+        >>> band = mts.Band.load("band.json")
+        """
         return cls.from_json(read_bytes(path))
 
 
@@ -128,16 +165,13 @@ def checked_band(band: Any, name: str = "band") -> BandOption:
     if is_whole(band):
         return whole_number(name, band, 0)
     if isinstance(band, float | np.floating) and 0 <= band < np.inf:
-        raise InputTypeError(
-            f"{name}={band} could mean samples or a share of the length. Write "
-            f'{name}="{band * 100 if band <= 1 else band:g}%" for a share, or '
-            f"{name}={max(round(band), 1) if band else 0} for a radius in samples."
-        )
+        share = option(name, f"{band * 100 if band <= 1 else band:g}%")
+        radius = option(name, max(round(band), 1) if band else 0) + " for a radius in samples."
+        problem = option(name, band) + " could mean samples or a share of the length. Write "
+        raise InputTypeError(problem + share + " for a share, or " + radius)
     if not isinstance(band, str) or not _PERCENT.fullmatch(band):
-        raise InputError(
-            f'{name} must be a share such as "10%", a radius in samples, a Band or None, '
-            f"not {band!r}."
-        )
+        kinds = 'a share such as "10%", a radius in samples, a Band or None'
+        raise InputError(option(name) + f" must be {kinds}, not {band!r}.")
     return band
 
 
@@ -146,33 +180,22 @@ def cells_of(band: BandOption) -> BandCells:
     if isinstance(band, Band):
         return cells_of_radii(np.array(band.radii))
     if isinstance(band, str):
-        share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1)).limit_denominator(
-            2**31
-        )
+        share = min(Fraction(band.replace("%", "").strip()) / 100, Fraction(1))
+        share = share.limit_denominator(2**31)
         return BandCells(0, share.numerator, share.denominator, _NO_INTERVALS, _NO_INTERVALS)
     radius = 2**31 if band is None else min(band, 2**31)
     return BandCells(radius, 0, 1, _NO_INTERVALS, _NO_INTERVALS)
 
 
-def _radius(band_cells: BandCells, longer: int) -> int:
-    return band_cells.radius - (-longer * band_cells.numerator // band_cells.denominator)
-
-
 def radius_of(band: str | int | None, length: int) -> int:
-    return min(_radius(cells_of(band), length), length - 1)
-
-
-def count_cells(band_cells: BandCells, one: int, other: int) -> int:
-    """About how many cells the window has for series of these lengths; never too few."""
-    longer, shorter = max(one, other), min(one, other)
-    return shorter * min(longer, 2 * _radius(band_cells, longer) + 1 + longer - shorter)
+    return min(radius_for(cells_of(band), length), length - 1)
 
 
 def check_cells(band_cells: BandCells, one: int, other: int) -> None:
     cells = count_cells(band_cells, one, other)
     if cells > MAX_CELLS or max(one, other) > MAX_STEPS:
+        advice = "Use a narrower band, resample with " + option("length=") + ", or use Eros."
         raise InputError(
-            f"DTW between series of {one:,} and {other:,} steps needs up to "
-            f"{cells:,} cells. The limits are {MAX_CELLS:,} cells a pair and "
-            f"{MAX_STEPS:,} steps. Use a narrower band, resample with length=, or use Eros."
+            f"DTW between series of {one:,} and {other:,} steps needs up to {cells:,} cells. "
+            f"The limits are {MAX_CELLS:,} cells a pair and {MAX_STEPS:,} steps. " + advice
         )

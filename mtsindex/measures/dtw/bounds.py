@@ -1,8 +1,8 @@
-"""Lower bounds on squared DTW, in float32.
+"""Lower bounds on squared DTW in float32, for search.py: two on piece means, and LB_Keogh.
 
-A path pairs every step of one series with some step of the other inside the window, so a step
-costs at least its gap to the other's envelope. That gap is convex, so a piece of w steps costs
-at least w times the gap of its mean. Either series can play either part; the larger bound wins.
+A path pairs every step of one series with some step of the other inside the band, so a step costs
+at least its gap to the other's envelope. That gap is convex, so a piece of w steps costs at least w
+times the gap of its mean. This holds both ways round, and the larger bound is used.
 """
 
 from typing import Any, NamedTuple
@@ -33,24 +33,26 @@ from mtsindex.runtime.simd import (
 BUCKET_SHIFT = 20  # buckets of bounds an eighth of an octave wide
 _BUCKETS = 2**31 >> BUCKET_SHIFT
 _STRIPES = 32  # of a share; shares interleave, so that each gets some promising blocks
-_FEWEST_PILOT_BLOCKS = 64  # for each vector of minima; in a smaller group a pilot saves nothing
-_KEOGH_RUN = 16 * WIDTH  # values between two looks at the threshold
-
-
-class Waiting(NamedTuple):
-    """The items of one group that have not been handed on yet."""
-
-    lanes: Array  # a mask for each block
-    squares: Array  # by position in the group: the bound from the item's piece means
+_FEWEST_BLOCKS = 64  # for each vector of minima; with fewer, `first_cutoff` saves nothing
+_KEOGH_RUN = 16 * WIDTH  # values between two tests of the threshold
 
 
 class QueryPieces(NamedTuple):
     """A query, reduced to the pieces of one group."""
 
-    corridor: Array  # (direction, item piece, middle | half width) of the envelope's means
+    envelope: Array  # (direction, item piece, middle | half width) of the envelope's means
     means: Array  # (direction, query piece)
-    reach: Array  # (query piece, first item piece | last item piece | steps)
-    piece: int
+    reach: Array  # (query piece, first | last item piece that it can meet | its steps)
+    piece: int  # the steps in an item's piece
+
+
+class GroupBounds(NamedTuple):
+    """One query's bounds on the items of one group."""
+
+    group: Any  # a GROUP record
+    reduced: QueryPieces
+    lanes: Array  # for each block, a mask of the items that have not been taken yet
+    squares: Array  # by position in the group: the bound from the item's piece means
 
 
 @allocating
@@ -59,15 +61,15 @@ def query_pieces(
 ) -> QueryPieces:
     columns, channels = query.shape
     whole_pieces = group.shortest // group.piece  # every item of the group has these in full
-    corridor = np.empty((directions, whole_pieces, 2), np.float32)
+    envelope = np.empty((directions, whole_pieces, 2), np.float32)
     for direction in range(directions):
         for piece in range(whole_pieces):
             low = high = 0.0
             for step in range(piece * group.piece, (piece + 1) * group.piece):
                 low += peek(lower, step * channels + direction) / group.piece
                 high += peek(upper, step * channels + direction) / group.piece
-            corridor[direction, piece, 0] = (low + high) / 2
-            corridor[direction, piece, 1] = (high - low) / 2
+            envelope[direction, piece, 0] = (low + high) / 2
+            envelope[direction, piece, 1] = (high - low) / 2
 
     size = -(-columns // group.pieces)
     pieces = -(-columns // size)
@@ -86,32 +88,32 @@ def query_pieces(
             for column in range(start, stop):
                 whole += peek(query, column * channels + direction)
             means[direction, piece] = whole / (stop - start)
-    return QueryPieces(corridor, means, reach, group.piece)
+    return QueryPieces(envelope, means, reach, group.piece)
 
 
 @inlined
-def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: QueryPieces) -> Any:
+def _item_means_bound(codes: Array, at: int, pieces: int, units: Array, query: QueryPieces) -> Any:
     """For the block whose means start `at`: its piece means against the query's envelope."""
-    squares, corridor = zeros(units, WIDTH), shape.corridor
+    squares, envelope = zeros(units, WIDTH), query.envelope
     for direction in range(len(units)):
         middle = load(units, 2 * direction * WIDTH, WIDTH)
         unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
         start, rounding = at + direction * pieces * WIDTH, unit * 0.5
         part = zeros(units, WIDTH)
-        for piece in range(corridor.shape[1]):
+        for piece in range(envelope.shape[1]):
             code = convert(load(codes, start + piece * WIDTH, WIDTH), np.float32)
-            place = 2 * (direction * corridor.shape[1] + piece)
-            offset = absolute(multiply_add(code, unit, middle) - peek(corridor, place))
-            gap = maximum(offset - rounding - peek(corridor, place + 1), 0)
+            place = 2 * (direction * envelope.shape[1] + piece)
+            offset = absolute(multiply_add(code, unit, middle) - peek(envelope, place))
+            gap = maximum(offset - rounding - peek(envelope, place + 1), 0)
             part = multiply_add(gap, gap, part)
         squares += part
-    return squares * shape.piece
+    return squares * query.piece
 
 
 @inlined
-def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: QueryPieces) -> Any:
+def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, query: QueryPieces) -> Any:
     """For the same block: the query's piece means against the ranges that they can meet."""
-    squares, reach = zeros(units, WIDTH), shape.reach
+    squares, reach = zeros(units, WIDTH), query.reach
     for direction in range(len(units)):
         middle = load(units, 2 * direction * WIDTH, WIDTH)
         unit = load(units, (2 * direction + 1) * WIDTH, WIDTH)
@@ -123,7 +125,7 @@ def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: 
             for other in range(first, last, WIDTH):
                 low = minimum(low, load(codes, lows + other, WIDTH))
                 high = maximum(high, load(codes, highs + other, WIDTH))
-            mean = middle - peek(shape.means, direction * len(reach) + piece)
+            mean = middle - peek(query.means, direction * len(reach) + piece)
             under = multiply_add(convert(low, np.float32), unit, mean)
             over = multiply_add(convert(high, np.float32), unit, mean)
             gap = maximum(under, minimum(over, 0))
@@ -132,14 +134,9 @@ def _query_means_bound(codes: Array, at: int, pieces: int, units: Array, shape: 
 
 
 @helper
-def _bound_all(
-    cache: DtwCache,
-    group: Any,
-    alive: Array,
-    shape: QueryPieces,
-    share: tuple[int, int],
-    out: Waiting,
-) -> None:
+def bound_group(cache: DtwCache, alive: Array, share: tuple[int, int], out: GroupBounds) -> None:
+    """Fill `out` for the live items of the group's share `share[0]` of `share[1]`."""
+    group, reduced = out.group, out.reduced
     block_size = cache.units.shape[1] * group.pieces * WIDTH
     stripe = 2 * max(group.blocks // (2 * _STRIPES * share[1]), 1)  # whole batches of lanes
     for place in range(group.blocks):
@@ -148,29 +145,19 @@ def _bound_all(
         out.lanes[place] = alive[block] if mine else 0
         if out.lanes[place]:
             at, units = group.means + place * block_size, cache.units[block]
-            squares = _item_means_bound(cache.means, at, group.pieces, units, shape)
+            squares = _item_means_bound(cache.means, at, group.pieces, units, reduced)
             store(out.squares, place * WIDTH, squares)
 
 
-@allocating
-def bound_group(
-    cache: DtwCache, group: Any, alive: Array, shape: QueryPieces, share: tuple[int, int]
-) -> Waiting:
-    """The live items of the group's share `share[0]` of `share[1]`."""
-    waiting = Waiting(np.empty(group.blocks, np.int64), np.empty(group.blocks * WIDTH, np.float32))
-    _bound_all(cache, group, alive, shape, share, waiting)
-    return waiting
-
-
 @helper
-def pilot_cut(waiting: Waiting, k: int) -> float:
+def first_cutoff(waiting: GroupBounds, k: int) -> float:
     """A bound that several times k items are within, or infinity if there are not many more.
 
     Those few give a threshold, and most of the others then need no second bound and no sorting.
     It is the largest among the minima of interleaved parts.
     """
     parts, cuts = k // 8 + 2, zeros(waiting.squares, WIDTH)
-    if len(waiting.lanes) < parts * _FEWEST_PILOT_BLOCKS:
+    if len(waiting.lanes) < parts * _FEWEST_BLOCKS:
         return np.inf
     for part in range(parts):
         least = splat(np.inf, cuts)
@@ -183,16 +170,9 @@ def pilot_cut(waiting: Waiting, k: int) -> float:
 
 @helper
 def _take_within(
-    cache: DtwCache,
-    group: Any,
-    waiting: Waiting,
-    shape: QueryPieces,
-    both_ways: bool,
-    cut: float,
-    limit: float,
-    bounds: Array,
-    kept: Array,
+    cache: DtwCache, waiting: GroupBounds, both_ways: bool, cut: float, limit: float, out: Any
 ) -> int:
+    group, reduced, (bounds, kept) = waiting.group, waiting.reduced, out
     block_size, count = cache.units.shape[1] * group.pieces * WIDTH, 0
     for place in range(group.blocks):
         squares, block = load(waiting.squares, place * WIDTH, WIDTH), group.first_block + place
@@ -202,9 +182,8 @@ def _take_within(
         waiting.lanes[place] ^= lanes
         if both_ways:
             at, units = group.means + place * block_size, cache.units[block]
-            squares = maximum(
-                squares, _query_means_bound(cache.ranges, at, group.pieces, units, shape)
-            )
+            other_way = _query_means_bound(cache.ranges, at, group.pieces, units, reduced)
+            squares = maximum(squares, other_way)
             lanes &= bits(squares <= limit)
         store(bounds, 0, squares)
         while lanes:
@@ -215,36 +194,30 @@ def _take_within(
 
 
 @allocating
-def take_rising(
-    cache: DtwCache,
-    group: Any,
-    waiting: Waiting,
-    shape: QueryPieces,
-    both_ways: bool,
-    cut: float,
-    limit: float,
+def take_sorted(
+    cache: DtwCache, waiting: GroupBounds, both_ways: bool, cut: float, limit: float
 ) -> Array:
-    """Take the items that wait within `cut`. Returns those within `limit`, roughly rising.
+    """Take the items within `cut`, and return those within `limit`, bucket-sorted by bound.
 
-    An entry is the bound's bits above the position.
+    An entry is an int64: the float32 bound's bits << 32 | the item's position.
     """
-    bounds, kept = np.empty(WIDTH, np.float32), np.empty(group.blocks * WIDTH, np.int64)
-    kept = kept[: _take_within(cache, group, waiting, shape, both_ways, cut, limit, bounds, kept)]
+    bounds, kept = np.empty(WIDTH, np.float32), np.empty(waiting.group.blocks * WIDTH, np.int64)
+    kept = kept[: _take_within(cache, waiting, both_ways, cut, limit, (bounds, kept))]
     lowest, highest = _BUCKETS, 0
     for entry in kept:
         bucket = entry >> (32 + BUCKET_SHIFT)
         lowest, highest = min(lowest, bucket if bucket else _BUCKETS), max(highest, bucket)
     lowest = min(lowest, highest + 1) - 1  # bounds of 0 go just below the others
-    starts, rising = np.zeros(highest - lowest + 2, np.uint32), np.empty(len(kept), np.int64)
+    starts, ordered = np.zeros(highest - lowest + 2, np.uint32), np.empty(len(kept), np.int64)
     for entry in kept:
         starts[np.uint64(1 + max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))] += 1
     for bucket in range(len(starts) - 1):
         starts[bucket + 1] += starts[bucket]
     for entry in kept:
         place = np.uint64(max((entry >> (32 + BUCKET_SHIFT)) - lowest, 0))
-        rising[starts[place]] = entry
+        ordered[starts[place]] = entry
         starts[place] += 1
-    return rising
+    return ordered
 
 
 @inlined

@@ -1,10 +1,9 @@
-"""The form in which DTW filters read a segment: float32 copies and 8-bit piecewise summaries.
+"""The cache that search.py reads for a segment: float32 copies and 8-bit piecewise summaries.
 
-Items are grouped by length. A group's items have one stride, and fill whole blocks of WIDTH.
-Values are centred, turned onto the principal directions and rescaled before they are narrowed.
-That changes no distance but for the scale, and makes envelopes tighter.
-
-Build the view that DTW and Euclidean searches filter on. kernels/dtw_view.py has its layout.
+Items are *grouped* by length. A group's items have one stride, and fill whole blocks of WIDTH. A
+*piece* is a run of steps, summarized by its mean and its range. Values are centred, rotated onto
+the principal *directions* and rescaled before they become float32. That changes no distance but for
+the scale, and makes envelopes tighter.
 """
 
 import math
@@ -24,16 +23,14 @@ from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, prepare, prepare_one
 
 CLAMP = 1e12  # squares and their sums stay finite; clamping both sides only shrinks a distance
-LAYOUT_VERSION = 2  # part of a cached view's name
+LAYOUT_VERSION = 2  # part of a cache's key
 _LENGTH_SPREAD = 1.125  # a group's longest item over its shortest
-_MOST_TURNED_CHANNELS = 128
-_LEADING_VARIANCE = 0.92
-_MOST_DIRECTIONS = 12
-_SAMPLE_ITEMS = 256
+_MOST_ROTATED_CHANNELS = 128  # rotating costs channels² for each step
+_LEADING_VARIANCE = 0.92  # the share that the leading directions must hold
+_MOST_DIRECTIONS = 12  # that get piece summaries; more are tighter, and slower to read
+_SAMPLE_ITEMS = 256  # that the transform is fitted on
 _SAMPLE_STEPS = 4096
-_VALUES_A_CALL = 2**20
-
-
+_VALUES_A_CALL = 2**20  # that one task writes
 MEAN, LOW, HIGH = range(3)
 
 GROUP = np.dtype(
@@ -55,17 +52,17 @@ GROUP = np.dtype(
 )
 
 
-class Frame(NamedTuple):
-    """Maps a step x to `(x − center) · turn · scale`. An empty `turn` leaves the channels be."""
+class Transform(NamedTuple):
+    """Maps a step x to `(x − center) · rotation · scale`. An empty `rotation` is skipped."""
 
     center: Array
-    turn: Array  # (channel, direction), orthogonal, padded to a multiple of DOUBLES
+    rotation: Array  # (channel, direction), orthogonal, padded to a multiple of DOUBLES
     scale: float
     leading: int  # if not 0, this many directions hold nearly all variance, and are copied apart
 
 
 class DtwCache(NamedTuple):
-    frame: Frame
+    transform: Transform
     groups: Array  # GROUP records, by rising length
     order: Array  # int32: position -> row, or -1 in the spare lanes of a group's last block
     lengths: Array  # int32, by position
@@ -76,11 +73,11 @@ class DtwCache(NamedTuple):
 
 
 @kernel
-def narrowing_error(steps: int, channels: int) -> tuple[float, float]:
+def float32_error(steps: int, channels: int) -> tuple[float, float]:
     """How far float32 DTW may err, for two series with this many steps between them.
 
     A float32 distance d stands for a true one within `(d ± spread · peak) · factor**±1`, where
-    `peak` is either series' largest magnitude. Narrowing moves a step by 2**-24 of its norm, and
+    `peak` is either series' largest magnitude. Rounding moves a step by 2**-24 of its norm, and
     along a path the other series is no larger than this one plus the distance. `factor` covers
     that last part, and the rounding of sums.
     """
@@ -89,34 +86,33 @@ def narrowing_error(steps: int, channels: int) -> tuple[float, float]:
 
 
 @inlined
-def _narrowed(value: float, scale: float) -> float:
+def _clamped(value: float, scale: float) -> float:
     return min(max(value * scale, -CLAMP), CLAMP)
 
 
 @allocating
-def narrow(values: Array, frame: Frame, out: Array) -> None:
+def to_float32(values: Array, transform: Transform, out: Array) -> None:
     """Write a float64 (time, channel) series to the flat float32 `out`."""
-    (steps, channels), stride = values.shape, frame.turn.shape[1]
+    (steps, channels), stride = values.shape, transform.rotation.shape[1]
     if not stride:
         for step in range(steps):
             for channel in range(channels):
-                value = peek(values, step * channels + channel) - frame.center[channel]
-                out[np.uint64(step * channels + channel)] = _narrowed(value, frame.scale)
+                value = peek(values, step * channels + channel) - transform.center[channel]
+                out[np.uint64(step * channels + channel)] = _clamped(value, transform.scale)
         return
-    centered, turned = np.empty(channels), np.empty(stride)
+    centered, rotated = np.empty(channels), np.empty(stride)
     for step in range(steps):
         for channel in range(channels):
-            centered[channel] = peek(values, step * channels + channel) - frame.center[channel]
+            centered[channel] = peek(values, step * channels + channel) - transform.center[channel]
         for at in range(0, stride, DOUBLES):
-            run = zeros(turned, DOUBLES)
+            run = zeros(rotated, DOUBLES)
             for channel in range(channels):
-                weights = load(frame.turn, channel * stride + at, DOUBLES)
+                weights = load(transform.rotation, channel * stride + at, DOUBLES)
                 run = multiply_add(weights, peek(centered, channel), run)
-            store(turned, at, run)
+            store(rotated, at, run)
         for channel in range(channels):
-            out[np.uint64(step * channels + channel)] = _narrowed(
-                peek(turned, channel), frame.scale
-            )
+            value = _clamped(peek(rotated, channel), transform.scale)
+            out[np.uint64(step * channels + channel)] = value
 
 
 @helper
@@ -159,62 +155,45 @@ def _encode(spans: Array, codes: Array, units: Array, lane: int) -> None:
 
 @kernel
 def fill_cache(
-    series: Packed,
-    rows: Array,
-    preparation: Preparation,
-    frame: Frame,
-    piece: int,
-    whole: int,
-    values: Array,
-    codes: Array,
-    units: Array,
+    series: Packed, rows: Array, how: Preparation, transform: Transform, group: Any, out: Any
 ) -> None:
-    """Fill `values` as (item, stride), and the blocks of `codes` and `units`, from `rows`.
-
-    `codes` is (block, direction, MEAN | LOW | HIGH, piece, item).
-    """
-    spans = np.empty(codes.shape[1:4])
+    """Fill `out`, the arrays that `write_cache` makes for these `rows` of one group."""
+    (values, codes, units), piece, whole = out, group.piece, group.whole
+    spans = np.empty(codes.shape[1:4])  # (direction, MEAN | LOW | HIGH, piece)
     for at in range(len(rows)):
-        one, item = prepare_one(series, rows[at], preparation), values[at, whole:]
-        narrow(read_only(one), frame, item)
-        copy_leading(item, len(one), one.shape[1], frame.leading, values[at])
-        item[one.size :] = values[at, len(one) * frame.leading : whole] = np.nan
+        one, item = prepare_one(series, rows[at], how), values[at, whole:]
+        to_float32(read_only(one), transform, item)
+        copy_leading(item, len(one), one.shape[1], transform.leading, values[at])
+        item[one.size :] = values[at, len(one) * transform.leading : whole] = np.nan
         _summarize(item, len(one), one.shape[1], piece, spans)
         _encode(spans, codes[at // WIDTH], units[at // WIDTH], at % WIDTH)
 
 
-def _frame(series: Packed, preparation: Preparation) -> Frame:
-    """Fit on a sample. Any frame is exact; medians keep outliers from making it a poor one."""
-    items = int(
-        np.clip(
-            2**21 * series.items // (series.offsets32[-1] + series.offsets64[-1]), 1, _SAMPLE_ITEMS
-        )
-    )
-    rows = sample_rows(series.items, items)
+def _fit_transform(series: Packed, preparation: Preparation) -> Transform:
+    """Fit on a sample. Any is exact; medians keep outliers from making it a poor one."""
+    fitting = 2**21 * series.items // (series.offsets32[-1] + series.offsets64[-1])
+    rows = sample_rows(series.items, int(np.clip(fitting, 1, _SAMPLE_ITEMS)))
     values, offsets, channels = prepare(series, rows, preparation)
     steps = values[: offsets[-1]].reshape(-1, channels)
-    steps = steps[
-        np.random.default_rng(0).integers(len(steps), size=min(len(steps), _SAMPLE_STEPS))
-    ]
+    rng = np.random.default_rng(0)
+    steps = steps[rng.integers(len(steps), size=min(len(steps), _SAMPLE_STEPS))]
     center = np.median(steps, axis=0)
     sizes = np.abs(steps - center).max(axis=1)
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
     scale = math.ldexp(1, -max(math.frexp(typical)[1], -500))
-    if not 1 < channels <= _MOST_TURNED_CHANNELS:
-        return Frame(center, np.empty((0, 0)), scale, 0)
-    tamed = np.clip(steps - center, -16 / scale, 16 / scale) * scale
-    tamed -= tamed.mean(axis=0)
-    variances, directions = (each[..., ::-1] for each in np.linalg.eigh(tamed.T @ tamed))
+    if not 1 < channels <= _MOST_ROTATED_CHANNELS:
+        return Transform(center, np.empty((0, 0)), scale, 0)
+    clipped = np.clip(steps - center, -16 / scale, 16 / scale) * scale
+    clipped -= clipped.mean(axis=0)
+    variances, directions = (each[..., ::-1] for each in np.linalg.eigh(clipped.T @ clipped))
     leading = int(np.count_nonzero(np.cumsum(variances) < _LEADING_VARIANCE * variances.sum())) + 1
-    return Frame(
-        center,
-        np.pad(directions, ((0, 0), (0, -channels % DOUBLES))),
-        scale,
-        leading if 2.5 * leading <= channels else 0,
-    )
+    rotation = np.pad(directions, ((0, 0), (0, -channels % DOUBLES)))
+    return Transform(center, rotation, scale, leading if 2.5 * leading <= channels else 0)
 
 
-def _group(lengths: Array, channels: int, leading: int, directions: int) -> tuple[Array, Array]:
+def _make_groups(
+    lengths: Array, channels: int, leading: int, directions: int
+) -> tuple[Array, Array]:
     """Return the GROUP records, and each position's row, with -1 in spare lanes."""
     by_length = np.argsort(lengths, kind="stable")
     ascending = lengths[by_length]
@@ -226,12 +205,10 @@ def _group(lengths: Array, channels: int, leading: int, directions: int) -> tupl
         piece, whole = -(-longest // pieces), blocks_for(longest * leading) * WIDTH
         stride = whole + blocks_for(longest * channels) * WIDTH
         pieces = -(-longest // piece)
-        records.append(
-            (ascending[first], longest, block, blocks, stride, whole, values, means, piece, pieces)
-        )
-        orders.append(
-            np.pad(by_length[first:stop], (0, (first - stop) % WIDTH), constant_values=-1)
-        )
+        layout = stride, whole, values, means, piece, pieces
+        records.append((ascending[first], longest, block, blocks, *layout))
+        spare = (first - stop) % WIDTH
+        orders.append(np.pad(by_length[first:stop], (0, spare), constant_values=-1))
         values += (stop - first) * stride
         means += blocks * directions * pieces * WIDTH
         first, block = stop, block + blocks
@@ -241,12 +218,12 @@ def _group(lengths: Array, channels: int, leading: int, directions: int) -> tupl
 def write_cache(
     series: Packed, preparation: Preparation, threads: int, append: Callable[[str, Array], None]
 ) -> None:
-    """Hand the view's arrays to `append` in pieces, so that it need not fit in memory."""
-    frame = _frame(series, preparation)
-    channels = len(frame.center)
+    """Hand the cache's arrays to `append` in pieces, so that it need not fit in memory."""
+    transform = _fit_transform(series, preparation)
+    channels = len(transform.center)
     directions = min(channels, _MOST_DIRECTIONS)
     lengths = np.full(series.items, preparation.length) if preparation.length else series.lengths()
-    groups, order = _group(lengths, channels, frame.leading, directions)
+    groups, order = _make_groups(lengths, channels, transform.leading, directions)
 
     def fill(task: tuple[Any, Array]) -> dict[str, Array]:
         group, rows = task
@@ -254,17 +231,7 @@ def write_cache(
         values = np.empty((len(rows), group["stride"]), np.float32)
         codes = np.zeros((blocks, directions, 3, group["pieces"], WIDTH), np.int8)
         units = np.zeros((blocks, directions, 2, WIDTH), np.float32)
-        fill_cache(
-            series,
-            rows,
-            preparation,
-            frame,
-            int(group["piece"]),
-            int(group["whole"]),
-            values,
-            codes,
-            units,
-        )
+        fill_cache(series, rows, preparation, transform, group, (values, codes, units))
         means, ranges = codes[:, :, MEAN].ravel(), codes[:, :, LOW:].ravel()
         return {"values": values.ravel(), "means": means, "ranges": ranges, "units": units}
 
@@ -277,21 +244,17 @@ def write_cache(
         for name, array in arrays.items():
             append(name, array)
     append("values", np.zeros(WIDTH, np.float32))  # `warp` reads whole vectors
-    append("center", frame.center)
-    append("turn", frame.turn)
-    append("scale", np.array([frame.scale]))
-    append("leading", np.array([frame.leading]))
+    append("center", transform.center)
+    append("turn", transform.rotation)
+    append("scale", np.array([transform.scale]))
+    append("leading", np.array([transform.leading]))
     append("groups", groups.view(np.int64))
     append("order", order.astype(np.int32))
     append("lengths", lengths[order].astype(np.int32))
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> DtwCache:
-    frame = Frame(
-        frozen(arrays["center"]),
-        frozen(arrays["turn"]),
-        arrays["scale"].item(),
-        arrays["leading"].item(),
-    )
-    rest = (frozen(arrays[name]) for name in DtwCache._fields[2:])
-    return DtwCache(frame, frozen(arrays["groups"].view(GROUP)), *rest)
+    center, rotation = frozen(arrays["center"]), frozen(arrays["turn"])
+    transform = Transform(center, rotation, arrays["scale"].item(), arrays["leading"].item())
+    others = (frozen(arrays[name]) for name in DtwCache._fields[2:])
+    return DtwCache(transform, frozen(arrays["groups"].view(GROUP)), *others)

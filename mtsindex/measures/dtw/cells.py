@@ -1,4 +1,4 @@
-"""Warping windows as one interval of columns a row, and the envelopes that follow from them."""
+"""A band as one interval of columns in each row, and its envelopes, for every DTW kernel."""
 
 from typing import NamedTuple
 
@@ -23,29 +23,37 @@ class BandCells(NamedTuple):
     last: Array
 
 
+def radius_for(band: BandCells, longer: int) -> int:
+    return band.radius - (-longer * band.numerator // band.denominator)
+
+
+def count_cells(band: BandCells, one: int, other: int) -> int:
+    """About how many cells the band has for series of these lengths; never too few."""
+    longer, shorter = max(one, other), min(one, other)
+    return shorter * min(longer, 2 * radius_for(band, longer) + 1 + longer - shorter)
+
+
 @inlined
-def diagonals(band_cells: BandCells, rows: int, columns: int) -> tuple[int, int]:
+def diagonals(band: BandCells, rows: int, columns: int) -> tuple[int, int]:
     """How far a path may stray below and above the diagonal; unequal lengths widen one side."""
-    radius = band_cells.radius - (
-        -max(rows, columns) * band_cells.numerator // band_cells.denominator
-    )
+    radius = band.radius - (-max(rows, columns) * band.numerator // band.denominator)
     return radius + max(0, rows - columns), radius + max(0, columns - rows)
 
 
 @helper
 def fill_intervals(
-    band_cells: BandCells, fewest_rows: int, rows: int, columns: int, first: Array, last: Array
+    band: BandCells, fewest_rows: int, rows: int, columns: int, first: Array, last: Array
 ) -> int:
-    """Write intervals that cover the windows of all series of `fewest_rows` to `rows` steps.
+    """Write intervals that cover the bands of all series of `fewest_rows` to `rows` steps.
 
-    Both ends never fall from one row to the next. Returns the most cells in a row.
+    Neither end falls from one row to the next. Returns the most cells in a row.
     """
-    below, above = diagonals(band_cells, rows, columns)
-    above = max(above, diagonals(band_cells, fewest_rows, columns)[1])
+    below, above = diagonals(band, rows, columns)
+    above = max(above, diagonals(band, fewest_rows, columns)[1])
     widest = 0
     for row in range(rows):
-        if len(band_cells.first):
-            first[row], last[row] = band_cells.first[row], band_cells.last[row]
+        if len(band.first):
+            first[row], last[row] = band.first[row], band.last[row]
         else:
             first[row], last[row] = max(row - below, 0), min(row + above, columns - 1)
         widest = max(widest, last[row] - first[row] + 1)
@@ -53,7 +61,7 @@ def fill_intervals(
 
 
 @inlined
-def _span(spans: Array, one: int, other: int, at: int, channels: int) -> None:
+def _join_spans(spans: Array, one: int, other: int, at: int, channels: int) -> None:
     """Join two rows of (lows, negated highs) into one."""
     for channel in range(0, 2 * channels, DOUBLES):
         left, right = load(spans, one + channel, DOUBLES), load(spans, other + channel, DOUBLES)
@@ -65,7 +73,7 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
     """Write the least and greatest of `series` in each row's interval, as flat (row, channel).
 
     An interval is a suffix that ends before a pivot, plus a prefix that starts at it. The pivot
-    moves only when the suffixes run out, so the work is linear for any window.
+    moves only when the suffixes run out, so the work is linear for any band.
     """
     steps, channels = series.shape
     stride = -(-2 * channels // DOUBLES) * DOUBLES
@@ -79,13 +87,13 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
     for row in range(len(first)):
         if first[row] >= pivot:
             pivot = reached = last[row] + 1
-            _span(spans, last[row] * stride, last[row] * stride, prefix, channels)
+            _join_spans(spans, last[row] * stride, last[row] * stride, prefix, channels)
             for step in range(last[row] - 1, first[row] - 1, -1):
-                _span(spans, step * stride, (step + 1) * stride, step * stride, channels)
+                _join_spans(spans, step * stride, (step + 1) * stride, step * stride, channels)
         while reached <= last[row]:
-            _span(spans, reached * stride, prefix, prefix, channels)
+            _join_spans(spans, reached * stride, prefix, prefix, channels)
             reached += 1
-        _span(spans, first[row] * stride, prefix, joined, channels)
+        _join_spans(spans, first[row] * stride, prefix, joined, channels)
         lows, highs = lower[row * channels :], upper[row * channels :]
         for channel in range(channels):
             lows[channel] = peek(spans, joined + channel)
@@ -93,10 +101,10 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
 
 
 @kernel
-def intervals(band_cells: BandCells, rows: int, columns: int) -> tuple[Array, Array]:
+def intervals(band: BandCells, rows: int, columns: int) -> tuple[Array, Array]:
     """Each row's first and last allowed column."""
     first, last = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    fill_intervals(band_cells, rows, rows, columns, first, last)
+    fill_intervals(band, rows, rows, columns, first, last)
     return first, last
 
 

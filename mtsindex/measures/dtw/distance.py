@@ -1,7 +1,4 @@
-"""DTW in float64: the source of every DTW distance that is returned.
-
-Euclidean distance in float64: the source of every one that is returned.
-"""
+"""DTW and Euclidean distance in float64. Every distance that is returned comes from here."""
 
 import numpy as np
 
@@ -17,7 +14,7 @@ from mtsindex.series.prepare import Preparation, Prepared, length_of, prepare_in
 
 
 @kernel
-def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band_cells: BandCells) -> Array:
+def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band: BandCells) -> Array:
     """The distance of each pair (i[n], j[n]).
 
     Consecutive pairs with one left series and right series of similar lengths share a batch.
@@ -26,24 +23,22 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band_cells: B
     most_rows = widest = 0
     for pair in range(len(i)):
         rows, columns = length_of(right, j[pair]), length_of(left, i[pair])
-        below, above = diagonals(band_cells, rows, columns)
-        most_rows, widest = (
-            max(most_rows, rows),
-            max(widest, min(2 * max(below, above) + 1, columns)),
-        )
+        below, above = diagonals(band, rows, columns)
+        most_rows = max(most_rows, rows)
+        widest = max(widest, min(2 * max(below, above) + 1, columns))
     lanes, pair = new_lanes(right.values, channels, most_rows, widest), 0
     while pair < len(i):
         columns, start = length_of(left, i[pair]), left.offsets[i[pair]]
         query = left.values[start : start + columns * channels].reshape(columns, channels)
-        count, leader = 0, length_of(right, j[pair])
+        count, first_rows = 0, length_of(right, j[pair])
         while count < len(lanes.starts) and pair + count < len(i) and i[pair + count] == i[pair]:
             rows = length_of(right, j[pair + count])
-            if 2 * abs(rows - leader) > leader + 64:
+            if 2 * abs(rows - first_rows) > first_rows + 64:
                 break
             lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows
             count += 1
         no_envelope = distances  # any array will do, since nothing is abandoned
-        warp(right.values, lanes, count, query, band_cells, no_envelope, no_envelope, np.inf, 0)
+        warp(right.values, lanes, count, query, band, no_envelope, no_envelope, np.inf, 0)
         for lane in range(count):
             distances[pair + lane] = np.sqrt(lanes.squares[lane])
         pair += count
@@ -51,7 +46,7 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band_cells: B
 
 
 @inlined
-def _distance(left: Prepared, i: int, right: Array, start: int) -> float:
+def _euclidean(left: Prepared, i: int, right: Array, start: int) -> float:
     first, size = left.offsets[i], left.offsets[i + 1] - left.offsets[i]
     rest, squares = size % WIDTH, zeros(right, WIDTH)
     for at in range(0, size - rest, WIDTH):
@@ -67,34 +62,27 @@ def euclidean_pairs(left: Prepared, i: Array, right: Prepared, j: Array) -> Arra
     """The distance of each pair (i[n], j[n]), whose two series have one size."""
     distances = np.empty(len(i))
     for pair in range(len(i)):
-        distances[pair] = _distance(left, i[pair], right.values, right.offsets[j[pair]])
+        distances[pair] = _euclidean(left, i[pair], right.values, right.offsets[j[pair]])
     return distances
 
 
 @helper
 def _refine(
-    queries: Prepared,
-    items: Packed,
-    preparation: Preparation,
-    found: Array,
-    scratch: Array,
-    one: Array,
+    queries: Prepared, items: Packed, how: Preparation, found: Array, scratch: Array, one: Array
 ) -> None:
     for at in range(len(found)):
-        prepare_into(items, found[at].row, preparation, scratch, one)
-        found[at].distance = _distance(queries, found[at].query, one, 0)
+        prepare_into(items, found[at].row, how, scratch, one)
+        found[at].distance = _euclidean(queries, found[at].query, one, 0)
 
 
 @kernel
 def refine_euclidean(
     queries: Prepared, items: Packed, preparation: Preparation, found: Array
 ) -> None:
-    """Give each CANDIDATE entry its distance. One item at a time stays in the nearest cache."""
+    """Give each CANDIDATE entry its distance. One item at a time stays in the L1 cache."""
     longest = 0
     for entry in found:
         longest = max(longest, steps_of(items, entry.row))
-    scratch, one = (
-        np.empty(longest * queries.channels),
-        np.empty(preparation.length * queries.channels),
-    )
+    scratch = np.empty(longest * queries.channels)
+    one = np.empty(preparation.length * queries.channels)
     _refine(queries, items, preparation, found, scratch, one)

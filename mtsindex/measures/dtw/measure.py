@@ -1,4 +1,4 @@
-"""Dynamic time warping inside a band, and Euclidean distance, which is DTW with no warping."""
+"""The measures DTW and Euclidean, and their bound measure and scanner (see ../base.py)."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -7,19 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.index.vptree import block_masks
 from mtsindex.measures.base import BoundMeasure, Measure, Scanner, SearchState, Summary, cache_key
 from mtsindex.measures.dtw.all_pairs import each_near_pair
-from mtsindex.measures.dtw.band import (
-    Band,
-    BandOption,
-    cells_of,
-    check_cells,
-    checked_band,
-    count_cells,
-)
+from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, checked_band
 from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
+from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
 from mtsindex.measures.dtw.search import search_dtw
 from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
@@ -35,9 +29,12 @@ from mtsindex.series.prepare import Prepared
 class DTW(Measure):
     """The root of the least sum of ‖xᵢ − yⱼ‖² along one warping path that all channels share.
 
-    `band` is a share of the longer length such as "10%", a radius in samples, a `Band`, or None
-    for no limit. `length` first resamples both series: to a number of steps, or to the items'
-    "mean". Without it, the band widens by the difference of the two lengths.
+    `band` is a share of the longer length such as "10%", a radius in samples, a `Band`, or None for
+    no limit. `length` first resamples both series: to a number of steps, or to the items' "mean".
+    Without it, the band widens by the difference of the two lengths.
+
+    >>> mts.distance([0, 1, 1, 2], [0, 0, 1, 2], mts.DTW(band=1)) == 0
+    True
     """
 
     band: BandOption = "10%"
@@ -50,10 +47,9 @@ class DTW(Measure):
         self._set("band", checked_band(self.band))
         self._set("length", checked_length(self.length))
         if isinstance(self.band, Band) and self.length not in (None, len(self.band)):
-            raise InputError(
-                f"The band has {len(self.band)} steps, but length is {self.length!r}. "
-                "Leave length out: a Band sets its own."
-            )
+            name, steps = option("length"), f"The band has {len(self.band)} steps, but "
+            advice = "Leave " + name + " out: a Band sets its own."
+            raise InputError(steps + name + f" is {self.length!r}. " + advice)
 
     def bind(self, summary: Summary) -> "BoundDTW":
         length = len(self.band) if isinstance(self.band, Band) else self.length
@@ -76,7 +72,11 @@ class DTW(Measure):
 
 @dataclass(frozen=True, repr=False)
 class Euclidean(Measure):
-    """The root of Σ ‖xᵢ − yᵢ‖², after resampling to `length` steps: by default the items' mean."""
+    """The root of Σ ‖xᵢ − yᵢ‖², after resampling to `length` steps: by default the items' mean.
+
+    >>> mts.distance([0, 0], [3, 4], mts.Euclidean()) == 5
+    True
+    """
 
     length: int | str | None = None
 
@@ -91,6 +91,8 @@ class Euclidean(Measure):
 
 
 class BoundDTW(BoundMeasure[Prepared]):
+    """Serves both measures. `lockstep` means that the band is just the diagonal."""
+
     stages = ("piecewise", "lb_keogh")
     scans_exactly = False
 

@@ -1,4 +1,4 @@
-"""The cells of a cheapest warping path. Unlike warp.py, this keeps each cell's move."""
+"""The cells of a cheapest warping path, for `warping_path` and learn/feedback/averaging.py."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _BOTH, _ROW_ALONE, _COLUMN_ALONE = range(3)
 
 @helper
 def _fill_moves(a: Array, b: Array, first: Array, last: Array, totals: Array, moves: Array) -> None:
-    """`totals[j + 1]` is the cheapest way to column j, and turns from one row into the next."""
+    """`totals[j + 1]` is the cheapest way to column j. Each row overwrites the one before."""
     channels, cell = a.shape[1], 0
     for row in range(len(a)):
         diagonal, left = totals[first[row]], np.inf
@@ -32,13 +32,13 @@ def _fill_moves(a: Array, b: Array, first: Array, last: Array, totals: Array, mo
 
 
 @kernel
-def cheapest_path(a: Array, b: Array, band_cells: BandCells) -> Array:
+def cheapest_path(a: Array, b: Array, band: BandCells) -> Array:
     """The (n, 2) steps of two contiguous float64 (time, channel) arrays that DTW aligns.
 
-    It needs a byte for each cell of the window. Ties go to the diagonal.
+    It needs a byte for each cell of the band. Ties go to the diagonal.
     """
     first, last = np.empty(len(a), np.int64), np.empty(len(a), np.int64)
-    fill_intervals(band_cells, len(a), len(a), len(b), first, last)
+    fill_intervals(band, len(a), len(a), len(b), first, last)
     cells, totals = 0, np.empty(len(b) + 1)
     for row in range(len(a)):
         cells += last[row] - first[row] + 1

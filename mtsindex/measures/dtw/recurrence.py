@@ -1,4 +1,4 @@
-"""The DTW recurrence, for one query against many items at once, one item a vector lane.
+"""The DTW recurrence, with one item in each vector lane. batch.py and all_pairs.py run it.
 
 A cell needs its neighbour, so a row cannot be vectorised; separate items can. Rows are the items'
 steps and columns the query's. The same code runs in float32 to filter, and in float64 for the
@@ -29,43 +29,44 @@ from mtsindex.runtime.simd import (
 )
 
 LANES = 2 * WIDTH  # the items in a batch of float32
-TILE_VALUES = 96  # of each item, moved into lanes at a time; more would crowd the nearest cache
-CHECK_EVERY = 4  # rows between two looks at the threshold
+TILE_VALUES = 96  # of each item, moved into lanes at a time; more would crowd the L1 cache
+CHECK_EVERY = 4  # rows between two tests of the threshold
 _STEPS, _BELOW, _ABOVE = range(3)
 
 
 class Lanes(NamedTuple):
     """Working memory for one batch. Fill `starts` and `lengths`, and `bounds` to abandon early."""
 
-    starts: Array  # where each lane's item begins in the source
+    starts: Array  # where each lane's item begins in the array of values
     lengths: Array
     bounds: Array  # each lane's squared LB_Keogh
     squares: Array  # the results
     table: Array  # (_STEPS | _BELOW | _ABOVE, lane)
     tile: Array  # a few rows of the items, as (step, channel, lane)
     row: Array  # the current row as (cell, lane), after one cell that stands for the border
-    first: Array
-    last: Array
+    first: Array  # each row's first column in the band
+    last: Array  # and its last
 
 
 @allocating
 def aligned(size: int, like: Array) -> Array:
+    """An empty array that starts on a 64-byte boundary."""
     memory = np.empty(size + WIDTH, like.dtype)
     return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :][:size]
 
 
 @allocating
-def new_lanes(source: Array, channels: int, rows: int, widest: int) -> Lanes:
+def new_lanes(values: Array, channels: int, rows: int, widest: int) -> Lanes:
     """Memory for items of up to `rows` steps, and rows of up to `widest` cells."""
-    width = paired_width(source)
+    width = paired_width(values)
     return Lanes(
         np.zeros(width, np.int64),
         np.zeros(width, np.int64),
-        np.zeros(width, source.dtype),
-        np.zeros(width, source.dtype),
-        np.zeros((3, width), source.dtype),
-        aligned((max(TILE_VALUES, channels) + WIDTH) * width, source),
-        aligned((2 * widest + 2) * width, source),
+        np.zeros(width, values.dtype),
+        np.zeros(width, values.dtype),
+        np.zeros((3, width), values.dtype),
+        aligned((max(TILE_VALUES, channels) + WIDTH) * width, values),
+        aligned((2 * widest + 2) * width, values),
         np.empty(rows, np.int64),
         np.empty(rows, np.int64),
     )
@@ -168,7 +169,7 @@ def least_cell(row: Array, first: int, last: int, least: Any) -> Any:
 
 
 @inlined
-def begin(lanes: Lanes, count: int, band_cells: BandCells, columns: int) -> tuple[int, int]:
+def start_batch(lanes: Lanes, count: int, band: BandCells, columns: int) -> tuple[int, int]:
     """Set up for the items in the first `count` lanes; return the shortest and longest length."""
     table, width = lanes.table, paired_width(lanes.row)
     shortest = longest = lanes.lengths[0]
@@ -180,15 +181,15 @@ def begin(lanes: Lanes, count: int, band_cells: BandCells, columns: int) -> tupl
         table[_STEPS, lane], lanes.squares[lane] = steps, np.inf
     if shortest < longest:
         for lane in range(width):
-            below, above = diagonals(band_cells, lanes.lengths[lane], columns)
+            below, above = diagonals(band, lanes.lengths[lane], columns)
             table[_BELOW, lane], table[_ABOVE, lane] = below, above
-    fill_intervals(band_cells, shortest, longest, columns, lanes.first, lanes.last)
+    fill_intervals(band, shortest, longest, columns, lanes.first, lanes.last)
     store(lanes.row, 0, zeros(lanes.row, width))
     return shortest, longest
 
 
 @inlined
-def advance(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[int, int]) -> None:
+def next_row(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[int, int]) -> None:
     """Compute row `step`, and put in `squares` the result of each lane that ends there."""
     (shortest, longest), row, width = lengths, lanes.row, paired_width(lanes.row)
     start, end = (lanes.first[step - 1], lanes.last[step - 1]) if step else (0, -1)

@@ -1,1 +1,6 @@
-"""Lower bounds on DTW and Euclidean distance for the windows of a long series."""
+"""Lower bounds on DTW and Euclidean distance for the windows of a long series. In reading order:
+
+- filter.py: the window filter, which decides which bounds to run.
+- rolling.py and pattern.py: the windows' statistics, and the pattern as the bounds take it.
+- pieces.py, groups.py (DTW only), fft.py (Euclidean only), single.py: the bounds, cheapest first.
+"""

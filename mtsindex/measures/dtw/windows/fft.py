@@ -1,12 +1,12 @@
-"""Euclidean distances of all windows at once, from their dot products with the pattern.
+"""Euclidean distances of all windows at once for filter.py, from dot products with the pattern.
 
-‖x − q‖² = ‖x‖² + ‖q‖² − 2⟨x, q⟩ cancels, so each distance comes with its own error.
+‖x − q‖² = ‖x‖² + ‖q‖² − 2⟨x, q⟩ loses digits, so each distance gets its own error bound.
 """
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mtsindex.measures.dtw.windows.rolling import Target, fill_tile_from, new_tile
+from mtsindex.measures.dtw.windows.rolling import Target, fill_from, new_stats
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import kernel
@@ -18,28 +18,24 @@ _FFT_ERROR = 2.0**-42  # of one product, as a share of both norms: far above 2�
 
 @kernel
 def _bound(
-    excerpt: Prepared,
-    candidates: Candidates,
-    target: Target,
-    products: Array,
-    errors: Array,
-    energy: float,
+    values: Array, candidates: Candidates, target: Target, dots: Array, errors: Array, energy: float
 ) -> None:
     (steps, channels), starts = target.query.shape, candidates.starts
-    tile, squares, slack = new_tile(steps, channels), np.empty(steps), np.empty(steps)
+    stats, squares, slack = new_stats(steps, channels), np.empty(steps), np.empty(steps)
     rounding, stop = 2.0**-48 * (steps + channels), 0
     while stop < len(starts):
-        at, stop = stop, fill_tile_from(excerpt.values, starts, stop, target, tile)
+        at, stop = stop, fill_from(values, starts, stop, target, stats)
         first, count = starts[at], starts[stop - 1] - starts[at] + 1
         for window in range(count):
             squares[window], slack[window] = energy, rounding * (energy + 4 * channels)
         for channel in range(channels):
-            sums, shifts, gains = tile.squares[channel], tile.shifts[channel], tile.gains[channel]
-            later, dots, error = sums[steps:], products[channel, first:], errors[channel]
+            sums = stats.squares[channel]
+            shifts, gains = stats.shifts[channel], stats.gains[channel]
+            later, products, error = sums[steps:], dots[channel, first:], errors[channel]
             for window in range(count):
                 whole, gain = sums[window] + later[window], gains[window]
                 own = (whole - steps * shifts[window] * shifts[window]) * gain
-                squares[window] += (own - 2 * dots[window]) * gain
+                squares[window] += (own - 2 * products[window]) * gain
                 slack[window] += (rounding * whole * gain + 2 * error) * gain
         for each in range(at, stop):
             square, error = squares[starts[each] - first], slack[starts[each] - first]
@@ -76,4 +72,4 @@ class Correlator:
         spectra *= self._spectrum
         products = np.ascontiguousarray(np.fft.irfft(spectra)[..., :hop]).reshape(channels, -1)
         errors = self._errors * np.sqrt(np.einsum("ij,ij->i", padded, padded))
-        _bound(excerpt, candidates, target, products, errors, self._energy)
+        _bound(excerpt.values, candidates, target, products, errors, self._energy)

@@ -1,4 +1,4 @@
-"""The order in which windows meet the bounds on DTW and Euclidean distance.
+"""The window filter of DTW and Euclidean distance, which search/subsequences/matching.py calls.
 
 Piece means come first and single windows last. Between them come the FFT if nothing warps, and
 otherwise ever smaller groups of windows. Which of these run changes the time, never the answer.
@@ -7,7 +7,7 @@ otherwise ever smaller groups of windows. Which of these run changes the time, n
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mtsindex.measures.dtw.recurrence import LANES
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import SharedBand, bound_groups
 from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_band
-from mtsindex.measures.dtw.windows.pieces import sift_pieces
+from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
 from mtsindex.measures.windows import WindowFilter, candidates_at, unbounded
@@ -30,40 +30,38 @@ from mtsindex.series.prepare import Prepared
 if TYPE_CHECKING:
     from mtsindex.measures.dtw.measure import BoundDTW
 
-Result = TypeVar("Result")
-
-_FEWEST_GROUPS = 8  # in a pattern's length
-_SMALLEST_GROUP = 4
+_FEWEST_GROUPS = 8  # in a pattern's length, which sets the largest group
+_SMALLEST_GROUP = 4  # windows
 _SAMPLED_GROUP = 32  # among groups this large, a few true distances lower the ceilings cheaply
 _GROUP_CELL = 2.0  # the cost of a group's cell, in a window's
 _WORTH_TRYING = 0.8  # the most that a size may cost, as a share of the next best choice
-_CALL_OVERHEAD_SECONDS = 2e-5
+_CALL_OVERHEAD_SECONDS = 2e-5  # less work than this is not worth grouping
 _PIECE_SECONDS = 7e-10  # for one window
 _FFT_VALUES = 150  # of one window, that take as long to compare as the FFT takes for one step
-_LONGEST_REST = 16
+_MOST_SKIPS = 16  # excerpts for which a bound is skipped
 _EMPTY = unbounded(np.empty(0, np.uint8), 0.0)
 
 
 class _Backoff:
-    """Whether to try a bound. Each time that it fails to pay, it rests about twice as long."""
+    """Whether to try a bound. Each time it saves no time, it is skipped about twice as long."""
 
     def __init__(self) -> None:
-        self._rest = self._left = 0
+        self._skips = self._left = 0
 
-    def due(self) -> bool:
+    def should_try(self) -> bool:
         self._left -= 1
         return self._left < 0
 
-    def note(self, paid: bool) -> None:
-        self._left = 0 if paid else self._rest
-        self._rest = 0 if paid else min(2 * self._rest + 1, _LONGEST_REST)
+    def record(self, saved_time: bool) -> None:
+        self._left = 0 if saved_time else self._skips
+        self._skips = 0 if saved_time else min(2 * self._skips + 1, _MOST_SKIPS)
 
 
 def _part(candidates: Candidates, first: int, stop: int) -> Candidates:
     return Candidates._make([column[first:stop] for column in candidates])
 
 
-def _thinned(candidates: Candidates, reach: int) -> Candidates:
+def _pruned(candidates: Candidates, reach: int) -> Candidates:
     kept = prune_candidates(candidates, reach)
     return _part(candidates, 0, kept) if kept else _EMPTY
 
@@ -76,16 +74,12 @@ class DtwWindowFilter(WindowFilter):
         super().__init__(bound_measure, pattern)
         self._resamples = self.bound_measure.length not in (0, self.steps)
         self._bands: dict[int, SharedBand] = {}
-        self._backoffs: defaultdict[int, _Backoff] = defaultdict(
-            _Backoff
-        )  # by group size; 0 for pieces
+        self._backoffs: dict[int, _Backoff] = defaultdict(_Backoff)  # by group size; 0 for pieces
 
     @cached_property
     def seconds(self) -> float:
-        channels, pair = (
-            self.bound_measure.channels,
-            self.bound_measure.pair_seconds(self.steps, self.steps),
-        )
+        channels = self.bound_measure.channels
+        pair = self.bound_measure.pair_seconds(self.steps, self.steps)
         if self._resamples:
             return 4e-9 * max(self.steps, self.bound_measure.length) * channels + pair
         return 2e-10 * self.steps * channels + pair if self._warps else 2e-8 * channels
@@ -132,21 +126,21 @@ class DtwWindowFilter(WindowFilter):
             candidates, past_keogh = self._by_groups(excerpt, candidates, reach, threads)
         elif past_pieces * (self.steps + 64) > _FFT_VALUES * (len(kinds) + self.steps + 1024):
             self._correlator.bound(excerpt, candidates)
-            candidates = _thinned(candidates, reach)
+            candidates = _pruned(candidates, reach)
         if len(candidates.starts):
-            past_keogh += self._singly(excerpt, candidates, 1, threads)
-            candidates = _thinned(candidates, reach)
+            past_keogh += self._bound_singly(excerpt, candidates, 1, threads)
+            candidates = _pruned(candidates, reach)
         return candidates, [past_pieces, min(max(past_keogh, len(candidates.starts)), past_pieces)]
 
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs[0]
-        if not backoff.due():
+        if not backoff.should_try():
             return unbounded(kinds, limit)
-        starts, lows = sift_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
+        starts, lows = bound_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
         if self._warps and limit < math.inf:
             saved = min(self._costs(len(kinds))) - min(self._costs(len(starts)))
             spent = _PIECE_SECONDS * len(kinds) * len(pattern.piece_means.means)
-            backoff.note(saved * self.seconds > spent or not len(starts))
+            backoff.record(saved * self.seconds > spent or not len(starts))
         return candidates_at(starts, lows, kinds, limit)
 
     def _by_groups(
@@ -157,53 +151,48 @@ class DtwWindowFilter(WindowFilter):
         if len(candidates.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
             return candidates, sampled
         if len(candidates.starts) > 4 * LANES and candidates.ceilings[0] == math.inf:
-            sampled += self._singly(excerpt, candidates, max(self.steps // 16, 8), threads)
-            candidates = _thinned(candidates, reach)
+            sampled += self._bound_singly(excerpt, candidates, max(self.steps // 16, 8), threads)
+            candidates = _pruned(candidates, reach)
         costs = self._costs(len(candidates.starts))
         for level, (size, _) in enumerate(self._groups):
             cost, otherwise = costs[level], min(costs[level + 1 :])
-            if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].due():
+            if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].should_try():
                 continue
-            self._grouped(excerpt, candidates, size, threads)
-            candidates = _thinned(candidates, reach)
+            self._bound_groups(excerpt, candidates, size, threads)
+            candidates = _pruned(candidates, reach)
             if not len(candidates.starts):
-                self._backoffs[size].note(True)
+                self._backoffs[size].record(True)
                 break
             if size >= _SAMPLED_GROUP and len(candidates.starts) > 4 * LANES:
                 stride = min(size, len(candidates.starts) // LANES + 1)
-                sampled += self._singly(excerpt, candidates, stride, threads)
-                candidates = _thinned(candidates, reach)
+                sampled += self._bound_singly(excerpt, candidates, stride, threads)
+                candidates = _pruned(candidates, reach)
             costs = self._costs(len(candidates.starts))
-            self._backoffs[size].note(cost + min(costs[level + 1 :]) < otherwise)
+            self._backoffs[size].record(cost + min(costs[level + 1 :]) < otherwise)
         return candidates, sampled
 
-    def _grouped(self, excerpt: Prepared, candidates: Candidates, size: int, threads: int) -> None:
+    def _bound_groups(
+        self, excerpt: Prepared, candidates: Candidates, size: int, threads: int
+    ) -> None:
         if size not in self._bands:
             self._bands[size] = shared_band(self._pattern, size)
         target, band = self._pattern.target, self._bands[size]
-        self._in_parts(
-            lambda part: bound_groups(excerpt, part, target, band), candidates, size, threads
-        )
+        self._in_parts(lambda c: bound_groups(excerpt, c, target, band), candidates, size, threads)
 
-    def _singly(self, excerpt: Prepared, candidates: Candidates, stride: int, threads: int) -> int:
-        target, envelope, band = (
-            self._pattern.target,
-            self._pattern.envelope,
-            self.bound_measure.band_cells,
-        )
+    def _bound_singly(
+        self, excerpt: Prepared, candidates: Candidates, stride: int, threads: int
+    ) -> int:
+        """Bound every `stride`-th window on its own. Returns how many passed LB_Keogh."""
+        target, envelope = self._pattern.target, self._pattern.envelope
 
         def bound(part: Candidates) -> int:
-            return bound_windows(excerpt, part, stride, target, envelope, band)
+            return bound_windows(excerpt, part, stride, target, envelope)
 
         return sum(self._in_parts(bound, candidates, stride, threads))
 
     def _in_parts(
-        self,
-        bound: Callable[[Candidates], Result],
-        candidates: Candidates,
-        stride: int,
-        threads: int,
-    ) -> list[Result]:
+        self, bound: Callable[[Candidates], Any], candidates: Candidates, stride: int, threads: int
+    ) -> list[Any]:
         """Apply a bound that works on one window in `stride`, in calls of a bounded time."""
         count = len(candidates.starts)
         batches = min(CALL_SECONDS / self.seconds, count / stride / threads + LANES) // LANES

@@ -1,4 +1,4 @@
-"""One lower bound on DTW for a whole group of neighbouring windows, one group a vector lane.
+"""One lower bound on DTW for a group of neighbouring windows, one group a lane, for filter.py.
 
 The windows share nearly all their steps, and are normalised nearly alike. So each value becomes
 the interval that holds it in all of them, and a path may begin at any of their first steps, end at
@@ -11,15 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.recurrence import LANES, aligned, fill_row, least_cell
-from mtsindex.measures.dtw.windows.rolling import (
-    Target,
-    Tile,
-    fill_tile_from,
-    largest_square,
-    least_distance,
-    narrow_window,
-    new_tile,
-)
+from mtsindex.measures.dtw.windows import rolling
+from mtsindex.measures.dtw.windows.rolling import Moments, Target, write_window
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -38,8 +31,8 @@ from mtsindex.runtime.simd import (
 )
 from mtsindex.series.prepare import Prepared
 
-_FEWEST = 3  # windows that cost more than a group
-_CHECK_EVERY = 16  # rows between two looks at the limits
+_FEWEST = 3  # windows in a group; fewer are cheaper one by one
+_CHECK_EVERY = 16  # rows between two tests of the limits
 _ROUNDING = 2.0**-20
 
 
@@ -52,13 +45,14 @@ class SharedBand(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """A batch. In lane i, a value z of `middles` stands for z ± (|z| · slope + play)."""
+    """A batch. In lane i, a value z of `middles` stands for z ± (|z| · slope + pad)."""
 
+    band: SharedBand
     middles: Array  # (lane, step and channel)
     origins: Array  # where each lane begins in `middles`
-    members: Array  # (lane, first | stop) in the contest
+    extents: Array  # (lane, first | stop) among the candidates
     slopes: Array  # (channel, lane)
-    plays: Array
+    pads: Array
     squares: Array  # each lane's limit, and then its bound
     moved: Array  # WIDTH steps of `middles`, as (step, channel, lane)
     ends: Array  # one step's intervals, as (channel, low | high, lane)
@@ -75,16 +69,16 @@ def _fill_ends(groups: Groups, step: int, count: int) -> None:
                 transpose(groups.middles, groups.origins, lane, step * channels + at, moved, at)
         for at in range(lane, channels * LANES, LANES):
             middle = load(moved, step % WIDTH * channels * LANES + at, WIDTH)
-            slope, play = load(groups.slopes, at, WIDTH), load(groups.plays, at, WIDTH)
-            half = multiply_add(absolute(middle), slope, play)
+            slope, pad = load(groups.slopes, at, WIDTH), load(groups.pads, at, WIDTH)
+            half = multiply_add(absolute(middle), slope, pad)
             store(ends, 2 * at - lane, middle - half)
             store(ends, 2 * at - lane + LANES, middle + half)
 
 
 @helper
-def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: SharedBand) -> None:
+def _warp_groups(groups: Groups, limits: Any, count: int, query: Array) -> None:
     """`limits` is a vector of at least `count` lanes."""
-    steps, row, width = len(query), groups.row, width_of(limits)
+    steps, row, width, band = len(query), groups.row, width_of(limits), groups.band
     best = infinity = splat(np.inf, limits)
     for cell in range(steps + 1):
         store(row, cell * LANES, infinity)
@@ -106,10 +100,10 @@ def _warp_groups(groups: Groups, limits: Any, count: int, query: Array, band: Sh
 
 
 @helper
-def _merge(tile: Tile, first: int, last: int, merged: int, groups: Groups, lane: int) -> None:
+def _merge(stats: Moments, first: int, last: int, merged: int, groups: Groups, lane: int) -> None:
     """Give window `merged` the middle of these windows' statistics, and note their spread."""
-    for channel in range(len(tile.anchors)):
-        shifts, gains = tile.shifts[channel], tile.gains[channel]
+    for channel in range(len(stats.anchors)):
+        shifts, gains = stats.shifts[channel], stats.gains[channel]
         low = high = shifts[first]
         least = most = unknown = gains[first]
         for window in range(first + 1, last + 1):
@@ -119,44 +113,40 @@ def _merge(tile: Tile, first: int, last: int, merged: int, groups: Groups, lane:
         shifts[merged] = (low + high) / 2
         gains[merged] = np.nan if np.isnan(unknown) else (least + most) / 2
         groups.slopes[channel, lane] = ((most - least) / (most + least) if most else 0) + _ROUNDING
-        groups.plays[channel, lane] = (high - low) / 2 * most * (1 + _ROUNDING)
+        groups.pads[channel, lane] = (high - low) / 2 * most * (1 + _ROUNDING)
 
 
 @helper
 def _bound(
-    values: Array,
-    candidates: Candidates,
-    target: Target,
-    band: SharedBand,
-    tile: Tile,
-    groups: Groups,
+    values: Array, candidates: Candidates, target: Target, stats: Moments, groups: Groups
 ) -> None:
     (steps, channels), starts = target.query.shape, candidates.starts
-    stop = origin = tiled = count = 0
+    stop = origin = covered = count = 0
     while stop < len(starts):
-        if stop == tiled:
-            origin, tiled = starts[stop], fill_tile_from(values, starts, stop, target, tile)
+        if stop == covered:
+            origin = starts[stop]
+            covered = rolling.fill_from(values, starts, stop, target, stats)
         at, ceiling = stop, 0.0
-        while stop < tiled and starts[stop] - starts[at] < band.size:
+        while stop < covered and starts[stop] - starts[at] < groups.band.size:
             stop, ceiling = stop + 1, max(ceiling, candidates.ceilings[stop])
         if stop - at >= _FEWEST:
             first, last = starts[at], starts[stop - 1]
-            _merge(tile, first - origin, last - origin, steps, groups, count)
+            _merge(stats, first - origin, last - origin, steps, groups, count)
             # What an earlier group left past these steps only adds paths.
             held, slot = (last - first + steps) * channels, groups.middles[count]
-            groups.members[count, 0], groups.members[count, 1] = at, stop
-            groups.squares[count] = largest_square(target, ceiling)
-            count += narrow_window(values, first * channels, held, tile, steps, slot)
+            groups.extents[count, 0], groups.extents[count, 1] = at, stop
+            groups.squares[count] = rolling.largest_square(target, ceiling)
+            count += write_window(values, first * channels, held, stats, steps, slot)
         if count == LANES or (count and stop == len(starts)):
             query, limits = target.query, groups.squares
             if count > WIDTH:
-                _warp_groups(groups, load(limits, 0, LANES), count, query, band)
+                _warp_groups(groups, load(limits, 0, LANES), count, query)
             else:
-                _warp_groups(groups, load(limits, 0, WIDTH), count, query, band)
+                _warp_groups(groups, load(limits, 0, WIDTH), count, query)
             for lane in range(count):
-                low = least_distance(target, groups.squares[lane])
-                for member in range(groups.members[lane, 0], groups.members[lane, 1]):
-                    candidates.lows[member] = max(candidates.lows[member], low)
+                low = rolling.least_distance(target, groups.squares[lane])
+                for each in range(groups.extents[lane, 0], groups.extents[lane, 1]):
+                    candidates.lows[each] = max(candidates.lows[each], low)
             count = 0
 
 
@@ -168,6 +158,7 @@ def bound_groups(
     steps, channels = target.query.shape
     middles = np.zeros((LANES, (len(band.firsts) + WIDTH) * channels), np.float32)
     groups = Groups(
+        band,
         middles,
         np.zeros(LANES, np.int64),
         np.zeros((LANES, 2), np.int64),
@@ -180,4 +171,4 @@ def bound_groups(
     )
     for lane in range(LANES):
         groups.origins[lane] = lane * middles.shape[1]
-    _bound(excerpt.values, candidates, target, band, new_tile(steps, channels), groups)
+    _bound(excerpt.values, candidates, target, rolling.new_stats(steps, channels), groups)

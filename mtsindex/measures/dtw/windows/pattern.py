@@ -1,4 +1,4 @@
-"""A pattern, in the forms that the bounds on DTW and Euclidean distance take."""
+"""Prepares a pattern once for filter.py, in the form that each of the bounds takes."""
 
 import math
 from typing import NamedTuple
@@ -42,9 +42,8 @@ def pattern_of(prepared: Array, normalize: int, band: BandCells) -> Pattern:
     padded[0, : values.size], padded[1, : values.size] = lower, upper
     widest = int((lasts - firsts).max()) + 1
     piece_means = _piece_means(values, lower, upper, firsts, lasts, widest)
-    return Pattern(
-        values, target, piece_means, Envelope(padded[0], padded[1], widest), firsts, lasts
-    )
+    sides = Envelope(padded[0], padded[1], widest, band)
+    return Pattern(values, target, piece_means, sides, firsts, lasts)
 
 
 def shared_band(pattern: Pattern, size: int) -> SharedBand:
@@ -74,25 +73,22 @@ def _piece_means(
     steps = len(values)
     # A wide band smooths the envelope, so that short pieces tell little more than long ones.
     size = max(steps // _PIECES, min(max(widest // 4, _SHORT_PIECE), steps // _FEWEST_PIECES), 1)
-    pieces, corridor, means, reach, gaps, narrowest = _pieces(
-        values, lower, upper, firsts, lasts, size
-    )
-    order = gaps.argsort()
+    *arrays, depths, narrowest = _pieces(values, lower, upper, firsts, lasts, size)
+    order = depths.argsort()  # a piece far from its channel's mean prunes the most
     run = 1 << narrowest.bit_length() - 1 if widest > 1 else 0
-    return PatternPieces(
-        pieces.take(order, 0), corridor.take(order, 0), means[order], reach.take(order, 0), run
-    )
+    pieces, envelope_means, means, reach = (each.take(order, 0) for each in arrays)
+    return PatternPieces(pieces, envelope_means, means, reach, run)
 
 
 @kernel
 def _pieces(
     values: Array, lower: Array, upper: Array, firsts: Array, lasts: Array, size: int
 ) -> tuple[Array, Array, Array, Array, Array, int]:
-    """An outline's arrays; how far each corridor holds its channel's mean; the shortest reach."""
+    """`PatternPieces` arrays; how deep each channel mean lies in the envelope; the least reach."""
     steps, channels = values.shape
     count, narrowest, at = -(-steps // size) * channels, steps, 0
     pieces, reach = np.zeros((count, 3), np.int64), np.zeros((count, 2), np.int64)
-    corridor, means, depths = np.zeros((count, 2)), np.empty(count), np.empty(count)
+    envelope_means, means, depths = np.zeros((count, 2)), np.empty(count), np.empty(count)
     for channel in range(channels):
         typical = 0.0
         for step in range(steps):
@@ -103,14 +99,11 @@ def _pieces(
                 low += lower[step * channels + channel]
                 high += upper[step * channels + channel]
                 whole += values[step, channel]
-            low, high, means[at] = (
-                low / (stop - first),
-                high / (stop - first),
-                whole / (stop - first),
-            )
+            low, high = low / (stop - first), high / (stop - first)
+            means[at] = whole / (stop - first)
             pieces[at, 0], pieces[at, 1], pieces[at, 2] = channel, first, stop
-            corridor[at, 0], corridor[at, 1] = (high + low) / 2, (high - low) / 2
+            envelope_means[at, 0], envelope_means[at, 1] = (high + low) / 2, (high - low) / 2
             reach[at, 0], reach[at, 1] = firsts[first], lasts[stop - 1]
             narrowest = min(narrowest, lasts[stop - 1] - firsts[first] + 1)
             depths[at], at = min(typical - low, high - typical), at + 1
-    return pieces, corridor, means, reach, depths, narrowest
+    return pieces, envelope_means, means, reach, depths, narrowest

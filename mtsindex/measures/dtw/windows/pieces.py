@@ -1,17 +1,11 @@
-"""Both bounds on piece means (see dtw_bounds.py), for consecutive windows at once."""
+"""Both bounds on piece means (see ../bounds.py), for 16 windows at once. filter.py calls it."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.windows.rolling import (
-    Target,
-    Tile,
-    fill_tile,
-    largest_square,
-    least_distance,
-    new_tile,
-)
+from mtsindex.measures.dtw.windows import rolling
+from mtsindex.measures.dtw.windows.rolling import Moments, Target
 from mtsindex.measures.windows import LAST_OF_RUN
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -30,14 +24,14 @@ from mtsindex.runtime.simd import (
 )
 from mtsindex.series.prepare import Prepared
 
-_CHECK_EVERY = 4  # pieces between two looks at the limit
+_CHECK_EVERY = 4  # pieces between two tests of the limit
 
 
 class PatternPieces(NamedTuple):
     """A target, reduced to pieces."""
 
-    pieces: Array  # (piece, channel | first step | stop), the most telling first
-    corridor: Array  # (piece, middle | half width) of the envelope's means
+    pieces: Array  # (piece, channel | first step | stop), those that prune most first
+    envelope: Array  # (piece, middle | half width) of the envelope's means
     means: Array  # (piece,) of the pattern itself
     reach: Array  # (piece, first | last) step of a window that the piece can meet
     run: int  # a power of two, no longer than any reach; 0 if nothing warps
@@ -45,25 +39,20 @@ class PatternPieces(NamedTuple):
 
 @inlined
 def _to_envelope(
-    piece_means: PatternPieces, tile: Tile, window: int, lanes: int, limit: float
+    reduced: PatternPieces, stats: Moments, window: int, lanes: int, limit: float
 ) -> Any:
     """From `window` on: the piece means against the envelope's, until `lanes` are past `limit`."""
-    squares = zeros(tile.sums, WIDTH)
-    for piece in range(len(piece_means.pieces)):
-        channel = peek(piece_means.pieces, 3 * piece)
-        first, stop = (
-            peek(piece_means.pieces, 3 * piece + 1),
-            peek(piece_means.pieces, 3 * piece + 2),
-        )
-        at, own = channel * tile.sums.shape[1] + window, channel * tile.gains.shape[1] + window
-        whole = load(tile.sums, at + stop, WIDTH) - load(tile.sums, at + first, WIDTH)
-        mean = whole * (1 / (stop - first)) - load(tile.shifts, own, WIDTH)
-        offset = multiply_add(
-            mean, load(tile.gains, own, WIDTH), -peek(piece_means.corridor, 2 * piece)
-        )
-        gap = maximum(
-            absolute(offset) - peek(piece_means.corridor, 2 * piece + 1), 0
-        )  # NaN costs 0
+    squares = zeros(stats.sums, WIDTH)
+    for piece in range(len(reduced.pieces)):
+        channel = peek(reduced.pieces, 3 * piece)
+        first = peek(reduced.pieces, 3 * piece + 1)
+        stop = peek(reduced.pieces, 3 * piece + 2)
+        at, own = channel * stats.sums.shape[1] + window, channel * stats.gains.shape[1] + window
+        whole = load(stats.sums, at + stop, WIDTH) - load(stats.sums, at + first, WIDTH)
+        mean = whole * (1 / (stop - first)) - load(stats.shifts, own, WIDTH)
+        gain = load(stats.gains, own, WIDTH)
+        offset = multiply_add(mean, gain, -peek(reduced.envelope, 2 * piece))
+        gap = maximum(absolute(offset) - peek(reduced.envelope, 2 * piece + 1), 0)  # NaN costs 0
         squares = multiply_add(gap * (stop - first), gap, squares)
         if piece % _CHECK_EVERY == _CHECK_EVERY - 1 and not lanes & bits(squares <= limit):
             break
@@ -72,12 +61,12 @@ def _to_envelope(
 
 @helper
 def _fill_ranges(
-    values: Array, first: int, steps: int, run: int, tile: Tile, ranges: Array
+    values: Array, first: int, steps: int, run: int, stats: Moments, ranges: Array
 ) -> None:
     """For each channel and step, the least and the greatest x - anchor in the run from there."""
-    channels = len(tile.anchors)
+    channels = len(stats.anchors)
     for channel in range(channels):
-        lows, highs, anchor = ranges[0, channel], ranges[1, channel], tile.anchors[channel]
+        lows, highs, anchor = ranges[0, channel], ranges[1, channel], stats.anchors[channel]
         for step in range(steps):
             value = peek(values, (first + step) * channels + channel) - anchor
             lows[np.uint64(step)] = highs[np.uint64(step)] = value
@@ -91,24 +80,24 @@ def _fill_ranges(
 
 @inlined
 def _to_ranges(
-    piece_means: PatternPieces, tile: Tile, ranges: Array, window: int, lanes: int, limit: float
+    reduced: PatternPieces, stats: Moments, ranges: Array, window: int, lanes: int, limit: float
 ) -> Any:
     """The means of the pattern's pieces against the ranges that they can meet."""
-    squares, lows, highs = zeros(tile.sums, WIDTH), ranges[0], ranges[1]
-    for piece in range(len(piece_means.pieces)):
-        channel = peek(piece_means.pieces, 3 * piece)
-        size = peek(piece_means.pieces, 3 * piece + 2) - peek(piece_means.pieces, 3 * piece + 1)
-        at, own = channel * lows.shape[1] + window, channel * tile.gains.shape[1] + window
-        last = at + peek(piece_means.reach, 2 * piece + 1) - piece_means.run + 1
+    squares, lows, highs = zeros(stats.sums, WIDTH), ranges[0], ranges[1]
+    for piece in range(len(reduced.pieces)):
+        channel = peek(reduced.pieces, 3 * piece)
+        size = peek(reduced.pieces, 3 * piece + 2) - peek(reduced.pieces, 3 * piece + 1)
+        at, own = channel * lows.shape[1] + window, channel * stats.gains.shape[1] + window
+        last = at + peek(reduced.reach, 2 * piece + 1) - reduced.run + 1
         low, high = load(lows, last, WIDTH), load(highs, last, WIDTH)
-        at += peek(piece_means.reach, 2 * piece)
+        at += peek(reduced.reach, 2 * piece)
         while at < last:
             low = minimum(low, load(lows, at, WIDTH))
             high = maximum(high, load(highs, at, WIDTH))
-            at += piece_means.run
-        shift, gain = load(tile.shifts, own, WIDTH), load(tile.gains, own, WIDTH)
-        under = multiply_add(low - shift, gain, -peek(piece_means.means, piece))
-        over = multiply_add(shift - high, gain, peek(piece_means.means, piece))
+            at += reduced.run
+        shift, gain = load(stats.shifts, own, WIDTH), load(stats.gains, own, WIDTH)
+        under = multiply_add(low - shift, gain, -peek(reduced.means, piece))
+        over = multiply_add(shift - high, gain, peek(reduced.means, piece))
         gap = maximum(maximum(under, over), 0)
         squares = multiply_add(gap * size, gap, squares)
         if piece % _CHECK_EVERY == _CHECK_EVERY - 1 and not lanes & bits(squares <= limit):
@@ -117,17 +106,10 @@ def _to_ranges(
 
 
 @helper
-def _sift(
-    values: Array,
-    kinds: Array,
-    target: Target,
-    piece_means: PatternPieces,
-    limit: float,
-    tile: Tile,
-    ranges: Array,
-    starts: Array,
-    lows: Array,
+def _bound(
+    values: Array, kinds: Array, target: Target, reduced: PatternPieces, limit: float, work: Any
 ) -> int:
+    stats, ranges, starts, lows = work
     steps, first, kept = len(target.query), 0, 0
     while first < len(kinds):
         if kinds[first] < LAST_OF_RUN:
@@ -136,38 +118,38 @@ def _sift(
         count = min(steps, len(kinds) - first)
         while kinds[first + count - 1] < LAST_OF_RUN:
             count -= 1
-        fill_tile(values, first, count, target, tile)
+        rolling.fill_stats(values, first, count, target, stats)
         has_ranges = False
-        for group in range(0, count, WIDTH):
-            alive = (1 << min(WIDTH, count - group)) - 1
-            squares = _to_envelope(piece_means, tile, group, alive, limit)
+        for block in range(0, count, WIDTH):
+            alive = (1 << min(WIDTH, count - block)) - 1
+            squares = _to_envelope(reduced, stats, block, alive, limit)
             alive &= bits(squares <= limit)
-            if alive and piece_means.run:
+            if alive and reduced.run:
                 if not has_ranges:
-                    _fill_ranges(values, first, count + steps - 1, piece_means.run, tile, ranges)
-                other = _to_ranges(piece_means, tile, ranges, group, alive, limit)
+                    _fill_ranges(values, first, count + steps - 1, reduced.run, stats, ranges)
+                other = _to_ranges(reduced, stats, ranges, block, alive, limit)
                 squares, has_ranges = maximum(other, squares), True
                 alive &= bits(squares <= limit)
-            spare = kept  # the lanes are parked here, and those alive move up
+            spare = kept  # all lanes are stored here, then those alive move to the front
             store(lows, spare, squares)
             while alive:
                 lane, alive = lowest_bit(alive), alive & (alive - 1)
-                starts[kept], lows[kept] = first + group + lane, lows[spare + lane]
-                kept += kinds[first + group + lane] >= LAST_OF_RUN
+                starts[kept], lows[kept] = first + block + lane, lows[spare + lane]
+                kept += kinds[first + block + lane] >= LAST_OF_RUN
         first += count
     for at in range(kept):
-        lows[at] = least_distance(target, lows[at])
+        lows[at] = rolling.least_distance(target, lows[at])
     return kept
 
 
 @kernel
-def sift_pieces(
-    excerpt: Prepared, kinds: Array, target: Target, piece_means: PatternPieces, limit: float
+def bound_pieces(
+    excerpt: Prepared, kinds: Array, target: Target, reduced: PatternPieces, limit: float
 ) -> tuple[Array, Array]:
     """The windows that may be within `limit`, and a lower bound on the distance of each."""
     steps, channels = target.query.shape
-    tile, ranges = new_tile(steps, channels), np.zeros((2, channels, 2 * steps + WIDTH))
+    stats, ranges = rolling.new_stats(steps, channels), np.zeros((2, channels, 2 * steps + WIDTH))
     starts, lows = np.empty(len(kinds) + 1, np.int64), np.empty(len(kinds) + WIDTH)
-    square = largest_square(target, limit)
-    kept = _sift(excerpt.values, kinds, target, piece_means, square, tile, ranges, starts, lows)
+    square = rolling.largest_square(target, limit)
+    kept = _bound(excerpt.values, kinds, target, reduced, square, (stats, ranges, starts, lows))
     return starts[:kept], lows[:kept]

@@ -1,8 +1,8 @@
-"""Rolling statistics of windows, and the pattern in the form in which windows meet it.
+"""Rolling statistics of windows, and the float32 error model, for all the bounds of this folder.
 
 Windows of m steps are taken m at a time, so that one step, the pivot, lies in all of them. Sums
 run outward from the pivot, and under normalisation are relative to its value. A window's sums
-therefore hold its own values alone: no offset, jump or outlier elsewhere can cost it a digit.
+therefore hold its own values alone: an offset, jump or outlier elsewhere adds no rounding error.
 """
 
 from typing import NamedTuple
@@ -32,8 +32,8 @@ class Target(NamedTuple):
     stretch: float
 
 
-class Tile(NamedTuple):
-    """The windows around one pivot. A value x is prepared as (x - anchor - shift) · gain."""
+class Moments(NamedTuple):
+    """The statistics around one pivot. A value x is prepared as (x - anchor - shift) · gain."""
 
     sums: Array  # (channel, step): signed sums of x - anchor, from the pivot to before that step
     squares: Array  # the unsigned sums of their squares
@@ -45,13 +45,14 @@ class Tile(NamedTuple):
 
 @inlined
 def largest_square(target: Target, distance: float) -> float:
-    """The most that can be computed for a window within `distance`."""
+    """The largest square that can be computed for a window within `distance`."""
     root = (distance * target.unit + target.margin) * target.stretch
     return root * root if root < _LARGEST else np.inf
 
 
 @inlined
 def least_distance(target: Target, square: float) -> float:
+    """The least true distance of a window for which `square` was computed."""
     root = min(np.sqrt(np.float64(square)), 2 * _LARGEST)  # an overflow proves no more than this
     return (root / target.stretch - target.margin) / target.unit
 
@@ -63,13 +64,13 @@ def greatest_distance(target: Target, square: float) -> float:
 
 
 @helper
-def fill_tile(values: Array, first: int, count: int, target: Target, tile: Tile) -> None:
+def fill_stats(values: Array, first: int, count: int, target: Target, stats: Moments) -> None:
     (steps, channels), pivot = target.query.shape, count - 1
     for channel in range(channels):
         at = (first + pivot) * channels + channel
-        sums, squares = tile.sums[channel], tile.squares[channel]
+        sums, squares = stats.sums[channel], stats.squares[channel]
         anchor = target.origin[channel] if target.normalize == AS_GIVEN else peek(values, at)
-        tile.anchors[channel] = anchor
+        stats.anchors[channel] = anchor
         ahead = behind = ahead_squares = behind_squares = sums[pivot] = squares[pivot] = 0.0
         for step in range(steps):
             value, place = peek(values, at + step * channels) - anchor, np.uint64(pivot + step + 1)
@@ -82,7 +83,7 @@ def fill_tile(values: Array, first: int, count: int, target: Target, tile: Tile)
                 behind -= value
                 behind_squares += nonzero_square(value)
                 sums[place], squares[place] = behind, behind_squares
-        shifts, gains, unit = tile.shifts[channel], tile.gains[channel], target.unit
+        shifts, gains, unit = stats.shifts[channel], stats.gains[channel], target.unit
         share = 0.0 if target.normalize == AS_GIVEN else 1 / steps
         for window in range(count):
             shifts[window] = (peek(sums, window + steps) - peek(sums, window)) * share
@@ -97,22 +98,24 @@ def fill_tile(values: Array, first: int, count: int, target: Target, tile: Tile)
 
 
 @helper
-def fill_tile_from(values: Array, starts: Array, at: int, target: Target, tile: Tile) -> int:
-    """Fill the tile that begins with `starts[at]`, and return where its starts end."""
+def fill_from(values: Array, starts: Array, at: int, target: Target, stats: Moments) -> int:
+    """Cover the windows from `starts[at]` on that share a pivot. Returns where they end."""
     stop = at + 1
     while stop < len(starts) and starts[stop] - starts[at] < len(target.query):
         stop += 1
-    fill_tile(values, starts[at], starts[stop - 1] - starts[at] + 1, target, tile)
+    fill_stats(values, starts[at], starts[stop - 1] - starts[at] + 1, target, stats)
     return stop
 
 
 @inlined
-def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, out: Array) -> bool:
+def write_window(
+    values: Array, at: int, size: int, stats: Moments, window: int, out: Array
+) -> bool:
     """Write one window, prepared, as float32. False if its statistics are not known."""
-    channels, cycle, period = len(tile.anchors), tile.cycle, tile.cycle.shape[1]
+    channels, cycle, period = len(stats.anchors), stats.cycle, stats.cycle.shape[1]
     for channel in range(channels):
-        anchor, shift = tile.anchors[channel], tile.shifts[channel, window]
-        gain = tile.gains[channel, window]
+        anchor, shift = stats.anchors[channel], stats.shifts[channel, window]
+        gain = stats.gains[channel, window]
         if np.isnan(gain):
             return False
         if channels == 1:
@@ -124,18 +127,18 @@ def narrow_window(values: Array, at: int, size: int, tile: Tile, window: int, ou
         while place < period:
             cycle[0, place], cycle[1, place], cycle[2, place] = anchor, shift, gain
             place += channels
-    phase, turn = 0, WIDTH % channels
+    phase, shift_by = 0, WIDTH % channels
     for place in range(0, size, WIDTH):
         value = load(values, at + place, WIDTH) - load(cycle, phase, WIDTH)
         value -= load(cycle, period + phase, WIDTH)
         store(out, place, convert(value * load(cycle, 2 * period + phase, WIDTH), np.float32))
-        phase += turn if phase + turn < channels else turn - channels
+        phase += shift_by if phase + shift_by < channels else shift_by - channels
     return True
 
 
 @allocating
-def new_tile(steps: int, channels: int) -> Tile:
-    return Tile(
+def new_stats(steps: int, channels: int) -> Moments:
+    return Moments(
         np.zeros((channels, 2 * steps + WIDTH)),
         np.zeros((channels, 2 * steps + WIDTH)),
         np.zeros((channels, steps + WIDTH)),

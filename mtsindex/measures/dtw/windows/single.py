@@ -1,4 +1,4 @@
-"""Bounds on the distances of single windows: LB_Keogh, then DTW in float32."""
+"""Bounds on the distances of single windows for filter.py: LB_Keogh, then DTW in float32."""
 
 from typing import Any, NamedTuple
 
@@ -8,16 +8,8 @@ from mtsindex.measures.dtw.batch import warp
 from mtsindex.measures.dtw.bounds import lb_keogh
 from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import LANES, Lanes, new_lanes
-from mtsindex.measures.dtw.windows.rolling import (
-    Target,
-    Tile,
-    fill_tile_from,
-    greatest_distance,
-    largest_square,
-    least_distance,
-    narrow_window,
-    new_tile,
-)
+from mtsindex.measures.dtw.windows import rolling
+from mtsindex.measures.dtw.windows.rolling import Moments, Target, write_window
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -26,102 +18,89 @@ from mtsindex.series.prepare import Prepared
 
 
 class Envelope(NamedTuple):
-    """A target's, as flat float32 that is padded with NaN to whole vectors."""
+    """A target's envelope, as flat float32 that is padded with NaN to whole vectors."""
 
     lower: Array
     upper: Array
     widest: int  # the most cells in a row of the band
+    band: BandCells
+
+
+class _Batch(NamedTuple):
+    values: Array  # each lane's prepared window
+    lanes: Lanes
+    queue: Array  # each lane's place among the candidates
+    stats: Moments
 
 
 @inlined
 def _limit(target: Target, ceiling: float) -> Any:
-    return np.float32(largest_square(target, ceiling))
+    return np.float32(rolling.largest_square(target, ceiling))
 
 
 @inlined
 def _record(candidates: Candidates, at: int, target: Target, square: float, limit: float) -> None:
     """Past `limit`, the square may be that of an abandoned window."""
     if square <= limit:
-        candidates.lows[at] = max(candidates.lows[at], least_distance(target, square))
-        candidates.highs[at] = greatest_distance(target, square)
+        candidates.lows[at] = max(candidates.lows[at], rolling.least_distance(target, square))
+        candidates.highs[at] = rolling.greatest_distance(target, square)
     else:
         candidates.lows[at] = np.inf
 
 
 @helper
 def _warp_batch(
-    batch: Array,
-    lanes: Lanes,
-    queue: Array,
-    target: Target,
-    envelope: Envelope,
-    band: BandCells,
-    candidates: Candidates,
+    batch: _Batch, count: int, target: Target, envelope: Envelope, candidates: Candidates
 ) -> None:
-    (lower, upper, _), ceiling = envelope, 0.0
-    for lane in range(len(queue)):
+    values, lanes, queue, _ = batch
+    lower, upper, band, ceiling = envelope.lower, envelope.upper, envelope.band, 0.0
+    for lane in range(count):
         lanes.starts[lane], lanes.lengths[lane] = lane * len(lower), len(target.query)
         ceiling = max(ceiling, candidates.ceilings[queue[lane]])
     limit = _limit(target, ceiling)
-    warp(batch, lanes, len(queue), target.query, band, lower, upper, limit, 0)
-    for lane in range(len(queue)):
+    warp(values, lanes, count, target.query, band, lower, upper, limit, 0)
+    for lane in range(count):
         _record(candidates, queue[lane], target, lanes.squares[lane], limit)
 
 
 @helper
 def _bound(
-    values: Array,
-    candidates: Candidates,
-    stride: int,
-    target: Target,
-    envelope: Envelope,
-    band: BandCells,
-    tile: Tile,
-    batch: Array,
-    lanes: Lanes,
-    queue: Array,
+    data: Array, windows: Candidates, every: int, target: Target, envelope: Envelope, batch: _Batch
 ) -> int:
-    (lower, upper, widest), starts = envelope, candidates.starts
+    (lower, upper, widest, _), starts, stats = envelope, windows.starts, batch.stats
     size, channels = target.query.size, target.query.shape[1]
-    first = tiled = queued = past_keogh = 0
-    for at in range(0, len(starts), stride):
-        if candidates.highs[at] < np.inf:
+    first = covered = queued = past_keogh = 0
+    for at in range(0, len(starts), every):
+        if windows.highs[at] < np.inf:
             continue
-        if at >= tiled:
-            first, tiled = starts[at], fill_tile_from(values, starts, at, target, tile)
-        slot = batch[queued * len(lower) :]
-        if not narrow_window(values, starts[at] * channels, size, tile, starts[at] - first, slot):
+        if at >= covered:
+            first, covered = starts[at], rolling.fill_from(data, starts, at, target, stats)
+        slot = batch.values[queued * len(lower) :]
+        if not write_window(data, starts[at] * channels, size, stats, starts[at] - first, slot):
             past_keogh += 1
             continue
-        limit = _limit(target, candidates.ceilings[at])
+        limit = _limit(target, windows.ceilings[at])
         bound = lb_keogh(slot, 0, size, lower, upper, limit)
         past_keogh += bound <= limit
         if bound > limit or widest == 1:  # with no warping, the bound is the distance
-            _record(candidates, at, target, bound, limit)
+            _record(windows, at, target, bound, limit)
             continue
-        queue[queued], lanes.bounds[queued] = at, bound
+        batch.queue[queued], batch.lanes.bounds[queued] = at, bound
         queued = (queued + 1) % LANES
         if not queued:
-            _warp_batch(batch, lanes, queue, target, envelope, band, candidates)
+            _warp_batch(batch, LANES, target, envelope, windows)
     if queued:
-        _warp_batch(batch, lanes, queue[:queued], target, envelope, band, candidates)
+        _warp_batch(batch, queued, target, envelope, windows)
     return past_keogh
 
 
 @kernel
 def bound_windows(
-    excerpt: Prepared,
-    candidates: Candidates,
-    stride: int,
-    target: Target,
-    envelope: Envelope,
-    band: BandCells,
+    excerpt: Prepared, candidates: Candidates, stride: int, target: Target, envelope: Envelope
 ) -> int:
     """Bound every `stride`-th window that has no upper bound. Returns how many passed LB_Keogh."""
     (steps, channels), widest = target.query.shape, envelope.widest
-    batch = np.empty(len(envelope.lower) * (LANES if widest > 1 else 1) + WIDTH, np.float32)
-    lanes, queue = new_lanes(batch, channels, steps, widest), np.empty(LANES, np.int64)
-    tile = new_tile(steps, channels)
-    return _bound(
-        excerpt.values, candidates, stride, target, envelope, band, tile, batch, lanes, queue
-    )
+    values = np.empty(len(envelope.lower) * (LANES if widest > 1 else 1) + WIDTH, np.float32)
+    lanes, queue = new_lanes(values, channels, steps, widest), np.empty(LANES, np.int64)
+    batch = _Batch(values, lanes, queue, rolling.new_stats(steps, channels))
+    return _bound(excerpt.values, candidates, stride, target, envelope, batch)
