@@ -1,8 +1,3 @@
-"""What is learned from data: how well a measure does, bands, feedback and cuts.
-
-- Scores: `evaluation`, `comparison` and `calibration` leave `labelled` items out, by the searches
-  of `holdout` or, for small classes, by a `sweep` over pairs.
-- Bands: `radius` is exact. `bands` and `retrieval` run `climbing` on a `training` set.
-- Ratings: `feedback` learns a band by `retrieval`, and its pages by `exploring` or `averaging`.
-- Cuts: `segmentation` finds the `changes` in a recording.
+"""What is learned from labels and ratings. Read evaluation/ (how well a measure does), then bands/
+(where DTW may warp), then feedback/ (searches that improve as their hits are rated).
 """

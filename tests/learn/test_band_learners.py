@@ -12,7 +12,7 @@ import mtsindex as mts
 from mtsindex.learn.bands.per_class import Accuracy
 from mtsindex.learn.bands.radius import errors_by_radius
 from mtsindex.learn.bands.retrieval import _Precision, band_from_ratings
-from mtsindex.learn.bands.training import Training
+from mtsindex.learn.bands.training import TrainingSet
 from mtsindex.measures.dtw.band import usable_radii
 from reproduce.one_stretch import one_stretch
 from tests.support import datasets, naive, naive_bands
@@ -40,7 +40,7 @@ def test_the_errors_at_every_radius_equal_brute_force(name):
             matrix[i, j] = matrix[j, i] = naive.dtw(series[i], series[j], radius)
     for groups in None, np.arange(60) // 10:
         expected = [naive_bands.errors(matrix, LABELS, groups) for matrix in matrices]
-        training = Training.of(series, LABELS, groups, None, resample=False)
+        training = TrainingSet.of(series, LABELS, groups, None, resample=False)
         assert errors_by_radius(training, np.arange(60), 6, 2).tolist() == expected
         assert mts.learn_radius(series, LABELS, groups=groups, max_radius=6) == np.argmin(expected)
 
@@ -50,7 +50,7 @@ def test_the_errors_at_every_radius_equal_brute_force(name):
 def test_reused_distances_change_no_score(groups):
     rng, series = np.random.default_rng(0), [each[:, :1] for each in generate("walks", 60)]
     objective = Accuracy(
-        Training.of(series, LABELS, groups, None, resample=True), np.arange(60), 8, 2
+        TrainingSet.of(series, LABELS, groups, None, resample=True), np.arange(60), 8, 2
     )
     held = np.full((3, STEPS), 4)
     for turn in range(16):
@@ -65,7 +65,7 @@ def test_reused_distances_change_no_score(groups):
         assert score.quality == (same < other).mean()
         assert_allclose(score.margin, ((other - same) / (other + same)).mean(), **ON_VALUES)
         if turn % 3:
-            objective.hold(held := radii)
+            objective.set_current(held := radii)
 
 
 @pytest.mark.exactness
@@ -73,7 +73,7 @@ def test_reused_distances_change_no_score(groups):
 @pytest.mark.parametrize("name", ["walks", "duplicated"])
 def test_mean_average_precision_equals_brute_force(name, groups):
     series, radii, queries = generate(name, 60), np.arange(STEPS) % 5, np.arange(3, 60, 2)
-    data = Training.of(series, LABELS, groups, None, resample=True).data
+    data = TrainingSet.of(series, LABELS, groups, None, resample=True).data
     matrix = np.array([*map(naive_bands.scan(series, radii), series)])
     expected = naive_bands.mean_average_precision(matrix, LABELS, queries, groups)
     score = _Precision(data, queries, np.arange(60), 1).score(radii[None])

@@ -12,7 +12,7 @@ from tests.support import naive, naive_evaluation
 from tests.support.measures import PeakScaled, one_sided, peak_scaled_scan, scan_of
 
 COUNT = 90
-SWEEP = "mtsindex.learn.evaluation.sweep"
+RANKS = "mtsindex.learn.evaluation.ranks"
 
 
 def study(seed=0, count=COUNT, lengths=(12, 13)):
@@ -57,16 +57,16 @@ def ranked(data, scan_of, group, where):
     return list(naive_evaluation.rankings(items, labels, groups, passes, scan_of))
 
 
-@pytest.fixture(params=["swept", "scanned", "searched"])
-def _either_way(request, monkeypatch):
-    monkeypatch.setattr(f"{SWEEP}.is_quicker", lambda *_: request.param != "searched")
+@pytest.fixture(params=["indexed", "scanned", "searched"])
+def _each_route(request, monkeypatch):
+    monkeypatch.setattr(f"{RANKS}._has_small_classes", lambda *_: request.param != "searched")
     if request.param == "scanned":  # in several tiles, of items that are prepared as needed
-        monkeypatch.setattr(f"{SWEEP}._Sweep._index_is_useless", lambda *_: True)
-        monkeypatch.setattr(f"{SWEEP}._TILE_VALUES", 100)
-        monkeypatch.setattr("mtsindex.learn.evaluation.distances._MOST_VALUES", 1000)
-    monkeypatch.setattr(f"{SWEEP}._ROUND_SECONDS", 1e-9)  # as in a large database
-    monkeypatch.setattr(f"{SWEEP}._MOST_ROUNDS", 3)
-    monkeypatch.setattr(f"{SWEEP}._MOST_UNSEARCHED", 0)
+        monkeypatch.setattr(f"{RANKS}._RankCounter._prefers_scan", lambda *_: True)
+        monkeypatch.setattr(f"{RANKS}._TILE_VALUES", 100)
+        monkeypatch.setattr("mtsindex.learn.evaluation.holdout._MOST_VALUES", 1000)
+    monkeypatch.setattr(f"{RANKS}._ROUND_SECONDS", 1e-9)  # as in a large database
+    monkeypatch.setattr(f"{RANKS}._MOST_ROUNDS", 3)
+    monkeypatch.setattr(f"{RANKS}._MOST_ITEMS_FOR_BOUNDS", 0)
 
 
 PROTOCOLS = [(None, None), ("subject", None), ("subject", {"day": {"$ne": 0}})]
@@ -81,7 +81,7 @@ MEASURES = [
 
 @pytest.mark.parametrize(("group", "where"), PROTOCOLS)
 @pytest.mark.parametrize(("name", "options"), MEASURES)
-@pytest.mark.usefixtures("_either_way")
+@pytest.mark.usefixtures("_each_route")
 def test_precision_equals_brute_force(name, options, group, where):
     data = study(lengths=(9, 15) if name == "DTW" else (12, 13))
     answers = ranked(data, lambda others: naive.SCANS[name](others, **options), group, where)
@@ -103,7 +103,7 @@ def test_precision_equals_brute_force(name, options, group, where):
 def test_a_measure_from_outside_is_scored_exactly(
     monkeypatch, classmates, measure, scan, group, where
 ):
-    monkeypatch.setattr(f"{SWEEP}._MOST_CLASSMATES", classmates)
+    monkeypatch.setattr(f"{RANKS}._MOST_CLASSMATES", classmates)
     data = study(lengths=(9, 15))
     precision, counts, error = naive_evaluation.precision_recall(ranked(data, scan, group, where))
     db = with_history(*data)
@@ -292,7 +292,7 @@ def test_targets_that_cannot_be_met_are_refused(targets, message):
 
 @pytest.mark.parametrize(("group", "where"), PROTOCOLS)
 @pytest.mark.parametrize("name", ["DTW", "Euclidean"])
-@pytest.mark.usefixtures("_either_way")
+@pytest.mark.usefixtures("_each_route")
 def test_many_small_classes_with_many_ties(name, group, where):
     rng, metadata = np.random.default_rng(0), study()[2]
     items = list(rng.integers(2, size=(COUNT, 4, 3)).astype(float))
@@ -307,26 +307,26 @@ def test_many_small_classes_with_many_ties(name, group, where):
     assert (result.counts.tolist(), result.error) == (counts, error)
 
 
-def test_a_sweep_finds_the_same_neighbours_as_searches(monkeypatch):
+def test_counting_finds_the_same_neighbours_as_searches(monkeypatch):
     rng, subjects = np.random.default_rng(0), np.arange(120) // 4
     items = rng.integers(6, size=(30, 6, 1))[subjects] + rng.integers(2, size=(120, 6, 1))
     db = stored(items, np.arange(120) % 15, [{"subject": each} for each in subjects])
-    swept = mts.compare(db, [mts.Euclidean()])
-    monkeypatch.setattr(f"{SWEEP}._MOST_CLASSMATES", 0)
-    assert swept.leaks == mts.compare(db, [mts.Euclidean()]).leaks != ()
+    counted = mts.compare(db, [mts.Euclidean()])
+    monkeypatch.setattr(f"{RANKS}._MOST_CLASSMATES", 0)
+    assert counted.leaks == mts.compare(db, [mts.Euclidean()]).leaks != ()
 
 
 @pytest.mark.parametrize("queries", ["all", 25])
-def test_a_sweep_scores_every_measure_as_searches_do(monkeypatch, queries):
+def test_counting_scores_every_measure_as_searches_do(monkeypatch, queries):
     items, labels, metadata = study(lengths=(2, 15))
     items[10:20] = items[30:40]
     db = with_history(items, labels, metadata)
-    monkeypatch.setattr(f"{SWEEP}._ROUND_SECONDS", 1e-5)
-    monkeypatch.setattr(f"{SWEEP}._LEAST_PROBED_PAIRS", 0)
-    swept = mts.compare(db, queries=queries)
-    monkeypatch.setattr(f"{SWEEP}._MOST_CLASSMATES", 0)
+    monkeypatch.setattr(f"{RANKS}._ROUND_SECONDS", 1e-5)
+    monkeypatch.setattr(f"{RANKS}._LEAST_PAIRS_TO_SAMPLE", 0)
+    counted = mts.compare(db, queries=queries)
+    monkeypatch.setattr(f"{RANKS}._MOST_CLASSMATES", 0)
     searched = mts.compare(db, queries=queries)
-    assert [row.scores.to_dict() for row in swept] == [row.scores.to_dict() for row in searched]
+    assert [row.scores.to_dict() for row in counted] == [row.scores.to_dict() for row in searched]
 
 
 @pytest.mark.exactness
@@ -343,3 +343,15 @@ def test_ranks_at_unequal_lengths_survive_float32(noise, outlier):
     result = mts.precision_recall(with_history(*data), mts.DTW())
     np.testing.assert_allclose(result.precision, precision, rtol=1e-12)
     assert (result.counts.tolist(), result.error) == (counts, error)
+
+
+def test_the_reason_for_a_skip_keeps_the_options_that_it_names():
+    def options(message):
+        return [part.name for part in message.parts if not isinstance(part, str)]
+
+    db = stored(*study())
+    result = mts.compare(db, {"one": mts.Eros(channels=[0]), "all": mts.DTW()})
+    assert options(result.skipped["one"]) == ["measure", "measure"]
+    with pytest.raises(mts.InputError) as refusal:
+        mts.compare(db, [mts.DTW()], max_seconds=0)
+    assert options(refusal.value.message) == ["max_seconds", "queries"]

@@ -1,4 +1,4 @@
-"""Nearest-neighbour classification in which each item is compared under its own class's band."""
+"""`ClassBands`: a 1-NN classifier that compares each item under its own class's band."""
 
 import dataclasses
 import json
@@ -20,7 +20,7 @@ from mtsindex.search.queries import in_either_layout
 from mtsindex.series.inputs import as_collection
 from mtsindex.series.inputs.layout import named_layout
 
-_BATCHES, _SMALLEST_BATCH = 8, 16
+_BATCHES, _SMALLEST_BATCH = 8, 16  # more batches give tighter limits, but cost more calls
 _PREPARATION = ("channels", "scale", "normalize")
 
 
@@ -38,6 +38,9 @@ class ClassBands:
 
     `measure` gives the channels, scale and normalisation. `training_error` is the leave-one-out
     error that `learn_bands` reached; having been minimised, it is optimistic.
+
+    >>> bands = {"walk": mts.Band.sakoe_chiba(32, 2), "run": mts.Band.sakoe_chiba(32, 5)}
+    >>> classifier = mts.ClassBands(bands, series, labels)
     """
 
     def __init__(
@@ -53,9 +56,8 @@ class ClassBands:
     ) -> None:
         self._bands, self._measure = _checked_bands(bands), checked_dtw(measure)
         self.training_error = training_error
-        given, self._layout = as_collection(
-            series, named_layout(channel_names, None), what="series"
-        )
+        layout = named_layout(channel_names, None)
+        given, self._layout = as_collection(series, layout, what="series")
         self._measure.by_position(self._layout)
         classes, names = numbered(labels, "labels", given.items)
         if missing := [name for name in names if name not in bands]:
@@ -72,6 +74,7 @@ class ClassBands:
 
     @property
     def bands(self) -> Mapping[Any, Band]:
+        """The band of each label."""
         return MappingProxyType(self._bands)
 
     def __repr__(self) -> str:
@@ -84,18 +87,26 @@ class ClassBands:
         return dataclasses.replace(self._measure, band=self._bands[label], length=None)
 
     def predict(self, series: Any) -> Array:
-        """The label of each series' nearest training series."""
+        """The label of each series' nearest training series.
+
+        >>> mts.learn_bands(series, labels, budget=5).predict(series[:2]).tolist()
+        ['walk', 'run']
+        """
         return self.neighbours(series).labels
 
     def neighbours(self, series: Any) -> Neighbours:
-        """The nearest training series of each of a collection; a tie goes to the earlier one."""
+        """The nearest training series of each of a collection; a tie goes to the earlier one.
+
+        >>> mts.learn_bands(series, labels, budget=5).neighbours(series[:2]).positions.tolist()
+        [0, 1]
+        """
         given, _ = in_either_layout(as_collection, series, self._layout, self._measure)
         queries = [given.series(row) for row in range(given.items)]
         distances, positions = np.full(len(queries), np.inf), np.zeros(len(queries), np.int64)
         refined = 0
-        for turn, (db, measure) in enumerate(self._searches):
+        for number, (db, measure) in enumerate(self._searches):
             # A batch has one limit, so it takes series whose best distances so far are alike.
-            size = max(len(queries) // _BATCHES if turn else len(queries), _SMALLEST_BATCH)
+            size = max(len(queries) // _BATCHES if number else len(queries), _SMALLEST_BATCH)
             for batch in parallel.in_batches(np.argsort(distances), size):
                 some, limit = [queries[at] for at in batch], distances[batch[-1]]
                 found = db.search_many(some, 1, measure=measure, max_distance=limit)
@@ -108,21 +119,20 @@ class ClassBands:
 
     def to_json(self) -> str:
         """The bands and the measure's options, without the series."""
-        return json.dumps(
-            {
-                "labels": list(self._bands),
-                "bands": [band.radii for band in self._bands.values()],
-                **{name: getattr(self._measure, name) for name in _PREPARATION},
-                "channel_names": self._layout.names,
-                "training_error": self.training_error,
-            }
-        )
+        saved = {"labels": list(self._bands), "bands": [b.radii for b in self._bands.values()]}
+        saved |= {name: getattr(self._measure, name) for name in _PREPARATION}
+        about = {"channel_names": self._layout.names, "training_error": self.training_error}
+        return json.dumps(saved | about)
 
     @classmethod
     def from_json(
         cls, text: str | bytes, series: Any, labels: Any, *, threads: int | None = None
     ) -> Self:
-        """Saved bands, with the labelled series to search: the training series, or others."""
+        """Saved bands, with the labelled series to search: the training series, or others.
+
+        >>> text = mts.learn_bands(series, labels, budget=5).to_json()
+        >>> classifier = mts.ClassBands.from_json(text, series, labels)
+        """
         fields = ("labels", "bands", *_PREPARATION, "channel_names", "training_error")
         saved = saved_fields(text, "set of class bands", *fields)
         names, radii, channels, scale, normalize, channel_names, error = saved
@@ -142,10 +152,12 @@ class ClassBands:
         )
 
     def save(self, path: FilePath) -> None:
+        """Write `to_json` to a file."""
         write_text(path, self.to_json())
 
     @classmethod
     def load(cls, path: FilePath, series: Any, labels: Any, *, threads: int | None = None) -> Self:
+        """`from_json` on a file that `save` wrote."""
         return cls.from_json(read_bytes(path), series, labels, threads=threads)
 
 

@@ -1,4 +1,4 @@
-"""One band for retrieval, scored by mean average precision."""
+"""`learn_band`: one band, scored by mean average precision. Feedback learns its band here too."""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mtsindex.learn.bands.climbing import Climber, Objective, Score, margins
-from mtsindex.learn.bands.nearest import Classified
-from mtsindex.learn.bands.training import Training
+from mtsindex.learn.bands.nearest import LabelledSeries
+from mtsindex.learn.bands.training import TrainingSet
 from mtsindex.measures.dtw.band import Band, cells_of_radii, radius_of
 from mtsindex.measures.dtw.distance import dtw_pairs
 from mtsindex.measures.dtw.measure import DTW
@@ -20,7 +20,7 @@ from mtsindex.series.inputs.options import checked_threads, true_or_false, whole
 
 ROUND_BUDGET = 350_000_000  # cells of one channel, which a round of feedback can afford
 _ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # fixed costs, as the cells that take as long
-_TASK_CELLS = 30_000_000
+_TASK_CELLS = 30_000_000  # of one kernel call
 
 
 def learn_band(
@@ -41,16 +41,18 @@ def learn_band(
 
     Each of up to `sample` series ranks the rest of them, outside its group, and the score is their
     mean average precision. The other options are those of `learn_bands`.
+
+    >>> measure = mts.DTW(band=mts.learn_band(series, labels, budget=20))
     """
     budget, threads = whole_number("budget", budget, 1), checked_threads(threads)
     guard = true_or_false("guard", guard)
-    training = Training.of(series, labels, groups, measure, resample=True)
+    training = TrainingSet.of(series, labels, groups, measure, resample=True)
     items = training.sampled_items(whole_number("sample", sample, 4), whole_number("seed", seed, 0))
     widest = training.widest(max_radius)
     objective = _Precision(training.data, training.queries(items), items, threads)
     with reporting(progress, "evaluations") as advance:
         climber = Climber(objective, (1, training.length), widest, budget, advance)
-        start = climber.best_of(_ladder(widest, 2**0.5))
+        start = climber.best_of(_geometric_radii(widest, 2**0.5))
         assert start
         return Band((climber.guarded if guard else climber.paper)(start).radii[0])
 
@@ -69,37 +71,36 @@ def band_from_ratings(
     cells, allows nothing better to be found.
     """
     labels = [1] * len(positives) + [0] * len(negatives)
-    training = Training.of([*positives, *negatives], labels, None, measure, resample=True)
+    training = TrainingSet.of([*positives, *negatives], labels, None, measure, resample=True)
     length, band = training.length, measure.band
     if not isinstance(band, Band):
         band = Band.sakoe_chiba(length, radius_of(band, length))
     if len(positives) < 2 or not len(negatives):
         return band
-    objective = _PrecisionByCells(
-        training.data, np.arange(len(positives)), np.arange(training.items), threads=1
-    )
+    queries, items = np.arange(len(positives)), np.arange(training.items)
+    objective = _Precision(training.data, queries, items, threads=1)
     widest = max(radius_of("20%", length), *band.radii)
-    climber = Climber(objective, (1, length), widest, budget)
+    climber = Climber(objective, (1, length), widest, budget, cost=objective.cells)
     if not climber.scored(np.array(band.radii)):
         return band
     # Later rounds build on the uniform bands that the first one tried.
-    uniform = _ladder(widest, 3) if len(set(band.radii)) == 1 else []
+    uniform = _geometric_radii(widest, 3) if len(set(band.radii)) == 1 else []
     best = climber.best_of([np.array(band.radii), *uniform])
     assert best
     found = climber.paper(best)
     return band if np.array_equal(found.radii[0], band.usable().radii) else Band(found.radii[0])
 
 
-def _ladder(widest: int, ratio: float) -> list[int]:
+def _geometric_radii(widest: int, ratio: float) -> list[int]:
     """Radii from 0 to `widest`, each about `ratio` times the last."""
-    rungs = math.ceil(math.log(widest + 1, ratio))
-    return sorted({0, *(round(widest / ratio**rung) for rung in range(rungs))})
+    count = math.ceil(math.log(widest + 1, ratio))
+    return sorted({0, *(round(widest / ratio**power) for power in range(count))})
 
 
 class _Precision(Objective):
-    """`queries` are among `items`, and both are in rising order."""
+    """Mean average precision. `queries` are among `items`, and both are in rising order."""
 
-    def __init__(self, data: Classified, queries: Array, items: Array, threads: int) -> None:
+    def __init__(self, data: LabelledSeries, queries: Array, items: Array, threads: int) -> None:
         self._series, self._threads = data.series, threads
         apart = data.groups[queries, None] != data.groups[items]
         same = data.classes[queries, None] == data.classes[items]
@@ -120,12 +121,12 @@ class _Precision(Objective):
         band_cells, pairs = cells_of_radii(radii[0]), len(self._left)
         size = -(-pairs // (self.cells(radii) // _TASK_CELLS + 1))
 
-        def some(at: int) -> Array:
+        def compute(at: int) -> Array:
             left, right = self._left[at : at + size], self._right[at : at + size]
             return dtw_pairs(self._series, left, self._series, right, band_cells)
 
         distances = np.zeros(self._computed.shape)
-        parts = parallel.run(some, range(0, pairs, size), self._threads)
+        parts = parallel.run(compute, range(0, pairs, size), self._threads)
         distances[self._computed] = np.concatenate(parts)
         distances[:, self._columns] += distances[:, self._columns].T
         return distances
@@ -138,8 +139,3 @@ class _Precision(Objective):
         precisions = (hits * hits.cumsum(axis=1) / np.maximum(ranks, 1)).sum(axis=1) / hits.sum(1)
         same, other = ((distances * side).sum(1) / side.sum(1) for side in (relevant, irrelevant))
         return Score(float(precisions.mean()), float(margins(same, other).mean()), precisions)
-
-
-class _PrecisionByCells(_Precision):
-    def cost(self, radii: Array) -> int:
-        return self.cells(radii)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from mtsindex.errors import InputError, InputTypeError
-from mtsindex.learn.bands.nearest import Classified
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.learn.bands.nearest import LabelledSeries
 from mtsindex.learn.evaluation.labelled import classmates_outside
 from mtsindex.measures.base import Corpus, Measure
 from mtsindex.measures.dtw.band import Band, cells_of, check_cells, checked_band, radius_of
@@ -17,16 +17,16 @@ from mtsindex.series.inputs import Layout, as_collection, per_item
 from mtsindex.series.inputs.options import whole_number
 from mtsindex.series.packed import Packed
 
-_BLOCK = 4  # a sample takes this many items of a class together
+_DRAWN_TOGETHER = 4  # items of one class, in a sample
 _TASK_CELLS = 10**9  # with nothing pruned; it keeps Ctrl-C prompt
-_TASK_FLOORS = 2**18
+_TASK_BOUNDS = 2**18  # the lower bounds that one task holds
 
 
-class Training(NamedTuple):
-    data: Classified
+class TrainingSet(NamedTuple):
+    data: LabelledSeries
     labels: list[Any]  # by class number
     measure: DTW  # with its length fixed, if it has one
-    given: Packed
+    given: Packed  # before preparation
     layout: Layout
     length: int  # the steps of the longest prepared series
 
@@ -36,13 +36,12 @@ class Training(NamedTuple):
         measure = checked_dtw(measure)
         given, layout = as_collection(series, what="series")
         classes, names = numbered(labels, "labels", given.items)
-        apart = np.arange(given.items)
-        if groups is not None:
-            apart = numbered(groups, "groups", given.items)[0]
+        rows = np.arange(given.items)
+        groups = rows if groups is None else numbered(groups, "groups", given.items)[0]
         length = len(measure.band) if isinstance(measure.band, Band) else measure.length
         measure = dataclasses.replace(measure, band=0, length=length or "mean" * resample or None)
         bound_measure = Corpus([LiveRows(SegmentData(given))], layout).bind(measure)
-        data = Classified(bound_measure.features(given, np.arange(given.items)), classes, apart)
+        data = LabelledSeries(bound_measure.features(given, rows), classes, groups)
         measure = dataclasses.replace(measure, length=bound_measure.preparation.length or None)
         longest = int(np.diff(data.series.offsets).max()) // data.series.channels
         return cls(data, names, measure, given, layout, longest)
@@ -54,7 +53,8 @@ class Training(NamedTuple):
     def widest(self, max_radius: Any) -> int:
         """`max_radius` in steps."""
         if isinstance(checked_band(max_radius, "max_radius"), Band):
-            raise InputTypeError('max_radius must be a share such as "20%", a radius or None.')
+            choices = 'a share such as "20%", a radius or None'
+            raise InputTypeError(option("max_radius") + f" must be {choices}.")
         band_cells = cells_of(max_radius)
         shortest = int(np.diff(self.data.series.offsets).min()) // self.data.series.channels
         for other in shortest, self.length:
@@ -71,7 +71,8 @@ class Training(NamedTuple):
             raise InputError(
                 "There is nothing to learn from: no series has both a series with its label and "
                 "one with another label outside its own group. Give at least two labels and two "
-                "series of one label; with groups=, put those two in different groups."
+                "series of one label; with " + option("groups=") + ", put those two in different "
+                "groups."
             )
         return queries
 
@@ -83,23 +84,24 @@ class Training(NamedTuple):
         size = whole_number("sample", size, 1)
         return np.sort(np.random.default_rng(seed).permutation(queries)[:size])
 
-    def queries_a_task(self, members: int, radius: int) -> int:
-        """How many queries to compare with `members` items in one kernel call."""
-        cells = members * self.length * (2 * radius + 1) * self.data.series.channels
-        return max(min(_TASK_CELLS // cells, _TASK_FLOORS // self.items), 1)
+    def queries_per_task(self, items: int, radius: int) -> int:
+        """How many queries to compare with this many `items` in one kernel call."""
+        cells = items * self.length * (2 * radius + 1) * self.data.series.channels
+        return max(min(_TASK_CELLS // cells, _TASK_BOUNDS // self.items), 1)
 
     def sampled_items(self, size: int, seed: int) -> Array:
-        """Up to `size` items, drawn in small blocks of one class so that they have classmates."""
+        """Up to `size` items, drawn in small runs of one class so that they have classmates."""
         rng = np.random.default_rng(seed)
         order = rng.permutation(self.items)
         order = order[np.argsort(self.data.classes[order], kind="stable")]
-        turns = rng.random(self.items)[np.arange(self.items) // _BLOCK]
-        return np.sort(order[np.argsort(turns, kind="stable")[:size]])
+        draws = rng.random(self.items)[np.arange(self.items) // _DRAWN_TOGETHER]
+        return np.sort(order[np.argsort(draws, kind="stable")[:size]])
 
 
 def checked_dtw(measure: Any) -> DTW:
     if measure is not None and not (isinstance(measure, Measure) and measure.has_band):
-        raise InputTypeError(f"Only DTW has a band, so measure must be a DTW(), not {measure!r}.")
+        advice = option("measure") + f" must be a DTW(), not {measure!r}."
+        raise InputTypeError("Only DTW has a band, so " + advice)
     return DTW() if measure is None else cast(DTW, measure)
 
 

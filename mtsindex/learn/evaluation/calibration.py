@@ -1,4 +1,4 @@
-"""A distance past which the answer is "none of these"."""
+"""`calibrate`: the distance past which a query should be answered with "none of these"."""
 
 import math
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
-from mtsindex.learn.evaluation.holdout import Queries, Trial
-from mtsindex.learn.evaluation.labelled import Labelled, sampled
+from mtsindex.learn.evaluation.holdout import Holdout, QueryBatch
+from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array, frozen
@@ -28,7 +28,11 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
-    """Use it as `db.search(query, measure=c.measure, max_distance=c.threshold)`."""
+    """A threshold and its error rates, from `calibrate`.
+
+    >>> c = mts.calibrate(db)
+    >>> hits = db.search(series[0], measure=c.measure, max_distance=c.threshold)
+    """
 
     measure: Measure  # with weights and length frozen, so that new items change no distance
     threshold: float
@@ -41,7 +45,7 @@ class Calibration:
     curve: Curve
 
     def to_pandas(self) -> Any:
-        """The curve."""
+        """The curve as a DataFrame."""
         names = ("threshold", "false_accept", "false_reject")
         return optional("pandas", "io").DataFrame(dict(zip(names, self.curve, strict=True)))
 
@@ -79,45 +83,52 @@ def calibrate(
     its whole class left out too. The threshold makes the two error rates as equal as they can be,
     or keeps one at or under the `false_accept` or `false_reject` that you give. The other options
     are those of `precision_recall`.
+
+    >>> mts.calibrate(db, false_accept=0.05).false_accept <= 0.05
+    True
     """
-    _check_targets(false_accept=false_accept, false_reject=false_reject)
-    items = Labelled(db, group, where)
-    positions = sampled(items.judged, queries, seed)
+    targets = {"false_accept": false_accept, "false_reject": false_reject}
+    given = {name: rate for name, rate in targets.items() if rate is not None}
+    if len(given) > 1:
+        accept, reject = map(option, given)
+        raise InputError("Give " + accept + " or " + reject + ", not both: each fixes the other.")
+    for name, rate in given.items():
+        if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 <= float(rate) < 1:
+            wanted = "a share from 0 to under 1, like 0.05"
+            raise InputError(option(name) + f" must be {wanted}, not {rate!r}.")
+    items = LabelledItems(db, group, where)
+    positions = sample_queries(items.eligible, queries, seed)
     fixed = items.corpus.bind(measure_or_default(measure, items.corpus.layout.channels)).measure
 
-    def ask(queries: Queries) -> list[Array]:
-        known, unknown, is_wrong = results = np.full((3, len(queries.positions)), math.nan)
-        matched = np.flatnonzero(queries.relevant).tolist()
-        for at, found in zip(
-            matched, queries.search(queries.pools.everything, 1, matched), strict=True
-        ):
-            known[at], is_wrong[at] = (
-                found.distances[0],
-                items.labels[found.positions[0]] != queries.label,
-            )
+    def ask(batch: QueryBatch) -> list[Array]:
+        """For each query: its nearest distance as known and as unknown, and if the hit is wrong."""
+        known, unknown, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
+        matched = np.flatnonzero(items.relevant[batch.positions]).tolist()
+        for at, found in zip(matched, batch.search(batch.all_items, 1, matched), strict=True):
+            known[at] = found.distances[0]
+            is_wrong[at] = items.labels[found.positions[0]] != batch.label
         unknown[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
-        if rest := np.flatnonzero(np.isnan(unknown)).tolist():
-            others = queries.search(queries.pools.other_labels, 1, rest)
-            unknown[rest] = [min(found.distances, default=math.nan) for found in others]
+        if remaining := np.flatnonzero(np.isnan(unknown)).tolist():
+            others = batch.search(batch.other_labels(), 1, remaining)
+            unknown[remaining] = [min(found.distances, default=math.nan) for found in others]
         return list(results.T)
 
-    known, unknown, is_wrong = np.array(Trial(items, fixed).run(ask, positions)).T
-    wrong, known, unknown = known[is_wrong > 0], _present(known), _present(unknown)
+    known, unknown, is_wrong = np.array(Holdout(items, fixed).run(ask, positions)).T
+    wrong = known[is_wrong > 0]
+    known, unknown = _sorted_without_nan(known), _sorted_without_nan(unknown)
     thresholds = np.unique(np.concatenate([[0.0], known, unknown]))
-    curve = Curve(
-        frozen(thresholds),
-        frozen(unknown.searchsorted(thresholds, "right") / len(unknown)),
-        frozen((len(known) - known.searchsorted(thresholds, "right")) / len(known)),
-    )
-    at = _chosen(curve, false_accept, false_reject)
+    accepts = unknown.searchsorted(thresholds, "right") / len(unknown)
+    rejects = (len(known) - known.searchsorted(thresholds, "right")) / len(known)
+    curve = Curve(frozen(thresholds), frozen(accepts), frozen(rejects))
+    at = _best_point(curve, false_accept, false_reject)
     low, high = thresholds[at], thresholds[min(at + 1, len(thresholds) - 1)]
     middle = low + (high - low) / 2  # the same rates, with a margin on both sides
     threshold = float(middle if middle < high else low)
     return Calibration(
         measure=fixed,
         threshold=threshold,
-        false_accept=float(curve.false_accept[at]),
-        false_reject=float(curve.false_reject[at]),
+        false_accept=float(accepts[at]),
+        false_reject=float(rejects[at]),
         mislabelled=int(np.count_nonzero(wrong <= threshold)) / len(known),
         known_queries=len(known),
         unknown_queries=len(unknown),
@@ -126,34 +137,26 @@ def calibrate(
     )
 
 
-def _check_targets(**targets: Any) -> None:
-    given = {name: rate for name, rate in targets.items() if rate is not None}
-    if len(given) > 1:
-        raise InputError("Give false_accept or false_reject, not both: each fixes the other.")
-    for name, rate in given.items():
-        if isinstance(rate, bool) or not isinstance(rate, Real) or not 0 <= float(rate) < 1:
-            raise InputError(f"{name} must be a share from 0 to under 1, like 0.05, not {rate!r}.")
-
-
-def _present(distances: Array) -> Array:
+def _sorted_without_nan(distances: Array) -> Array:
     present = np.sort(distances[~np.isnan(distances)])
     if not len(present):
         raise InputError(
             "A threshold needs queries that can find their own label, and ones that can find "
-            "another. Ask for more queries=, or add items."
+            "another. Ask for more " + option("queries=") + ", or add items."
         )
     return present
 
 
-def _chosen(curve: Curve, false_accept: float | None, false_reject: float | None) -> int:
+def _best_point(curve: Curve, false_accept: float | None, false_reject: float | None) -> int:
     _, accepts, rejects = curve
     if false_reject is not None:
         return int(np.lexsort((rejects, accepts, rejects > false_reject))[0])
     if false_accept is None:
         return int(np.lexsort((accepts + rejects, np.maximum(accepts, rejects)))[0])
     if accepts[0] > false_accept:
+        target = option("false_accept", false_accept)
         raise InputError(
-            f"No threshold gives false_accept={false_accept}: {accepts[0]:.1%} of the items are at "
+            "No threshold gives " + target + f": {accepts[0]:.1%} of the items are at "
             "distance 0 from one with another label. Remove those, or use another measure."
         )
     return int(np.lexsort((accepts, rejects, accepts > false_accept))[0])

@@ -1,8 +1,6 @@
-"""Which measure suits a labelled database.
+"""`compare`: scores many measures by precision.py, times them, and warns of leaking metadata."""
 
-Metadata that nearest neighbours share with their queries, as those of one subject do.
-"""
-
+import dataclasses
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.database import Database
+from mtsindex.database.channels import channel_scales
 from mtsindex.database.searching import Where
-from mtsindex.errors import InputError
+from mtsindex.errors import InputError, InputTypeError, Message, option
 from mtsindex.extras import optional
-from mtsindex.learn.evaluation.candidates import given_candidates, usual_candidates
-from mtsindex.learn.evaluation.holdout import Trial
-from mtsindex.learn.evaluation.labelled import MISSING, Labelled, sampled
-from mtsindex.learn.evaluation.precision import LEVELS, PrecisionRecall, evaluate
+from mtsindex.learn.evaluation.holdout import Holdout
+from mtsindex.learn.evaluation.labelled import MISSING, LabelledItems, sample_queries
+from mtsindex.learn.evaluation.precision import PrecisionRecall, evaluate
+from mtsindex.learn.evaluation.ranks import LEVELS
 from mtsindex.measures.base import Measure
+from mtsindex.measures.registry import BUILT_IN
 from mtsindex.runtime.arrays import Array
 from mtsindex.search import driver
 from mtsindex.search.hits import hits_of
@@ -27,12 +27,15 @@ from mtsindex.search.queries import nearest_request
 from mtsindex.series.inputs.options import checked_distance
 
 _TIMED_QUERIES = 25
-_WIDEST_NAME = 44
-_LINE = 88
-_ABOVE_CHANCE = 0.2
+_WIDEST_NAME, _LINE = 44, 88  # characters, in the printed table
+_ABOVE_CHANCE = 0.2  # how far a field's share must pass its chance to count as a leak
+
+_Named = tuple[str, Measure, str]  # a name, the measure, and its Python code after "mts."
 
 
 class Leak(NamedTuple):
+    """A metadata field, such as the subject, that nearest neighbours share with their queries."""
+
     field: str
     share: float  # of the queries, whose nearest neighbour has their value
     chance: float  # the same for a random item with that neighbour's label
@@ -49,9 +52,11 @@ class Row(NamedTuple):
 
     @property
     def measure(self) -> Measure:
+        """The measure that was scored."""
         return self.scores.measure
 
     def summary(self) -> dict[str, Any]:
+        """The printed columns, as plain values."""
         return {
             "measure": self.name,
             "precision": self.scores.mean_precision,
@@ -63,19 +68,24 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Rows by falling mean precision, then rising 1-NN error. Index it by place or by name."""
+    """Rows by falling mean precision, then rising 1-NN error. Index it by place or by name.
+
+    >>> mts.compare(db, {"warped": mts.DTW()})["warped"].measure
+    DTW()
+    """
 
     rows: tuple[Row, ...]
     skipped: dict[str, str]  # why, for each measure that was not scored
-    leaks: tuple[Leak, ...]  # metadata that most of the winner's nearest neighbours share
+    leaks: tuple[Leak, ...]  # metadata that most nearest neighbours share under the best measure
 
     @property
     def best(self) -> Measure:
-        """The winner, ready for `measure=`."""
+        """The first row's measure, ready for `measure=`."""
         return self.rows[0].measure
 
     @property
     def usage(self) -> str:
+        """The Python call that searches with the best measure."""
         return f"db.search(query, measure=mts.{self.rows[0].code})"
 
     def __len__(self) -> int:
@@ -156,66 +166,99 @@ def compare(
     `measures` is a list of your own, or a dict that names them. One is skipped, with the reason,
     if it does not apply, is past a limit, or would take over `max_seconds` by a rough estimate
     that assumes no pruning.
+
+    >>> best = mts.compare(db, [mts.Eros(), mts.DTW()]).best
     """
     budget = checked_distance("max_seconds", max_seconds)
-    given = None if measures is None else given_candidates(measures)
-    items = Labelled(db, group, where)
-    positions = sampled(np.flatnonzero(items.relevant), queries, seed)
-    timed = sampled(positions, _TIMED_QUERIES, seed)
-    scored, skipped = [], {}
-    for name, measure, code in given or usual_candidates(items):
+    given = None if measures is None else _given_measures(measures)
+    items = LabelledItems(db, group, where)
+    positions = sample_queries(np.flatnonzero(items.relevant), queries, seed)
+    timed = sample_queries(positions, _TIMED_QUERIES, seed)
+    scored, skipped = [], dict[str, str]()
+    for name, measure, code in given or _usual_measures(items):
         try:
-            trial = Trial(items, measure)
-            _check_cost(trial.unpruned_seconds * len(positions), budget)
-        except InputError as refusal:
-            skipped[name] = str(refusal)
+            holdout = Holdout(items, measure)
+            if (seconds := holdout.unpruned_seconds * len(positions)) > budget:
+                cost = f"It could take about {seconds:,.3g} s, and " + option("max_seconds")
+                advice = "Raise that, or ask for fewer " + option("queries=") + "."
+                raise InputError(cost + f" is {budget:,g}. " + advice)
+        except InputError as error:
+            skipped[name] = error.message
             continue
-        scores, nearest = evaluate(trial, positions)
-        scored.append((Row(name, code, scores, *_search_cost(trial, timed)), nearest))
+        scores, nearest = evaluate(holdout, positions)
+        scored.append((Row(name, code, scores, *_search_cost(holdout, timed)), nearest))
     if not scored:
-        reasons = "".join(f"\n{name}: {why}" for name, why in skipped.items())
-        raise InputError(f"No measure could be scored.{reasons}")
+        reasons = [f"\n{name}: " + why for name, why in skipped.items()]
+        raise InputError(Message("No measure could be scored.", *reasons))
     scored.sort(key=lambda each: (-each[0].scores.mean_precision, each[0].scores.error))
-    leaks = find_leaks(items, positions, scored[0][1])
+    leaks = _find_leaks(items, positions, scored[0][1])
     return Comparison(tuple(row for row, _ in scored), skipped, leaks)
 
 
-def _check_cost(seconds: float, budget: float) -> None:
-    if seconds > budget:
-        raise InputError(
-            f"It could take about {seconds:,.3g} s, and max_seconds is {budget:,g}. "
-            "Raise that, or ask for fewer queries=."
-        )
+def _usual_measures(items: LabelledItems) -> list[_Named]:
+    """Each measure's usual forms. Plain come before scaled and normalised ones, and win ties."""
+    lengths = [part.lengths() for part in items.eligible_rows if part.lengths().items]
+    differ = min(each.shortest for each in lengths) < max(each.longest for each in lengths)
+    channels, found = items.corpus.layout.channels, []
+    for kind in BUILT_IN:
+        forms = kind.usual_forms(channels, differ)
+        found += [(repr(each), each, repr(each)) for each in forms]
+        if channels > 1:  # with one, a scale changes no ranking
+            scales = channel_scales(items.snapshot, items.corpus.threads)
+            scaled = dataclasses.replace(forms[0], scale=scales)
+            start = repr(forms[0])[:-1] + ("" if forms[0] == kind() else ", ") + "scale="
+            found.append((start + "...)", scaled, start + "db.channel_scales())"))
+    return sorted(found, key=lambda each: (bool(each[1].normalize), bool(each[1].scale)))
 
 
-def _search_cost(trial: Trial, positions: Array) -> tuple[float, float]:
+def _given_measures(measures: Any) -> list[_Named]:
+    if isinstance(measures, Mapping):
+        named = [(str(name), measure) for name, measure in measures.items()]
+    else:
+        is_many = isinstance(measures, Iterable) and not isinstance(measures, str)
+        named = [(repr(measure), measure) for measure in (measures if is_many else [measures])]
+    if not named:
+        raise InputError("measures is empty. Leave it out to try the usual ones.")
+    for _, measure in named:
+        if not isinstance(measure, Measure):
+            raise InputTypeError(
+                f"measures must hold measures such as mts.Eros() or mts.DTW(), not {measure!r}."
+            )
+    unique: dict[str, Measure] = {}
+    for name, measure in named:
+        while unique.setdefault(name, measure) != measure:  # two functions may share a name
+            name += "'"
+    return [(name, measure, repr(measure)) for name, measure in unique.items()]
+
+
+def _search_cost(holdout: Holdout, positions: Array) -> tuple[float, float]:
     """Seconds and the share pruned. Each query finds itself too, so it asks for one more."""
     request, seconds, pruned = nearest_request(LEVELS + 1, None, "auto"), [], []
     for position in positions[:, None]:
-        query, start = trial.items.packed(position), perf_counter()
-        ((hits,),) = driver.search(trial.plan, query, request, hits_of)
+        query, start = holdout.items.packed(position), perf_counter()
+        ((hits,),) = driver.search(holdout.plan, query, request, hits_of)
         seconds.append(perf_counter() - start)
         pruned.append(hits.stats.pruned)
     return float(np.median(seconds)), float(np.mean(pruned))
 
 
-def find_leaks(items: Labelled, queries: Array, nearest: Array) -> tuple[Leak, ...]:
+def _find_leaks(items: LabelledItems, queries: Array, nearest: Array) -> tuple[Leak, ...]:
     """The fields shared by most neighbours, but not those that are constant or follow the label."""
     fields = [field for field in items.snapshot.fields() if field != items.group]
     if not fields:
         return ()
-    labels, judged = items.labels, items.judged
+    labels, eligible = items.labels, items.eligible
     is_right = labels[nearest] == labels[queries]
-    candidates = items.by_label.sizes[labels[nearest]] - is_right
+    classmates = items.by_label.sizes[labels[nearest]] - is_right
     leaks = []
-    for field, codes in zip(fields, items.field_codes(fields, judged), strict=True):
+    for field, codes in zip(fields, items.field_codes(fields, eligible), strict=True):
         values, has_value = codes[queries], codes[queries] != MISSING
-        held = judged[codes[judged] != MISSING]
-        keys = np.sort(labels[held] * len(labels) + codes[held])
+        with_value = eligible[codes[eligible] != MISSING]
+        keys = np.sort(labels[with_value] * len(labels) + codes[with_value])
         wanted = labels[nearest] * len(labels) + values
         alike = keys.searchsorted(wanted, "right") - keys.searchsorted(wanted) - is_right
         share = float(np.mean(has_value & (codes[nearest] == values)))
-        chance = float(np.mean(has_value * alike / candidates))
+        chance = float(np.mean(has_value * alike / classmates))
         if share > 0.5 and share - chance >= _ABOVE_CHANCE:
             leaks.append(Leak(field, share, chance))
     return tuple(sorted(leaks, key=lambda leak: leak.chance - leak.share))

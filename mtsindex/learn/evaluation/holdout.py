@@ -1,18 +1,21 @@
-"""Searches in which a stored item is the query, and its group is left out."""
+"""Searches and distances in which a stored item is the query, and its group is left out.
+
+ranks.py and calibration.py call them.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from mtsindex.learn.evaluation.labelled import Labelled
+from mtsindex.learn.evaluation.labelled import LabelledItems
 from mtsindex.measures.base import BoundMeasure, Measure
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.memoize import cached_property, memoize
+from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.merge import merged
 from mtsindex.search.plan import Plan
@@ -21,7 +24,8 @@ Result = TypeVar("Result")
 
 _SMALL_GROUP = 32  # up to here, asking for more neighbours is cheaper than masking the group
 _TASK_SECONDS = 0.5  # if nothing is pruned; Ctrl-C lands between tasks
-_MOST_IN_A_TASK = 64
+_MOST_IN_A_TASK = 64  # queries
+_MOST_VALUES = 2**23  # that `PairDistances` keeps prepared at once
 
 
 class Neighbours(NamedTuple):
@@ -29,37 +33,32 @@ class Neighbours(NamedTuple):
     distances: Array
 
 
-class Pool:
-    """Some items to search among."""
+class Holdout:
+    """One measure, ready to search the labelled items. Raises if the measure does not apply."""
 
-    def __init__(self, items: Labelled, parts: Sequence[LiveRows]) -> None:
-        kept = [at for at, part in enumerate(parts) if part.live is None or part.live.any()]
-        self.owners, self._segments = kept, tuple(items.segments[at] for at in kept)
-        self._live_rows = tuple(parts[at] for at in kept)
-
-    def plan(self, bound_measure: BoundMeasure[Any], threads: int = 1) -> Plan:
-        return Plan(bound_measure, self._segments, self._live_rows, threads)
-
-
-class Trial:
-    """A measure on labelled items. Making one refuses a measure that does not apply."""
-
-    def __init__(self, items: Labelled, measure: Measure) -> None:
+    def __init__(self, items: LabelledItems, measure: Measure) -> None:
         self.items, self.measure = items, measure
         self._summary = items.corpus.summary(measure)
         self.bound_measure = bound_measure = measure.bind(self._summary)
-        self.pool, self.threads = Pool(items, items.answers), bound_measure.threads
-        self.plan = plan = self.pool.plan(bound_measure, self.threads)
+        self.threads = bound_measure.threads
+        self.plan = plan = self.plan_over(items.eligible_rows, bound_measure)
         bound_measure.check_lengths(plan.length_range, plan.length_range)
         steps = sum(part.lengths().steps for part in plan.live_rows) // plan.items
-        self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)
+        self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)  # a query
         # A measure that takes statistics from the items is bound again without each query's group.
         self.rebinds = any(each is not None for each in self._summary.statistics)
         shortest, longest = plan.length_range
         steps = max(longest, bound_measure.preparation.length)
         self.item_values = steps * bound_measure.layout.channels  # at most, once prepared
+        self.fits_in_memory = plan.items * self.item_values <= _MOST_VALUES
         self.sorts_by_length = bound_measure.prefers_similar_lengths and shortest < longest
         self._memo: dict[Any, Any] = {}
+
+    def plan_over(self, parts: Sequence[LiveRows], bound_measure: BoundMeasure[Any]) -> Plan:
+        """A plan that searches only `parts`, of which there is one for each segment."""
+        kept = [at for at, part in enumerate(parts) if part.live is None or part.live.any()]
+        segments = tuple(self.items.segments[at] for at in kept)
+        return Plan(bound_measure, segments, tuple(parts[at] for at in kept), self.threads)
 
     def bound_without(self, group: int) -> BoundMeasure[Any]:
         """The measure for the queries of one group. The mean length stays that of all items."""
@@ -72,7 +71,7 @@ class Trial:
 
         return memoize(self._memo, group, bind) if self.rebinds else self.bound_measure
 
-    def run(self, ask: Callable[["Queries"], list[Result]], positions: Array) -> list[Result]:
+    def run(self, ask: Callable[["QueryBatch"], list[Result]], positions: Array) -> list[Result]:
         """Each query's result, from `ask` on batches of them and on all threads."""
         _ = self.plan.scanners  # caches are built once, here, and not by each thread
         items, groups = self.items, self.items.groups[positions]
@@ -85,60 +84,119 @@ class Trial:
         results: list[Any] = [None] * len(keys)
 
         def work(task: list[int]) -> None:
-            queries = Queries(self, Pools(self, *keys[task[0]]), positions[task])
-            for at, result in zip(task, ask(queries), strict=True):
+            batch = QueryBatch(self, positions[task], *keys[task[0]])
+            for at, result in zip(task, ask(batch), strict=True):
                 results[at] = result
 
         parallel.run(work, tasks, self.threads)
         return results
 
 
-class Pools:
-    """What queries of one label search among. `group` is masked out of all, unless it is -1."""
+class QueryBatch:
+    """Queries of one label, with plans to search `all_items`, `same_label` or `other_labels`.
 
-    def __init__(self, trial: Trial, group: int, label: int) -> None:
-        self._items = items = trial.items
-        self._classmates, self._parts = items.by_label[label], items.answers
-        self.everything, self.is_masked = trial.pool, group >= 0
-        if self.is_masked:
+    A large `group` is masked out of the plans. If it is -1, `search` filters the answers instead.
+    """
+
+    def __init__(self, holdout: Holdout, positions: Array, group: int, label: int) -> None:
+        self._holdout, self.positions, self.label = holdout, positions, label
+        self._items = items = holdout.items
+        self._classmates, self._parts = items.by_label[label], items.eligible_rows
+        self.all_items, self._is_masked = holdout.plan, group >= 0
+        if self._is_masked:
             self._classmates = self._classmates[items.groups[self._classmates] != group]
             self._parts = items.without(self._parts, items.by_group[group])
-            self.everything = Pool(items, self._parts)
+            self.all_items = holdout.plan_over(self._parts, holdout.bound_measure)
 
-    @cached_property
-    def same_label(self) -> Pool:
-        return Pool(self._items, self._items.only(self._classmates))
+    def same_label(self) -> Plan:
+        parts = self._items.only(self._classmates)
+        return self._holdout.plan_over(parts, self._holdout.bound_measure)
 
-    @cached_property
-    def other_labels(self) -> Pool:
-        return Pool(self._items, self._items.without(self._parts, self._classmates))
-
-
-class Queries:
-    """Some items of one label as queries. No answer comes from a query's group."""
-
-    def __init__(self, trial: Trial, pools: Pools, positions: Array) -> None:
-        self._trial, self.pools, self.positions = trial, pools, positions
-        self.label = trial.items.labels[positions[0]]
-        self.relevant = trial.items.relevant[positions]
+    def other_labels(self) -> Plan:
+        parts = self._items.without(self._parts, self._classmates)
+        return self._holdout.plan_over(parts, self._holdout.bound_measure)
 
     def search(
-        self, pool: Pool, k: int | None, only: list[int] | None = None, limit: float = math.inf
+        self, among: Plan, k: int | None, only: list[int] | None = None, limit: float = math.inf
     ) -> list[Neighbours]:
-        """The answers of each query, or of those at the places `only`."""
-        trial, items = self._trial, self._trial.items
+        """The answers of each query, or of those at the indices `only`."""
+        holdout, items, answers = self._holdout, self._items, []
         positions = self.positions if only is None else self.positions[only]
-        answers = []
-        for batch in parallel.in_batches(positions, 1 if trial.rebinds else _MOST_IN_A_TASK):
-            groups = items.groups[batch].tolist()
-            spare = 0 if self.pools.is_masked else int(items.by_group.sizes[groups].max())
-            plan = pool.plan(trial.bound_without(groups[0]))
+        for batch in parallel.in_batches(positions, 1 if holdout.rebinds else _MOST_IN_A_TASK):
+            groups, queries = items.groups[batch].tolist(), items.packed(batch)
+            spare = 0 if self._is_masked else int(items.by_group.sizes[groups].max())
+            plan = Plan(holdout.bound_without(groups[0]), among.segments, among.live_rows, 1)
             request, own = driver.Request(k and k + spare, limit, "auto"), iter(groups)
-            for edges, ids, distances, _ in driver.search(
-                plan, items.packed(batch), request, merged
-            ):
+            for edges, ids, distances, _ in driver.search(plan, queries, request, merged):
                 found = items.ids.searchsorted(ids)
                 for start, stop in itertools.pairwise(edges):
                     kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
                     answers.append(Neighbours(found[kept], distances[kept]))
         return answers
+
+
+def equal_runs(keys: Array) -> Iterator[tuple[int, slice]]:
+    """Each run of equal keys, which are 0 or more."""
+    starts = np.flatnonzero(np.diff(keys, prepend=-1)).tolist()
+    return zip(keys[starts].tolist(), map(slice, starts, [*starts[1:], None]), strict=False)
+
+
+class PairDistances:
+    """Exact distances by position, each under the bound measure of its query's group."""
+
+    def __init__(self, holdout: Holdout, queries: Array) -> None:
+        items = holdout.items
+        self._holdout, self._items = holdout, items
+        self._prepared, self._places = {}, np.zeros(len(items.ids), np.int64)
+        if holdout.fits_in_memory:  # otherwise items are prepared as they are needed
+            for segment, some in items.by_segment(items.eligible):
+                self._prepared[segment], self._places[some] = self._computed(some)
+        groups = np.unique(items.groups[queries]).tolist() if holdout.rebinds else []
+        self._bound_by_group = {group: holdout.bound_without(group) for group in groups}
+        self._lengths = items.lengths() if holdout.sorts_by_length else None
+
+    def common_bound(self) -> tuple[BoundMeasure[Any], float]:
+        """One measure to search with for all queries, and a factor for their thresholds."""
+        bound_measure, variants = self._holdout.bound_measure, list(self._bound_by_group.values())
+        return (variants and bound_measure.common_bound(variants)) or (bound_measure, 1.0)
+
+    def of_pairs(self, queries: Array, others: Array) -> Array:
+        """One for each pair. `queries` are of one segment, and equal ones are adjacent."""
+        segments, distances = self._items.segment_of[others], np.empty(len(queries))
+        most = _MOST_VALUES // self._holdout.item_values // 8
+        size = len(queries) if self._prepared else max(most, 1)
+        for segment in np.flatnonzero(np.bincount(segments)).tolist():
+            pairs = np.flatnonzero(segments == segment)
+            if self._lengths is not None:
+                pairs = pairs[np.lexsort((self._lengths[others[pairs]], queries[pairs]))]
+            for some in parallel.in_batches(pairs, size):
+                (left, i), (right, j) = self._features(queries[some]), self._features(others[some])
+                for bound_measure, run in self._by_measure(queries[some]):
+                    distances[some[run]] = bound_measure.distances(left, i[run], right, j[run])
+        return distances
+
+    def of_tile(self, queries: Array, others: Array) -> Array:
+        """A row for each query. Each side is of one segment."""
+        (left, i), (right, j) = self._features(queries), self._features(others)
+        distances = np.empty((len(i), len(j)))
+        for bound_measure, run in self._by_measure(queries):
+            pairs = left, i[run].repeat(len(j)), right, np.tile(j, len(i[run]))
+            distances[run] = bound_measure.distances(*pairs).reshape(-1, len(j))
+        return distances
+
+    def _by_measure(self, queries: Array) -> list[tuple[BoundMeasure[Any], slice]]:
+        if not self._bound_by_group:
+            return [(self._holdout.bound_measure, slice(None))]
+        groups = self._items.groups[queries]
+        return [(self._bound_by_group[group], run) for group, run in equal_runs(groups)]
+
+    def _features(self, positions: Array) -> tuple[Any, Array]:
+        if self._prepared:
+            return self._prepared[self._items.segment_of[positions[0]]], self._places[positions]
+        distinct, which = np.unique(positions, return_inverse=True)
+        features, places = self._computed(distinct)
+        return features, places[which]
+
+    def _computed(self, positions: Array) -> tuple[Any, Array]:
+        data = self._items.corpus.parts[self._items.segment_of[positions[0]]].data
+        return self._holdout.bound_measure.stored_features(data, self._items.rows[positions])

@@ -1,4 +1,4 @@
-"""The labelled items of one snapshot, with the groups that are left out together."""
+"""Reads the labels and groups of one snapshot. Every evaluation starts from `LabelledItems`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,16 +15,14 @@ from mtsindex.search.merge import by_id
 from mtsindex.series.inputs.options import one_of, whole_number
 from mtsindex.series.packed import Packed, pack, pack_one
 
-MISSING = -1
-_LABELS = option("labels=")
-
-_MOST_UNSAMPLED = 3_000
-_SAMPLE = 1_000
-_ROWS_AT_A_TIME = 4_096
+MISSING = -1  # the code of an item that has no label, or no value in a field
+_LABELS, _GROUP, _WHERE = map(option, ("labels=", "group=", "where="))
+_MOST_UNSAMPLED, _SAMPLE = 3_000, 1_000  # queries="auto": all of up to 3,000, else a sample
+_ROWS_AT_A_TIME = 4_096  # whose labels or metadata are decoded together
 
 
-class Buckets:
-    """The positions that have each code."""
+class PositionsByCode:
+    """`self[code]` lists the positions that have a code, such as the items of one class."""
 
     def __init__(self, codes: Array) -> None:
         self.sizes = np.bincount(codes[codes != MISSING])
@@ -48,10 +46,13 @@ def classmates_outside(classes: Array, groups: Array) -> Array:
     return np.asarray(np.bincount(classes)[classes] - sizes[pair])
 
 
-class Labelled:
-    """Every live item has a position, in order of id. Those that pass `where` and have a label
-    are `judged`: they alone are queries and answers. Without `group`, each item is its own group.
-    `owners` and `rows` say in which segment, and where in it, each position is stored.
+class LabelledItems:
+    """Numbers the live items in order of id. That *position* indexes each of the per-item arrays.
+
+    `segment_of` and `rows` say where an item is stored; `labels` and `groups` hold its codes.
+    Without `group`, each item is its own group. Only `eligible` positions, which pass `where` and
+    have a label, serve as queries and answers. An answer is *relevant* if it has the query's label
+    and is outside its group; `relevant` counts those for each query.
     """
 
     def __init__(self, db: Database, group: str | None, where: Where) -> None:
@@ -67,73 +68,68 @@ class Labelled:
         self.corpus, self.group = corpus, group
         self.segments = [part.segment for part in self.snapshot.parts]
         rows = [part.rows() for part in self.corpus.parts]
-        self.owners, self.rows, self.ids = by_id(self.segments, rows)
+        self.segment_of, self.rows, self.ids = by_id(self.segments, rows)
 
         passes = np.ones(len(self.ids), bool)
-        for owner, owned in self.by_owner(np.arange(len(self.ids))):
-            if (live := selected[owner].live) is not None:
-                passes[owned] = live[self.rows[owned]]
-        passing, ids = np.flatnonzero(passes), self.ids
-        self.labels = self._label_codes(passing)
-        self.judged = np.flatnonzero(self.labels != MISSING)
-        self.unlabelled = len(passing) - len(self.judged)
+        for segment, some in self.by_segment(np.arange(len(self.ids))):
+            if (live := selected[segment].live) is not None:
+                passes[some] = live[self.rows[some]]
+        passing, known = np.flatnonzero(passes), dict[Any, int]()
+        self.labels = np.full(len(self.ids), MISSING)
+        for segment, batch in self.batches(passing, _ROWS_AT_A_TIME):
+            labels = self.segments[segment].labels_at(self.rows[batch])
+            self.labels[batch] = [_code(known, label) for label in labels]
+        self.eligible = np.flatnonzero(self.labels != MISSING)
+        self.unlabelled = len(passing) - len(self.eligible)
         self._check_labels(len(passing), where)
-        self.groups = np.arange(len(ids)) if group is None else self._group_codes(group)
-        self.by_label, self.by_group = Buckets(self.labels), Buckets(self.groups)
-        self.answers = self.without(self.corpus.parts, np.flatnonzero(self.labels == MISSING))
+        self.groups = np.arange(len(self.ids)) if group is None else self._group_codes(group)
+        self.by_label, self.by_group = PositionsByCode(self.labels), PositionsByCode(self.groups)
+        self.eligible_rows = self.without(self.corpus.parts, np.flatnonzero(self.labels == MISSING))
 
-        labels, groups = self.labels[self.judged], self.groups[self.judged]
-        self.relevant = np.zeros(len(ids), np.int64)  # items with its label, outside its group
-        self.relevant[self.judged] = classmates_outside(labels, groups)
+        codes = self.labels[self.eligible], self.groups[self.eligible]
+        self.relevant = np.zeros(len(self.ids), np.int64)
+        self.relevant[self.eligible] = classmates_outside(*codes)
         if not self.relevant.any():
             raise InputError(
                 "No label has two items, so no search can find a right answer. Labels must "
                 "name classes, not single items or measurements."
                 if group is None
                 else f"No label occurs under two values of {group!r}, so with a group left out "
-                "no search can find a right answer. Choose another field for group=."
+                "no search can find a right answer. Choose another field for " + _GROUP + "."
             )
 
     def _check_labels(self, passing: int, where: Where) -> None:
         if not passing:
-            raise InputError(
-                f"No item matches where={where!r}. The metadata fields are "
-                f"{self.snapshot.fields()}."
-            )
-        if not len(self.judged):
+            fields = self.snapshot.fields()
+            raise InputError(f"No item matches where={where!r}. The metadata fields are {fields}.")
+        if not len(self.eligible):
+            adding = option("labels", text="db.add(series, labels=...)")
             raise InputError(
                 f"None of the {passing:,} items has a label, and labels are what tells right "
-                "answers from wrong ones. Store them with "
-                + option("labels", text="db.add(series, labels=...)")
-                + "."
+                "answers from wrong ones. Store them with " + adding + "."
             )
         if not self.labels.max():
             raise InputError(
-                f"All {len(self.judged):,} labelled items have the same label, so every answer "
+                f"All {len(self.eligible):,} labelled items have the same label, so every answer "
                 "would be right. At least two labels are needed."
             )
-
-    def _label_codes(self, positions: Array) -> Array:
-        codes, known = np.full(len(self.ids), MISSING), dict[Any, int]()
-        for owner, chunk in self._chunks(positions):
-            labels = self.segments[owner].labels_at(self.rows[chunk])
-            codes[chunk] = [_code(known, label) for label in labels]
-        return codes
 
     def _group_codes(self, group: str) -> Array:
         fields = self.snapshot.fields()
         if not isinstance(group, str):
             raise InputTypeError(
-                f"group must be the name of one of the metadata fields {fields}, not "
+                option("group") + f" must be the name of one of the metadata fields {fields}, not "
                 f"{type(group).__name__}. Store each item's group with db.add(..., metadata=...)."
             )
         if group not in fields:
-            raise InputError(f"group must be one of the metadata fields {fields}, not {group!r}.")
+            choices = f"one of the metadata fields {fields}"
+            raise InputError(option("group") + f" must be {choices}, not {group!r}.")
         (codes,) = self.field_codes([group], np.arange(len(self.ids)))
-        if len(lacking := self.judged[codes[self.judged] == MISSING]):
+        if len(lacking := self.eligible[codes[self.eligible] == MISSING]):
+            example = self.ids.item(lacking[0])
             raise InputError(
-                f"{len(lacking):,} labelled items have no {group!r}, such as id "
-                f"{self.ids.item(lacking[0])!r}. Give them one, or leave them out with where=."
+                f"{len(lacking):,} labelled items have no {group!r}, such as id {example!r}. "
+                "Give them one, or leave them out with " + _WHERE + "."
             )
         return np.asarray(codes)
 
@@ -141,62 +137,61 @@ class Labelled:
         """(field, position): equal values have equal codes. Only `positions` are read."""
         codes = np.full((len(fields), len(self.ids)), MISSING)
         known: list[dict[Any, int]] = [{} for _ in fields]
-        for owner, chunk in self._chunks(positions):
-            metadata = self.segments[owner].metadata_at(self.rows[chunk])
+        for segment, batch in self.batches(positions, _ROWS_AT_A_TIME):
+            metadata = self.segments[segment].metadata_at(self.rows[batch])
             for at, field in enumerate(fields):
-                codes[at, chunk] = [_code(known[at], each.get(field)) for each in metadata]
+                codes[at, batch] = [_code(known[at], each.get(field)) for each in metadata]
         return codes
 
-    def by_owner(self, positions: Array) -> Iterator[tuple[int, Array]]:
-        owners = self.owners[positions]
-        for owner in np.flatnonzero(np.bincount(owners)).tolist():
-            yield owner, positions[owners == owner]
+    def by_segment(self, positions: Array) -> Iterator[tuple[int, Array]]:
+        """Each segment's number, with those of `positions` that it stores."""
+        segments = self.segment_of[positions]
+        for segment in np.flatnonzero(np.bincount(segments)).tolist():
+            yield segment, positions[segments == segment]
 
-    def _chunks(self, positions: Array) -> Iterator[tuple[int, Array]]:
-        for owner, owned in self.by_owner(positions):
-            for chunk in parallel.in_batches(owned, _ROWS_AT_A_TIME):
-                yield owner, chunk
+    def batches(self, positions: Array, size: int) -> Iterator[tuple[int, Array]]:
+        for segment, some in self.by_segment(positions):
+            for batch in parallel.in_batches(some, size):
+                yield segment, batch
 
     def lengths(self) -> Array:
         lengths = np.empty(len(self.ids), np.int64)
-        for owner, owned in self.by_owner(np.arange(len(self.ids))):
-            lengths[owned] = self.corpus.parts[owner].data.lengths()[self.rows[owned]]
+        for segment, some in self.by_segment(np.arange(len(self.ids))):
+            lengths[some] = self.corpus.parts[segment].data.lengths()[self.rows[some]]
         return lengths
 
-    def positions_in(self, owner: int) -> Array:
+    def positions_in(self, segment: int) -> Array:
         """The position of each live row of a segment."""
-        positions = np.full(self.segments[owner].rows, MISSING)
-        owned = np.flatnonzero(self.owners == owner)
-        positions[self.rows[owned]] = owned
+        positions = np.full(self.segments[segment].rows, MISSING)
+        some = np.flatnonzero(self.segment_of == segment)
+        positions[self.rows[some]] = some
         return positions
 
     def packed(self, positions: Array) -> Packed:
-        places = zip(self.owners[positions].tolist(), self.rows[positions].tolist(), strict=True)
-        series = [self.corpus.parts[owner].data.series.series(row) for owner, row in places]
-        return (
-            pack_one(series[0]) if len(series) == 1 else pack(series, self.corpus.layout.channels)
-        )
+        places = zip(self.segment_of[positions], self.rows[positions].tolist(), strict=True)
+        series = [self.corpus.parts[at].data.series.series(row) for at, row in places]
+        return pack_one(series[0]) if len(series) == 1 else pack(series, series[0].shape[1])
 
     def without(self, parts: Sequence[LiveRows], positions: Array) -> list[LiveRows]:
-        """Parts that lose nothing keep their masks, and so what is cached for those."""
+        """`parts` less `positions`. Untouched parts keep their masks, and so their caches."""
         result = list(parts)
-        for owner, owned in self.by_owner(positions):
-            data, live = parts[owner]
+        for segment, some in self.by_segment(positions):
+            data, live = parts[segment]
             mask = np.ones(data.series.items, bool) if live is None else live.copy()
-            mask[self.rows[owned]] = False
-            result[owner] = LiveRows(data, frozen(mask))
+            mask[self.rows[some]] = False
+            result[segment] = LiveRows(data, frozen(mask))
         return result
 
     def only(self, positions: Array) -> list[LiveRows]:
         masks = [np.zeros(part.data.series.items, bool) for part in self.corpus.parts]
-        for owner, owned in self.by_owner(positions):
-            masks[owner][self.rows[owned]] = True
+        for segment, some in self.by_segment(positions):
+            masks[segment][self.rows[some]] = True
         parts = zip(self.corpus.parts, masks, strict=True)
         return [LiveRows(part.data, frozen(mask)) for part, mask in parts]
 
 
-def sampled(positions: Array, queries: int | str, seed: int) -> Array:
-    """The positions that serve as queries, in order."""
+def sample_queries(positions: Array, queries: int | str, seed: int) -> Array:
+    """Those of `positions` that the option `queries` asks for, in rising order."""
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     if isinstance(queries, str):
         one_of("queries, unless it is a number,", queries, ["auto", "all"])

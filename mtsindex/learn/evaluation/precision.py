@@ -1,4 +1,4 @@
-"""Precision at ten levels of recall: Algorithm 5 of Yang and Shahabi (2004)."""
+"""`precision_recall`: precision at ten levels of recall (Yang and Shahabi 2004, Algorithm 5)."""
 
 import math
 from dataclasses import dataclass
@@ -8,16 +8,12 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.searching import Where
-from mtsindex.learn.evaluation import sweep
-from mtsindex.learn.evaluation.holdout import Queries, Trial
-from mtsindex.learn.evaluation.labelled import Labelled, sampled
+from mtsindex.learn.evaluation.holdout import Holdout
+from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
+from mtsindex.learn.evaluation.ranks import LEVELS, relevant_ranks
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array, frozen
-
-LEVELS = 10
-
-_FIRST_LOOK = 32  # neighbours; for most queries they hold all ten right answers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +22,9 @@ class PrecisionRecall:
 
     `precision[r - 1]` is r divided by the rank of the r-th such item, averaged over the
     `counts[r - 1]` queries that have r of them to find. It is NaN where no query has.
+
+    >>> mts.precision_recall(db).counts[:3].tolist()
+    [40, 40, 40]
     """
 
     measure: Measure
@@ -39,10 +38,12 @@ class PrecisionRecall:
 
     @property
     def recall(self) -> Array:
+        """The ten levels, 0.1 to 1."""
         return np.arange(1, LEVELS + 1) / LEVELS
 
     @property
     def queries(self) -> int:
+        """How many items served as queries."""
         return int(self.counts[0])
 
     @property
@@ -62,14 +63,14 @@ class PrecisionRecall:
         }
 
     def protocol(self) -> dict[str, Any]:
+        """Which items were queries and answers, as plain values."""
         names = ("queries", "items", "unmatched", "unlabelled", "group")
         return {name: getattr(self, name) for name in names}
 
     def describe_protocol(self) -> str:
-        left_out = "itself" if self.group is None else f"its {self.group!r}"
-        text = (
-            f"{self.queries:,} queries among {self.items:,} items, each with {left_out} left out."
-        )
+        """`protocol` in words."""
+        own = "itself" if self.group is None else f"its {self.group!r}"
+        text = f"{self.queries:,} queries among {self.items:,} items, each with {own} left out."
         if self.unmatched:
             text += f"\nNot queries, with no right answer to find: {self.unmatched:,} items."
         if self.unlabelled:
@@ -98,60 +99,28 @@ def precision_recall(
     as "subject", so is every item that shares its value. `where` narrows queries and answers.
     `queries` is "all", the size of a sample drawn with `seed`, or "auto": all of up to 3,000
     items, and else 1,000. Memory is linear in the items.
+
+    >>> scores = mts.precision_recall(db, mts.DTW(), queries=10)
     """
-    items = Labelled(db, group, where)
-    positions = sampled(np.flatnonzero(items.relevant), queries, seed)
-    trial = Trial(items, measure_or_default(measure, items.corpus.layout.channels))
-    return evaluate(trial, positions)[0]
+    items = LabelledItems(db, group, where)
+    positions = sample_queries(np.flatnonzero(items.relevant), queries, seed)
+    holdout = Holdout(items, measure_or_default(measure, items.corpus.layout.channels))
+    return evaluate(holdout, positions)[0]
 
 
-def _searched_ranks(trial: Trial, positions: Array) -> tuple[Array, Array]:
-    labels = trial.items.labels
-
-    def rank(queries: Queries) -> list[tuple[int, Array]]:
-        wanted, pools, label = (
-            np.minimum(queries.relevant, LEVELS).tolist(),
-            queries.pools,
-            queries.label,
-        )
-        found = [each.positions for each in queries.search(pools.everything, _FIRST_LOOK)]
-        ranks = [1 + np.flatnonzero(labels[each] == label)[:LEVELS] for each in found]
-        if short := [at for at, each in enumerate(ranks) if len(each) < wanted[at]]:
-            # Nothing past the last wanted item matters, so the index can prune at its distance.
-            for at, right in zip(
-                short, queries.search(pools.same_label, LEVELS, short), strict=True
-            ):
-                (within,) = queries.search(pools.everything, None, [at], float(right.distances[-1]))
-                ranks[at] = 1 + np.flatnonzero(labels[within.positions] == label)[:LEVELS]
-        return [(each[0], rank) for each, rank in zip(found, ranks, strict=True)]
-
-    answers = trial.run(rank, positions)
-    ranks = np.full((len(answers), LEVELS), np.inf)
-    for row, (_, found) in zip(ranks, answers, strict=True):
-        row[: len(found)] = found
-    return ranks, np.array([nearest for nearest, _ in answers])
-
-
-def evaluate(trial: Trial, positions: Array) -> tuple[PrecisionRecall, Array]:
-    """The scores, and each query's nearest neighbour.
-
-    A large class has its right answers among a query's first neighbours, so a search finds their
-    ranks. Those of a small class may lie anywhere, and sweep.py counts what comes before them.
-    """
-    items = trial.items
-    if sweep.is_quicker(trial, positions):
-        ranks, nearest = sweep.ranks(trial, positions, LEVELS)
-    else:
-        ranks, nearest = _searched_ranks(trial, positions)
+def evaluate(holdout: Holdout, positions: Array) -> tuple[PrecisionRecall, Array]:
+    """The scores, and each query's nearest neighbour."""
+    items = holdout.items
+    ranks, nearest = relevant_ranks(holdout, positions)
     counts = np.isfinite(ranks).sum(axis=0)
     sums = (np.arange(1, LEVELS + 1) / ranks).sum(axis=0)
     scores = PrecisionRecall(
-        measure=trial.measure,
+        measure=holdout.measure,
         precision=frozen(sums / np.where(counts, counts, np.nan)),
         counts=frozen(counts),
         error=float(np.mean(ranks[:, 0] > 1)),
-        items=len(items.judged),
-        unmatched=len(items.judged) - int(np.count_nonzero(items.relevant)),
+        items=len(items.eligible),
+        unmatched=len(items.eligible) - int(np.count_nonzero(items.relevant)),
         unlabelled=items.unlabelled,
         group=items.group,
     )

@@ -1,1 +1,3 @@
-"""Searches that learn from ratings."""
+"""Searches that learn from ratings. Start at loop.py, which keeps its rounds in state.py. Its
+strategy "explore" ranks items by exploring.py, and "paper" moves the query by averaging.py.
+"""

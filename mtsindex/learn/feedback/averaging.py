@@ -1,4 +1,4 @@
-"""A weighted average of series along their warping paths (the R-K band paper, section 3.1)."""
+"""`average`: a weighted mean along warping paths (the R-K band paper, section 3.1)."""
 
 import math
 from typing import Any, cast
@@ -21,7 +21,7 @@ from mtsindex.series.prepare import Prepared, prepare
 
 MAX_SERIES = 5000  # the distances of all pairs are kept
 
-_TASK_SECONDS = 0.002
+_TASK_SECONDS = 0.002  # less work than this is not worth a thread
 
 
 def average(
@@ -37,6 +37,9 @@ def average(
     weight, until one is left. A series of weight 0 is left out. `measure` is a `DTW` (the default)
     or `Euclidean`. Its `length` and `normalize` apply to what is averaged; `channels` and `scale`
     only steer the alignment, so the result has every channel and can be a query under it.
+
+    >>> mts.average(series[:3], weights=[2, 1, 1]).shape
+    (32, 3)
     """
     measure, threads = DTW() if measure is None else measure, checked_threads(threads)
     if not (isinstance(measure, Measure) and measure.aligns_steps):
@@ -45,33 +48,31 @@ def average(
             f"not {measure!r}."
         )
     packed, layout = as_collection(series, what="series")
-    masses = _checked_weights(weights, packed.items)
-    rows = np.flatnonzero(masses)
+    weights = _checked_weights(weights, packed.items)
+    rows = np.flatnonzero(weights)
     if len(rows) > MAX_SERIES:
         raise InputError(
             f"There are {len(rows):,} series to average, and the limit is {MAX_SERIES:,}, since "
             "every pair is compared. Average a sample, or average the averages of groups."
         )
-    weighted = LiveRows(SegmentData(packed), masses > 0)
+    weighted = LiveRows(SegmentData(packed), weights > 0)
     bound_measure = cast(BoundDTW, Corpus([weighted], layout, threads).bind(measure))
-    shaping = UNPREPARED._replace(
-        length=bound_measure.preparation.length, normalize=bound_measure.preparation.normalize
-    )
-    values, offsets, channels = prepare(packed, rows, shaping)
-    members = [each.reshape(-1, channels) for each in np.split(values, offsets[1:])[:-1]]
-    return _merged(members, masses[rows], bound_measure, threads).copy()
+    _, _, length, normalize = bound_measure.preparation
+    preparation = UNPREPARED._replace(length=length, normalize=normalize)
+    values, offsets, channels = prepare(packed, rows, preparation)
+    series = [each.reshape(-1, channels) for each in np.split(values, offsets[1:])[:-1]]
+    return _merged(series, weights[rows], bound_measure, threads).copy()
 
 
 def _checked_weights(weights: Any, count: int) -> Array:
     if weights is None:
         return np.ones(count)
-    masses = np.array(finite_numbers("weights", weights))
-    if len(masses) != count:
-        raise InputError(f"There are {len(masses)} weights for {count} series. Give one for each.")
-    if masses.min() < 0 or not masses.max():
+    weights = np.array(finite_numbers("weights", weights))
+    if len(weights) != count:
+        raise InputError(f"There are {len(weights)} weights for {count} series. Give one for each.")
+    if weights.min() < 0 or not weights.max():
         raise InputError("weights must be 0 or more, and not all 0.")
-    scaled: Array = masses / masses.max()  # their sum cannot overflow
-    return scaled
+    return np.asarray(weights / weights.max())  # so that their sum cannot overflow
 
 
 class _PreparedSlots:
@@ -87,8 +88,8 @@ class _PreparedSlots:
         self._prepared = Prepared(frozen(self._values), frozen(self._offsets), channels)
         self._places, self._sizes = 2 * np.arange(series.items), np.diff(offsets)
 
-    def _series(self, member: int) -> Array:
-        start, stop = self._offsets[self._places[member] :][:2]
+    def _series(self, at: int) -> Array:
+        start, stop = self._offsets[self._places[at] :][:2]
         return self._prepared.values[start:stop].reshape(-1, self._prepared.channels)
 
     def path(self, one: int, other: int) -> Array:
@@ -105,9 +106,8 @@ class _PreparedSlots:
     def distances(self, one: int, others: Array) -> Array:
         sizes, bound_measure, series = self._sizes[others], self._bound_measure, self._prepared
         order = np.argsort(sizes, kind="stable")  # similar lengths can share a batch of lanes
-        seconds = bound_measure.pair_seconds(
-            len(self._series(one)), int(sizes.max()) // series.channels
-        )
+        longest = int(sizes.max()) // series.channels
+        seconds = bound_measure.pair_seconds(len(self._series(one)), longest)
         distances = np.empty(len(others))
 
         def measure(task: Array) -> None:
@@ -119,39 +119,37 @@ class _PreparedSlots:
         return distances
 
 
-def _merged(members: list[Array], masses: Array, bound_measure: BoundDTW, threads: int) -> Array:
-    """A merged pair takes its first member's place. Ties go to the earliest pair."""
-    packed, is_left = pack(members, members[0].shape[1]), np.ones(len(members), bool)
-    gaps, slots = (
-        distance_matrix(bound_measure, SegmentData(packed), None),
-        _PreparedSlots(bound_measure, packed, threads),
-    )
-    np.fill_diagonal(gaps, np.inf)
-    least = gaps.min(axis=1)
-    for left in range(len(members), 1, -1):
-        one, other = _closest(gaps, least, is_left)
-        share = masses[other] / (masses[one] + masses[other])
-        members[one] = _pair_average(members[one], members[other], share, slots.path(one, other))
-        masses[one] += masses[other]
-        is_left[other], least[other] = False, np.inf
+def _merged(series: list[Array], weights: Array, bound_measure: BoundDTW, threads: int) -> Array:
+    """Merge pairs until one is left. A pair takes its first place; the earliest wins a tie."""
+    packed, unmerged = pack(series, series[0].shape[1]), np.ones(len(series), bool)
+    distances = distance_matrix(bound_measure, SegmentData(packed), None)
+    slots = _PreparedSlots(bound_measure, packed, threads)
+    np.fill_diagonal(distances, np.inf)
+    row_bounds = distances.min(axis=1)
+    for left in range(len(series), 1, -1):
+        one, other = _closest(distances, row_bounds, unmerged)
+        share = weights[other] / (weights[one] + weights[other])
+        series[one] = _pair_average(series[one], series[other], share, slots.path(one, other))
+        weights[one] += weights[other]
+        unmerged[other], row_bounds[other] = False, np.inf
         if left > 2:
-            rest = np.flatnonzero(is_left)
-            rest = rest[rest != one]
-            slots.merge(one, other, members[one])
-            gaps[one, rest] = gaps[rest, one] = row = slots.distances(one, rest)
-            least[one], least[rest] = row.min(), np.minimum(least[rest], row)
-    return members[0]
+            others = np.flatnonzero(unmerged)
+            others = others[others != one]
+            slots.merge(one, other, series[one])
+            distances[one, others] = distances[others, one] = row = slots.distances(one, others)
+            row_bounds[one], row_bounds[others] = row.min(), np.minimum(row_bounds[others], row)
+    return series[0]
 
 
-def _closest(gaps: Array, least: Array, is_left: Array) -> tuple[int, int]:
-    """`least` bounds each row from below, and is made exact only for the rows that could win."""
+def _closest(distances: Array, row_bounds: Array, unmerged: Array) -> tuple[int, int]:
+    """The closest pair. `row_bounds` are lower bounds on each row, made exact only as needed."""
     while True:
-        one = int(least.argmin())
-        row = np.where(is_left, gaps[one], np.inf)
+        one = int(row_bounds.argmin())
+        row = np.where(unmerged, distances[one], np.inf)
         other = int(row.argmin())
-        if row[other] == least[one]:
+        if row[other] == row_bounds[one]:
             return one, other
-        least[one] = row[other]
+        row_bounds[one] = row[other]
 
 
 def _pair_average(x: Array, y: Array, share: float, path: Array) -> Array:

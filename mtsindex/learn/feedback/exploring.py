@@ -1,4 +1,4 @@
-"""The pages of the "explore" strategy: unrated items, by their nearness to what was liked."""
+"""Ranks unrated items by their nearness to the positives, for loop.py's strategy "explore"."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -17,20 +17,19 @@ from mtsindex.search.merge import by_id
 from mtsindex.search.plan import Plan
 from mtsindex.series.packed import pack
 
-RANKED_WHOLE = 1000  # up to this many unrated items, the pool is all of them
-NEIGHBOURS_PER_HIT = 2
-KEPT_PER_HIT = 5  # of one round's pool for the next
+RANKED_WHOLE = 1000  # up to this many unrated items, all of them are ranked
+_NEIGHBOURS_PER_HIT = 2  # with more items, each seed adds this many times k to a pool
+_KEPT_PER_HIT = 5  # and this many times k of the pool are kept for the next round
+_TASK_SECONDS = 0.002  # less work than this is not worth a thread
 
-_TASK_SECONDS = 0.002
 
-
-def narrowed(where: Where, operator: str, ids: Iterable[int | str]) -> Where:
+def with_id_filter(where: Where, operator: str, ids: Iterable[int | str]) -> Where:
     """The filter with a condition on ids added, and its own clauses nested no deeper."""
     where = where or {}
     return {**where, "$and": [*where.get("$and", ()), {"id": {operator: list(ids)}}]}
 
 
-def ranked_pool(
+def rank_unrated(
     db: Database,
     positives: list[Array],
     negatives: list[Array],
@@ -48,33 +47,33 @@ def ranked_pool(
     plan = plan_query(db, positives[0], measure, where)[0]
     unrated = plan.items
     if unrated > RANKED_WHOLE:
-        found = db.search_many(seeds, NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
+        found = db.search_many(seeds, _NEIGHBOURS_PER_HIT * k, measure=measure, where=where)
         pool = {*kept, *(each for hits in found for each in hits.ids.tolist())}
-        plan = plan_query(db, positives[0], measure, narrowed(where, "$in", pool))[0]
+        plan = plan_query(db, positives[0], measure, with_id_filter(where, "$in", pool))[0]
     if not plan.items:
         return db.search(positives[0], k, measure=measure, where=where)[:0]
-    owners, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])
-    distances = _distances(plan, positives + negatives, owners, rows)
+    segments, rows, ids = by_id(plan.segments, [live_rows.rows() for live_rows in plan.live_rows])
+    distances = _distances(plan, positives + negatives, segments, rows)
     scores = distances[: len(positives)].min(axis=0)
     if negatives:
         both = scores + distances[len(positives) :].min(axis=0)
         scores = np.divide(scores, both, out=np.full(len(ids), 0.5), where=both > 0)
-    order = np.argsort(scores, kind="stable")[: KEPT_PER_HIT * k]
-    fields = fields_at(plan, owners[order], rows[order])
+    order = np.argsort(scores, kind="stable")[: _KEPT_PER_HIT * k]
+    fields = fields_at(plan, segments[order], rows[order])
     work = Work(unrated, "pool", ("pool",), [len(ids)])
     return Hits(ids[order], scores[order], fields, measure, work)
 
 
-def _distances(plan: Plan, examples: list[Array], owners: Array, rows: Array) -> Array:
-    """From each example to the items at `rows` of the segments `owners`."""
+def _distances(plan: Plan, examples: list[Array], segments: Array, rows: Array) -> Array:
+    """From each example to the items at `rows` of the plan's `segments`."""
     bound_measure, count = plan.bound_measure, len(examples)
     packed, lengths = pack(examples, bound_measure.layout.channels), sorted(map(len, examples))
     bound_measure.check_lengths((lengths[0], lengths[-1]), plan.length_range)
     features = bound_measure.features(packed, np.arange(count))
     seconds = count * bound_measure.pair_seconds(lengths[-1], plan.length_range[1])
     size, tasks = math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH, []
-    for owner, (data, _) in enumerate(plan.live_rows):
-        own = np.flatnonzero(owners == owner)  # similar lengths can share a batch of lanes
+    for segment, (data, _) in enumerate(plan.live_rows):
+        own = np.flatnonzero(segments == segment)  # similar lengths can share a batch of lanes
         own = own[np.argsort(data.lengths()[rows[own]], kind="stable")]
         tasks += [(data, batch) for batch in parallel.in_batches(own, size)]
     distances = np.empty((count, len(rows)))

@@ -1,4 +1,4 @@
-"""Search that learns from ratings (the R-K band paper, section 3)."""
+"""`Feedback`: a search that learns from ratings (the R-K band paper, section 3)."""
 
 import dataclasses
 from typing import Any, Self, cast
@@ -8,11 +8,11 @@ import numpy as np
 from mtsindex.database import Database
 from mtsindex.database.saved_filters import filter_from_json, filter_to_json
 from mtsindex.database.searching import Where, plan_query
-from mtsindex.errors import InputError, InputTypeError, UnknownIdError
+from mtsindex.errors import InputError, InputTypeError, UnknownIdError, option
 from mtsindex.learn.bands.retrieval import band_from_ratings
 from mtsindex.learn.feedback import state
 from mtsindex.learn.feedback.averaging import average
-from mtsindex.learn.feedback.exploring import narrowed, ranked_pool
+from mtsindex.learn.feedback.exploring import rank_unrated, with_id_filter
 from mtsindex.learn.feedback.state import TOP_RATING, Id, Round, Settings, checked_ratings
 from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw.band import Band, radius_of
@@ -20,7 +20,7 @@ from mtsindex.measures.dtw.measure import DTW
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.search.hits import Hits
 
-_LEAST_SEEDS = 3  # searches in a round of "explore", so that its pool never runs dry
+_LEAST_SEEDS = 3  # searches in a round of "explore", so that it always has items to rank
 
 
 class Feedback:
@@ -34,6 +34,8 @@ class Feedback:
     Under DTW both learn one band from all ratings, unless `learn_band` is False. With
     `refine_query=False` items are ranked by their distance to the first query alone.
     A loop serves one person: give each thread its own.
+
+    >>> first_page = mts.Feedback(db, series[0], k=5).hits
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class Feedback:
         self._db = db
         self._seen: set[Id] = set()  # these may be rated even if they were deleted since
         self._settings = settings._replace(where=filter_from_json(filter_to_json(where)))
-        self._show([Round({}, values, measure)])
+        self._set_rounds([Round({}, values, measure)])
 
     @property
     def hits(self) -> Hits:
@@ -95,6 +97,7 @@ class Feedback:
 
     @property
     def strategy(self) -> str:
+        """Either "explore" or "paper"."""
         return self._settings.strategy
 
     @property
@@ -115,6 +118,8 @@ class Feedback:
 
         0 is not relevant, and 1 to 3 are more and more relevant. Any item may be rated, on the
         page or not, and its latest rating counts.
+
+        >>> second_page = db.feedback(series[0]).rate({0: 3, 1: 0})
         """
         given = checked_ratings(ratings)
         if not given:
@@ -125,14 +130,18 @@ class Feedback:
                     f"No item has the id {each!r}, so no rating was taken. Use the ids of "
                     "loop.hits as they are: 7 and '7' are different ids."
                 )
-        self._show([*self._rounds, self._learned(given)])
+        self._set_rounds([*self._rounds, self._next_round(given)])
         return self.hits
 
     def undo(self) -> Hits:
-        """Take back the last call of `rate`, and return the page before it."""
+        """Take back the last call of `rate`, and return the page before it.
+
+        >>> loop = db.feedback(series[0])
+        >>> second_page, first_page = loop.rate({0: 3}), loop.undo()
+        """
         if self.round == 1:
             raise InputError("There is nothing to undo: this is the first page.")
-        self._show(self._rounds[:-1])
+        self._set_rounds(self._rounds[:-1])
         return self.hits
 
     def to_json(self) -> str:
@@ -141,22 +150,24 @@ class Feedback:
 
     @classmethod
     def from_json(cls, db: Database, text: str | bytes) -> Self:
-        """Resume a saved loop, undo included. The page is the same unless the items changed."""
+        """Resume a saved loop, undo included. The page is the same unless the items changed.
+
+        >>> loop = mts.Feedback.from_json(db, db.feedback(series[0]).to_json())
+        """
         if not isinstance(db, Database):
             raise InputTypeError("Pass the database first: Feedback.from_json(db, text).")
         loop = cls.__new__(cls)
         loop._db, (loop._settings, rounds) = db, state.from_json(text)
-        plan_query(
-            db, rounds[-1].query, rounds[-1].measure, loop._settings.where
-        )  # checks all three
+        _, query, measure, _ = rounds[-1]
+        plan_query(db, query, measure, loop._settings.where)  # checks all three
         loop._seen = {each for past in rounds for each in (*past.ranked, *past.ratings)}
-        loop._show(rounds)
+        loop._set_rounds(rounds)
         return loop
 
     def __repr__(self) -> str:
         return f"<mtsindex.Feedback {self.strategy}, round {self.round}, {len(self.ratings)} rated>"
 
-    def _learned(self, given: dict[Id, int]) -> Round:
+    def _next_round(self, given: dict[Id, int]) -> Round:
         """Lines 4 to 6 of Table 1."""
         _, query, measure, _ = self._rounds[-1]
         ratings, whole = self.ratings | given, self._with_all_channels(query, measure)
@@ -172,27 +183,27 @@ class Feedback:
             query = mean if whole is query else mean[:, np.array(measure.channels)]
         return Round(given, query, measure)
 
-    def _show(self, rounds: list[Round]) -> None:
+    def _set_rounds(self, rounds: list[Round]) -> None:
         """Find the last round's page, and only then make `rounds` the loop's."""
         strategy, k, where, _, refine_query = self._settings
         given, query, measure, _ = rounds[-1]
         ratings = _latest(rounds)
         if strategy == "paper" and not _band_of(measure):
-            raise InputTypeError(
-                f'strategy="paper" learns and averages under DTW, so it cannot use {measure!r}. '
-                'Pass measure=mts.DTW(), or use strategy="explore".'
-            )
+            problem = f" learns and averages under DTW, so it cannot use {measure!r}. Pass "
+            dtw = option("measure", "DTW", text="measure=mts.DTW()")
+            paper, explore = option("strategy", "paper"), option("strategy", "explore")
+            raise InputTypeError(paper + problem + dtw + ", or use " + explore + ".")
         if strategy == "explore" and ratings:
-            where = narrowed(where, "$nin", ratings)
+            where = with_id_filter(where, "$nin", ratings)
         if strategy == "explore" and ratings and refine_query:
             liked, negatives = self._examples(ratings)
             positives = [self._with_all_channels(query, measure), *liked.values()]
             seeds = [values for each, values in liked.items() if each in given]
             older = [positives[0], *(values for each, values in liked.items() if each not in given)]
-            turns = range(min(_LEAST_SEEDS - len(seeds), len(older)))
-            seeds += [older[(len(rounds) * _LEAST_SEEDS + turn) % len(older)] for turn in turns]
+            extra = range(min(_LEAST_SEEDS - len(seeds), len(older)))
+            seeds += [older[(len(rounds) * _LEAST_SEEDS + at) % len(older)] for at in extra]
             kept = rounds[-2].ranked if len(rounds) > 1 else ()
-            hits = ranked_pool(self._db, positives, negatives, seeds, kept, k, measure, where)
+            hits = rank_unrated(self._db, positives, negatives, seeds, kept, k, measure, where)
         else:
             hits = self._db.search(query, k, measure=measure, where=where)
         self._rounds = [*rounds[:-1], rounds[-1]._replace(ranked=tuple(hits.ids.tolist()))]
@@ -225,12 +236,11 @@ def _band_of(measure: Measure) -> Band | None:
 
 
 def _with_first_band(db: Database, query: Array, measure: DTW, strategy: str) -> Measure:
-    """The length is fixed once, here: each new length would build a new view of the database."""
+    """The length is fixed once, here: each new length would build a new cache of the database."""
     if isinstance(measure.band, Band):
         return measure
     resampling = dataclasses.replace(measure, length=measure.length or "mean")
-    length = plan_query(db, query, resampling, None)[0].bound_measure.preparation.length or len(
-        query
-    )
+    plan, _ = plan_query(db, query, resampling, None)
+    length = plan.bound_measure.preparation.length or len(query)
     radius = 0 if strategy == "paper" else radius_of(measure.band, length)
     return dataclasses.replace(measure, band=Band.sakoe_chiba(length, radius), length=length)

@@ -1,4 +1,4 @@
-"""What a feedback loop remembers, and its form in JSON."""
+"""The settings and rounds that loop.py remembers, and their form in JSON."""
 
 import json
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ class Round(NamedTuple):
     ratings: dict[Id, int]  # given since the round before
     query: Array
     measure: Measure
-    ranked: tuple[Id, ...] = ()  # the page, then any runners-up that the next round starts from
+    ranked: tuple[Id, ...] = ()  # the page, then the further items that the next round starts from
 
 
 def checked_id(id: Any) -> Id:
@@ -102,14 +102,10 @@ def _read(saved: Any) -> tuple[Settings, list[Round]]:
     rounds: list[Round] = []
     for each in saved["rounds"]:
         unchanged = rounds and each["query"] is None
-        rounds.append(
-            Round(
-                checked_ratings(dict(each["ratings"])),
-                rounds[-1].query if unchanged else as_series(each["query"])[0],
-                measure_from_json(each["measure"]),
-                tuple(map(checked_id, each["ranked"])),
-            )
-        )
+        ratings = checked_ratings(dict(each["ratings"]))
+        query = rounds[-1].query if unchanged else as_series(each["query"])[0]
+        measure = measure_from_json(each["measure"])
+        rounds.append(Round(ratings, query, measure, tuple(map(checked_id, each["ranked"]))))
     if not rounds:
         raise InputError("it has no rounds")
     return settings._replace(where=filter_from_json(settings.where)), rounds
