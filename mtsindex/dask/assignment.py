@@ -1,4 +1,4 @@
-"""Which worker searches which segments for which queries.
+"""Decides, for searching.py, which worker searches which segments for which queries.
 
 The segments lie end to end on a line, oldest first, and each worker has an equal stretch of it.
 A segment that reaches into several stretches is searched by each of their workers, for a share of
@@ -22,7 +22,7 @@ class Share(NamedTuple):
     queries: Array
 
 
-class Line:
+class Assignment:
     """`sizes` are the segments' and `threads` the workers'."""
 
     def __init__(self, sizes: Sequence[int], threads: Sequence[int]) -> None:
@@ -30,10 +30,9 @@ class Line:
         self._starts = self._widths.cumsum() - self._widths
         self._cuts = np.cumsum(threads)[:-1] / sum(threads)
 
-    def homes(self) -> list[int]:
-        """The worker that searches each segment for a lone query."""
-        homes: list[int] = self._owners(np.array([0.5]))[0].tolist()
-        return homes
+    def default_workers(self) -> Array:
+        """The worker that searches each segment for a single query."""
+        return self._workers_at(np.array([0.5])).ravel()
 
     def rounds(self, queries: int, wanted: Sequence[int]) -> tuple[list[Share], list[Share]]:
         """Two rounds that together search the `wanted` segments once for each query.
@@ -44,21 +43,22 @@ class Line:
         if not wanted:
             return [], []
         segments, phases = np.array(wanted), (0.5 + _GOLDEN * np.arange(queries)) % 1
-        owners = self._owners(phases)[:, segments]
+        workers = self._workers_at(phases)[:, segments]
         ends = self._widths[segments].cumsum()
-        leading = owners[np.arange(queries), ends[:-1].searchsorted(phases * ends[-1], "right")]
-        early = (owners == leading[:, None]) | (queries <= len(self._cuts))
-        return [*_shares(owners, early, segments)], [*_shares(owners, ~early, segments)]
+        first_segments = ends[:-1].searchsorted(phases * ends[-1], "right")
+        first_worker = workers[np.arange(queries), first_segments]
+        early = (workers == first_worker[:, None]) | (queries <= len(self._cuts))
+        return [*_shares(workers, early, segments)], [*_shares(workers, ~early, segments)]
 
-    def _owners(self, phases: Array) -> Array:
+    def _workers_at(self, phases: Array) -> Array:
         """(query, segment): the worker whose stretch has the query's point of the segment."""
         points = self._starts + phases[:, None] * self._widths
         return np.asarray(self._cuts.searchsorted(points, "right"))
 
 
-def _shares(owners: Array, due: Array, segments: Array) -> Iterator[Share]:
-    for worker in np.unique(owners[due]).tolist():
-        mine = due & (owners == worker)
+def _shares(workers: Array, included: Array, segments: Array) -> Iterator[Share]:
+    for worker in np.unique(workers[included]).tolist():
+        mine = included & (workers == worker)
         used = mine.any(axis=0)
         patterns, which = np.unique(mine[:, used], axis=0, return_inverse=True)
         for at, pattern in enumerate(patterns):

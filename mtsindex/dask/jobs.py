@@ -1,12 +1,4 @@
-"""A Dask client as the cluster that the database's steps run on.
-
-Keeping mapped files from counting against a worker's memory limit.
-
-Dask pauses a worker, and then kills it, by its resident memory, which includes every mapped page
-that it has read. One task can read more than the limit, so pages are released while it runs.
-
-What a load or a search needs of a cluster, and the database as its client opens it.
-"""
+"""Runs functions on Dask workers, and opens the database, for loading.py and searching.py."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -25,7 +17,6 @@ _FASTEST_GROWTH = 2e11  # bytes a second: pages that are cached come in 2 MiB at
 _LEAST_WAIT_SECONDS = 0.001
 _MOST_RESIDENT = 0.5  # of the limit; by default Dask starts to spill at 0.7
 _LEAST_GAIN = 0.1  # of the limit, so that a worker full of other data does not release in vain
-
 
 distributed, psutil = (optional(name, "dask") for name in ("distributed", "psutil"))
 
@@ -51,7 +42,7 @@ class Jobs:
         """Run `job` on `worker` if that can be, and otherwise on any. Returns a future."""
         preferred = self._addresses[worker] if self._addresses and worker is not None else None
         future = self.client.submit(
-            partial(within_limit, job),  # opaque, so Dask does not search its arguments for keys
+            partial(within_memory_limit, job),  # opaque, so Dask does not search it for keys
             key=f"mtsindex-{uuid4().hex}",
             workers=preferred,
             allow_other_workers=preferred is not None,
@@ -65,10 +56,10 @@ class Jobs:
         return futures
 
     def collect(
-        self, pending: Sequence[Any], each: Callable[[int, Any], object] | None = None
+        self, pending: Sequence[Any], on_result: Callable[[int, Any], object] | None = None
     ) -> list[Any]:
-        """The results in order, or the first error. `each(place, result)` sees each arrive."""
-        if each is None:
+        """The results in order, or the first error. `on_result(place, result)` sees each one."""
+        if on_result is None:
             return list(self.client.gather(list(pending)))
         places = {future: place for place, future in enumerate(pending)}
         results: list[Any] = [None] * len(pending)
@@ -76,7 +67,7 @@ class Jobs:
             place = places[future]
             results[place] = future.result()
             future.release()  # or the loss of its worker would have it run again
-            each(place, results[place])
+            on_result(place, results[place])
         return results
 
     def __enter__(self) -> Self:
@@ -87,8 +78,12 @@ class Jobs:
             future.release()
 
 
-def within_limit(job: Callable[..., Any], *arguments: Any) -> Any:
-    """`job(*arguments)`, as a task on a worker."""
+def within_memory_limit(job: Callable[..., Any], *arguments: Any) -> Any:
+    """Run `job(*arguments)` on a worker, and release mapped pages while it runs.
+
+    Dask pauses a worker, and then kills it, by its resident memory. That includes every mapped page
+    that it has read, and one task can read more than the limit.
+    """
     limit = distributed.get_worker().memory_manager.memory_limit
     if not limit or not psutil.LINUX:
         return job(*arguments)
@@ -111,7 +106,7 @@ def within_limit(job: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def shared_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> Store:
-    """`last` is given back if it is still the database at `path`."""
+    """Open the store at `path`, or return `last` if it is still the database there."""
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(
             f"path must be the database's folder, which the workers can see too, not {path!r}."

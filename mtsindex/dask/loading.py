@@ -1,18 +1,39 @@
-"""Loads on a cluster."""
+"""`add` and `load`: workers turn a source's parts into segments, and the client publishes them."""
 
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from functools import partial, reduce
+from itertools import accumulate, chain, islice
+from typing import Any, NamedTuple
 
-from mtsindex.dask.building import ClusterLoad
-from mtsindex.dask.files import FileSource
-from mtsindex.dask.jobs import Jobs, shared_store
-from mtsindex.dask.partitions import PartitionedSource, is_dask_collection
+import numpy as np
+
+from mtsindex.dask.jobs import Jobs, shared_store, within_memory_limit
+from mtsindex.database.columns import layout_of, snapshot_layout
 from mtsindex.database.handle import PathLike
-from mtsindex.errors import InputTypeError
-from mtsindex.io.reading import Loaded
+from mtsindex.database.loading import Load, with_layout
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.extras import optional
+from mtsindex.io.options import Options
+from mtsindex.io.reading import Feed, Loaded, check_replaceable
+from mtsindex.io.records import Record
+from mtsindex.io.stream import Stream
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.progress import Progress
+from mtsindex.runtime.parallel import split_by_cost
+from mtsindex.runtime.progress import Progress, reporting
+from mtsindex.series.inputs import Layout, iter_chunks, per_item
 from mtsindex.series.inputs.gaps import check_missing_option
+from mtsindex.series.inputs.layout import named_layout
+from mtsstore import Builder, Built, RemoteMerging, Store, discard, drafting, in_groups, join
+
+_MOST_RUN_BYTES = 1 << 30  # of the files in one part; about a segment
+_OPENING_BYTES = 32 << 10  # opening a file costs about as much as parsing this
+_LEAST_RUN_BYTES = 256 << 10
+_LEAST_UNMERGED = 8  # small segments left unmerged, so that every worker has some
+
+dask, arrays, bags = (optional(name, "dask") for name in ("dask", "dask.array", "dask.bag"))
 
 
 def add(
@@ -35,18 +56,21 @@ def add(
     The workers read `source` and write the segments. It is either a Dask array (item, time,
     channel) or a bag of series, with the options of `Database.add`; or a file, folder, glob or
     list of those, with the options of `mtsindex.load`. `replace` overwrites items by id.
+
+    >>> import dask.array, mtsindex.dask
+    >>> ids = mts.dask.add(client, "walks.mts", dask.array.from_array(series, 10), labels=labels)
     """
-    companions = {"labels": labels, "metadata": metadata, "times": times}
-    if not is_dask_collection(source):
-        _refuse({**companions, "channel_names": channel_names}, "files")
+    fields = {"labels": labels, "metadata": metadata, "times": times}
+    if not dask.is_dask_collection(source):
+        _refuse({**fields, "channel_names": channel_names}, "files")
         options |= {"ids": ids, "missing": missing, "replace": replace, "progress": progress}
         return load(client, path, source, **options).ids
     _refuse(options, "an array or a bag")
     check_missing_option(missing)
     with Jobs(client) as jobs:
-        parts = PartitionedSource(jobs, source, {"ids": ids, **companions}, channel_names)
+        parts = _Partitions(jobs, source, {"ids": ids, **fields}, channel_names)
         with closing(shared_store(path, readonly=False)) as store:
-            return parts.add_to(ClusterLoad(jobs, store, missing, replace, progress))
+            return parts.add_to(_ClusterLoad(jobs, store, missing, replace, progress))
 
 
 def load(
@@ -59,15 +83,228 @@ def load(
     progress: Progress = False,
     **options: Any,
 ) -> Loaded:
-    """`add` for files. Like `mtsindex.load`, it also returns an account of what was read."""
+    """`add` for files. Like `mtsindex.load`, it also returns an account of what was read.
+
+    >>> from mtsindex.dask import load
+    >>> np.save("walks.npy", series)
+    >>> loaded = load(client, "walks.mts", "walks.npy")
+    """
     check_missing_option(missing)
     with Jobs(client) as jobs:
-        files = FileSource(jobs, source, options, missing)
+        files = _Files(source, options, missing)
         with closing(shared_store(path, readonly=False)) as store:
-            return files.add_to(ClusterLoad(jobs, store, missing, replace, progress))
+            return files.add_to(_ClusterLoad(jobs, store, missing, replace, progress))
 
 
 def _refuse(options: dict[str, Any], source: str) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputTypeError(f"There is no option {name!r} for {source}. Leave it out.")
+
+
+class _Written(NamedTuple):
+    """What one part of a load became. `layout` is None if the part was empty."""
+
+    built: list[Built]
+    layout: Layout | None
+    remarks: Any = None  # what the file reader noticed, for `Loaded`
+
+
+class _Writer(NamedTuple):
+    """Turns one part of a load into files, on a worker. Running it again is harmless."""
+
+    builder: Builder
+    missing: str
+    threads: int
+
+    def write(self, series: Any, layout: Layout | None, fields: dict[str, Any]) -> _Written:
+        """`fields` may hold the part's ids, labels, metadata and times."""
+        ids, labels, metadata, times = map(fields.get, ("ids", "labels", "metadata", "times"))
+        load = Load(layout, self.threads, False)
+        batches = load.batches(series, ids, labels, metadata, times, self.missing)
+        first = next(batches, None)  # which settles the number of channels
+        if first is None:
+            return _Written([], None)
+        built = self.builder.build(chain([first], batches), load.properties({}))
+        return _Written(built, layout_of(load.properties({})))
+
+
+class _ClusterLoad:
+    """One load. `layout` and `id_type` are the database's, where it has them yet."""
+
+    def __init__(
+        self, jobs: Jobs, store: Store, missing: str, replace: bool, progress: Progress
+    ) -> None:
+        self.jobs, self.store = jobs, store
+        self._missing, self._progress, self.replace = missing, progress, replace
+        snapshot = store.snapshot()
+        self.layout = snapshot_layout(snapshot)
+        kinds = (str if part.segment.id_table.are_text else int for part in snapshot.parts)
+        self.id_type = next(kinds, None)
+
+    def run(self, start: Callable[[_Writer], Any], small_parts: bool) -> tuple[Array, list[Any]]:
+        """The ids and each part's remarks. `start` begins a job for each part, in order."""
+        jobs = self.jobs
+        unmerged = max(2 * len(jobs.threads), _LEAST_UNMERGED)
+        remote = RemoteMerging(lambda job: jobs.start(job).result(), unmerged)
+        with self.store.load(remote) as builder:
+            first = drafting(builder) if small_parts else builder
+            with reporting(self._progress) as advance:
+                parts: list[_Written] = jobs.collect(
+                    start(_Writer(first, self._missing, min(jobs.threads))),
+                    lambda _, part: advance(sum(each.rows for each in part.built)),
+                )
+            layouts = dict.fromkeys(part.layout for part in parts)
+            properties = partial(reduce, with_layout, layouts)  # raises unless all agree
+            expected = properties({})
+            built = [each for part in parts for each in part.built]
+            if small_parts:  # those were written as drafts, which the workers join into segments
+                groups = in_groups(builder, built, len(jobs.threads))
+                joined = jobs.collect(
+                    [jobs.start(partial(join, builder, group, expected)) for group in groups],
+                    lambda at, _: discard(builder, groups[at]),
+                )
+                built = [each for some in joined for each in some]
+            ids = self.store.publish(built, replace=self.replace, properties=properties)
+        return ids, [part.remarks for part in parts]
+
+
+class _Files:
+    """Files as the parts of a load. Each part is a run of files, which one worker reads."""
+
+    def __init__(self, source: Any, options: dict[str, Any], missing: str) -> None:
+        if not isinstance(source, str | os.PathLike):
+            source = list(source) if isinstance(source, Iterator) else source
+            listed = isinstance(source, list | tuple) and source
+            if not listed or not all(isinstance(each, str | os.PathLike) for each in source):
+                raise InputTypeError(
+                    "The source must be a Dask array, a bag of series, or a file, folder, glob or "
+                    f"list of those, not this {type(source).__name__}. What is in this process's "
+                    "memory goes straight into db.add."
+                )
+        if not isinstance(options.get("ids"), str | None):
+            choices = '"names", "numbers" or left out'
+            raise InputTypeError("With files, " + option("ids") + f" must be {choices}.")
+        self._stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
+
+    def add_to(self, load: _ClusterLoad) -> Loaded:
+        jobs, stream = load.jobs, self._stream
+        stream.channels, stream.names = load.layout or (None, None)
+        stream.id_type = load.id_type
+        stream, first = jobs.start(partial(_read_first_item, stream)).result()
+        if load.replace:
+            check_replaceable(first)
+        if first:
+            load.store.screen_ids(None if first.key is None else [first.key], replace=load.replace)
+        runs = _split_files(stream.contents(), len(jobs.threads))
+
+        def start(writer: _Writer) -> list[Any]:
+            return [jobs.start(partial(_write_files, writer, stream.part(run))) for run in runs]
+
+        ids, remarks = load.run(start, small_parts=False)
+        stream.take_in(remarks)
+        return Loaded(ids, stream.account())
+
+
+def _split_files(files: list[str], workers: int) -> list[Array]:
+    """Runs of about equal bytes, and equally many for each worker."""
+    sizes = np.array([_size(file) + _OPENING_BYTES for file in files])
+    count = workers * math.ceil(sizes.sum() / _MOST_RUN_BYTES / workers)
+    return split_by_cost(np.arange(len(files)), sizes, max(sizes.sum() / count, _LEAST_RUN_BYTES))
+
+
+def _size(file: str) -> int:
+    try:
+        return os.path.getsize(file)  # noqa: PTH202 (Path is slower)
+    except OSError:  # the reader will say what is wrong with it
+        return 0
+
+
+def _read_first_item(stream: Stream) -> tuple[Stream, Record | None]:
+    """The stream after one item, and that item without its series."""
+    first = next(iter(stream), None)
+    return stream, first and Record(np.empty(0), first.key)
+
+
+def _write_files(writer: _Writer, stream: Stream) -> _Written:
+    feed, written = Feed(stream), _Written([], None)
+    if feed.first:
+        layout = Layout(feed.first.values.shape[1], stream.names)
+        with feed.columns() as (series, fields):
+            written = writer.write(series, layout, fields)
+    return written._replace(remarks=stream.remarks())
+
+
+class _Partitions:
+    """A Dask array or bag as the parts of a load: one for each block or partition."""
+
+    def __init__(self, jobs: Jobs, source: Any, fields: dict[str, Any], channel_names: Any) -> None:
+        self._jobs, self._channel_names = jobs, channel_names
+        self._is_bag = isinstance(source, bags.Bag)
+        lengths: list[Any]
+        if self._is_bag:
+            self._parts, lengths = source.to_delayed(), [math.nan]
+        elif isinstance(source, arrays.Array) and source.ndim == 3:
+            whole_items = source.rechunk({1: -1, 2: -1})
+            self._parts, lengths = [*whole_items.to_delayed().flat], whole_items.chunks[0]
+        else:
+            raise InputTypeError(
+                f"{source!r:.80} is not a bag of series or an array (item, time, channel). "
+                "For rows that are series of one channel, pass array[:, :, None]."
+            )
+        given = {name: values for name, values in fields.items() if values is not None}
+        if given and math.isnan(sum(lengths)):
+            lengths = jobs.collect(jobs.compute([dask.delayed(_count)(p) for p in self._parts]))
+        self._starts = None if math.isnan(sum(lengths)) else [0, *accumulate(lengths)]
+        self._fields = {name: self._listed(name, each) for name, each in given.items()}
+
+    def add_to(self, load: _ClusterLoad) -> Array:
+        jobs, parts = load.jobs, self._parts
+        layout: Any = named_layout(self._channel_names, load.layout)
+        if self._starts is None or self._starts[-1]:
+            load.store.screen_ids(self._fields.get("ids"), replace=load.replace)
+
+        def start(writer: _Writer) -> list[Any]:
+            shared = layout
+            if self._is_bag and not (layout and layout.names):  # frames are matched to the first
+                settle = dask.delayed(partial(_first_layout, layout, writer.missing), pure=False)
+                shared = settle(parts[0])
+            writes = (dask.delayed(self._job(writer, at), pure=False) for at in range(len(parts)))
+            return jobs.compute([write(p, shared) for write, p in zip(writes, parts, strict=True)])
+
+        return load.run(start, small_parts=len(parts) > len(jobs.threads))[0]
+
+    def _listed(self, name: str, values: Any) -> list[Any]:
+        assert self._starts is not None
+        if dask.is_dask_collection(values):
+            values = self._jobs.client.compute(values).result()
+        entries = per_item(values, name)
+        listed = entries.take(self._starts[-1]) or []
+        entries.finish()
+        return listed
+
+    def _job(self, writer: _Writer, at: int) -> Any:
+        place, fields = f"partition {at}", {}
+        if self._starts is not None:
+            start, stop = self._starts[at : at + 2]
+            place = f"the partition that starts at item {start}"
+            fields = {name: values[start:stop] for name, values in self._fields.items()}
+        return partial(within_memory_limit, _write_partition, writer, place, fields)
+
+
+def _count(series: Iterable[Any]) -> int:
+    return sum(1 for _ in series)
+
+
+def _first_layout(layout: Layout | None, missing: str, series: Iterable[Any]) -> Layout | None:
+    chunks = iter_chunks(list(islice(series, 1)), layout, missing=missing)
+    return next((chunk.layout for chunk in chunks), layout)
+
+
+def _write_partition(
+    writer: _Writer, place: str, fields: dict[str, Any], series: Any, layout: Layout | None
+) -> _Written:
+    try:
+        return writer.write(series, layout, fields)
+    except InputError as error:
+        raise type(error)(f"Counting from 0 within {place}: " + error.message) from None

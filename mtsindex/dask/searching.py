@@ -1,17 +1,45 @@
-"""Queries on a cluster."""
+"""`search_many` on a cluster. The client plans in `_Search` and merges answers in `_QueryBatch`.
 
-from typing import Any
+Workers run the methods of `_WorkerSegments`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
-from mtsindex.dask import client_search
+import numpy as np
+
+from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
-from mtsindex.database.handle import PathLike
+from mtsindex.database.columns import live_rows_of, snapshot_layout
+from mtsindex.database.handle import Database, PathLike
+from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
-from mtsindex.measures.base import Measure
-from mtsindex.search.hits import Hits
+from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
+from mtsindex.measures.registry import measure_or_default
+from mtsindex.measures.segment_data import Lengths, mean_length
+from mtsindex.measures.topk import CANDIDATE, THRESHOLD
+from mtsindex.runtime import parallel
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.memoize import memoize
+from mtsindex.search import driver
+from mtsindex.search.driver import Request
+from mtsindex.search.hits import Hits, hits_of
+from mtsindex.search.merge import Found
+from mtsindex.search.plan import Plan
+from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
+from mtsindex.series.inputs import Layout
+from mtsindex.series.packed import Packed, pack
+from mtsstore import Part, SegmentPool, SegmentRef, Snapshot, live_count, ref_of
+
+_BATCH_QUERIES = 1024
+_BATCH_VALUES = 1 << 19  # keeps a task's message to a few megabytes
 
 # The database that each client searched last stays open, with its masks and weights.
 _LAST_STORE: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+_SEGMENT_POOL = SegmentPool()  # one for each worker, so that segments stay open between tasks
 
 
 def search_many(
@@ -28,11 +56,179 @@ def search_many(
     """`Database.search_many` on the folder `path`, with its segments spread over the workers.
 
     The answers are those of one snapshot, whatever is written or compacted meanwhile.
+
+    >>> from mtsindex.dask import search_many
+    >>> ids = mts.open("walks.mts").add(series)
+    >>> search_many(client, "walks.mts", series[:2], k=1)[1].ids.tolist()
+    [1]
     """
-    with Jobs(client) as jobs:
-        store = _LAST_STORE[client] = shared_store(
-            path, readonly=True, last=_LAST_STORE.get(client)
-        )
-        return client_search.search_many(
-            jobs, store, queries, k, measure, where, max_distance, method
-        )
+    jobs = Jobs(client)
+    store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
+    request = nearest_request(k, max_distance, method)
+    with jobs, store.pinned_snapshot() as (snapshot, names):
+        layout = snapshot_layout(snapshot)
+        if layout is None:  # nothing was ever added, so only the arguments are left to check
+            return Database(store).search_many(
+                queries, k, measure=measure, where=where, max_distance=max_distance, method=method
+            )
+        packed, _ = in_either_layout(as_queries, queries, layout, measure)
+        measure = measure_or_default(measure, layout.channels)
+        search = _Search(jobs, snapshot, names, measure, where)
+        costs = np.maximum(packed.lengths() * packed.channels, _BATCH_VALUES // _BATCH_QUERIES)
+        split = parallel.split_by_cost(np.arange(packed.items), costs, _BATCH_VALUES)
+        # All batches run at once, so a worker that waits in one has work in the next.
+        batches = [_QueryBatch(search, _subset(packed, at), request) for at in split if len(at)]
+        for batch in batches:
+            batch.start_second_round()
+        return [hits for batch in batches for hits in batch.finish()]
+
+
+def _subset(queries: Packed, rows: Array) -> Packed:
+    return pack([queries.series(row) for row in rows], queries.channels)
+
+
+@dataclass(frozen=True, eq=False)
+class _MergingPlan(Plan):
+    """A plan without live rows, since opening those would read every segment's index."""
+
+    items: int = field()  # given, where a `Plan` counts its live rows
+
+
+class _Search:
+    """Segments are numbered oldest first. The unsealed rows come last, and are searched here."""
+
+    def __init__(
+        self, jobs: Jobs, snapshot: Snapshot, names: list[str], measure: Measure, where: Where
+    ) -> None:
+        self.jobs, self._layout = jobs, cast(Layout, snapshot_layout(snapshot))
+        selected, live = snapshot.select(where), snapshot.parts
+        sealed, self.unsealed = _split_parts(selected, names)
+        self._bytes = sum(len(part.segment.file.buffer) for part in sealed)
+        # By all their rows, so that no filter or deletion moves a segment to another worker.
+        self.assignment = Assignment([part.segment.rows for part in sealed], jobs.threads)
+        self.wanted = [at for at, part in enumerate(sealed) if live_count(part)]
+        self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, sealed)], selected)
+        key = measure, self._layout
+        bound_measure = memoize(snapshot.memo, key, lambda: self._bind(measure, live, names))
+        segments = tuple(part.segment for part in (*sealed, *self.unsealed))
+        self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
+
+    def start(self, share: Share, queries: Packed, limits: Array, request: Request) -> Any:
+        refs, rows = [self._refs[at] for at in share.segments], share.queries
+        segments = self._bundle(share.worker, refs, self.plan.bound_measure.measure)
+        job = partial(segments.search, _subset(queries, rows), limits[rows], request)
+        return self.jobs.start(job, share.worker)
+
+    def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> "_WorkerSegments":
+        return _WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
+
+    def _bind(self, measure: Measure, live: Sequence[Part], names: list[str]) -> BoundMeasure[Any]:
+        """Weights and the mean length come from all live items, whatever the filter."""
+        preparation_of(measure, self._layout)  # refuses bad channels before any worker starts
+        sealed, unsealed = _split_parts(live, names)
+        by_worker: dict[int, list[SegmentRef]] = {}
+        for part, worker in zip(sealed, self.assignment.default_workers().tolist(), strict=True):
+            by_worker.setdefault(worker, []).append(ref_of(part))
+        pending = [
+            self.jobs.start(self._bundle(worker, refs, measure).statistics, worker)
+            for worker, refs in by_worker.items()
+        ]
+        parts = _statistics_of(unsealed, measure, self._layout, 1)
+        parts += [each for some in self.jobs.collect(pending) for each in some]
+        mean = mean_length(lengths for lengths, _ in parts)
+        return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts]))
+
+
+def _split_parts(parts: Sequence[Part], names: list[str]) -> tuple[list[Part], list[Part]]:
+    """The sealed parts in the order of `names`, and the unsealed ones."""
+    by_name = {part.segment.name: part for part in parts}
+    return [by_name.pop(name) for name in names], list(by_name.values())
+
+
+class _QueryBatch:
+    """Some queries on their way through the two rounds. Making one starts the first."""
+
+    def __init__(self, search: _Search, queries: Packed, request: Request) -> None:
+        self._search, self._queries, self._request = search, queries, request
+        count, plan = queries.items, search.plan
+        self._limits = np.full(count, request.limit)
+        self._counts = np.zeros((count, len(plan.bound_measure.stages)), np.int64)
+        self._candidates = [[np.empty(0, CANDIDATE)] for _ in plan.segments]
+        first, self._second = search.assignment.rounds(count, search.wanted)
+        self._start(first)
+
+    def start_second_round(self) -> None:
+        self._collect()
+        self._start(self._second)
+
+    def finish(self) -> list[Hits]:
+        plan, request, count = self._search.plan, self._request, self._queries.items
+        local = plan_parts(plan.bound_measure, tuple(self._search.unsealed))
+        if local.live_rows:
+            batches = driver.search(local, self._queries, request, _trimmed, self._limits)
+            self._merge([len(plan.segments) - 1], np.arange(count), batches)
+        self._collect()
+        candidates = [np.concatenate(each) for each in self._candidates] if plan.items else []
+        k = min(request.k or 0, plan.items)
+        state = SearchState(self._limits, k, self._counts, request.method)
+        return hits_of(plan, Found(candidates, state))
+
+    def _start(self, shares: list[Share]) -> None:
+        self._shares, start = shares, self._search.start
+        self._pending = [start(each, self._queries, self._limits, self._request) for each in shares]
+
+    def _collect(self) -> None:
+        results = self._search.jobs.collect(self._pending)
+        for share, batches in zip(self._shares, results, strict=True):
+            self._merge(share.segments, share.queries, batches)
+
+    def _merge(self, segments: list[int], queries: Array, batches: list[Found]) -> None:
+        """Add what some segments hold for `queries`. The batches are consecutive runs of those."""
+        for candidates, (topk, _, counts, _) in batches:
+            rows, queries = queries[: len(topk)], queries[len(topk) :]
+            self._limits[rows] = np.minimum(self._limits[rows], topk[:, THRESHOLD])
+            self._counts[rows] += counts
+            for at, found in zip(segments, candidates, strict=True):
+                renumbered = np.array(found, CANDIDATE)
+                renumbered["query"] = rows[found["query"]]
+                self._candidates[at].append(renumbered)
+
+
+class _WorkerSegments(NamedTuple):
+    """Segments and a measure, as they travel to a worker."""
+
+    refs: Sequence[SegmentRef]
+    database_bytes: int
+    measure: Measure
+    layout: Layout
+    threads: int
+
+    def statistics(self) -> list[tuple[Lengths, Any]]:
+        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
+        return _statistics_of(parts, self.measure, self.layout, self.threads)
+
+    def search(self, queries: Packed, limits: Array, request: Request) -> list[Found]:
+        """Search these segments. The measure's weights and length must already be fixed."""
+        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
+
+        def make() -> Plan:
+            return plan_parts(self.measure.bind(Summary(self.layout, self.threads)), parts)
+
+        key = tuple(self.refs), self.measure, self.layout, self.threads
+        plan = memoize(_SEGMENT_POOL.memo, key, make)
+        return driver.search(plan, queries, request, _trimmed, limits)
+
+
+def _statistics_of(
+    parts: Sequence[Part], measure: Measure, layout: Layout, threads: int
+) -> list[tuple[Lengths, Any]]:
+    """What the client needs of each segment to bind the measure."""
+    segments = map(live_rows_of, parts)
+    return [(rows.lengths(), measure.statistics(rows, layout, threads)) for rows in segments]
+
+
+def _trimmed(_: Plan, found: Found) -> Found:
+    """Only what the client needs: the final thresholds, and the candidates within them."""
+    topk = found.state.topk[:, : THRESHOLD + 1].copy()
+    kept = [each[each["distance"] <= topk[each["query"], THRESHOLD]] for each in found.candidates]
+    return Found(kept, found.state._replace(topk=topk))

@@ -1,1 +1,1 @@
-"""What a recording holds, with no query: so far, where it changes."""
+"""What a recording holds, with no query. segmentation.py finds where it changes."""

@@ -13,7 +13,7 @@ from distributed import get_worker
 
 import mtsindex as mts
 from mtsindex.dask import add, search_many
-from mtsindex.dask.assignment import Line
+from mtsindex.dask.assignment import Assignment
 from mtsindex.dask.jobs import Jobs
 from mtsstore import Files
 from tests.dask.support import ITEMS, bag_of, segment_files
@@ -106,7 +106,7 @@ def test_a_threshold_from_one_worker_prunes_on_the_other(client, path):
 @pytest.mark.parametrize("threads", [[1], [1, 1], [2, 1, 4]])
 def test_every_segment_is_searched_once_and_loads_are_even(sizes, threads):
     searched, loads = np.zeros((500, len(sizes)), int), np.zeros(len(threads))
-    first, second = Line(sizes, threads).rounds(500, range(len(sizes)))
+    first, second = Assignment(sizes, threads).rounds(500, range(len(sizes)))
     for worker, segments, queries in first + second:
         searched[np.ix_(queries, segments)] += 1
         loads[worker] += len(queries) * sum(sizes[at] for at in segments)
