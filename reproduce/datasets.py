@@ -1,4 +1,4 @@
-"""Read a data set from a folder of .npz files. docs/data.md has their arrays."""
+"""Read a data set from a folder of .npz files. docs/reference/data.md has their arrays."""
 
 from pathlib import Path
 from typing import NamedTuple

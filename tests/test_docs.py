@@ -19,7 +19,7 @@ BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```", re.MULTILINE | re.D
 COMMAND = re.compile(r"^\$ mtsindex (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if BLOCK.search(page.read_text(encoding="utf-8"))
 ]
 
