@@ -4,15 +4,18 @@ A `python` block is executed. In a `console` block, each line that starts with `
 succeed, and print the lines under it, if there are any, where `...` stands for any text.
 """
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from distributed import Client
 
+from docs import generate
 from mtsindex.cli import main
-from mtsindex.cli.reference import reference
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
@@ -22,6 +25,7 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if BLOCK.search(page.read_text(encoding="utf-8"))
 ]
+PUBLIC = dict(generate.public_names())
 
 
 def run_command(line, shown):
@@ -80,7 +84,50 @@ def test_a_wrong_example_is_noticed(text):
         run_page(text, "page")
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == reference() + "\n", (
-        "Regenerate it: python -m mtsindex.cli.reference > docs/commands.md"
-    )
+@pytest.mark.parametrize("page", generate.PAGES)
+def test_a_generated_page_is_current(page):
+    written = (generate.FOLDER / page).read_text(encoding="utf-8")
+    assert written == generate.PAGES[page]() + "\n", "Run: python docs/generate.py"
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(n_workers=1, processes=False, dashboard_address=None) as started:
+        yield started
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_examples_that_run(name, request, monkeypatch, tmp_path):
+    value, examples = PUBLIC[name], 0
+    for at, documented in enumerate([value, *generate.members(value).values()]):
+        assert documented.__doc__, f"{documented} has no docstring"
+        names = {"client": request.getfixturevalue("client")} if ".dask." in name else {}
+        exec(generate.SET_UP, names)
+        (tmp_path / str(at)).mkdir()
+        monkeypatch.chdir(tmp_path / str(at))
+        test = doctest.DocTestParser().get_doctest(inspect.getdoc(documented), names, name, None, 0)
+        failed, tried = doctest.DocTestRunner().run(test)
+        assert not failed
+        examples += tried
+    assert examples or issubclass(value, Exception)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for path, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+        ):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page} links to {path}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+                anchors = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+                assert anchor in anchors, f"{page} links to {path}#{anchor}"
+
+
+def test_the_architecture_page_names_files_that_exist():
+    text = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"`([\w/]+(?:/|\.pyi?))`", text))
+    assert len(paths) > 30
+    bases = (ROOT, ROOT / "mtsindex", ROOT / "storage")
+    assert [path for path in paths if not any((base / path).exists() for base in bases)] == []
