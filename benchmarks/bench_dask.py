@@ -1,6 +1,6 @@
 """A local Dask cluster: two workers against one, and the costs of a million items.
 
-The million run also prints the two tables of docs/scale.md.
+The million run also prints the two tables of docs/guide/scale.md.
 """
 
 import sys

@@ -9,7 +9,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # __init__.pyi lists the public names. Each is imported on first use, since NumPy and Numba take
 # a while to load and `mtsindex --help` needs neither.

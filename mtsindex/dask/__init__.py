@@ -1,4 +1,4 @@
-"""Load and search on a Dask cluster. docs/scale.md says what the machines must share.
+"""Load and search on a Dask cluster. docs/guide/scale.md says what the machines must share.
 
 jobs.py runs functions on the workers, for loading.py (`add`, `load`) and searching.py
 (`search_many`). assignment.py decides which worker searches which segment.

@@ -26,7 +26,16 @@ from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs import Layout, iter_chunks, per_item
 from mtsindex.series.inputs.gaps import check_missing_option
 from mtsindex.series.inputs.layout import named_layout
-from mtsstore import Builder, Built, RemoteMerging, Store, discard, drafting, in_groups, join
+from mtsstore import (
+    Builder,
+    BuiltSegment,
+    RemoteMerging,
+    Store,
+    draft_builder,
+    group_drafts,
+    join_drafts,
+    remove_drafts,
+)
 
 _MOST_RUN_BYTES = 1 << 30  # of the files in one part; about a segment
 _OPENING_BYTES = 32 << 10  # opening a file costs about as much as parsing this
@@ -105,7 +114,7 @@ def _refuse(options: dict[str, Any], source: str) -> None:
 class _Written(NamedTuple):
     """What one part of a load became. `layout` is None if the part was empty."""
 
-    built: list[Built]
+    built: list[BuiltSegment]
     layout: Layout | None
     remarks: Any = None  # what the file reader noticed, for `Loaded`
 
@@ -148,7 +157,7 @@ class _ClusterLoad:
         unmerged = max(2 * len(jobs.threads), _LEAST_UNMERGED)
         remote = RemoteMerging(lambda job: jobs.start(job).result(), unmerged)
         with self.store.load(remote) as builder:
-            first = drafting(builder) if small_parts else builder
+            first = draft_builder(builder) if small_parts else builder
             with reporting(self._progress) as advance:
                 parts: list[_Written] = jobs.collect(
                     start(_Writer(first, self._missing, min(jobs.threads))),
@@ -159,10 +168,13 @@ class _ClusterLoad:
             expected = properties({})
             built = [each for part in parts for each in part.built]
             if small_parts:  # those were written as drafts, which the workers join into segments
-                groups = in_groups(builder, built, len(jobs.threads))
+                groups = group_drafts(builder, built, len(jobs.threads))
                 joined = jobs.collect(
-                    [jobs.start(partial(join, builder, group, expected)) for group in groups],
-                    lambda at, _: discard(builder, groups[at]),
+                    [
+                        jobs.start(partial(join_drafts, builder, group, expected))
+                        for group in groups
+                    ],
+                    lambda at, _: remove_drafts(builder, groups[at]),
                 )
                 built = [each for some in joined for each in some]
             ids = self.store.publish(built, replace=self.replace, properties=properties)
@@ -195,7 +207,9 @@ class _Files:
         if load.replace:
             check_replaceable(first)
         if first:
-            load.store.screen_ids(None if first.key is None else [first.key], replace=load.replace)
+            load.store.check_new_ids(
+                None if first.key is None else [first.key], replace=load.replace
+            )
         runs = _split_files(stream.contents(), len(jobs.threads))
 
         def start(writer: _Writer) -> list[Any]:
@@ -262,7 +276,7 @@ class _Partitions:
         jobs, parts = load.jobs, self._parts
         layout: Any = named_layout(self._channel_names, load.layout)
         if self._starts is None or self._starts[-1]:
-            load.store.screen_ids(self._fields.get("ids"), replace=load.replace)
+            load.store.check_new_ids(self._fields.get("ids"), replace=load.replace)
 
         def start(writer: _Writer) -> list[Any]:
             shared = layout

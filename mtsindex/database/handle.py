@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -109,7 +110,7 @@ class Database(Searches):
 
         `series` is a 3-D array or any iterable of (time, channel) series, read in bounded memory.
         `ids`, `labels`, `metadata` and `times` have one entry for each. `missing="interpolate"`
-        fills NaN gaps. `progress` is True for a count on stderr, or a function to take the count.
+        fills NaN gaps. `progress` is True for a bar on stderr, or a function to take the count.
 
         >>> db.add(series[:2], labels=["walk", "run"]).tolist()
         [40, 41]
@@ -273,7 +274,7 @@ class Database(Searches):
         """
         problems = self._store.verify(broken_invariants)
         if problems:
-            raise CorruptionError("\n".join(problems))
+            raise CorruptionError(reduce(lambda text, more: text + "\n" + more, problems))
 
     def backup(self, path: PathLike, *, salvage: bool = False) -> None:
         """Copy the database as it is now to a new folder. Writers may carry on meanwhile.

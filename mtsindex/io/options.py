@@ -1,4 +1,4 @@
-"""The checked options of `read` and `load` (reading.py). docs/files.md explains each."""
+"""The checked options of `read` and `load` (reading.py). docs/guide/files.md explains each."""
 
 import codecs
 from collections.abc import Sequence

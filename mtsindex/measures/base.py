@@ -60,6 +60,9 @@ class Measure(ABC):
     Every measure first prepares both series, in this order: it keeps `channels` (names or
     positions), divides each by its `scale`, resamples if it has a length, and applies `normalize`
     (True for mean 0 and deviation 1 in each channel, "center" for mean 0 alone).
+
+    >>> db.search(series[0], measure=mts.DTW(channels=[0, 2], normalize=True)).measure
+    DTW(channels=(0, 2), normalize=True)
     """
 
     channels: Sequence[int | str] | None = None

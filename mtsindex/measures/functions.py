@@ -21,7 +21,7 @@ _MOST_COLUMNS = 256
 _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 
-def pair_features(
+def bind_to_pair(
     a: Any, b: Any, measure: Measure | None, *, for_distance: bool = True
 ) -> tuple[BoundMeasure[Any], Any]:
     """The measure bound to the pair, and the features of both series, as rows 0 and 1."""
@@ -41,7 +41,7 @@ def distance(a: Any, b: Any, measure: Measure | None = None) -> float:
     >>> round(mts.distance([0, 0], [3, 4], mts.Euclidean()))
     5
     """
-    bound_measure, features = pair_features(a, b, measure)
+    bound_measure, features = bind_to_pair(a, b, measure)
     return float(bound_measure.distances(features, _FIRST, features, _SECOND)[0])
 
 

@@ -109,7 +109,7 @@ class WindowFilter(ABC):
         """A rough time for one window that no bound rules out."""
 
     @abstractmethod
-    def sift(
+    def candidates(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
     ) -> tuple[Candidates, list[int]]:
         """The windows that need an exact distance, and how many passed each stage.
@@ -126,7 +126,7 @@ def candidates_at(starts: Array, lows: Array, kinds: Array, limit: float) -> Can
     return Candidates(starts, lows, bounds[0], bounds[1], kinds[starts] == DISTINCT)
 
 
-def unbounded(kinds: Array, limit: float, kept: Array | None = None) -> Candidates:
+def all_candidates(kinds: Array, limit: float, kept: Array | None = None) -> Candidates:
     """The windows that are flagged in `kept`, or all of them, with no bounds on their distances."""
     starts = np.flatnonzero(kinds >= LAST_OF_RUN if kept is None else kept)
     return candidates_at(starts, np.zeros(len(starts)), kinds, limit)

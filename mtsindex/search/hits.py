@@ -153,11 +153,11 @@ def frame_of(columns: dict[str, Array], metadata: list[dict[str, Any]]) -> Any:
 
 def fields_at(plan: Plan, segments: Array, rows: Array) -> Fields:
     if len(plan.segments) == 1:
-        return plan.segments[0].field_table.shared_at(rows)
+        return plan.segments[0].field_table.shared_fields(rows)
     fields: list[Any] = [None] * len(rows)
     for at in set(segments.tolist()):
         places = (segments == at).nonzero()[0]
-        pairs = plan.segments[at].field_table.shared_at(rows[places])
+        pairs = plan.segments[at].field_table.shared_fields(rows[places])
         for place, pair in zip(places.tolist(), pairs, strict=True):
             fields[place] = pair
     return fields

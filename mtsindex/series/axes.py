@@ -31,7 +31,9 @@ def entries(eigenpairs: Eigenpairs, component: int, channel: int) -> Array:
 
 
 @helper
-def compare_runs(left: Array, i: int, left_size: int, right: Array, j: int, right_size: int) -> int:
+def compare_ranges(
+    left: Array, i: int, left_size: int, right: Array, j: int, right_size: int
+) -> int:
     """-1, 0 or 1: a total order on runs. Putting a pair in order makes a sum over it symmetric."""
     if left_size != right_size:
         return -1 if left_size < right_size else 1

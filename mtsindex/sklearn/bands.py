@@ -64,5 +64,6 @@ class RKBandClassifier(ClassifierMixin, SeriesEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """One prediction for each series of X."""
         check_is_fitted(self, "bands_")
         return np.asarray(self.classes_[self._model.predict(self._series(X, reset=False))])

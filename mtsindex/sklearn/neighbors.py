@@ -109,6 +109,7 @@ class NearestNeighbors(NeighborsBase):
         self.measure, self.n_jobs = measure, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the training series."""
         return self._store(self._series(X, reset=True))
 
     def radius_neighbors(
@@ -170,10 +171,12 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
         self.measure, self.n_jobs = measure, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the training series."""
         _check_mode(self.mode)
         self._store(self._series(X, reset=True))
         self._n_features_out = self.n_samples_fit_
         return self
 
     def transform(self, X: Any) -> Any:
+        """The graph from each series of X to its nearest training series."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)

@@ -106,6 +106,7 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Store the training series and their targets."""
         series = self._series(X, reset=True)
         classes, targets = self._classes(y, len(series))
         self._fit(series, targets)
@@ -113,10 +114,12 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
         return self
 
     def predict(self, X: Any) -> Array:
+        """One prediction for each series of X."""
         winners = self._class_weights(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> Array:
+        """Each class's share of the vote, with a row for each series of X."""
         totals = self._class_weights(X)
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
@@ -135,12 +138,14 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, VotingBase):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Store the training series and their targets."""
         series = self._series(X, reset=True)
         self._check_targets(y, len(series))
         targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
         return self._fit(series, targets)
 
     def predict(self, X: Any) -> Array:
+        """One prediction for each series of X."""
         targets, weights = self._votes(X)
         weights = weights if targets.ndim == 2 else weights[:, :, None]
         return np.asarray((targets * weights).sum(axis=1) / weights.sum(axis=1))

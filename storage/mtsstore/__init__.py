@@ -1,7 +1,8 @@
 """Durable storage for items made of an id, a label, metadata and named arrays (columns).
 
 Items live in *segments*: immutable files, listed in a SQLite *catalog*. The rows of small writes
-stay in the catalog, *unsealed*, until there are enough for a segment. docs/format.md has the rest.
+stay in the catalog, *unsealed*, until there are enough for a segment.
+docs/internals/format.md has the rest.
 
 store.py      `Store`, the interface; start here. Each folder below imports only later ones.
 maintenance/  merging, removing unused files, backups and verification
@@ -17,9 +18,9 @@ from mtsstore.catalog.snapshot import Snapshot
 from mtsstore.files.system import Files, release_pages
 from mtsstore.limits import Limits
 from mtsstore.maintenance.maintainer import RemoteMerging
-from mtsstore.segments.build import Builder, Built, Indexer
+from mtsstore.segments.build import Builder, BuiltSegment, Indexer
 from mtsstore.segments.cache import Append
-from mtsstore.segments.drafts import discard, drafting, in_groups, join
+from mtsstore.segments.drafts import draft_builder, group_drafts, join_drafts, remove_drafts
 from mtsstore.segments.refs import SegmentPool, SegmentRef, ref_of
 from mtsstore.segments.rows import Batch
 from mtsstore.segments.segment import Part, Segment, live_count
@@ -30,7 +31,7 @@ __all__ = [
     "Append",
     "Batch",
     "Builder",
-    "Built",
+    "BuiltSegment",
     "Files",
     "Indexer",
     "Limits",
@@ -42,11 +43,11 @@ __all__ = [
     "SegmentRef",
     "Snapshot",
     "Store",
-    "discard",
-    "drafting",
-    "in_groups",
-    "join",
+    "draft_builder",
+    "group_drafts",
+    "join_drafts",
     "live_count",
     "ref_of",
     "release_pages",
+    "remove_drafts",
 ]

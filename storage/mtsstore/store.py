@@ -25,7 +25,7 @@ from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import Limits
 from mtsstore.maintenance.integrity import DatabaseCopy, back_up, find_problems
 from mtsstore.maintenance.maintainer import Maintainer, RemoteMerging
-from mtsstore.segments.build import SEGMENTS, Builder, Built, Indexer, segment_path
+from mtsstore.segments.build import SEGMENTS, Builder, BuiltSegment, Indexer, segment_path
 from mtsstore.segments.cache import CACHE, Cache
 from mtsstore.segments.rows import Batch, Rows, check_batches
 from mtsstore.segments.segment import Segment
@@ -150,13 +150,13 @@ class Store:
             yield builder
         self._maintainer.after_write(remote)
 
-    def screen_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
+    def check_new_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
         """Raise now what `publish` would raise for these ids, before anything is built."""
         checked_ids = None if ids is None else joined_ids([check_ids(ids, 0)])
         changes.replaced_by(self._opener.current(), checked_ids, replace)
 
     def publish(
-        self, built: Sequence[Built], *, replace: bool = False, properties: UpdateProperties
+        self, built: Sequence[BuiltSegment], *, replace: bool = False, properties: UpdateProperties
     ) -> Array:
         """Add built segments in one commit, and return their ids in order."""
         self._check_writable()

@@ -13,7 +13,7 @@ from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.windows import unbounded, window_kinds
+from mtsindex.measures.windows import all_candidates, window_kinds
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import pack_one
 from mtsindex.series.prepare import prepare
@@ -43,7 +43,9 @@ def bounded_windows(query, item, measure):
     )
     excerpt, target = prepare(pack_one(item), ONLY_ROW, UNPREPARED), pattern.target
     kinds, _ = window_kinds(excerpt, len(query), 0)
-    after = {name: unbounded(kinds, np.inf) for name in ("pieces", "single", 3, 16, "products")}
+    after = {
+        name: all_candidates(kinds, np.inf) for name in ("pieces", "single", 3, 16, "products")
+    }
     after["pieces"].lows[:] = bound_pieces(excerpt, kinds, target, pattern.piece_means, np.inf)[1]
     bound_windows(excerpt, after["single"], 1, target, pattern.envelope)
     for size in (3, 16):

@@ -256,14 +256,14 @@ def test_ctrl_c_stops_a_long_call_within_a_second(folder, call):
     noise = np.random.default_rng(0).normal(size=(300, 3000, 1))
     db = mts.open(folder, threads=2)
     db.add(noise)
-    unbounded = mts.DTW(band=None)
-    db.warm(unbounded)
+    all_candidates = mts.DTW(band=None)
+    db.warm(all_candidates)
     work = {
         "add": lambda: db.add(itertools.islice(itertools.cycle(noise[:, :50]), 10**8)),
         "search": lambda: [
-            db.search(np.tile(noise[0], (2, 1)), 299, measure=unbounded) for _ in noise
+            db.search(np.tile(noise[0], (2, 1)), 299, measure=all_candidates) for _ in noise
         ],
-        "search_many": lambda: db.search_many(noise, 299, measure=unbounded),
+        "search_many": lambda: db.search_many(noise, 299, measure=all_candidates),
     }[call]
     sent = []
 

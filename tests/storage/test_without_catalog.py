@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from mtsstore import Limits, SegmentPool, drafting, in_groups, join, ref_of
+from mtsstore import Limits, SegmentPool, draft_builder, group_drafts, join_drafts, ref_of
 from mtsstore.errors import CorruptionError, InputError, StorageError
 from tests.storage.support import add_numbered, batch, ids_in, leftovers, numbered, open_store
 
@@ -61,9 +61,9 @@ def test_drafts_are_joined_into_even_segments(tmp_path, processes, sizes):
     store = open_store(tmp_path / "s", Limits(segment_rows=16, unsealed_bytes=1))
     with store.load() as builder:
         parts = [[batch(numbered([id]))] for id in range(36)]
-        drafts = [draft for part in parts for draft in drafting(builder).build(part, {})]
-        groups = in_groups(builder, drafts, processes)
-        built = [segment for group in groups for segment in join(builder, group, {})]
+        drafts = [draft for part in parts for draft in draft_builder(builder).build(part, {})]
+        groups = group_drafts(builder, drafts, processes)
+        built = [segment for group in groups for segment in join_drafts(builder, group, {})]
         assert [segment.rows for segment in built] == sizes
         assert store.publish(built, properties=dict).tolist() == list(range(36))
     assert leftovers(store) == []
@@ -71,9 +71,9 @@ def test_drafts_are_joined_into_even_segments(tmp_path, processes, sizes):
 
 def test_drafts_with_one_id_twice_are_not_joined(three):
     with three.load() as builder:
-        drafts = [drafting(builder).build([batch([[1.0]], ids=[70])], {})[0] for _ in range(2)]
+        drafts = [draft_builder(builder).build([batch([[1.0]], ids=[70])], {})[0] for _ in range(2)]
         with pytest.raises(InputError, match="Items 0 and 1"):
-            in_groups(builder, drafts, 2)
+            group_drafts(builder, drafts, 2)
 
 
 def test_a_load_that_has_ended_can_neither_build_nor_publish(three):

@@ -45,7 +45,7 @@ def learn_bands(
     `measure` gives the channels, scale, normalisation and length (by default the mean); its band
     is ignored. With `groups`, a series' whole group is left out. At most `budget` sets of bands are
     evaluated, each by classifying up to `sample` series, drawn by `seed`, against all the others.
-    `progress` is True for a count of evaluations on stderr, or a function to take the count.
+    `progress` is True for a bar of evaluations on stderr, or a function to take the count.
 
     >>> classifier = mts.learn_bands(series, labels, budget=20)
     """

@@ -37,7 +37,7 @@ def learn_radius(
     Every radius up to `max_radius` is scored exactly. `measure` gives the channels, scale,
     normalisation and length; its band is ignored. With `groups`, a series' whole group is left out.
     `sample` limits the work: only that many series, drawn by `seed`, are classified.
-    `progress` is True for a count of series on stderr, or a function to take the count.
+    `progress` is True for a bar of series on stderr, or a function to take the count.
 
     >>> measure = mts.DTW(band=mts.learn_radius(series, labels))
     """

@@ -194,7 +194,7 @@ def sample_queries(positions: Array, queries: int | str, seed: int) -> Array:
     """Those of `positions` that the option `queries` asks for, in rising order."""
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     if isinstance(queries, str):
-        one_of("queries, unless it is a number,", queries, ["auto", "all"])
+        one_of(option("queries") + ", unless it is a number,", queries, ["auto", "all"])
         everything = queries == "all" or len(positions) <= _MOST_UNSAMPLED
         queries = len(positions) if everything else _SAMPLE
     return np.sort(rng.permutation(positions)[: whole_number("queries", queries, 1)])

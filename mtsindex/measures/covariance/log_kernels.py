@@ -27,7 +27,7 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import prefetch, read_only
 from mtsindex.runtime.simd import DOUBLES, WIDTH, load, multiply_add, peek, store, total, zeros
-from mtsindex.series.axes import compare_runs, entries, rank_of, squared_cosines, trace_of
+from mtsindex.series.axes import compare_ranges, entries, rank_of, squared_cosines, trace_of
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.eigensolver import gram_tile
 
@@ -205,9 +205,9 @@ def _factored_distance(
     fill_gains(one, x, g)
     fill_gains(other, y, h)
     a, b, rows, columns = one.offsets[x], other.offsets[y], rank_of(one, x), rank_of(other, y)
-    order = compare_runs(one.vectors, a * n, rows * n, other.vectors, b * n, columns * n)
+    order = compare_ranges(one.vectors, a * n, rows * n, other.vectors, b * n, columns * n)
     if order == 0:
-        order = compare_runs(one.values, a, rows, other.values, b, columns)
+        order = compare_ranges(one.values, a, rows, other.values, b, columns)
     ours, theirs = left.summaries[i], right.summaries[j]
     mean_gap = ours[MEAN_GAIN] - theirs[MEAN_GAIN]
     norms = ours[SQUARED_NORM] + theirs[SQUARED_NORM] - n * mean_gap**2

@@ -22,7 +22,7 @@ from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first, prefetch
 from mtsindex.runtime.memoize import memoize
 from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, total, zeros
-from mtsindex.series.axes import compare_runs, rank_of, squared_cosines, trace_of
+from mtsindex.series.axes import compare_ranges, rank_of, squared_cosines, trace_of
 from mtsindex.series.eigenpairs import Eigenpairs
 
 _REACHED = 1 - 1e-13  # a share that equals `variance` reaches it, however it is rounded
@@ -138,7 +138,7 @@ def _spca(left: Eigenpairs, i: int, right: Eigenpairs, j: int, count: int) -> fl
     rows, columns = min(count, rank_of(left, i)), min(count, rank_of(right, j))
     if count == channels:  # one series spans everything
         return 1 - min(rows, columns) / count
-    order = compare_runs(
+    order = compare_ranges(
         left.vectors, a * channels, rows * channels, right.vectors, b * channels, columns * channels
     )
     if order == 0:

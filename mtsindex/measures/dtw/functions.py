@@ -10,7 +10,7 @@ from mtsindex.measures.dtw import cells
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, checked_band
 from mtsindex.measures.dtw.measure import DTW, BoundDTW
 from mtsindex.measures.dtw.path import cheapest_path
-from mtsindex.measures.functions import pair_features
+from mtsindex.measures.functions import bind_to_pair
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import as_series
 from mtsindex.series.inputs.layout import check_size
@@ -54,7 +54,7 @@ def lb_keogh(a: Any, b: Any, band: BandOption = "10%") -> float:
     >>> mts.lb_keogh(series[0], series[1]) <= mts.distance(series[0], series[1], mts.DTW())
     True
     """
-    first, second = _split(pair_features(a, b, DTW(band), for_distance=False)[1])
+    first, second = _split(bind_to_pair(a, b, DTW(band), for_distance=False)[1])
 
     def one_way(series: Array, other: Array) -> float:
         gaps = series - np.clip(series, *envelope(other, band, len(series)))
@@ -73,7 +73,7 @@ def warping_path(a: Any, b: Any, measure: Measure | None = None) -> Array:
     >>> mts.warping_path([0, 1, 2], [0, 0, 1, 2]).tolist()
     [[0, 0], [0, 1], [1, 2], [2, 3]]
     """
-    bound_measure, features = pair_features(a, b, DTW() if measure is None else measure)
+    bound_measure, features = bind_to_pair(a, b, DTW() if measure is None else measure)
     if not isinstance(bound_measure, BoundDTW):
         raise InputTypeError(f"{measure!r} does not align steps, so it has no path. Use DTW().")
     return cheapest_path(*_split(features), bound_measure.band_cells)

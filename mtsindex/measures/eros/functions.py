@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mtsindex.measures.eros.measure import Eros
-from mtsindex.measures.functions import distance, pair_features
+from mtsindex.measures.functions import bind_to_pair, distance
 from mtsindex.runtime.arrays import Array
 
 Weights: TypeAlias = str | Sequence[float] | Array
@@ -51,7 +51,7 @@ def d_max(a: Any, b: Any, weights: Weights = "ratio") -> float:
 
 
 def _between_axes(a: Any, b: Any, weights: Weights, transform: np.ufunc) -> float:
-    bound_measure, eigenpairs = pair_features(a, b, Eros(weights))
+    bound_measure, eigenpairs = bind_to_pair(a, b, Eros(weights))
     first, second = (transform(eigenpairs.axes(row).astype(np.float64)) for row in (0, 1))
     shared, either = sorted((len(first), len(second)))
     squares = np.full(either, 2.0)  # a component that is null in one series only

@@ -52,7 +52,7 @@ class Eros(Measure):
         super().__post_init__()
         one_of("aggregate", self.aggregate, ["mean", "min", "max"])
         if isinstance(self.weights, str):
-            one_of("weights, unless they are numbers,", self.weights, ["ratio", "raw"])
+            one_of(option("weights") + ", unless they are numbers,", self.weights, ["ratio", "raw"])
             return
         weights = finite_numbers("weights", self.weights)
         if min(weights) < 0 or not max(weights):

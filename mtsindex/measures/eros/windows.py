@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.overlaps import Candidates
-from mtsindex.measures.windows import LAST_OF_RUN, WindowFilter, nonzero_square, unbounded
+from mtsindex.measures.windows import LAST_OF_RUN, WindowFilter, all_candidates, nonzero_square
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
@@ -174,7 +174,7 @@ class ErosWindowFilter(WindowFilter):
         channels = self.bound_measure.channels
         return 1e-6 + 4e-9 * channels * (self.steps + channels * min(self.steps, channels))
 
-    def sift(
+    def candidates(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
     ) -> tuple[Candidates, list[int]]:
         axes, most = self.features.axes(0), 2 * self._weight
@@ -183,5 +183,5 @@ class ErosWindowFilter(WindowFilter):
             standardize = self.bound_measure.preparation.normalize == STANDARDIZED
             axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
             kept = flag_aligned(excerpt, kinds, self.steps, standardize, axis, cosine)
-        candidates = unbounded(kinds, limit, kept)
+        candidates = all_candidates(kinds, limit, kept)
         return candidates, [len(candidates.starts)]

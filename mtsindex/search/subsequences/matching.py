@@ -102,7 +102,7 @@ class WindowScan(NamedTuple):
         """
         pattern, prepared = self.pattern, excerpt.prepared
         kinds, windows = window_kinds(prepared, pattern.steps, first - excerpt.first)
-        candidates, passed = pattern.sift(prepared, kinds, limit, reach, self.threads)
+        candidates, passed = pattern.candidates(prepared, kinds, limit, reach, self.threads)
         if not len(candidates.starts):
             return _NO_WINDOWS, [windows, *passed]
         starts = excerpt.first + candidates.starts

@@ -11,7 +11,7 @@ from mtsstore.catalog.opened import ItemSet, OpenContents, Opener
 from mtsstore.catalog.unsealed import to_unsealed
 from mtsstore.errors import InputError, InputTypeError, option
 from mtsstore.fields.ids import ID_RANGE, as_id, mixed_ids, possible_ids
-from mtsstore.segments.build import Built, Properties, no_index
+from mtsstore.segments.build import BuiltSegment, Properties, no_index
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import SegmentInfo
@@ -74,7 +74,7 @@ def with_unsealed(batches: Sequence[Rows], contents: Contents, ids: Array) -> Co
     return contents._replace(unsealed=unsealed, next_serial=serial, dtypes=dtypes)
 
 
-def with_segments(built: Sequence[Built], contents: Contents, ids: Array) -> Contents:
+def with_segments(built: Sequence[BuiltSegment], contents: Contents, ids: Array) -> Contents:
     segments, start = dict(contents.segments), 0
     for segment in built:
         if segment.name in segments:

@@ -114,7 +114,7 @@ class FieldTable:
         label, metadata = self._decode_row(codes.tobytes())
         return label, dict(metadata)
 
-    def shared_at(self, rows: Array) -> list[LabelAndMetadata]:
+    def shared_fields(self, rows: Array) -> list[LabelAndMetadata]:
         """Rows with the same entries may share one dict, so copy it before anyone can change it."""
         codes, offsets, decode_row = self._codes, self._offsets, self._decode_row
         listed = np.asarray(rows).tolist()

@@ -130,7 +130,7 @@ class ArrayWriter:
                 self._write(array.sink, data)
 
     def put(self, name: str, array: Array) -> None:
-        """Write a whole array, footer all that were being appended to."""
+        """Write a whole array, and end all that were being appended to."""
         self._end_arrays()
         self.append(name, array)
         self._end_arrays()

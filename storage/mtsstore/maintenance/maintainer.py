@@ -15,7 +15,7 @@ from mtsstore.files.locks import Unlock
 from mtsstore.files.system import storage_errors
 from mtsstore.limits import Limits
 from mtsstore.maintenance.merging import Merge, due_merge, due_seal, plan_compaction
-from mtsstore.segments.build import Builder, Built
+from mtsstore.segments.build import Builder, BuiltSegment
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.drafts import rewrite
 from mtsstore.segments.refs import ref_of
@@ -29,12 +29,14 @@ Planner = Callable[[OpenContents, Limits], Merge | None]
 class RemoteMerging(NamedTuple):
     """Has other processes do the merging after a load."""
 
-    run: Callable[[Callable[[], list[Built]]], list[Built]]  # is given a job that pickles
-    spared: int  # up to this many small segments stay unmerged, to keep those processes busy
+    run: Callable[
+        [Callable[[], list[BuiltSegment]]], list[BuiltSegment]
+    ]  # is given a job that pickles
+    max_unmerged: int  # up to this many small segments stay unmerged, to keep those processes busy
 
     def due_merge(self, opened: OpenContents, limits: Limits) -> Merge | None:
         merge = due_merge(opened, limits)
-        return merge if merge and len(merge.names) > self.spared else None
+        return merge if merge and len(merge.names) > self.max_unmerged else None
 
 
 class Maintainer:

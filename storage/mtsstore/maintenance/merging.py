@@ -9,7 +9,7 @@ from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.opened import OpenContents
 from mtsstore.catalog.unsealed import to_rows
 from mtsstore.limits import Limits
-from mtsstore.segments.build import Built
+from mtsstore.segments.build import BuiltSegment
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import SegmentInfo, live_count
 
@@ -32,7 +32,7 @@ class Merge:
         if self.seal:
             yield to_rows(self.opened.contents.unsealed.values(), self.opened.contents.dtypes)
 
-    def apply(self, now: OpenContents, built: Sequence[Built]) -> Contents:
+    def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
         """Swap the new segments in, carrying over what was deleted while they were built."""
         segments, unsealed = dict(now.contents.segments), dict(now.contents.unsealed)
         survivors: list[Array] = []

@@ -29,7 +29,7 @@ def no_index(columns: Mapping[str, Ragged], properties: Properties) -> dict[str,
     return {}
 
 
-class Built(NamedTuple):
+class BuiltSegment(NamedTuple):
     """A durable segment file that is not yet in the catalog."""
 
     name: str
@@ -48,7 +48,7 @@ class Builder(NamedTuple):
     indexer: Indexer
     limits: Limits
 
-    def build(self, batches: Iterable[Batch], properties: Properties) -> list[Built]:
+    def build(self, batches: Iterable[Batch], properties: Properties) -> list[BuiltSegment]:
         """Write segments for `Store.publish`. Running it again is harmless."""
         return self.write(self.while_leased(check_batches(batches)), properties)
 
@@ -64,7 +64,7 @@ class Builder(NamedTuple):
                 )
             yield rows
 
-    def write(self, source: Iterable[Rows], properties: Properties) -> list[Built]:
+    def write(self, source: Iterable[Rows], properties: Properties) -> list[BuiltSegment]:
         nbytes = min(CHUNK_BYTES, self.limits.segment_bytes // 4)
         chunks = (chunk for rows in source for chunk in rows.chunks(nbytes=nbytes))
         built = []
@@ -116,7 +116,7 @@ class _SegmentWriter:
         self.rows += rows.size
         self._column_bytes += rows.nbytes
 
-    def finish(self, name: str, indexer: Indexer, properties: Properties) -> Built:
+    def finish(self, name: str, indexer: Indexer, properties: Properties) -> BuiltSegment:
         file = self._file
         for column, runs in self._lengths.items():
             lengths = np.zeros(self.rows + 1, np.int64)
@@ -137,4 +137,4 @@ class _SegmentWriter:
         for key, array in indexer(columns, properties).items():
             file.put(f"index/{key}", np.asarray(array))
         dtypes = {column: data.dtype.str for column, (data, _) in columns.items()}
-        return Built(name, self.rows, file.finish(), ids, dtypes)
+        return BuiltSegment(name, self.rows, file.finish(), ids, dtypes)

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsstore.fields.ids import joined_ids
 from mtsstore.files.system import UnsyncedFiles, storage_errors
-from mtsstore.segments.build import Builder, Built, Properties, no_index, segment_path
+from mtsstore.segments.build import Builder, BuiltSegment, Properties, no_index, segment_path
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.refs import SegmentRef
 from mtsstore.segments.rows import Rows
@@ -21,11 +21,13 @@ from mtsstore.segments.segment import Part, SegmentInfo
 _PLANNED_FULLNESS = 0.9  # a group that overflowed one segment would leave a tiny second one
 
 
-def drafting(builder: Builder) -> Builder:
+def draft_builder(builder: Builder) -> Builder:
     return builder._replace(files=UnsyncedFiles(), indexer=no_index)
 
 
-def in_groups(builder: Builder, drafts: Sequence[Built], processes: int) -> list[list[Built]]:
+def group_drafts(
+    builder: Builder, drafts: Sequence[BuiltSegment], processes: int
+) -> list[list[BuiltSegment]]:
     """Even groups that each fit a segment; the same number per process, unless they are tiny."""
     if not drafts:
         return []
@@ -40,7 +42,9 @@ def in_groups(builder: Builder, drafts: Sequence[Built], processes: int) -> list
     return [[draft for _, draft in group] for _, group in groups]
 
 
-def join(builder: Builder, drafts: Sequence[Built], properties: Properties) -> list[Built]:
+def join_drafts(
+    builder: Builder, drafts: Sequence[BuiltSegment], properties: Properties
+) -> list[BuiltSegment]:
     """Segments with the drafts' rows, in order. Running it again is harmless."""
     automatic = drafts[0].ids is None
     first_id = 0 if automatic else None  # any number will do: automatic ids are dropped below
@@ -52,14 +56,16 @@ def join(builder: Builder, drafts: Sequence[Built], properties: Properties) -> l
     return builder.write(source, properties)
 
 
-def discard(builder: Builder, drafts: Iterable[Built]) -> None:
+def remove_drafts(builder: Builder, drafts: Iterable[BuiltSegment]) -> None:
     """Remove drafts that have been joined, so that a load needs little spare disk."""
     with storage_errors("clean", builder.folder):
         for draft in drafts:
             builder.files.remove(segment_path(builder.folder, draft.name))
 
 
-def rewrite(builder: Builder, refs: Sequence[SegmentRef], properties: Properties) -> list[Built]:
+def rewrite(
+    builder: Builder, refs: Sequence[SegmentRef], properties: Properties
+) -> list[BuiltSegment]:
     """A merge on a worker: segments with the live rows of published ones, in order."""
     return builder.write(_live_rows(builder, refs), properties)
 

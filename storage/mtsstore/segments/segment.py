@@ -59,7 +59,7 @@ class Segment:
         return self.field_table.labels_at(rows)
 
     def metadata_at(self, rows: Array) -> list[dict[str, Any]]:
-        return [dict(metadata) for _, metadata in self.field_table.shared_at(rows)]
+        return [dict(metadata) for _, metadata in self.field_table.shared_fields(rows)]
 
     def is_truncated(self) -> bool:
         """Whether its file, or a cache that it has mapped, was truncated since it was opened."""

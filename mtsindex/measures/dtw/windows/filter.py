@@ -18,7 +18,7 @@ from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_ba
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.windows import WindowFilter, candidates_at, unbounded
+from mtsindex.measures.windows import WindowFilter, all_candidates, candidates_at
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property
@@ -39,7 +39,7 @@ _CALL_OVERHEAD_SECONDS = 2e-5  # less work than this is not worth grouping
 _PIECE_SECONDS = 7e-10  # for one window
 _FFT_VALUES = 150  # of one window, that take as long to compare as the FFT takes for one step
 _MOST_SKIPS = 16  # excerpts for which a bound is skipped
-_EMPTY = unbounded(np.empty(0, np.uint8), 0.0)
+_EMPTY = all_candidates(np.empty(0, np.uint8), 0.0)
 
 
 class _Backoff:
@@ -114,11 +114,11 @@ class DtwWindowFilter(WindowFilter):
         costs = [-(-windows // (size * WIDTH)) * WIDTH * cost for size, cost in self._groups]
         return [*costs, -(-windows // LANES) * LANES]
 
-    def sift(
+    def candidates(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
     ) -> tuple[Candidates, list[int]]:
         if self._resamples:
-            candidates = unbounded(kinds, limit)
+            candidates = all_candidates(kinds, limit)
             return candidates, [len(candidates.starts)] * 2
         candidates = self._by_pieces(excerpt, kinds, limit)
         past_pieces, past_keogh = len(candidates.starts), 0
@@ -135,7 +135,7 @@ class DtwWindowFilter(WindowFilter):
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs[0]
         if not backoff.should_try():
-            return unbounded(kinds, limit)
+            return all_candidates(kinds, limit)
         starts, lows = bound_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
         if self._warps and limit < math.inf:
             saved = min(self._costs(len(kinds))) - min(self._costs(len(starts)))
