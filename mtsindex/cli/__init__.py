@@ -54,7 +54,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(_INTERRUPTED)
         except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
-            raise  # click ends a broken pipe quietly; and naming mts.Error would import NumPy
+            raise  # left to click; matched first, since looking up mts.Error imports NumPy
         except mts.Error as error:
             message = in_flags(error.message, self.commands[ctx.invoked_subcommand or ""])
         except OSError as error:

@@ -11,7 +11,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli.messages import shell_word
-from mtsindex.cli.options import Decorator, bundle, listed, option, typed_value
+from mtsindex.cli.options import Decorator, bundle, listed, option, parsed_value
 
 _OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
 
@@ -87,7 +87,7 @@ class MeasureFlags:
     def _options(self, db: "mts.Database") -> dict[str, Any]:
         parsers: dict[str, Callable[[str], Any]] = {
             "band": _band,
-            "length": typed_value,
+            "length": parsed_value,
             "channels": lambda text: [_channel(db, each) for each in listed(text)],
             "scale": lambda text: _scale(db, text),
         }
@@ -182,7 +182,7 @@ def _saved(text: str, flag: str, instead: str) -> dict[str, Any]:
 
 
 def _band(text: str) -> Any:
-    value = typed_value(text)
+    value = parsed_value(text)
     if not isinstance(value, str) or text.endswith("%"):
         return value
     saved = _saved(text, "--band", "a share such as 10%, a number of steps or none")
@@ -198,8 +198,8 @@ def _name_and_value(text: str) -> tuple[str, Any]:
     name, sign, value = text.partition("=")
     if not sign or name == "name":
         raise click.BadParameter(f"{text!r} is not like weights=raw.", param_hint="--option")
-    values = [*map(typed_value, listed(value))]
-    return name.strip(), values if "," in value else typed_value(value)
+    values = [*map(parsed_value, listed(value))]
+    return name.strip(), values if "," in value else parsed_value(value)
 
 
 def _channel(db: "mts.Database", text: str) -> int | str:
@@ -237,13 +237,13 @@ def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = 
         elif key == "band" and isinstance(value, dict):
             words.append(f"--band {shell_word(band_file)}")
         elif key in _OWN_FLAGS:
-            words.append(f"--{key} {shell_word(_typed(value))}")
+            words.append(f"--{key} {shell_word(_as_flag_text(value))}")
         else:
-            words.append(f"--option {shell_word(f'{key}={_typed(value)}')}")
+            words.append(f"--option {shell_word(f'{key}={_as_flag_text(value)}')}")
     return " ".join(words)
 
 
-def _typed(value: Any) -> str:
+def _as_flag_text(value: Any) -> str:
     if isinstance(value, dict):
         value = [f"{name}={each}" for name, each in value.items()]
     if isinstance(value, list):

@@ -73,7 +73,7 @@ def listed(text: str) -> list[str]:
     return [each.strip() for each in text.split(",")]
 
 
-def typed_value(text: str) -> Any:
+def parsed_value(text: str) -> Any:
     """A number, true, false or none if the text spells one, or else the text."""
     for kind in (int, float):
         with suppress(ValueError):

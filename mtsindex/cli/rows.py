@@ -129,7 +129,9 @@ class RowReader:
         def roles_with(**more: Any) -> Roles:
             # A stream is one series, whatever other columns it has.
             options = Options.of(self._reading | {"id_column": "none"} | more)
-            return find_roles(self._chunk(sample, Context(self._context.where, options, {})), False)
+            return find_roles(
+                self._chunk(sample, Context(self._context.file_name, options, {})), False
+            )
 
         choices, names = self._choices, self._dialect.names
         if "channels" in self._reading:
@@ -138,7 +140,7 @@ class RowReader:
             width = self._dialect.width
             if names or width != self._db.channels or "time_column" in self._reading:
                 return roles_with()
-            # No column is spare, though a few rows of a smooth channel can look like a clock.
+            # Every column must be a channel, so a smooth one must not be taken for the time.
             return roles_with(channels=list(range(1, width + 1)))
         present = set(map(folded, names))
         fitting = [each for each in choices if set(map(folded, each or ())) <= present]

@@ -1,6 +1,6 @@
 """Turns the commands' `--where`, typed as a condition or as JSON, into a filter.
 
-Typed text has no type, so `label=1` looks for the text "1" and for the number 1.
+Command-line text has no type, so `label=1` looks for the text "1" and for the number 1.
 """
 
 import json
@@ -47,7 +47,7 @@ def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
     where = filters[0] if len(filters) == 1 else {"$and": filters}
     db.listing(where)  # the library checks its form, and how deep it is
     for field in _fields(where):
-        # "Not among no values" matches every item, unless none has the field.
+        # {"$nin": []} matches every item if some item has the field, and otherwise none.
         if field != "id" and len(db) and not any(db.listing({field: {"$nin": []}})):
             labelled = any(db.listing({"label": {"$nin": []}}))
             known = ", ".join(["id", *["label"] * labelled, *db.info().fields])

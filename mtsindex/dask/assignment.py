@@ -1,9 +1,9 @@
 """Decides, for searching.py, which worker searches which segments for which queries.
 
-The segments lie end to end on a line, oldest first, and each worker has an equal stretch of it.
-A segment that reaches into several stretches is searched by each of their workers, for a share of
-the queries. So the loads are even whatever the segments' sizes, and the same segments and workers
-always give the same places.
+The segments lie end to end on a line, oldest first, and each worker has a stretch of it in
+proportion to its threads. A segment that reaches into several stretches is searched by each of
+their workers, for a share of the queries. So the work is even whatever the segments' sizes, and the
+same segments and workers always give the same assignment.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class Share(NamedTuple):
 
 
 class Assignment:
-    """`sizes` are the segments' and `threads` the workers'."""
+    """`sizes` has each segment's row count, and `threads` each worker's thread count."""
 
     def __init__(self, sizes: Sequence[int], threads: Sequence[int]) -> None:
         self._widths = np.array(sizes, np.float64) / max(sum(sizes), 1)

@@ -13,7 +13,7 @@ from mtsindex.errors import InputTypeError
 from mtsindex.extras import optional
 from mtsstore import Store, release_pages
 
-_FASTEST_GROWTH = 2e11  # bytes a second: pages that are cached come in 2 MiB at a time
+_FASTEST_GROWTH = 2e11  # of resident memory, in bytes a second; it sets how often to poll
 _LEAST_WAIT_SECONDS = 0.001
 _MOST_RESIDENT = 0.5  # of the limit; by default Dask starts to spill at 0.7
 _LEAST_GAIN = 0.1  # of the limit, so that a worker full of other data does not release in vain

@@ -40,7 +40,7 @@ from mtsstore import (
 _MOST_RUN_BYTES = 1 << 30  # of the files in one part; about a segment
 _OPENING_BYTES = 32 << 10  # opening a file costs about as much as parsing this
 _LEAST_RUN_BYTES = 256 << 10
-_LEAST_UNMERGED = 8  # small segments left unmerged, so that every worker has some
+_LOWEST_MAX_UNMERGED = 8  # small segments left unmerged, so that every worker has some
 
 dask, arrays, bags = (optional(name, "dask") for name in ("dask", "dask.array", "dask.bag"))
 
@@ -154,9 +154,9 @@ class _ClusterLoad:
     def run(self, start: Callable[[_Writer], Any], small_parts: bool) -> tuple[Array, list[Any]]:
         """The ids and each part's remarks. `start` begins a job for each part, in order."""
         jobs = self.jobs
-        unmerged = max(2 * len(jobs.threads), _LEAST_UNMERGED)
+        unmerged = max(2 * len(jobs.threads), _LOWEST_MAX_UNMERGED)
         remote = RemoteMerging(lambda job: jobs.start(job).result(), unmerged)
-        with self.store.load(remote) as builder:
+        with self.store.bulk_write(remote) as builder:
             first = draft_builder(builder) if small_parts else builder
             with reporting(self._progress) as advance:
                 parts: list[_Written] = jobs.collect(
@@ -210,7 +210,7 @@ class _Files:
             load.store.check_new_ids(
                 None if first.key is None else [first.key], replace=load.replace
             )
-        runs = _split_files(stream.contents(), len(jobs.threads))
+        runs = _split_files(stream.paths(), len(jobs.threads))
 
         def start(writer: _Writer) -> list[Any]:
             return [jobs.start(partial(_write_files, writer, stream.part(run))) for run in runs]
@@ -244,7 +244,7 @@ def _write_files(writer: _Writer, stream: Stream) -> _Written:
     feed, written = Feed(stream), _Written([], None)
     if feed.first:
         layout = Layout(feed.first.values.shape[1], stream.names)
-        with feed.columns() as (series, fields):
+        with feed.add_arguments() as (series, fields):
             written = writer.write(series, layout, fields)
     return written._replace(remarks=stream.remarks())
 

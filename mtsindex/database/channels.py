@@ -23,7 +23,7 @@ _CENTERING = UNPREPARED._replace(normalize=CENTERED)
 
 
 def channel_scales(snapshot: Snapshot, threads: int = 1) -> Array:
-    """A divisor for each channel, for `scale=`: its median deviation within the items.
+    """A divisor for each channel, for `scale=`: the median of the items' standard deviations.
 
     Items in which a channel is constant do not count for it. A channel that is constant in every
     item takes the deviation of its levels between items, and 1 if those are all the same.

@@ -235,7 +235,7 @@ class Database(Searches):
         return describe(self._store)
 
     def channel_scales(self) -> Array:
-        """A robust divisor for each channel, for `scale=`: its median deviation within items.
+        """A divisor for each channel, for `scale=`: the median of the items' standard deviations.
 
         >>> measure = mts.DTW(scale=db.channel_scales())
         """

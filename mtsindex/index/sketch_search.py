@@ -64,7 +64,7 @@ def new_walk() -> Walk:
 def start_query(search: SketchSearch, query: int, walk: Walk) -> float:
     """Begin a query's walk, and return what to add to its reach for the rounding of sketches.
 
-    A sketch in reach is at most that much longer than the query's, so no outlier widens this.
+    A sketch in reach has a norm within reach of the query's, so only the query's norm matters.
     """
     walk.state[_DEPTH] = start_walk(search.sketches.tree, walk.stack)
     walk.state[_LEAF] = walk.state[_WAITING] = 0

@@ -22,7 +22,7 @@ from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, store, to
 MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
 _SAMPLE = 128  # points that place a vantage point; more are slower to build from
 _POWER_STEPS = 5  # of power iteration, for a node's main axis
-_SIGNED_SHARE = 16  # a node is small if it holds at most one part in so many
+_SMALL_NODE_DIVISOR = 16  # a node is small if it holds at most 1/16 of all points
 _ALIGNED_SHARE = 0.4  # a coordinate with this share of the main axis's variance replaces it
 _STANDOFF = 8  # from the sample's mean to the vantage point, in radii of the sample
 _ROUNDING = 1e-5  # relative error of a float32 distance, with room to spare
@@ -173,7 +173,7 @@ def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arr
         if stop - first <= WIDTH:
             continue
         rows, radii = order[first:stop], distances[first:stop]
-        unsigned = folded and is_node and len(rows) * _SIGNED_SHARE > len(points)
+        unsigned = folded and is_node and len(rows) * _SMALL_NODE_DIVISOR > len(points)
         _place_vantage(points, rows, unsigned, vantages[nodes])
         for at in range(len(rows)):
             for ahead in range(0, points.shape[1], WIDTH):
@@ -200,14 +200,14 @@ def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arr
 
 @inlined
 def start_walk(tree: Tree, stack: Array) -> int:
-    """Put the root on `stack`, a (MOST_DEPTH, 2) array of node and bound. Return its depth."""
+    """Push the root on `stack`, whose rows are (node, bound). Return the stack's size."""
     stack[0, 0], stack[0, 1] = 0 if len(tree.children) else ~0, 0
     return 1
 
 
 @inlined
 def next_leaf(tree: Tree, point: Array, stack: Array, depth: int, reach: float) -> tuple[int, int]:
-    """The next leaf that may hold a point within `reach`, nearer sides first, or -1.
+    """The next leaf that may hold a point within `reach`, or -1; and the stack's new size.
 
     By the triangle inequality, no point of a shell is nearer than the query is to the shell.
     """

@@ -21,7 +21,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Options:
-    """None always means: work it out from the file. Columns are named, or counted from 1."""
+    """None means "work it out from the file", except for `window`. Columns count from 1."""
 
     id_column: str | int | None = None
     time_column: str | int | None = None

@@ -84,7 +84,7 @@ def load(
     if replace:
         check_replaceable(feed.first)
     store = db.upsert if replace and feed.first else db.add
-    with feed.columns() as (series, keywords):
+    with feed.add_arguments() as (series, keywords):
         keywords["channel_names"] = stream.names
         ids = store(series, missing=missing, progress=progress, **keywords)
     return Loaded(ids, stream.account())
@@ -107,7 +107,7 @@ class Feed:
         self.first = next(self._records, None)
 
     @contextmanager
-    def columns(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:
+    def add_arguments(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:
         """The series, and the other arguments of `add`. Errors from `add` gain a file name."""
         head = [self.first] if self.first else []
         queues: dict[str, deque[Any]] = {name: deque() for name in ("labels", "metadata", "times")}

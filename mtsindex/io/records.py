@@ -28,14 +28,14 @@ class Record:
     names: tuple[str, ...] | None = None
     start: int = 0  # the number of its first step in the whole series
     continues: bool = False  # it is the next piece of the previous record's series
-    exported: bool = False  # `write` wrote it, so nothing is added to it
+    exported: bool = False  # from `write`, so by default it gains no label or metadata
 
 
 @dataclass(slots=True)
 class Context:
     """The file being read, the options, and the remarks for the account."""
 
-    where: str
+    file_name: str
     options: Options
     remarks: dict[str, None]
     alone: bool = True  # no other file is read with it
@@ -47,7 +47,7 @@ class Context:
             self.remarks[text] = None
 
     def error(self, problem: str, place: str = "") -> InputError:
-        return InputError(f"{self.where}{', ' if place else ''}{place}: " + problem)
+        return InputError(f"{self.file_name}{', ' if place else ''}{place}: " + problem)
 
 
 def unpadded(values: Array) -> Array:

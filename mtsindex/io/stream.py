@@ -1,4 +1,4 @@
-"""Yields the records of all files with uniform ids, labels and channels, for reading.py."""
+"""Yields the records of all files with uniform ids, labels and channels, to reading.py or Dask."""
 
 import copy
 from collections.abc import Iterable, Iterator
@@ -47,13 +47,17 @@ class Stream:
     def __iter__(self) -> Iterator[Record]:
         window = self._options.window
         for file in self._files:
-            where = file.content if isinstance(file.content, str) else file.name
-            context = Context(where, self._options, self._remarks, self._alone, self._refuse_gaps)
+            file_name = file.content if isinstance(file.content, str) else file.name
+            context = Context(
+                file_name, self._options, self._remarks, self._alone, self._refuse_gaps
+            )
             records = records_of(file.content, context)
             if window:
                 records = _windows(records, window, self._options.step or window, context)
             for record in records:
-                self.origin = where if record.key is None else f"{where}, series {record.key!r}"
+                self.origin = (
+                    file_name if record.key is None else f"{file_name}, series {record.key!r}"
+                )
                 if self._options.channels and not context.is_table:
                     _pick_channels(record, context)
                 self._match_channels(record, context)
@@ -64,12 +68,12 @@ class Stream:
             asked = option("window", window)
             raise InputError("No series is as long as " + asked + ". Pass a shorter window.")
 
-    def contents(self) -> list[Any]:
+    def paths(self) -> list[Any]:
         """The path of each file, in order."""
         return [file.content for file in self._files]
 
     def part(self, positions: Iterable[int]) -> Self:
-        """A stream of some files, for a Dask worker. An item must have fixed ids and channels."""
+        """Some files, for a Dask worker. First read one item, to settle the ids and channels."""
         part = copy.copy(self)
         part._files, part._is_part = [self._files[at] for at in positions], True
         part._count, part._path_labels, part._remarks = 0, {}, {}
@@ -102,7 +106,7 @@ class Stream:
     def _match_channels(self, record: Record, context: Context) -> None:
         names, count = record.names, record.values.shape[1]
         if self.channels is None:
-            self.channels, self._reference = count, context.where
+            self.channels, self._reference = count, context.file_name
         if names and self.names and names != self.names:
             order = list(places(self.names, names).values())
             if len(set(order)) == count == len(self.names):

@@ -69,7 +69,7 @@ class Measure(ABC):
     scale: Sequence[Any] | Mapping[str, float] | Array | None = None
     normalize: bool | str = False
 
-    # What this kind of measure can do. Code outside its folder asks these, and never for its class.
+    # What this kind of measure can do. Other code tests these, and never uses isinstance.
     least_channels: ClassVar[int] = 1
     symmetric: ClassVar[bool] = True  # whether d(a, b) always equals d(b, a)
     searches_windows: ClassVar[bool] = False  # whether `find` and `monitor` accept it
@@ -295,16 +295,17 @@ class BoundMeasure(ABC, Generic[Features]):
         """The lower bounds for `find`. Only a measure that `searches_windows` implements this."""
         raise NotImplementedError
 
-    def common_bound(self, variants: Sequence[Self]) -> tuple[Self, float] | None:
+    def covering_measure(self, variants: Sequence[Self]) -> tuple[Self, float] | None:
         """Optional, to speed up evaluation: one measure to search with in place of `variants`.
 
-        Those were bound to other corpora, and must share its features. Its distance is at most any
-        of theirs times the factor that comes with it.
+        Those were bound to other corpora, and must share its features. Returns (covering, factor),
+        such that covering's distance is at most factor times each variant's.
         """
         return None
 
     def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
-        """Optional, to speed up evaluation: see dtw/all_pairs.py. False if it was not done."""
+        """Optional, to speed up evaluation; False if unsupported. For each pair within the radius
+        of either series, calls `take(i, j, low, high)` with bounds on its distance."""
         return False
 
 

@@ -12,7 +12,7 @@ from mtsindex.runtime.instructions import exchange
 from mtsindex.runtime.simd import peek
 
 LOCK = 0
-_HELD = -1  # in the lock; no limit has these bits
+_HELD = -1  # the lock's bits when held; it starts as the limit, which never has them
 THRESHOLD = 1  # the heap's root: no item farther than this is an answer
 
 # An item that may be an answer. `distance` is exact, or a lower bound where the measure says so.

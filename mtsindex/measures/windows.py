@@ -23,9 +23,9 @@ from mtsindex.runtime.simd import peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
 
-# What starts at each step. In a flat stretch each window equals the one before, which suppresses
-# it. Only the last such REPEAT needs a distance: it is the nearest to the later windows that the
-# run may suppress. NO_WINDOW marks a start whose window would cross the end of a series.
+# What starts at each step. In a flat stretch each window is a REPEAT of the one before, which
+# suppresses it, so it is skipped. The LAST_OF_RUN gets a distance, since it may suppress later
+# windows. NO_WINDOW marks a start whose window would cross the end of a series.
 NO_WINDOW, REPEAT, LAST_OF_RUN, DISTINCT = range(4)
 
 
@@ -114,8 +114,8 @@ class WindowFilter(ABC):
     ) -> tuple[Candidates, list[int]]:
         """The windows that need an exact distance, and how many passed each stage.
 
-        Keep each window that may be within `limit` and the best within `reach` steps, and each that
-        may suppress one of those. The excerpt is scaled, but not yet resampled or normalised.
+        Keep a window if it may be both within `limit` and the best within `reach` steps. Also keep
+        any that may suppress such a window. The excerpt is scaled, but not resampled or normalised.
         """
 
 

@@ -73,7 +73,7 @@ def segment(
 ) -> Pieces:
     """Cut one series where its mean or covariance changes. Needs the `segment` extra.
 
-    A larger `penalty` gives fewer cuts; `pieces` fixes their number instead. No piece is shorter
+    A larger `penalty` gives fewer pieces; `pieces` fixes their number instead. No piece is shorter
     than `min_length`, unless the series is. `source` goes into each piece's metadata.
 
     >>> mts.segment(np.repeat([0.0, 5.0], 50)).cuts.tolist()
@@ -120,8 +120,8 @@ def _smoothness_factor(features: Array) -> float:
     """A factor on the penalty for smooth data, whose steps are not independent evidence.
 
     With autocorrelation ρ, moves over two steps have 1 + ρ times the variance of moves over one;
-    the largest are capped, so that the changes themselves do not count. The textbook factor
-    leaves real movements uncut, so this is its root.
+    the largest are capped, so that the changes themselves do not count. The full factor,
+    (1 + ρ²) / (1 − ρ²), misses real changes, so this is its square root.
     """
     at = np.arange(0, len(features) - 2, -(-len(features) // _SAMPLE))
     moves = [(features[at + lag] - features[at]) ** 2 for lag in (1, 2)]
@@ -146,7 +146,7 @@ def _with_ones(features: Array) -> Array:
 
 
 def _cost(moments: Array) -> Any:
-    """Twice the negative log-likelihood, up to a constant. The determinant centres by itself."""
+    """Twice the negative log-likelihood, up to a constant. det(moments / n) is the covariance's."""
     count = moments[..., :1, :1]
     return count[..., 0, 0] * np.linalg.slogdet(moments / count + _ridge(moments.shape[-1]))[1]
 

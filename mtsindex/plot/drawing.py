@@ -42,7 +42,7 @@ def normalized(values: Array, normalize: bool | str) -> Array:
 
 
 def thinned(values: Array, points: int) -> tuple[Array, Array]:
-    """At most `points` steps and rows: each stretch's extremes, so that no spike is lost."""
+    """(steps, values) cut to at most `points`: each stretch's extremes, so no spike is lost."""
     if len(values) <= points:
         return np.arange(len(values)), values
     starts = np.arange(points // 2) * len(values) // (points // 2)

@@ -10,7 +10,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 def frozen(array: Array) -> Array:
-    """A read-only view. Numba compiles anew for writable arrays, and mapped ones are not."""
+    """A read-only view, typed like a memory-mapped array, so one compiled kernel serves both."""
     view = array.view()
     view.setflags(write=False)
     return view

@@ -1,4 +1,4 @@
-"""The decorators that compile code with Numba: `kernel`, `helper`, `inlined` and `instruction`.
+"""Numba decorators: `kernel`, `helper`, `inlined`, `allocating` and `instruction`.
 
 This is the only module that uses Numba's private parts. Check it against each new minor version of
 Numba, and then raise the cap in pyproject.toml.
@@ -123,7 +123,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is serial, cached, and releases the GIL.
 
-    Numba is slow to recognise a named tuple, so the kernels of each search take plain ones.
+    Numba is slow to recognise a named tuple, so the quickest kernels take plain ones: `x[:]`.
     """
     kernel_cache.record_module(function.__module__)
     dispatcher = numba.njit(nogil=True, pipeline_class=_Kernel, **_OPTIONS)(function)

@@ -37,7 +37,7 @@ def record_module(name: str) -> None:
 
 
 def _content(value: Any) -> Any:
-    """What Numba can compile in of a value, in a form whose repr is the same in every process."""
+    """The part of a value that Numba may build into code, with the same repr in every process."""
     if isinstance(value, CodeType):
         names = value.co_names, value.co_varnames, value.co_exceptiontable
         return value.co_code, names, _content(value.co_consts)

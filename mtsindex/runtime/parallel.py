@@ -36,7 +36,7 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int)
     if threads == 1 or len(tasks) < 2:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    # A cancelled helper lingers in the pool, so only this queue may hold what keeps files mapped.
+    # A cancelled job lingers in the pool. Tasks are held only here, so their files get unmapped.
     waiting = deque((position, function, task) for position, task in enumerate(tasks))
 
     def work() -> None:

@@ -29,9 +29,9 @@ def progress_bar(title: str, unit: str, *, transient: bool) -> Iterator[Callable
 
 @contextmanager
 def reporting(progress: Progress, unit: str = "items") -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each further number of `unit` that are done.
+    """Gives a function to call with each increment of the `unit` that are done.
 
-    `progress` is True for a bar on stderr, or a function to take the count.
+    `progress` is True for a bar on stderr, or a function that gets the running total.
     """
     if not (callable(progress) or isinstance(progress, bool)):
         raise InputTypeError(f"progress must be True, False or a function, not {progress!r}.")

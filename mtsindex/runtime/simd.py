@@ -134,7 +134,7 @@ def width_of(vector: Any) -> Any:
 
 @instruction
 def has_wide_registers() -> Any:
-    """Whether WIDTH lanes of float32 fit one register. If not, only a few vectors fit at all."""
+    """Whether there is AVX-512. Without it, a vector takes several registers."""
     return types.boolean, lambda code: ir.IntType(1)(int(code.has_feature("avx512f")))
 
 

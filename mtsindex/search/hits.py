@@ -153,11 +153,11 @@ def frame_of(columns: dict[str, Array], metadata: list[dict[str, Any]]) -> Any:
 
 def fields_at(plan: Plan, segments: Array, rows: Array) -> Fields:
     if len(plan.segments) == 1:
-        return plan.segments[0].field_table.shared_fields(rows)
+        return plan.segments[0].field_table.uncopied_fields(rows)
     fields: list[Any] = [None] * len(rows)
     for at in set(segments.tolist()):
         places = (segments == at).nonzero()[0]
-        pairs = plan.segments[at].field_table.shared_fields(rows[places])
+        pairs = plan.segments[at].field_table.uncopied_fields(rows[places])
         for place, pair in zip(places.tolist(), pairs, strict=True):
             fields[place] = pair
     return fields
@@ -165,13 +165,13 @@ def fields_at(plan: Plan, segments: Array, rows: Array) -> Fields:
 
 def hits_of(plan: Plan, found: Found) -> list[Hits]:
     """Merge a batch's candidates into one `Hits` for each query."""
-    (edges, ids, distances, order), bound_measure = merged(plan, found), plan.bound_measure
+    (offsets, ids, distances, order), bound_measure = merged(plan, found), plan.bound_measure
     method, results = found.state.method if bound_measure.has_tree else "scan", []
     if has_fields := found.candidates and plan.has_fields:
         sizes = [len(each) for each in found.candidates]
         segments, rows = np.arange(len(sizes)).repeat(sizes)[order], found.column("row")[order]
     for query, passed in enumerate(found.state.counts.tolist()):
-        span = slice(edges[query], edges[query + 1])
+        span = slice(offsets[query], offsets[query + 1])
         fields = fields_at(plan, segments[span], rows[span]) if has_fields else None
         work = Work(plan.items, method, bound_measure.stages, passed)
         results.append(Hits(ids[span], distances[span], fields, bound_measure.measure, work))

@@ -27,9 +27,9 @@ class Found(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """A batch's answers. Query q's are at `edges[q]:edges[q + 1]`, ordered by (distance, id)."""
+    """A batch's answers. Query q's are at `offsets[q]:offsets[q + 1]`, by (distance, id)."""
 
-    edges: list[int]
+    offsets: list[int]
     ids: Array
     distances: Array
     order: Array  # where each answer is among the candidates

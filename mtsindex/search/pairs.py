@@ -154,8 +154,8 @@ def _search_round(
 
         found = driver.search_stored(plan, data, rows, request, wanted)
         others = [rank[each["row"]] for each, rank in zip(found.candidates, ranks, strict=True)]
-        edges, second, distances, _ = nearest_first(found, np.concatenate(others), k)
-        return _Edges(own.repeat(np.diff(edges)), second, distances)
+        offsets, second, distances, _ = nearest_first(found, np.concatenate(others), k)
+        return _Edges(own.repeat(np.diff(offsets)), second, distances)
 
     size = driver.batch_size(plan, stop - start, request, plan.costs(*plan.length_range))
     size, tasks = min(size, max(_MOST_TIES // plan.items, _FEWEST_QUERIES)), []

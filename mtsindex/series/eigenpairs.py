@@ -1,4 +1,4 @@
-"""The eigenpairs of each series' covariance, up to its rank, for loads and eigen_base.py."""
+"""The eigenpairs of each series' covariance, up to its rank, for `add` and eigen_base.py."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -15,8 +15,8 @@ from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
 
 _EPSILON = 2.0**-53
-_NEGLIGIBLE = 1e-30  # offdiag a largest entry of about 1
-_UNDERFLOW = 1e-200  # a smaller square is too near it for a product of two entries
+_NEGLIGIBLE = 1e-30  # an off-diagonal entry this small counts as 0; the largest entry is about 1
+_UNDERFLOW = 1e-200  # a smaller squared norm could underflow, so its rotation is skipped
 
 
 @inlined
@@ -123,12 +123,12 @@ def _qr_step(diagonal: Array, offdiag: Array, first: int, last: int, axes: Array
             offdiag[k - 1] = norm
         if squares < _UNDERFLOW:
             x, bulge, squares, norm = 1.0, 0.0, 1.0, 1.0
-        inverse, below_diagonal, further = 1 / squares, peek(diagonal, k + 1), peek(offdiag, k + 1)
+        inverse, next_diag, next_off = 1 / squares, peek(diagonal, k + 1), peek(offdiag, k + 1)
         cosine, sine = x * norm * inverse, bulge * norm * inverse
-        mixed = (below_diagonal - upper) * bulge + 2 * link * x
-        moved, spilled = bulge * mixed * inverse, (bulge * further) ** 2 * inverse
-        diagonal[k], upper = upper + moved, below_diagonal - moved
-        x, bulge, link = x * mixed * inverse - link, sine * further, cosine * further
+        mixed = (next_diag - upper) * bulge + 2 * link * x
+        moved, spilled = bulge * mixed * inverse, (bulge * next_off) ** 2 * inverse
+        diagonal[k], upper = upper + moved, next_diag - moved
+        x, bulge, link = x * mixed * inverse - link, sine * next_off, cosine * next_off
         squares = x * x + spilled
         for at in range(k * stride, (k + 1) * stride, DOUBLES):
             above, below = load(axes, at, DOUBLES), load(axes, at + stride, DOUBLES)

@@ -75,7 +75,7 @@ def _resample(values: Array, channels: int, out: Array) -> None:
 
 @helper
 def normalize(values: Array, channels: int, how: int) -> None:
-    """Subtract the first row, then the mean, so that a constant channel becomes exactly 0."""
+    """Centre or standardise in place. Subtracting step 0 first makes a flat channel exactly 0."""
     steps = values.size // channels
     for channel in range(0, channels, DOUBLES):
         count, places = channels - channel, range(channel, values.size, channels)

@@ -119,7 +119,7 @@ class NearestNeighbors(NeighborsBase):
         return_distance: bool = True,
         sort_results: bool = True,
     ) -> Any:
-        """Like `kneighbors`, for all at or under a distance: arrays that hold an array a query.
+        """Like `kneighbors`, for all within `radius`: object arrays, with one array for each query.
 
         They are always sorted, whatever `sort_results` says.
         """

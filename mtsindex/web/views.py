@@ -41,7 +41,7 @@ def overview(db: mts.Database, upload_bytes: int) -> dict[str, Any]:
 def abilities(kind: type[mts.Measure]) -> dict[str, Any]:
     """What the settings form needs to know about a measure."""
     options = [each.name for each in dataclasses.fields(kind)]
-    # A measure with no length ignores time order, so on one channel it cannot compare shapes.
+    # Measures without a `length` option ignore time order, so one channel shows them no shape.
     one_channel = kind.least_channels == 1 and "length" in options
     return {"options": options, "hasBand": kind.has_band, "oneChannel": one_channel}
 

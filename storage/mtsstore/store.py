@@ -134,7 +134,7 @@ class Store:
             if not self._limits.fits_unsealed(count, nbytes):
                 expected = changes.next_properties(self._catalog.read(), properties)
                 drained = (head.pop(0) for _ in range(len(head)))  # frees each once it is written
-                with self.load() as builder:
+                with self.bulk_write() as builder:
                     built = builder.write(chain(drained, source), expected)
                     return self.publish(built, replace=replace, properties=properties)
         given, insert = [each.ids for each in head], partial(changes.with_unsealed, head)
@@ -143,17 +143,17 @@ class Store:
         return ids
 
     @contextmanager
-    def load(self, remote: RemoteMerging | None = None) -> Iterator[Builder]:
+    def bulk_write(self, remote: RemoteMerging | None = None) -> Iterator[Builder]:
         """`add` in two steps: within this block, `Builder.build` in any process, then `publish`."""
         self._check_writable()
-        with self._maintainer.load() as builder:
+        with self._maintainer.leased_builder() as builder:
             yield builder
         self._maintainer.after_write(remote)
 
     def check_new_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
         """Raise now what `publish` would raise for these ids, before anything is built."""
         checked_ids = None if ids is None else joined_ids([check_ids(ids, 0)])
-        changes.replaced_by(self._opener.current(), checked_ids, replace)
+        changes.check_ids_to_add(self._opener.current(), checked_ids, replace)
 
     def publish(
         self, built: Sequence[BuiltSegment], *, replace: bool = False, properties: UpdateProperties
@@ -237,7 +237,7 @@ class Store:
         outside = cache_dir / self._catalog.identity
         cache = new_cache([outside, own], outside)
         with storage_errors("read", self._segment_folder):
-            cache.sweep([outside])  # a compaction through another handle cannot reach it
+            cache.sweep([outside])  # other handles' compactions never clean this folder
         return cache
 
     def _check_writable(self) -> None:
@@ -253,7 +253,7 @@ class Store:
         position = 0
         for rows in source:
             if rows.ids is None or position == 0 or not replace:
-                changes.replaced_by(self._opener.current(), rows.ids, replace, position)
+                changes.check_ids_to_add(self._opener.current(), rows.ids, replace, position)
             position += rows.size
             yield rows
 

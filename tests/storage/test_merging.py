@@ -66,7 +66,7 @@ def test_a_load_first_clears_what_a_killed_one_left(folder):
     orphan = folder / "segments" / f"{'0' * 16}-{'0' * 12}.seg"
     orphan.parent.mkdir()
     orphan.touch()
-    with store.load():
+    with store.bulk_write():
         assert not orphan.exists()
 
 

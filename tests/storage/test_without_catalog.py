@@ -59,7 +59,7 @@ def test_a_pool_keeps_the_latest_segments_and_drops_removed_ones(three):
 @pytest.mark.parametrize(("processes", "sizes"), [(1, [12, 12, 12]), (2, [9, 9, 9, 9])])
 def test_drafts_are_joined_into_even_segments(tmp_path, processes, sizes):
     store = open_store(tmp_path / "s", Limits(segment_rows=16, unsealed_bytes=1))
-    with store.load() as builder:
+    with store.bulk_write() as builder:
         parts = [[batch(numbered([id]))] for id in range(36)]
         drafts = [draft for part in parts for draft in draft_builder(builder).build(part, {})]
         groups = group_drafts(builder, drafts, processes)
@@ -70,14 +70,14 @@ def test_drafts_are_joined_into_even_segments(tmp_path, processes, sizes):
 
 
 def test_drafts_with_one_id_twice_are_not_joined(three):
-    with three.load() as builder:
+    with three.bulk_write() as builder:
         drafts = [draft_builder(builder).build([batch([[1.0]], ids=[70])], {})[0] for _ in range(2)]
         with pytest.raises(InputError, match="Items 0 and 1"):
             group_drafts(builder, drafts, 2)
 
 
 def test_a_load_that_has_ended_can_neither_build_nor_publish(three):
-    with three.load() as builder:
+    with three.bulk_write() as builder:
         built = builder.build([batch([[1.0]])], {})
     with pytest.raises(StorageError, match="no load in progress"):
         builder.build([batch([[1.0]])], {})

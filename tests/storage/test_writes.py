@@ -208,7 +208,7 @@ def test_properties_reach_the_indexer_and_are_checked_again_at_the_commit(folder
 
 def test_segments_can_be_built_elsewhere_and_retried(folder):
     store = open_store(folder)
-    with store.load() as builder:
+    with store.bulk_write() as builder:
         remote = pickle.loads(pickle.dumps(builder))
         remote.build([batch(numbered(range(20)))], {})  # a task whose result was lost
         built = remote.build([batch(numbered(range(20)))], {})

@@ -10,13 +10,13 @@ from mtsindex.cli import options, output
 from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
 from mtsindex.cli.messages import in_flags, shell_word
 from mtsindex.cli.opening import opened
-from mtsindex.cli.options import OWN, bundle, command, option, typed_value
+from mtsindex.cli.options import OWN, bundle, command, option, parsed_value
 from mtsindex.cli.terminal import say, working
 from mtsindex.cli.where import filter_of, where_option
 
 
 def _protocol(queries: str = "auto", **given: Any) -> dict[str, Any]:
-    value = typed_value(queries)
+    value = parsed_value(queries)
     if value not in ("auto", "all") and type(value) is not int:
         raise click.BadParameter(f"{queries!r} is not a number or all.", param_hint="--queries")
     return given | {"queries": value}
@@ -107,8 +107,8 @@ def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> No
 
 
 @command
-@click.option("--false-accept", type=_Rate(), help="Accept at most this many unknown queries: 5%.")
-@click.option("--false-reject", type=_Rate(), help="Reject at most this many known queries: 5%.")
+@click.option("--false-accept", type=_Rate(), help="The share of unknowns to accept, such as 5%.")
+@click.option("--false-reject", type=_Rate(), help="The share of knowns to reject, such as 5%.")
 @where_option
 @output.save_option("the measure and its threshold")
 @output.plot_option("both error rates against the threshold")

@@ -12,7 +12,7 @@ from mtsindex.cli import options, output
 from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.opening import opened, optional, settings
-from mtsindex.cli.options import COUNT, OWN, bundle, command, option, typed_value
+from mtsindex.cli.options import COUNT, OWN, bundle, command, option, parsed_value
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -34,7 +34,7 @@ _EFFORT = (
 @click.option(
     "--max-radius",
     default="20%",
-    callback=lambda ctx, param, text: typed_value(text),
+    callback=lambda ctx, param, text: parsed_value(text),
     metavar="RADIUS",
     help="The widest to try: a share, a number of steps or none; 20% by default.",
 )

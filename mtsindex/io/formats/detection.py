@@ -39,7 +39,7 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
                         piece, encoding = piece.encode(), "utf-8-sig"
                     file.write(piece)
                 file.seek(0)
-            if context.where.endswith(".gz"):
+            if context.file_name.endswith(".gz"):
                 file = stack.enter_context(gzip.open(file))
             elif not file.seekable():  # a named pipe
                 yield from records_of(file, context)

@@ -106,7 +106,7 @@ class Group(NamedTuple):
 
 
 class Staged:
-    """`values` holds float64, to which float32 widens exactly. `times` has 8 bytes a step."""
+    """Checked items in scratch files, for a format's writer. Values are widened to float64."""
 
     def __init__(self, notes: IO[bytes], values: IO[bytes], times: IO[bytes]) -> None:
         self.notes, self.values, self.times = notes, values, times

@@ -1,4 +1,4 @@
-"""Matches column names to options and to channels, for roles.py and io/stream.py."""
+"""Matches column names to options and to channels, for every reader and for queries."""
 
 from collections.abc import Sequence
 

@@ -15,7 +15,7 @@ from mtsindex.io.tables import table_reader
 from mtsindex.io.tables.cells import pa, pc, strings
 from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.dialect import HEAD_LINES, Dialect, find_dialect, split
-from mtsindex.io.tables.roles import may_hold_rows
+from mtsindex.io.tables.roles import rows_may_be_series
 
 _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
 _EMPTY_LINE = re.compile(f"\n[{_EMPTY}]*+\n")
@@ -38,7 +38,7 @@ def _chunks(text: IO[str], context: Context) -> Iterator[TextChunk]:
         raise context.error("it is empty. Leave it out.")
     dialect = find_dialect(lines, numbers, context)
     names, width = dialect.names, dialect.width
-    if names is None and may_hold_rows(context):
+    if names is None and rows_may_be_series(context):
         width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
     head = lines[dialect.first :], numbers[dialect.first :]
     for piece, following in pairwise(chain([head], pieces, [None])):
@@ -115,7 +115,7 @@ def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: 
             return pc.utf8_trim(rows.values, '"')  # no quote hides a delimiter
     if (quoted := _quoted_cells(lines, delimiter, width)) is not None:
         return quoted
-    may_be_short = dialect.names is None and may_hold_rows(context)
+    may_be_short = dialect.names is None and rows_may_be_series(context)
     cells: list[str] = []
     for line, number in zip(lines, numbers, strict=True):
         row = split(line, delimiter)

@@ -40,7 +40,7 @@ def split(line: str, delimiter: str) -> list[str]:
 def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> Dialect:
     """`lines` are the first that are not empty, and `numbers` their places in the file."""
     head, options = lines[:HEAD_LINES], context.options
-    # From the end, past any title; and several, since the last may be a footer.
+    # Sample the head's last lines, to miss any title. Take several, in case one is a footer.
     sample = head[-3:] if len(head) > 4 else head[-1:]
     delimiter = options.delimiter or _delimiter(sample, options.decimal)
     rows = [split(line, delimiter) for line in sample]

@@ -37,7 +37,7 @@ class Steps(NamedTuple):
         return np.logical_or.reduceat(changes, edges[:-1])
 
     def is_interleaved(self) -> bool:
-        """Whether the first times each have a row for the same few keys, like several series."""
+        """Whether each early time repeats with the same few values in some other column."""
         if self.times is None or len(self.times) < 2 or self.times[0] != self.times[1]:
             return False
         count = int((self.times != self.times[0]).argmax())
@@ -59,7 +59,7 @@ def joined(parts: list[Steps]) -> Steps:
 
 
 def grouped(chunks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
-    """Buckets of whole series in order of id, which is the first code, and the rows between them.
+    """Buckets of whole series in order of id (the first code), each with its series' edges.
 
     Each chunk goes to scratch space sorted by id, so a bucket takes one stretch from each chunk.
     """

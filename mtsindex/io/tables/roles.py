@@ -42,18 +42,18 @@ IF_ROWS = option("layout", "rows") + " if each row is a series"
 _LAYOUTS = "Pass " + IF_ROWS + ", or " + option("layout", "columns") + " if each row is a step"
 
 
-def may_hold_rows(context: Context) -> bool:
+def rows_may_be_series(context: Context) -> bool:
     """Whether `layout`, or a file name like the UCR archive's, says that each row is a series."""
     if context.options.layout:
         return context.options.layout == "rows"
-    return stem_and_suffix(context.where)[0].endswith(("_TRAIN", "_TEST"))
+    return stem_and_suffix(context.file_name)[0].endswith(("_TRAIN", "_TEST"))
 
 
-def holds_rows(chunk: Chunk) -> bool:
+def rows_are_series(chunk: Chunk) -> bool:
     context = chunk.context
     if context.options.layout or chunk.names:
         return context.options.layout == "rows"
-    if may_hold_rows(context) and chunk.kind(0) != "time":
+    if rows_may_be_series(context) and chunk.kind(0) != "time":
         labels = map(class_label, chunk.distinct(0)[1])
         if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
             return True

@@ -13,7 +13,7 @@ from mtsindex.io.tables.cells import exact_number, pa, pc
 from mtsindex.io.tables.chunks import Chunk, TextChunk
 from mtsindex.io.tables.columns import field_name
 from mtsindex.io.tables.grouping import Steps, grouped, joined
-from mtsindex.io.tables.roles import IF_ROWS, Roles, class_label, find_roles, holds_rows
+from mtsindex.io.tables.roles import IF_ROWS, Roles, class_label, find_roles, rows_are_series
 from mtsindex.io.tables.times import TimeParser, passes_midnight
 
 _MIDNIGHT = "Times of day pass midnight. Those rows were kept in the file's order."
@@ -23,7 +23,7 @@ def read(chunks: Iterator[Chunk], context: Context) -> Iterator[Record]:
     first = next(chunks, None)
     if first is None:
         raise context.error("it has no rows. Leave it out.")
-    by_rows, context.is_table = holds_rows(first), True
+    by_rows, context.is_table = rows_are_series(first), True
     table = _Table(first, find_roles(first, by_rows))
     chunks = chain([first], chunks)
     if by_rows:

@@ -94,7 +94,7 @@ def _fits(cell: str, time_format: str) -> bool:
 
 
 def _format_of(cells: list[str], refuse: Refusal) -> str:
-    """The one format that fits. Day and month are never told apart by guessing."""
+    """The format that fits. Dotted dates are day first; other ambiguous ones are refused."""
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
         return "ISO8601"
     guess = optional("pandas.tseries.api", "io").guess_datetime_format

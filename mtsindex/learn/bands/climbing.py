@@ -1,7 +1,7 @@
 """Hill climbing over R-K bands (Ratanamahatana and Keogh, 2005), for both band learners.
 
-Bands are a (class, step) array of radii; one band for all has a single row. Radii are kept at the
-part that paths can use, so equal bands have equal arrays and none is scored twice.
+Bands are a (class, step) array of radii; one band for all has a single row. Radii are trimmed to
+what a path can reach, so equal bands have equal arrays and none is scored twice.
 """
 
 import hashlib
@@ -94,7 +94,7 @@ class Climber:
         return max(filter(None, map(self.scored, candidates)), key=Scored.sort_key, default=None)
 
     def paper(self, start: Scored) -> Scored:
-        """The best of three searches: both ways from `start`, forward from 0, and backward."""
+        """The best of three climbs: from `start`, widening from 0, and narrowing from `widest`."""
         widen, narrow = (lambda radii: radii + self._step), (lambda radii: radii - self._step)
         searches: list[tuple[Array | int, list[Move]]] = [
             (start.radii, [widen, narrow]),

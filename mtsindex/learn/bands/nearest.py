@@ -71,7 +71,7 @@ def _nearest(
         if bounds[item] < best:
             bound = _lower_bound(series, item, query)
             bounds[item] = max(bounds[item], bound)
-            if bound < best:  # the batch is listed in the places that have been passed
+            if bound < best:  # the visited front of `items` is reused for the batch
                 items[count], lanes.bounds[count] = item, bound
                 lanes.starts[count] = series.offsets[item]
                 lanes.lengths[count] = length_of(series, item)
@@ -99,7 +99,7 @@ def update_nearest(
 ) -> None:
     """Lower `squares[query, SAME | OTHER]` to the squared distance of the nearest of `among`.
 
-    `bounds` is (query, item). It must hold under the band. With `keep`, this call raises it.
+    `bounds[query, item]` are lower bounds under this band. `keep` tightens them in place.
     """
     series, channels = data.series, data.series.channels
     shortest, longest = 2**62, 0

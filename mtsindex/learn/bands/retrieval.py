@@ -19,7 +19,7 @@ from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.inputs.options import checked_threads, true_or_false, whole_number
 
 ROUND_BUDGET = 350_000_000  # cells of one channel, which a round of feedback can afford
-_ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # fixed costs, as the cells that take as long
+_ROW_CELLS, _EVALUATION_CELLS = 8, 1_000_000  # overheads, in DTW cells of equal cost
 _TASK_CELLS = 30_000_000  # of one kernel call
 
 
@@ -83,7 +83,7 @@ def band_from_ratings(
     climber = Climber(objective, (1, length), widest, budget, cost=objective.cells)
     if not climber.scored(np.array(band.radii)):
         return band
-    # Later rounds build on the uniform bands that the first one tried.
+    # Try uniform radii only while the band is still uniform.
     uniform = _geometric_radii(widest, 3) if len(set(band.radii)) == 1 else []
     best = climber.best_of([np.array(band.radii), *uniform])
     assert best

@@ -38,7 +38,7 @@ class Calibration:
     threshold: float
     false_accept: float  # the share of queries of an unknown class that get a hit
     false_reject: float  # the share of queries of a known class that get none
-    mislabelled: float  # the share of the latter whose first hit has another label
+    mislabelled: float  # the share of queries of a known class that get a hit with a wrong label
     known_queries: int
     unknown_queries: int
     classes: int  # that stood in for unknown ones; with few, `false_accept` is only a rough guide

@@ -1,6 +1,6 @@
 """Searches and distances in which a stored item is the query, and its group is left out.
 
-ranks.py and calibration.py call them.
+Every other file of this folder builds on them, except labelled.py.
 """
 
 import itertools
@@ -44,7 +44,7 @@ class Holdout:
         self.plan = plan = self.plan_over(items.eligible_rows, bound_measure)
         bound_measure.check_lengths(plan.length_range, plan.length_range)
         steps = sum(part.lengths().steps for part in plan.live_rows) // plan.items
-        self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)  # a query
+        self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)  # per query
         # A measure that takes statistics from the items is bound again without each query's group.
         self.rebinds = any(each is not None for each in self._summary.statistics)
         shortest, longest = plan.length_range
@@ -60,7 +60,7 @@ class Holdout:
         segments = tuple(self.items.segments[at] for at in kept)
         return Plan(bound_measure, segments, tuple(parts[at] for at in kept), self.threads)
 
-    def bound_without(self, group: int) -> BoundMeasure[Any]:
+    def measure_without(self, group: int) -> BoundMeasure[Any]:
         """The measure for the queries of one group. The mean length stays that of all items."""
 
         def bind() -> BoundMeasure[Any]:
@@ -125,11 +125,11 @@ class QueryBatch:
         for batch in parallel.in_batches(positions, 1 if holdout.rebinds else _MOST_IN_A_TASK):
             groups, queries = items.groups[batch].tolist(), items.packed(batch)
             spare = 0 if self._is_masked else int(items.by_group.sizes[groups].max())
-            plan = Plan(holdout.bound_without(groups[0]), among.segments, among.live_rows, 1)
+            plan = Plan(holdout.measure_without(groups[0]), among.segments, among.live_rows, 1)
             request, own = driver.Request(k and k + spare, limit, "auto"), iter(groups)
-            for edges, ids, distances, _ in driver.search(plan, queries, request, merged):
+            for offsets, ids, distances, _ in driver.search(plan, queries, request, merged):
                 found = items.ids.searchsorted(ids)
-                for start, stop in itertools.pairwise(edges):
+                for start, stop in itertools.pairwise(offsets):
                     kept = start + np.flatnonzero(items.groups[found[start:stop]] != next(own))[:k]
                     answers.append(Neighbours(found[kept], distances[kept]))
         return answers
@@ -152,13 +152,13 @@ class PairDistances:
             for segment, some in items.by_segment(items.eligible):
                 self._prepared[segment], self._places[some] = self._computed(some)
         groups = np.unique(items.groups[queries]).tolist() if holdout.rebinds else []
-        self._bound_by_group = {group: holdout.bound_without(group) for group in groups}
+        self._measure_by_group = {group: holdout.measure_without(group) for group in groups}
         self._lengths = items.lengths() if holdout.sorts_by_length else None
 
-    def common_bound(self) -> tuple[BoundMeasure[Any], float]:
+    def covering_measure(self) -> tuple[BoundMeasure[Any], float]:
         """One measure to search with for all queries, and a factor for their thresholds."""
-        bound_measure, variants = self._holdout.bound_measure, list(self._bound_by_group.values())
-        return (variants and bound_measure.common_bound(variants)) or (bound_measure, 1.0)
+        bound_measure, variants = self._holdout.bound_measure, list(self._measure_by_group.values())
+        return (variants and bound_measure.covering_measure(variants)) or (bound_measure, 1.0)
 
     def of_pairs(self, queries: Array, others: Array) -> Array:
         """One for each pair. `queries` are of one segment, and equal ones are adjacent."""
@@ -185,10 +185,10 @@ class PairDistances:
         return distances
 
     def _by_measure(self, queries: Array) -> list[tuple[BoundMeasure[Any], slice]]:
-        if not self._bound_by_group:
+        if not self._measure_by_group:
             return [(self._holdout.bound_measure, slice(None))]
         groups = self._items.groups[queries]
-        return [(self._bound_by_group[group], run) for group, run in equal_runs(groups)]
+        return [(self._measure_by_group[group], run) for group, run in equal_runs(groups)]
 
     def _features(self, positions: Array) -> tuple[Any, Array]:
         if self._prepared:

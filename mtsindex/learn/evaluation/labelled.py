@@ -36,7 +36,7 @@ class PositionsByCode:
 def _code(known: dict[Any, int], value: Any) -> int:
     if value is None or value != value:
         return MISSING
-    return known.setdefault((isinstance(value, bool), value), len(known))  # as in filters
+    return known.setdefault((isinstance(value, bool), value), len(known))  # True is not 1
 
 
 def classmates_outside(classes: Array, groups: Array) -> Array:

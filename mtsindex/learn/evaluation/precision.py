@@ -38,7 +38,7 @@ class PrecisionRecall:
 
     @property
     def recall(self) -> Array:
-        """The ten levels, 0.1 to 1."""
+        """r / 10 for the r-th relevant item. It is true recall only where ten are relevant."""
         return np.arange(1, LEVELS + 1) / LEVELS
 
     @property

@@ -61,7 +61,7 @@ def relevant_ranks(holdout: Holdout, queries: Array) -> tuple[Array, Array]:
 
 def _has_small_classes(holdout: Holdout, queries: Array) -> bool:
     items, bound_measure = holdout.items, holdout.bound_measure
-    if holdout.rebinds and not bound_measure.common_bound([bound_measure]):
+    if holdout.rebinds and not bound_measure.covering_measure([bound_measure]):
         return False  # each query may then have features of its own, which only a search computes
     classmates = items.by_label.sizes[items.labels[queries]].mean()
     most = _MOST_CLASSMATES if holdout.fits_in_memory else _MOST_UNPREPARED_CLASSMATES
@@ -91,7 +91,9 @@ def _by_query_searches(holdout: Holdout, queries: Array) -> tuple[Array, Array]:
 
 
 class _RankCounter:
-    """Routes 3 and 4 take the queries in rounds, by falling threshold. If distances are symmetric,
+    """Ranks the relevant answers by counting the irrelevant ones before them: routes 2 to 4.
+
+    Routes 3 and 4 take the queries in rounds, by falling threshold. If distances are symmetric,
     a query meets only the items after it in that order, and each distance serves both of its items.
     They are not symmetric under Eros, where each query has weights of its own.
     """
@@ -163,7 +165,7 @@ class _RankCounter:
             self._scan_pairs(rounds.pop(0))
         if rounds and not self._is_symmetric:
             rounds = [np.concatenate(rounds)]
-        bound_measure, scale = self._distances.common_bound()
+        bound_measure, scale = self._distances.covering_measure()
         for queries in rounds:
             done = ordered[: self._order[queries[0]] if self._is_symmetric else 0]
             plan = holdout.plan_over(items.without(items.eligible_rows, done), bound_measure)
@@ -221,7 +223,7 @@ class _RankCounter:
         found = driver.search_stored(plan, data, items.rows[batch], request, wanted, thresholds)
         for each, position in zip(found.candidates, positions, strict=True):
             queries, others = batch[each["query"]], position[each["row"]]
-            if self._holdout.rebinds:  # the search was under the common bound
+            if self._holdout.rebinds:  # the search was under the covering measure
                 each["distance"] = self._distances.of_pairs(queries, others)
             self._count(queries, others, each["distance"].copy())
 

@@ -120,7 +120,7 @@ class _PreparedSlots:
 
 
 def _merged(series: list[Array], weights: Array, bound_measure: BoundDTW, threads: int) -> Array:
-    """Merge pairs until one is left. A pair takes its first place; the earliest wins a tie."""
+    """Merge the closest pair into its lower index, until one is left. Ties go to the first pair."""
     packed, unmerged = pack(series, series[0].shape[1]), np.ones(len(series), bool)
     distances = distance_matrix(bound_measure, SegmentData(packed), None)
     slots = _PreparedSlots(bound_measure, packed, threads)

@@ -27,7 +27,7 @@ class Feedback:
     """A page of `k` hits that improves as you rate it. Get one from `db.feedback(query)`.
 
     "explore" shows only unrated items, ranked by d⁺ / (d⁺ + d⁻), their distances to the nearest
-    positive and negative; that rank is what `hits.distances` holds. It takes any measure.
+    positive and negative. `hits.distances` holds that ratio, or d⁺ until there is a negative.
     "paper" is the paper's Table 1: it starts at radius 0, averages each round's positives into the
     query, and shows the query's nearest items under DTW, rated or not.
 

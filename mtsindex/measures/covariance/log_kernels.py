@@ -154,7 +154,7 @@ def _inner_product(
 ) -> float:
     """⟨G_A, G_B⟩, given each series' gains, or -infinity once that is sure to be under `least`.
 
-    By von Neumann's trace inequality, A's remaining axes add the most if they lie on B's first.
+    By von Neumann's trace inequality, A's remaining axes add the most if they match B's in order.
     """
     a, b, rows, columns = left.offsets[i], right.offsets[j], rank_of(left, i), rank_of(right, j)
     inner = 0.0
@@ -199,7 +199,7 @@ def summarize(eigenpairs: Eigenpairs, rows: Array) -> Array:
 def _factored_distance(
     left: Factored, i: int, right: Factored, j: int, gains: Array, limit: float
 ) -> float:
-    """The distance, or infinity once it is sure to pass `limit`."""
+    """The distance, or infinity once it is sure to exceed `limit`."""
     one, other, n = left.eigenpairs, right.eigenpairs, left.eigenpairs.channels
     x, y, g, h = left.rows[i], right.rows[j], gains[0], gains[1]
     fill_gains(one, x, g)

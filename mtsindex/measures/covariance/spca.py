@@ -35,10 +35,10 @@ _ONES = np.ones(WIDTH, np.float32)
 
 @dataclass(frozen=True, repr=False)
 class SPCA(Measure):
-    """Compares the subspaces of two series' first k principal axes: 1 − ‖LMᵀ‖² / k, from 0 to 1.
+    """Compares the subspaces of two series' first p principal axes: 1 − ‖LMᵀ‖² / p, from 0 to 1.
 
-    k is the fewest components that hold the share `variance` of each series' variance. It ignores
-    time order, shift and overall scale, and needs two or more channels.
+    L and M hold those axes as rows, and p is the fewest that hold the share `variance` of each
+    series' variance. It ignores time order, shift and overall scale, and needs 2 or more channels.
 
     >>> db.search(series[7], k=1, measure=mts.SPCA(variance=0.9))[0].distance == 0
     True

@@ -90,7 +90,7 @@ class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
 
 @helper
 def _wssvd(left: Eigenpairs, i: int, right: Eigenpairs, j: int, limit: float) -> float:
-    """1 − min(θ_A, θ_B), or infinity once that is sure to pass `limit`.
+    """1 − min(θ_A, θ_B), or infinity once that is sure to exceed `limit`.
 
     1 − ⟨a, b⟩ is taken as ‖a − b‖² / 2, which is exactly 0 for equal axes and never negative.
     """

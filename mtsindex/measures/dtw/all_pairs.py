@@ -37,7 +37,7 @@ def _warp_filled(lanes: Lanes, query: Array, band: BandCells, limit: float) -> N
 def warp_batch(
     values: Array, offsets: Array, limits: Array, batch: Array, queries: Array, band: BandCells
 ) -> Array:
-    """Squared distances as (query, lane). One past both series' `limits` may be infinite.
+    """Squared distances as (query, lane). Any above both series' `limits` may be infinite.
 
     Series i is `values[offsets[i]:offsets[i + 1]]`. `batch` has LANES series, by rising length.
     """

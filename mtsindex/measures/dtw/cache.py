@@ -42,7 +42,7 @@ GROUP = np.dtype(
             "first_block",
             "blocks",
             "stride",  # between items in `values`
-            "whole",  # where an item's copy with all directions starts, after the leading ones
+            "full_start",  # where an item's copy with all directions starts, after the leading ones
             "values",  # where the group starts in that array
             "means",  # likewise, and twice that in `ranges`
             "piece",  # steps in a piece
@@ -74,7 +74,7 @@ class DtwCache(NamedTuple):
 
 @kernel
 def float32_error(steps: int, channels: int) -> tuple[float, float]:
-    """How far float32 DTW may err, for two series with this many steps between them.
+    """How far float32 DTW may err, for two series whose lengths add up to `steps`.
 
     A float32 distance d stands for a true one within `(d ± spread · peak) · factor**±1`, where
     `peak` is either series' largest magnitude. Rounding moves a step by 2**-24 of its norm, and
@@ -129,11 +129,11 @@ def _summarize(item: Array, steps: int, channels: int, piece: int, spans: Array)
     for direction in range(len(spans)):
         for at in range(spans.shape[2]):
             first, stop = min(at * piece, steps - 1), min((at + 1) * piece, steps)
-            low, high, whole = np.inf, -np.inf, 0.0
+            low, high, summed = np.inf, -np.inf, 0.0
             for step in range(first, stop):
                 value = np.float64(peek(item, step * channels + direction))
-                low, high, whole = min(low, value), max(high, value), whole + value
-            spans[direction, MEAN, at] = whole / (stop - first)
+                low, high, summed = min(low, value), max(high, value), summed + value
+            spans[direction, MEAN, at] = summed / (stop - first)
             spans[direction, LOW, at], spans[direction, HIGH, at] = low, high
 
 
@@ -158,19 +158,19 @@ def fill_cache(
     series: Packed, rows: Array, how: Preparation, transform: Transform, group: Any, out: Any
 ) -> None:
     """Fill `out`, the arrays that `write_cache` makes for these `rows` of one group."""
-    (values, codes, units), piece, whole = out, group.piece, group.whole
+    (values, codes, units), piece, full_start = out, group.piece, group.full_start
     spans = np.empty(codes.shape[1:4])  # (direction, MEAN | LOW | HIGH, piece)
     for at in range(len(rows)):
-        one, item = prepare_one(series, rows[at], how), values[at, whole:]
+        one, item = prepare_one(series, rows[at], how), values[at, full_start:]
         to_float32(read_only(one), transform, item)
         copy_leading(item, len(one), one.shape[1], transform.leading, values[at])
-        item[one.size :] = values[at, len(one) * transform.leading : whole] = np.nan
+        item[one.size :] = values[at, len(one) * transform.leading : full_start] = np.nan
         _summarize(item, len(one), one.shape[1], piece, spans)
         _encode(spans, codes[at // WIDTH], units[at // WIDTH], at % WIDTH)
 
 
 def _fit_transform(series: Packed, preparation: Preparation) -> Transform:
-    """Fit on a sample. Any is exact; medians keep outliers from making it a poor one."""
+    """Fit on a sample. The fit affects only speed, and medians keep outliers from spoiling it."""
     fitting = 2**21 * series.items // (series.offsets32[-1] + series.offsets64[-1])
     rows = sample_rows(series.items, int(np.clip(fitting, 1, _SAMPLE_ITEMS)))
     values, offsets, channels = prepare(series, rows, preparation)
@@ -202,10 +202,10 @@ def _make_groups(
         stop = int(np.searchsorted(ascending, ascending[first] * _LENGTH_SPREAD, "right"))
         longest, blocks = int(ascending[stop - 1]), blocks_for(stop - first)
         pieces = int(np.clip(longest // 8, 1, 16 if directions <= 2 else 8))
-        piece, whole = -(-longest // pieces), blocks_for(longest * leading) * WIDTH
-        stride = whole + blocks_for(longest * channels) * WIDTH
+        piece, full_start = -(-longest // pieces), blocks_for(longest * leading) * WIDTH
+        stride = full_start + blocks_for(longest * channels) * WIDTH
         pieces = -(-longest // piece)
-        layout = stride, whole, values, means, piece, pieces
+        layout = stride, full_start, values, means, piece, pieces
         records.append((ascending[first], longest, block, blocks, *layout))
         spare = (first - stop) % WIDTH
         orders.append(np.pad(by_length[first:stop], (0, spare), constant_values=-1))

@@ -1,9 +1,9 @@
 """Candidates for the nearest neighbours under DTW in one segment, for `DtwScanner` in measure.py.
 
 Every item gets the piecewise bounds. Then, in rising order of those, come LB_Keogh and float32 DTW
-on batches of lanes, abandoned early. DTW runs in two passes. The first reads only the leading
-directions where the cache has them, which can only shrink each cell's cost, and it defers a batch's
-last few lanes. The second finishes whatever the first did not settle.
+on batches of lanes, abandoned early. DTW runs in two passes. If the cache has leading directions,
+the first reads only those, which can only shrink each cell's cost. Otherwise it reads all of them,
+and defers a batch's last few lanes. The second finishes whatever the first did not settle.
 
 A float32 distance gives two bounds on the true one. The upper tightens the threshold, and items
 whose lower bound is within the threshold are returned, to be refined in float64.
@@ -97,7 +97,7 @@ def _record(found: Array, used: int, row: int, square: float, state: QueryState)
 
 @helper
 def _enqueue(cache: DtwCache, pass_: Pass, position: int, limit: float, lockstep: bool) -> bool:
-    """Queue the item if its LB_Keogh is within `limit`, or is not worth a pass over it."""
+    """Queue the item unless LB_Keogh rules it out. LB_Keogh is skipped while it proves useless."""
     start = pass_.origin + position * pass_.stride
     size = cache.lengths[position] * pass_.query.shape[1]
     bound, pass_.useless[0] = np.float32(0), pass_.useless[0] + 1
@@ -131,7 +131,7 @@ def _round(
 ) -> tuple[int, int]:
     """Fill a batch from `todo[at:]` and run the full batches. Returns `at` and `used`."""
     (first, second, lanes, band, lockstep), limit = both, _limit(state)
-    ceiling, whole = float_bits(limit), first.query.shape[1] == second.query.shape[1]
+    ceiling, same = float_bits(limit), first.query.shape[1] == second.query.shape[1]
     while at < len(todo) and first.queued[0] < (WIDTH // 4 if lockstep else LANES):
         entry, at = todo[at], at + 1
         if entry >> (32 + BUCKET_SHIFT) > ceiling >> BUCKET_SHIFT:
@@ -151,12 +151,12 @@ def _round(
                 pass_.queued[0] -= 1
                 count, deferred, lanes.squares[0] = 1, 0, pass_.bounds[pass_.queued[0]]
             else:
-                defer_up_to = _DEFER_UP_TO if is_first and whole and not finished else 0
+                defer_up_to = _DEFER_UP_TO if is_first and same and not finished else 0
                 count, deferred = _run_batch(cache, pass_, lanes, band, limit, defer_up_to)
             for lane in range(count):
                 position = pass_.positions[pass_.queued[0] + lane]
                 within = lanes.squares[lane] <= limit
-                if deferred >> lane & 1 or (within and is_first and not whole):
+                if deferred >> lane & 1 or (within and is_first and not same):
                     _enqueue(cache, second, position, limit, lockstep)
                 elif within:
                     used = _record(found, used, cache.order[position], lanes.squares[lane], state)
@@ -219,7 +219,7 @@ def search_dtw(
     """Return CANDIDATE entries with lower bounds, from share `share[0]` of `share[1]`.
 
     `alive` has a 16-bit mask for each block. `lockstep` says that the band is the diagonal.
-    Adds to each query's `counts` the items that pass the piecewise bounds, and those refined.
+    Adds to each query's `counts` the items that pass the piecewise bounds, and then LB_Keogh.
     """
     found, used, channels = np.empty(2 * _MOST_A_ROUND, CANDIDATE), 0, queries.channels
     transform = cache.transform
@@ -244,17 +244,17 @@ def search_dtw(
             first, last = np.empty(group.longest, np.int64), np.empty(group.longest, np.int64)
             widest = fill_intervals(band, group.shortest, group.longest, steps, first, last)
             envelope = _envelope(query, first, last, lockstep)
-            whole = _new_pass(query, envelope, group, group.whole)
+            full = _new_pass(query, envelope, group, group.full_start)
             if transform.leading:
                 envelope = _envelope(leading, first, last, lockstep)
             opening = _new_pass(leading if transform.leading else query, envelope, group, 0)
-            lower, upper, directions = whole.lower, whole.upper, cache.units.shape[1]
+            lower, upper, directions = full.lower, full.upper, cache.units.shape[1]
             reduced = bounds.query_pieces(query, first, last, lower, upper, group, directions)
             squares = np.empty(group.blocks * WIDTH, np.float32)
             waiting = bounds.GroupBounds(group, reduced, np.empty(group.blocks, np.int64), squares)
             bounds.bound_group(cache, alive, share, waiting)
             lanes = new_lanes(cache.values, channels, group.longest, widest)
-            both = Passes(opening, whole, lanes, band, lockstep)
+            both = Passes(opening, full, lanes, band, lockstep)
             cut = bounds.first_cutoff(waiting, k) if k and topk[at, THRESHOLD] == np.inf else np.inf
             while True:
                 todo = bounds.take_sorted(cache, waiting, not lockstep, cut, _limit(state))

@@ -29,8 +29,8 @@ from mtsindex.runtime.simd import (
 )
 from mtsindex.series.eigenpairs import Eigenpairs
 
-PAIRS = 2 * WIDTH  # bytes that one pair of channels takes in a block
-_FINER = 128  # the query has this many steps to each of a code's
+_PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
+_FINER = 128  # the query is rounded this many times more finely than the codes
 _QUERY_UNIT = CODE_UNIT * _FINER
 _NEGLIGIBLE = 0.02  # of the limit: components that can add less would hardly prune more
 AHEAD = 8  # blocks between the one that is prefetched and the one that is read
@@ -94,15 +94,18 @@ def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> An
         apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
         for at in range(component * pairs, (component + 1) * pairs):
             entry = load_pair(query.entries, 2 * at)
-            low = convert(load(boxes, start + 2 * at * PAIRS, PAIRS), np.int16) * _FINER
-            high = convert(load(boxes, start + (2 * at + 1) * PAIRS, PAIRS), np.int16) * _FINER
+            low = convert(load(boxes, start + 2 * at * _PAIR_SIZE, _PAIR_SIZE), np.int16) * _FINER
+            high = (
+                convert(load(boxes, start + (2 * at + 1) * _PAIR_SIZE, _PAIR_SIZE), np.int16)
+                * _FINER
+            )
             gap = minimum(maximum(entry, low), high) - entry
             apart += pair_products(gap, gap)
             gap = minimum(maximum(0 - entry, low), high) + entry
             opposed += pair_products(gap, gap)
         share = peek(query.weights, component) * np.float32(1 / _QUERY_UNIT**2)
         squares = multiply_add(convert(minimum(apart, opposed), np.float32), share, squares)
-        if pairs > 4 and not bits(squares <= limit):  # a wrong guess costs more than a few pairs
+        if pairs > 4 and not bits(squares <= limit):  # with few pairs, the branch costs more
             break
     return squares
 
@@ -113,15 +116,15 @@ def _component_gaps(
 ) -> Any:
     """One component's squared distance, for the block whose codes begin at `start`.
 
-    Meanwhile those of the block at `later` are fetched. A component that is null on one side
-    only counts 1, where D_Eros counts 2, so this stays a lower bound.
+    Meanwhile those of the block at `later` are fetched. A component that just one side lacks
+    counts 1, where D_Eros counts 2, so this stays a lower bound.
     """
     pairs = codes.shape[3]
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
     for pair in range(pairs):
-        prefetch(codes, later + pair * PAIRS + PAIRS - 1)
+        prefetch(codes, later + pair * _PAIR_SIZE + _PAIR_SIZE - 1)
         entry = load_pair(query.entries, 2 * (component * pairs + pair))
-        code = convert(load(codes, start + pair * PAIRS, PAIRS), np.int16)
+        code = convert(load(codes, start + pair * _PAIR_SIZE, _PAIR_SIZE), np.int16)
         if d_min:
             entry, code = absolute(entry), absolute(code)
         products += pair_products(entry, code)
@@ -148,7 +151,7 @@ def filter_blocks(
     Returns how many blocks are left at the front of the list.
     """
     (stages, all_blocks, staged, pairs), (numbers, lanes, squares) = codes.shape[:4], blocks
-    size = staged * pairs * PAIRS
+    size = staged * pairs * _PAIR_SIZE
     for stage in range(stages):
         base, kept = stage * all_blocks, 0
         for place in range(count):
@@ -159,7 +162,7 @@ def filter_blocks(
             for component in range(stage * staged, (stage + 1) * staged):
                 gaps = _component_gaps(codes, start, later, query, component, d_min)
                 summed = multiply_add(gaps, peek(query.weights, component), summed)
-                start, later = start + pairs * PAIRS, later + pairs * PAIRS
+                start, later = start + pairs * _PAIR_SIZE, later + pairs * _PAIR_SIZE
             store(squares, place * WIDTH, summed)
         for place in range(count):  # apart, so that no load above waits on these stores' addresses
             number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)

@@ -34,8 +34,8 @@ class ErosIndex(NamedTuple):
     tree: Tree  # on D_min over the leading components, under the weights `roots ** 2`
     roots: Array  # float64: the square roots of the tree's weights
     codes: Array  # (stage, block, component, pair, item, 2) int8
-    boxes: Array  # (leaf, component, pair, low | high, block, 2) int8: the range of the codes
-    leaf_boxes: Array  # likewise for WIDTH leaves at a time
+    boxes: Array  # each block's range of codes: (leaf, component, pair, low | high, block, 2) int8
+    leaf_boxes: Array  # each leaf's range, likewise, with WIDTH leaves in place of a leaf's blocks
 
 
 @inlined

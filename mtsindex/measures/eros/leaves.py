@@ -52,7 +52,7 @@ class Frontier(NamedTuple):
 @allocating
 def new_frontier(index: ErosIndex, weights: Array, queries: int) -> Frontier:
     cursor, shrink = np.empty(1, _CURSOR), np.inf
-    # Distances under other weights are at least the tree's own times this, so it needs no rebuild.
+    # A true distance is at least `shrink` times the tree's, so the tree serves any weights.
     for component in range(len(index.roots)):
         shrink = min(shrink, np.sqrt(weights[component]) / index.roots[component])
     cursor[0].shrink, cursor[0].task = shrink, -1

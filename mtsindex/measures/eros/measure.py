@@ -93,7 +93,7 @@ class BoundEros(BoundAxesMeasure):
     def window_filter(self, pattern: Packed) -> ErosWindowFilter:
         return ErosWindowFilter(self, pattern, float(self.weights[0]))
 
-    def common_bound(self, variants: Sequence[Self]) -> tuple[Self, float]:
+    def covering_measure(self, variants: Sequence[Self]) -> tuple[Self, float]:
         """Each component's least weight gives a lower bound. The factor undoes scaling to sum 1."""
         least = np.min([each.weights for each in variants], axis=0)
         bound = type(self)(replace(self.measure, weights=least), Summary(self.layout, self.threads))

@@ -1,7 +1,8 @@
 """Nearest neighbours under Eros in one segment, for `ErosScanner` in measure.py.
 
-The lower bounds on D_Eros get ever tighter: the tree's shells (on D_min), the boxes of leaves and
-blocks, an item's D_min, and its D_Eros on the 8-bit codes. What is left gets the exact distance.
+AUTO discards by the boxes of leaves, then of blocks, then by D_Eros on the 8-bit codes. TREE uses
+the tree's shells, the boxes of blocks, D_min and the codes. SCAN uses D_min and the codes. What is
+left gets the exact distance.
 
 A search waits mostly for memory. So each step runs over a whole batch of leaves while the data of
 the next step is prefetched. With several queries, each first takes its nearest leaves. Then come
@@ -76,12 +77,14 @@ def _run_tasks(
 
 
 @kernel
-def search_eros(plain: Any, method: int, pairs: Any, topk: Array, k: int, counts: Array) -> Array:
+def search_eros(
+    plain: Any, method: int, plain_queries: Any, topk: Array, k: int, counts: Array
+) -> Array:
     """Return CANDIDATE entries with exact distances, and add to each query's `counts`.
 
-    `plain` is from `ErosSegment.plain`, and `pairs` is the queries' eigenpairs as a plain tuple.
+    `plain` is from `ErosSegment.plain`, and `plain_queries` has eigenpairs as a plain tuple.
     """
-    index, queries = ErosIndex(*((Tree(*plain[0]),) + plain[1])), Eigenpairs(*pairs)
+    index, queries = ErosIndex(*((Tree(*plain[0]),) + plain[1])), Eigenpairs(*plain_queries)
     segment = ErosSegment(index, Eigenpairs(*plain[2]), plain[3], plain[4])
     coded = encode(queries, segment.weights, index.codes)
     batch = QueryBatch(queries, coded, method, topk, k, counts)

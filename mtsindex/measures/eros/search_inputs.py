@@ -29,7 +29,7 @@ class QueryBatch(NamedTuple):
     method: int
     topk: Array
     k: int
-    counts: Array  # (query, stage): the items that passed the tree, and then D_min
+    counts: Array  # (query, stage): the items past the tree, and past D_min, which AUTO skips
 
 
 @inlined

@@ -179,7 +179,7 @@ class ErosWindowFilter(WindowFilter):
     ) -> tuple[Candidates, list[int]]:
         axes, most = self.features.axes(0), 2 * self._weight
         kept = None
-        if len(axes) and limit * limit < most:  # or else the first axis alone cannot pass the limit
+        if len(axes) and limit * limit < most:  # else the first axis alone cannot exceed the limit
             standardize = self.bound_measure.preparation.normalize == STANDARDIZED
             axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
             kept = flag_aligned(excerpt, kinds, self.steps, standardize, axis, cosine)

@@ -66,7 +66,7 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
 
     def search_range(segment: int, scan: WindowScan, span: tuple[int, int]) -> list[int]:
         found, passed = scan.local_matches(scan.read(*span), span[0], top.threshold, reach)
-        if k != 1:  # nothing can suppress the best window of all
+        if k != 1:  # with k = 1 only the best window counts, and nothing can suppress it
             found = scan.confirm(found, *span)
         if len(found.starts):
             rows, starts = scan.joined.locate(found.starts)

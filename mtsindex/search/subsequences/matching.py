@@ -25,7 +25,7 @@ _TYPICAL_SHARE = 0.25  # the share of a whole distance that a window costs once 
 _EXCERPT_STEPS, _EXCERPT_VALUES = 2**16, 2**18  # larger excerpts need fewer calls, but more memory
 _FEWEST_PATTERNS = 4  # an excerpt's least size in pattern lengths, since excerpts overlap by one
 _REFINED_VALUES = 2**17  # prepared at a time for exact distances
-_BLOCK = 16  # windows that cost the float64 kernel no more than one
+_BLOCK = 16  # the float64 kernel's lanes: this many windows cost the same as one
 
 
 class Excerpt(NamedTuple):

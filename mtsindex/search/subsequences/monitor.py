@@ -51,7 +51,7 @@ class _State(NamedTuple):
     resume: Array  # for each pattern, the start of the first window that may yet be reported
     counted: Array  # for each pattern, the start of the first window that is not in `counts`
     next_scan: int  # the first position at which a pattern could have a final match
-    pending: Array  # with `compete`: events that are not yet due, or may yet suppress another
+    pending: Array  # if patterns compete: matches not yet reported, or that may suppress another
     counts: Array  # all the windows, and then those that passed each stage
 
 
@@ -137,7 +137,7 @@ class Monitor:
             chunk = chunk.to_frame().T
         if not (is_frame(chunk) or is_column(chunk)):
             chunk = as_array([chunk] if isinstance(chunk, Real) else chunk, _CHUNK)
-            # With several channels 1-D is always one step, or its meaning would follow its length.
+            # With several channels, a 1-D chunk is always one step, whatever its length.
             if chunk.ndim == 1 and len(chunk) and bound_measure.layout.channels > 1:
                 chunk = chunk[None]
         if not len(chunk):

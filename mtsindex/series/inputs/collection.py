@@ -1,4 +1,4 @@
-"""Checks and packs a collection of any size, a few megabytes at a time, for loads and queries."""
+"""Checks and packs a collection of any size, a few megabytes at a time, for `add` and queries."""
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping

@@ -62,8 +62,9 @@ def _iterate(values: Any, name: str) -> Iterator[Any]:
             f"{name} needs one entry for each series, but is a lone {type(values).__name__}. "
             f"Pass a list, such as {name}=[{reprlib.repr(values)}] for one series."
         )
+    # Times are left out, because tolist would turn them into integers.
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind not in "Mm":
-        starts = range(0, len(values), _VALUES_AT_ONCE)  # tolist would turn times into integers
+        starts = range(0, len(values), _VALUES_AT_ONCE)
         return chain.from_iterable(values[at : at + _VALUES_AT_ONCE].tolist() for at in starts)
     if isinstance(values, Sized):
         return iter(values)

@@ -1,4 +1,4 @@
-"""Checks one series, given as an array, a list, a column or a frame. Every query comes here."""
+"""Checks one series, given as an array, a list, a column or a frame."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def as_series(
     """
     check_missing_option(missing)
     if type(series) is np.ndarray and 0 < series.ndim <= 2 and _is_stored_form(series):
-        layout = fit_shape(series.shape, layout, what)  # a query's time counts in microseconds
+        layout = fit_shape(series.shape, layout, what)  # a fast path, which saves microseconds
         series = series if series.ndim == 2 else series[:, None]
         return cleaned(series, layout.names, what, missing), layout
     return _checked(_take_apart(series, what), layout, what, missing)

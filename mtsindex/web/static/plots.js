@@ -31,7 +31,7 @@ export function plot(lines) {
   return svgElement("svg", box, ...paths);
 }
 
-/** A plot for each of `channels`, which are {name, at}, of the traces by style that exist. */
+/** One plot for each channel ({name, at}). `traces` maps a CSS class to a trace, or to null. */
 export function channelPlots(place, channels, traces) {
   const present = Object.entries(traces).filter(([, trace]) => trace);
   const figures = channels.map(({ name, at }) => {

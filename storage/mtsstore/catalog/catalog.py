@@ -20,7 +20,7 @@ _IN_AN_EMPTY_FOLDER = {_CATALOG, f"{_CATALOG}-journal", ".DS_Store", "Thumbs.db"
 
 
 class Catalog:
-    """`stamp` maps a file that a writer sets to its generation just before it commits.
+    """`stamp` shows a small file, in which a writer puts its generation just before it commits.
 
     While it equals the stamp of the contents last read, no later write has committed, so a reader
     can skip SQLite. A stamp left wrong by a crash only costs time.

@@ -26,7 +26,7 @@ def next_properties(contents: Contents, update: UpdateProperties) -> dict[str, o
     return dict(json.loads(json.dumps(dict(update(current)))))
 
 
-def replaced_by(
+def check_ids_to_add(
     opened: OpenContents, ids: Array | None, replace: bool, position: int = 0
 ) -> ItemSet:
     """The items that new ones with these ids replace. Raises if the ids cannot be added."""
@@ -53,7 +53,7 @@ def prepare_add(
     opened: OpenContents, ids: Array | None, count: int, replace: bool, update: UpdateProperties
 ) -> tuple[Contents, Array]:
     """The contents without the items being replaced, and the new items' ids."""
-    contents = opened.without(replaced_by(opened, ids, replace))
+    contents = opened.without(check_ids_to_add(opened, ids, replace))
     next_id = contents.next_id
     if ids is None:
         if next_id + count - 1 not in ID_RANGE:

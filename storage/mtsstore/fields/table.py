@@ -21,7 +21,7 @@ _BYTES_TO_SORT_AN_ENTRY = 320  # the Python objects around its text
 
 
 class CodedFields(NamedTuple):
-    """Each row's codes, and the entry that a code stands for."""
+    """Each row's codes, and their entries. Codes follow the sorted order only in a segment."""
 
     codes: Ragged
     entry: Callable[[int], str]
@@ -114,7 +114,7 @@ class FieldTable:
         label, metadata = self._decode_row(codes.tobytes())
         return label, dict(metadata)
 
-    def shared_fields(self, rows: Array) -> list[LabelAndMetadata]:
+    def uncopied_fields(self, rows: Array) -> list[LabelAndMetadata]:
         """Rows with the same entries may share one dict, so copy it before anyone can change it."""
         codes, offsets, decode_row = self._codes, self._offsets, self._decode_row
         listed = np.asarray(rows).tolist()

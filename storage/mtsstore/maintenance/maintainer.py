@@ -40,7 +40,7 @@ class RemoteMerging(NamedTuple):
 
 
 class Maintainer:
-    """One thread of one process merges at a time. Writers and readers never wait for it."""
+    """One merge at a time, run by the write that made it due. No other write waits for it."""
 
     def __init__(self, builder: Builder, catalog: Catalog, opener: Opener, cache: Cache) -> None:
         self._builder, self._catalog, self._opener, self._cache = builder, catalog, opener, cache
@@ -49,7 +49,7 @@ class Maintainer:
         self._swept: set[str] | None = None  # the segments at the last sweep
 
     @contextmanager
-    def load(self) -> Iterator[Builder]:
+    def leased_builder(self) -> Iterator[Builder]:
         """A builder whose files no sweep removes until the block ends."""
         if self._swept is None:  # or a load that is killed again and again would fill the disk
             with suppress(Exception):
@@ -121,7 +121,7 @@ class Maintainer:
     def _run(self, merge: Merge, remote: RemoteMerging | None = None) -> None:
         if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
             return
-        with self.load() as builder:
+        with self.leased_builder() as builder:
             properties = merge.opened.contents.properties
             if remote is None:
                 built = builder.write(merge.rows(), properties)

@@ -13,7 +13,7 @@ from mtsstore.segments.build import BuiltSegment
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import SegmentInfo, live_count
 
-# A segment stays unmerged only if it is over this many times all smaller ones together.
+# Merge a segment that is at most this many times all smaller ones together, if they fit in one.
 _GROWTH = 2  # more means fewer segments to search, and more rewriting
 _MOST_DELETED = 1 / 3  # of a segment's rows; a lower share saves space, but rewrites more
 

@@ -83,7 +83,7 @@ class SegmentCache:
 
 
 class Cache:
-    """The limits and files of all segments' results. Reads `folders`; writes to `writable`."""
+    """Stores and evicts all segments' derived arrays. Reads `folders`, and writes to `writable`."""
 
     def __init__(
         self,

@@ -45,7 +45,7 @@ class Segment:
         self.index: Mapping[str, Array] = MappingProxyType(_with_prefix("index/", arrays))
         self.field_table = FieldTable(codes, entries, file.damage)
         self._cache = SegmentCache(cache, file)
-        # Not a method: `memo` holds it, and a cycle would keep a removed file mapped.
+        # Callers put this in `memo`. A method would make a cycle, and keep the file mapped.
         self.derived = self._cache.get
 
     def __repr__(self) -> str:
@@ -59,7 +59,7 @@ class Segment:
         return self.field_table.labels_at(rows)
 
     def metadata_at(self, rows: Array) -> list[dict[str, Any]]:
-        return [dict(metadata) for _, metadata in self.field_table.shared_fields(rows)]
+        return [dict(metadata) for _, metadata in self.field_table.uncopied_fields(rows)]
 
     def is_truncated(self) -> bool:
         """Whether its file, or a cache that it has mapped, was truncated since it was opened."""

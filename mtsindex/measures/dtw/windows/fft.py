@@ -6,7 +6,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mtsindex.measures.dtw.windows.rolling import Target, fill_from, new_stats
+from mtsindex.measures.dtw.windows.rolling import ScaledPattern, fill_from, new_stats
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import kernel
@@ -18,7 +18,12 @@ _FFT_ERROR = 2.0**-42  # of one product, as a share of both norms: far above 2â
 
 @kernel
 def _bound(
-    values: Array, candidates: Candidates, target: Target, dots: Array, errors: Array, energy: float
+    values: Array,
+    candidates: Candidates,
+    target: ScaledPattern,
+    dots: Array,
+    errors: Array,
+    energy: float,
 ) -> None:
     (steps, channels), starts = target.query.shape, candidates.starts
     stats, squares, slack = new_stats(steps, channels), np.empty(steps), np.empty(steps)
@@ -48,7 +53,7 @@ def _bound(
 class Correlator:
     """Takes the products by FFT, in overlapping runs a few times as long as the pattern."""
 
-    def __init__(self, query: Array, target: Target) -> None:
+    def __init__(self, query: Array, target: ScaledPattern) -> None:
         """`query` is the target's in float64."""
         steps, self._target = len(query), target
         self._size = max(1 << (2 * steps).bit_length(), 1024)

@@ -30,14 +30,14 @@ from mtsindex.series.prepare import Prepared
 if TYPE_CHECKING:
     from mtsindex.measures.dtw.measure import BoundDTW
 
-_FEWEST_GROUPS = 8  # in a pattern's length, which sets the largest group
+_GROUP_DIVISOR = 8  # the largest group has the pattern's length over this many windows
 _SMALLEST_GROUP = 4  # windows
 _SAMPLED_GROUP = 32  # among groups this large, a few true distances lower the ceilings cheaply
-_GROUP_CELL = 2.0  # the cost of a group's cell, in a window's
+_GROUP_CELL = 2.0  # a group's DTW cell costs this many ordinary cells
 _WORTH_TRYING = 0.8  # the most that a size may cost, as a share of the next best choice
 _CALL_OVERHEAD_SECONDS = 2e-5  # less work than this is not worth grouping
 _PIECE_SECONDS = 7e-10  # for one window
-_FFT_VALUES = 150  # of one window, that take as long to compare as the FFT takes for one step
+_FFT_VALUES = 150  # the FFT's cost for each step, in values compared directly
 _MOST_SKIPS = 16  # excerpts for which a bound is skipped
 _EMPTY = all_candidates(np.empty(0, np.uint8), 0.0)
 
@@ -102,7 +102,7 @@ class DtwWindowFilter(WindowFilter):
     def _groups(self) -> list[tuple[int, float]]:
         """The sizes of groups, largest first, each with a group's cost in single windows."""
         steps, widest, groups = self.steps, self._pattern.envelope.widest, []
-        size = steps // _FEWEST_GROUPS
+        size = steps // _GROUP_DIVISOR
         while size >= _SMALLEST_GROUP:
             cells = (steps + size) * min(widest + size, steps)
             groups.append((size, _GROUP_CELL * cells / (steps * widest)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsindex.measures.dtw.recurrence import LANES, aligned, fill_row, least_cell
 from mtsindex.measures.dtw.windows import rolling
-from mtsindex.measures.dtw.windows.rolling import Moments, Target, write_window
+from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern, write_window
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -118,7 +118,7 @@ def _merge(stats: Moments, first: int, last: int, merged: int, groups: Groups, l
 
 @helper
 def _bound(
-    values: Array, candidates: Candidates, target: Target, stats: Moments, groups: Groups
+    values: Array, candidates: Candidates, target: ScaledPattern, stats: Moments, groups: Groups
 ) -> None:
     (steps, channels), starts = target.query.shape, candidates.starts
     stop = origin = covered = count = 0
@@ -132,7 +132,7 @@ def _bound(
         if stop - at >= _FEWEST:
             first, last = starts[at], starts[stop - 1]
             _merge(stats, first - origin, last - origin, steps, groups, count)
-            # What an earlier group left past these steps only adds paths.
+            # Stale values past these steps only add paths, so the bound stays valid.
             held, slot = (last - first + steps) * channels, groups.middles[count]
             groups.extents[count, 0], groups.extents[count, 1] = at, stop
             groups.squares[count] = rolling.largest_square(target, ceiling)
@@ -152,7 +152,7 @@ def _bound(
 
 @kernel
 def bound_groups(
-    excerpt: Prepared, candidates: Candidates, target: Target, band: SharedBand
+    excerpt: Prepared, candidates: Candidates, target: ScaledPattern, band: SharedBand
 ) -> None:
     """Raise the lower bounds, in groups that span up to `band.size` starts."""
     steps, channels = target.query.shape

@@ -8,7 +8,7 @@ import numpy as np
 from mtsindex.measures.dtw.cells import BandCells, envelope, intervals
 from mtsindex.measures.dtw.windows.groups import SharedBand
 from mtsindex.measures.dtw.windows.pieces import PatternPieces
-from mtsindex.measures.dtw.windows.rolling import Target
+from mtsindex.measures.dtw.windows.rolling import ScaledPattern
 from mtsindex.measures.dtw.windows.single import Envelope
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import kernel
@@ -20,7 +20,7 @@ _PIECES, _FEWEST_PIECES, _SHORT_PIECE = 32, 8, 4
 
 class Pattern(NamedTuple):
     values: Array  # the target's, in float64
-    target: Target
+    target: ScaledPattern
     piece_means: PatternPieces
     envelope: Envelope
     firsts: Array  # the first and the last of its steps that each step of a window can meet
@@ -34,7 +34,9 @@ def pattern_of(prepared: Array, normalize: int, band: BandCells) -> Pattern:
     largest = float(np.abs(values).max())
     unit = 1 / largest if largest > 1e-140 else 1.0
     values *= unit
-    target = Target(values.astype(np.float32), origin, unit, normalize, *_errors(steps, channels))
+    target = ScaledPattern(
+        values.astype(np.float32), origin, unit, normalize, *_errors(steps, channels)
+    )
 
     firsts, lasts = intervals(band, steps, steps)
     lower, upper = envelope(values, firsts, lasts)
@@ -53,11 +55,11 @@ def shared_band(pattern: Pattern, size: int) -> SharedBand:
 
 
 def _errors(steps: int, channels: int) -> tuple[float, float]:
-    """The margin and the stretch of a `Target`.
+    """The margin and the stretch of a `ScaledPattern`.
 
-    A value is off by its rounding to float32, and by that of a variance whose sum of squares about
-    one of the window's own steps is at most steps + 1 times too large. Both are relative, and along
-    a path the window's norm exceeds the pattern's by no more than their distance.
+    A value errs by its rounding to float32, and by that of its variance. The variance is summed
+    about one of the window's own steps, which inflates the sum by at most steps + 1. Both errors
+    are relative, and along a path the window's norm exceeds the pattern's by at most the distance.
     """
     rounding, norm = 2.0**-21 + 2.0**-48 * steps**2, math.sqrt(2 * steps * channels)
     centering = 2.0**-48 * steps * norm

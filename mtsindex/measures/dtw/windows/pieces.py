@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.windows import rolling
-from mtsindex.measures.dtw.windows.rolling import Moments, Target
+from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern
 from mtsindex.measures.windows import LAST_OF_RUN
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -107,7 +107,12 @@ def _to_ranges(
 
 @helper
 def _bound(
-    values: Array, kinds: Array, target: Target, reduced: PatternPieces, limit: float, work: Any
+    values: Array,
+    kinds: Array,
+    target: ScaledPattern,
+    reduced: PatternPieces,
+    limit: float,
+    work: Any,
 ) -> int:
     stats, ranges, starts, lows = work
     steps, first, kept = len(target.query), 0, 0
@@ -144,7 +149,7 @@ def _bound(
 
 @kernel
 def bound_pieces(
-    excerpt: Prepared, kinds: Array, target: Target, reduced: PatternPieces, limit: float
+    excerpt: Prepared, kinds: Array, target: ScaledPattern, reduced: PatternPieces, limit: float
 ) -> tuple[Array, Array]:
     """The windows that may be within `limit`, and a lower bound on the distance of each."""
     steps, channels = target.query.shape

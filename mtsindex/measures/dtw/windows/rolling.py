@@ -18,7 +18,7 @@ from mtsindex.series.prepare import AS_GIVEN, STANDARDIZED
 _LARGEST = 1e15  # a distance whose square is far from the end of float32
 
 
-class Target(NamedTuple):
+class ScaledPattern(NamedTuple):
     """A prepared pattern, less `origin` and times `unit`, so that its values are within 1.
 
     In these units, a distance d comes out between d / stretch - margin and (d + margin) · stretch.
@@ -44,27 +44,29 @@ class Moments(NamedTuple):
 
 
 @inlined
-def largest_square(target: Target, distance: float) -> float:
+def largest_square(target: ScaledPattern, distance: float) -> float:
     """The largest square that can be computed for a window within `distance`."""
     root = (distance * target.unit + target.margin) * target.stretch
     return root * root if root < _LARGEST else np.inf
 
 
 @inlined
-def least_distance(target: Target, square: float) -> float:
+def least_distance(target: ScaledPattern, square: float) -> float:
     """The least true distance of a window for which `square` was computed."""
     root = min(np.sqrt(np.float64(square)), 2 * _LARGEST)  # an overflow proves no more than this
     return (root / target.stretch - target.margin) / target.unit
 
 
 @inlined
-def greatest_distance(target: Target, square: float) -> float:
+def greatest_distance(target: ScaledPattern, square: float) -> float:
     root = np.sqrt(np.float64(square))
     return (root + target.margin) * target.stretch / target.unit  # type: ignore[no-any-return]
 
 
 @helper
-def fill_stats(values: Array, first: int, count: int, target: Target, stats: Moments) -> None:
+def fill_stats(
+    values: Array, first: int, count: int, target: ScaledPattern, stats: Moments
+) -> None:
     (steps, channels), pivot = target.query.shape, count - 1
     for channel in range(channels):
         at = (first + pivot) * channels + channel
@@ -98,7 +100,7 @@ def fill_stats(values: Array, first: int, count: int, target: Target, stats: Mom
 
 
 @helper
-def fill_from(values: Array, starts: Array, at: int, target: Target, stats: Moments) -> int:
+def fill_from(values: Array, starts: Array, at: int, target: ScaledPattern, stats: Moments) -> int:
     """Cover the windows from `starts[at]` on that share a pivot. Returns where they end."""
     stop = at + 1
     while stop < len(starts) and starts[stop] - starts[at] < len(target.query):

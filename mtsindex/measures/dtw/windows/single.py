@@ -9,7 +9,7 @@ from mtsindex.measures.dtw.bounds import lb_keogh
 from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import LANES, Lanes, new_lanes
 from mtsindex.measures.dtw.windows import rolling
-from mtsindex.measures.dtw.windows.rolling import Moments, Target, write_window
+from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern, write_window
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
@@ -34,12 +34,14 @@ class _Batch(NamedTuple):
 
 
 @inlined
-def _limit(target: Target, ceiling: float) -> Any:
+def _limit(target: ScaledPattern, ceiling: float) -> Any:
     return np.float32(rolling.largest_square(target, ceiling))
 
 
 @inlined
-def _record(candidates: Candidates, at: int, target: Target, square: float, limit: float) -> None:
+def _record(
+    candidates: Candidates, at: int, target: ScaledPattern, square: float, limit: float
+) -> None:
     """Past `limit`, the square may be that of an abandoned window."""
     if square <= limit:
         candidates.lows[at] = max(candidates.lows[at], rolling.least_distance(target, square))
@@ -50,7 +52,7 @@ def _record(candidates: Candidates, at: int, target: Target, square: float, limi
 
 @helper
 def _warp_batch(
-    batch: _Batch, count: int, target: Target, envelope: Envelope, candidates: Candidates
+    batch: _Batch, count: int, target: ScaledPattern, envelope: Envelope, candidates: Candidates
 ) -> None:
     values, lanes, queue, _ = batch
     lower, upper, band, ceiling = envelope.lower, envelope.upper, envelope.band, 0.0
@@ -65,7 +67,12 @@ def _warp_batch(
 
 @helper
 def _bound(
-    data: Array, windows: Candidates, every: int, target: Target, envelope: Envelope, batch: _Batch
+    data: Array,
+    windows: Candidates,
+    every: int,
+    target: ScaledPattern,
+    envelope: Envelope,
+    batch: _Batch,
 ) -> int:
     (lower, upper, widest, _), starts, stats = envelope, windows.starts, batch.stats
     size, channels = target.query.size, target.query.shape[1]
@@ -96,7 +103,11 @@ def _bound(
 
 @kernel
 def bound_windows(
-    excerpt: Prepared, candidates: Candidates, stride: int, target: Target, envelope: Envelope
+    excerpt: Prepared,
+    candidates: Candidates,
+    stride: int,
+    target: ScaledPattern,
+    envelope: Envelope,
 ) -> int:
     """Bound every `stride`-th window that has no upper bound. Returns how many passed LB_Keogh."""
     (steps, channels), widest = target.query.shape, envelope.widest
