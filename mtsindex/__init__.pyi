@@ -3,6 +3,7 @@ from .database import (
     Info as Info,
     Item as Item,
     ItemInfo as ItemInfo,
+    Lost as Lost,
     open as open,
 )
 from .errors import (

@@ -13,10 +13,11 @@ import numpy as np
 
 from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
-from mtsindex.database.columns import live_rows_of, snapshot_layout
+from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.handle import Database, PathLike
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
+from mtsindex.database.stored import live_rows_of
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.segment_data import Lengths, mean_length

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mtsindex.database.columns import live_rows_of
+from mtsindex.database.stored import live_rows_of
 from mtsindex.errors import InputError
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.eigen_base import eigenpairs_of

@@ -1,20 +1,23 @@
 """`open` and `Database`: writes, reads by id and maintenance. Queries are in searching.py."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
+from mtsindex.database import appending
 from mtsindex.database.channels import channel_scales
-from mtsindex.database.columns import broken_invariants, index_segment, snapshot_layout
-from mtsindex.database.info import Info, describe
+from mtsindex.database.columns import index_segment, snapshot_layout
+from mtsindex.database.info import Info, Lost, describe
 from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id
 from mtsindex.database.loading import Load
 from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
+from mtsindex.database.steps import rewrite_item
+from mtsindex.database.stored import broken_invariants
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError, option
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
@@ -24,7 +27,7 @@ from mtsindex.runtime.kernel_cache import also_cache_in
 from mtsindex.runtime.progress import Progress
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.layout import named_layout
-from mtsindex.series.inputs.options import checked_distance, checked_threads, is_whole
+from mtsindex.series.inputs.options import checked_distance, checked_threads, is_whole, must_be
 from mtsstore import Store
 
 if TYPE_CHECKING:
@@ -71,7 +74,9 @@ def open_store(
     if path == ":memory:":  # SQLite's spelling would quietly make a folder of that name
         raise InputError('For a database in memory, use mts.open(None), not ":memory:".')
     seconds = checked_distance("timeout", timeout)
-    return Store(path, index_segment, readonly=readonly, cache_dir=cache_dir, timeout=seconds)
+    return Store(
+        path, index_segment, rewrite_item, readonly=readonly, cache_dir=cache_dir, timeout=seconds
+    )
 
 
 class Database(Searches):
@@ -143,6 +148,52 @@ class Database(Searches):
         batches = load.batches(series, ids, labels, metadata, times, missing)
         return self._store.add(batches, replace=True, properties=load.properties)
 
+    def append(self, id: int | str, rows: Any, *, times: Any = None) -> None:
+        """Add (time, channel) `rows` to the end of an item, which is created if it is absent.
+
+        The cost does not depend on the item's length. If it has times, the new ones must come
+        after them. Sending its last rows again, with their times, changes nothing.
+
+        >>> db.append(7, series[8, :5])
+        >>> len(db.get(7).values)
+        37
+        """
+        appending.append(self._store, id, rows, times)
+
+    def trim(self, id: int | str, *, until: Any) -> int:
+        """Drop an item's steps before the time or step `until`, and return how many.
+
+        An item that is left with no steps is deleted. The bytes stay in the folder until `compact`.
+
+        >>> db.trim(7, until=10)
+        10
+        """
+        return appending.trim(self._store, id, until)
+
+    def update(
+        self,
+        ids: Any = None,
+        *,
+        where: Where = None,
+        label: Any = ...,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> int:
+        """Set the label or metadata fields of the items that have one of `ids` and match `where`.
+
+        Values, times and the other fields stay. None removes a label or a field. Unknown ids are
+        ignored, and the number of items changed is returned.
+
+        >>> db.update(where={"label": "run"}, label="jog", metadata={"checked": True})
+        20
+        """
+        if metadata is not None and not isinstance(metadata, Mapping):
+            raise InputTypeError(must_be("metadata", "one dict, for all the items", metadata))
+        if label is ... and not metadata:
+            raise InputError(
+                "Say what to set: give " + option("label") + " or " + option("metadata") + "."
+            )
+        return self._store.update(ids, where, [] if label is ... else [label], metadata or {})
+
     def delete(self, ids: Any = None, *, where: Where = None) -> int:
         """Delete the items that have one of `ids` and match `where`, and return how many.
 
@@ -165,7 +216,7 @@ class Database(Searches):
         found = self._store.snapshot().locate(id)
         if found is None:
             raise UnknownIdError(f"No item has the id {id!r}.")
-        return item_at(*found, slice(start, stop))
+        return item_at(*found, start, stop)
 
     def items(self, where: Where = None) -> Iterator[Item]:
         """The items that match, in order of id, as they were when this was called.
@@ -274,16 +325,20 @@ class Database(Searches):
         """
         problems = self._store.verify(broken_invariants)
         if problems:
-            raise CorruptionError(reduce(lambda text, more: text + "\n" + more, problems))
+            texts = (each.message for each in problems)
+            error = CorruptionError(reduce(lambda text, more: text + "\n" + more, texts))
+            error.ids = sorted({id for each in problems for id in each.ids})
+            raise error
 
-    def backup(self, path: PathLike, *, salvage: bool = False) -> None:
+    def backup(self, path: PathLike, *, salvage: bool = False) -> Lost:
         """Copy the database as it is now to a new folder. Writers may carry on meanwhile.
 
-        Damage is an error, unless `salvage`: then the copy lacks the items of damaged segments.
+        A damaged item is an error, unless `salvage`: then the result lists it as left out.
 
-        >>> db.backup("copy.mts")
+        >>> db.backup("copy.mts").ids
+        []
         """
-        self._store.backup(path, salvage=salvage)
+        return Lost(*self._store.backup(path, salvage=salvage))
 
     def close(self) -> None:
         """Release the files. Writes are durable without this, and closing twice is harmless."""

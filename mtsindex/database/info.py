@@ -1,14 +1,15 @@
-"""`Info`, the summary that `db.info` returns."""
+"""`Info`, the summary that `db.info` returns, and `Lost`, which `db.backup` returns."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mtsindex.database.channels import variance_shares
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.planning import corpus_of
 from mtsindex.measures.segment_data import mean_length
 from mtsindex.runtime.memoize import memoize
-from mtsstore import FORMAT_VERSION, Snapshot, Store
+from mtsstore import ExtendedItem, Snapshot, Store
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class Info:
     format_version: int
 
 
+class Lost(NamedTuple):
+    """What `backup(path, salvage=True)` left out because it was damaged.
+
+    >>> db.backup("copy.mts", salvage=True)
+    Lost(ids=[], unreadable=0, default_measure=False)
+    """
+
+    ids: list[int | str]
+    unreadable: int  # items or appended runs of steps, in files too damaged to tell their ids
+    default_measure: bool
+
+
 def describe(store: Store) -> Info:
     snapshot = store.snapshot()
     contents = memoize(snapshot.memo, Info, lambda: _contents(store, snapshot))
@@ -55,8 +68,8 @@ def _contents(store: Store, snapshot: Snapshot) -> Info:
         mean_length=mean_length(lengths),
         longest=max((each.longest for each in lengths), default=None),
         fields=tuple(snapshot.fields()),
-        segments=len(snapshot.parts),
+        segments=sum(not isinstance(part.segment, ExtendedItem) for part in snapshot.parts),
         disk_bytes=0,
         cache_bytes=0,
-        format_version=FORMAT_VERSION,
+        format_version=snapshot.format_version,
     )

@@ -1,4 +1,4 @@
-"""Reads items for `db.get`, `db.items` and `db.listing`, and defines how times are stored."""
+"""Reads items for `db.get`, `db.items` and `db.listing`."""
 
 import heapq
 from collections.abc import Iterator
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.database.columns import data_of
-from mtsindex.runtime.arrays import Array, offsets_of
-from mtsstore import Part, Ragged, Segment
+from mtsindex.database.steps import StoredSteps
+from mtsindex.database.stored import live_rows_of
+from mtsindex.runtime.arrays import Array
+from mtsstore import Part, Segment
 
 _ROWS_AT_ONCE = 2048
 
@@ -44,28 +45,16 @@ class ItemInfo(NamedTuple):
     metadata: dict[str, Any]
 
 
-def time_columns(times: list[Array | None] | None) -> dict[str, Ragged]:
-    """Every kind of time has 8 bytes, so one column holds the bits and another their NumPy type."""
-    if times is None:
-        return {}
-    bits = [np.empty(0, np.int64) if each is None else each.view(np.int64) for each in times]
-    types = [b"" if each is None else each.dtype.str.encode() for each in times]
-    time_type = Ragged(np.frombuffer(b"".join(types), np.uint8), offsets_of([*map(len, types)]))
-    time_bits = Ragged(np.concatenate(bits), offsets_of([*map(len, bits)]))
-    return {"times": time_bits, "time_type": time_type}
-
-
-def _cell(segment: Segment, name: str, row: int) -> Array:
-    data, offsets = segment.columns[name]
-    return data[offsets[row] : offsets[row + 1]]
-
-
-def item_at(segment: Segment, row: int, steps: slice = slice(None)) -> Item:
-    segment.file.check_size()  # an iterator may outlive the check that its snapshot had
-    times = None
-    if "times" in segment.columns and len(kind := _cell(segment, "time_type", row)):
-        times = _cell(segment, "times", row)[steps].view(kind.tobytes().decode()).copy()
-    values = data_of(segment).series.series(row)[steps].copy()
+def item_at(segment: Segment, row: int, start: int | None = None, stop: int | None = None) -> Item:
+    """`start` and `stop` are as in a slice."""
+    segment.check_size()  # an iterator may outlive the check that its snapshot had
+    steps = StoredSteps(segment, row)
+    start, stop, _ = slice(start, stop).indices(steps.count)
+    kept = slice(max(stop - start, 0))  # an empty range reads a step all the same, for its types
+    start = min(start, steps.count - 1)
+    stop = max(stop, start + 1)
+    values, times = steps.values(start, stop)[kept].copy(), steps.times(start, stop)
+    times = None if times is None else times[kept].copy()
     return Item(segment.id_table.id_at(row), values, *segment.field_table.of_row(row), times)
 
 
@@ -76,9 +65,9 @@ def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
 
 
 def listing_by_id(parts: tuple[Part, ...]) -> Iterator[ItemInfo]:
-    lengths = cache(lambda segment: data_of(segment).lengths())
+    lengths = cache(lambda segment: live_rows_of(Part(segment, None)).data.lengths())
     for id, segment, row in heapq.merge(*map(_rows_by_id, parts)):
-        segment.file.check_size()
+        segment.check_size()
         label, metadata = segment.field_table.of_row(row)
         yield ItemInfo(id, label, lengths(segment).item(row), metadata)
 
@@ -87,7 +76,7 @@ def _rows_by_id(part: Part) -> Iterator[tuple[int | str, Segment, int]]:
     """A few at a time, so that the first item costs the same in a database of any size."""
     segment, live = part
     for first in range(0, segment.rows, _ROWS_AT_ONCE):
-        segment.file.check_size()
+        segment.check_size()
         places = np.arange(first, min(first + _ROWS_AT_ONCE, segment.rows))
         rows = segment.id_table.sorted_rows(places)
         rows = rows if live is None else rows[live[rows]]

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from mtsindex.database.columns import columns_of, layout_of
-from mtsindex.database.items import time_columns
+from mtsindex.database.steps import time_columns
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.eigen_base import decomposition_tasks
 from mtsindex.runtime import parallel

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mtsindex.database.columns import live_rows_of
+from mtsindex.database.stored import live_rows_of
 from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search.plan import Plan

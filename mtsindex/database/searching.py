@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mtsindex.database.columns import live_rows_of, snapshot_layout
-from mtsindex.database.items import item_at
+from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.planning import corpus_of, plan, plan_parts
+from mtsindex.database.steps import StoredSteps
+from mtsindex.database.stored import live_rows_of
 from mtsindex.errors import InputError
 from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.measures.registry import measure_or_default, window_measure
@@ -258,9 +259,9 @@ def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array | None
     """The times of each match's first and last step: objects, unless all are of one type."""
     ends: list[Any] = [None] * len(places.rows)
     for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
-        if "times" in planned.segments[segment].columns:
-            both_ends = slice(start, start + steps, max(steps - 1, 1))
-            ends[at] = item_at(planned.segments[segment], row, both_ends).times
+        stored = StoredSteps(planned.segments[segment], row)
+        if stored.time_type is not None:
+            ends[at] = np.concatenate([stored.times(x, x + 1) for x in (start, start + steps - 1)])
     types = {None if each is None else each.dtype.str for each in ends}
     if types <= {None}:
         return None, None

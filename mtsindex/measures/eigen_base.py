@@ -51,7 +51,7 @@ def eigenpairs_of(
         append("offsets", offsets_of(np.concatenate(ranks)))
 
     arrays = data.derived(cache_key("spectra" if centered else "moments", preparation), build)
-    channels = len(preparation.channels) or data.series.channels
+    channels = len(preparation.channels) or data.channels
     return Eigenpairs(arrays["values"], arrays["vectors"], arrays["offsets"], channels)
 
 

@@ -1,35 +1,45 @@
-"""The items that a measure works on: a segment (database/columns.py) or a loose collection."""
+"""The items that a measure works on: a segment (database/stored.py) or a loose collection."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from mtsindex.runtime.arrays import Array, frozen
-from mtsindex.runtime.memoize import memoize
+from mtsindex.runtime.memoize import cached_property, memoize
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.packed import Packed
 
 Append: TypeAlias = Callable[[str, Array], None]
-Derive: TypeAlias = Callable[[str, Callable[[Append], None]], Mapping[str, Array]]
 
 
-@dataclass(frozen=True, eq=False)
 class SegmentData:
-    """One segment's items, or a loose collection, with what has been computed from them."""
+    """A loose collection, with what has been computed from it. Subclasses read a stored segment.
 
-    series: Packed
-    eigenpairs: Eigenpairs | None = None  # of the series as they are
-    index: Any = None  # the one stored in the segment, if any; database/columns.py reads it
-    cache: Derive | None = None  # the segment's cache of derived arrays; None keeps them in `memo`
-    memo: dict[Any, Any] = field(default_factory=dict)
+    Those check `series` against its checksums on first use, so read it only for its values.
+    """
+
+    def __init__(self, series: Packed) -> None:
+        self._series, self.items, self.channels = series, series.items, series.channels
+        self.memo: dict[Any, Any] = {}
+
+    @cached_property
+    def series(self) -> Packed:
+        return self._series
+
+    @cached_property
+    def eigenpairs(self) -> Eigenpairs | None:
+        """Those of the series as they are, if they are stored."""
+        return None
+
+    @cached_property
+    def index(self) -> Any:
+        """The Eros index, if one is stored."""
+        return None
 
     def derived(self, key: str, build: Callable[[Append], None]) -> Mapping[str, Array]:
         """The arrays that `build` appends piece by piece, made once for each `key`."""
-        if self.cache is not None:
-            return self.cache(key, build)
         return memoize(self.memo, key, lambda: _collected(build))
 
     def lengths(self) -> Array:
@@ -56,7 +66,7 @@ class LiveRows(NamedTuple):
     live: Array | None = None
 
     def rows(self) -> Array:
-        return np.arange(self.data.series.items) if self.live is None else np.flatnonzero(self.live)
+        return np.arange(self.data.items) if self.live is None else np.flatnonzero(self.live)
 
     def lengths(self) -> Lengths:
         def summarize() -> Lengths:

@@ -1,5 +1,6 @@
 """Every error shares one base, and derives from the built-in that a caller would catch."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 
@@ -75,7 +76,9 @@ class NotADatabaseError(StorageError):
 
 
 class CorruptionError(StorageError):
-    """A file of the database is missing or damaged."""
+    """A file of the database is missing or damaged. `ids` lists the damaged items, if known."""
+
+    ids: Sequence[int | str] = ()
 
 
 class ReadOnlyError(StorageError, PermissionError):

@@ -20,6 +20,8 @@ class Limits:
     segment_field_bytes: int = 128 << 20  # memory for sorting distinct labels and metadata
     unsealed_rows: int = 256
     unsealed_bytes: int = 4 << 20
+    small_merge_rows: int = 1 << 15  # the most that a small write merges: about 0.15 s of work,
+    small_merge_bytes: int = 48 << 20  # and as much again for the next search to build its cache
     small_cache_bytes: int = 4 << 20  # a derived result up to this size stays in memory
     small_cache_total: int = 256 << 20
     large_cache_total: int = 2 << 30  # or `large_cache_ratio` times the data, if that is more

@@ -9,24 +9,36 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from mtsstore.arrays import Array
-from mtsstore.catalog import changes
+from mtsstore.catalog import changes, edits
 from mtsstore.catalog.catalog import Catalog
 from mtsstore.catalog.changes import UpdateProperties
 from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.opened import OpenContents, Opener
+from mtsstore.catalog.edits import Extension
+from mtsstore.catalog.opened import OpenContents, Opener, RowSet
 from mtsstore.catalog.snapshot import Snapshot
-from mtsstore.errors import Error, InputError, InputTypeError, ReadOnlyError, StorageError
+from mtsstore.errors import (
+    CorruptionError,
+    Error,
+    InputError,
+    InputTypeError,
+    ReadOnlyError,
+    StorageError,
+)
+from mtsstore.fields.entries import changed_entries
 from mtsstore.fields.ids import check_ids, joined_ids
 from mtsstore.files.locks import ThreadLock
 from mtsstore.files.memory import MemoryFiles
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import Limits
-from mtsstore.maintenance.integrity import DatabaseCopy, back_up, find_problems
+from mtsstore.maintenance.backup import DatabaseCopy, Lost, back_up
 from mtsstore.maintenance.maintainer import Maintainer, RemoteMerging
+from mtsstore.maintenance.verification import find_problems
 from mtsstore.segments.build import SEGMENTS, Builder, BuiltSegment, Indexer, segment_path
 from mtsstore.segments.cache import CACHE, Cache
+from mtsstore.segments.copying import Rewriter, as_it_is
 from mtsstore.segments.rows import Batch, Rows, check_batches
 from mtsstore.segments.segment import Segment
 
@@ -45,6 +57,7 @@ class Store:
         self,
         path: str | PathLike[str] | None,
         indexer: Indexer,
+        rewriter: Rewriter = as_it_is,
         *,
         readonly: bool = False,
         cache_dir: str | PathLike[str] | None = None,
@@ -58,7 +71,7 @@ class Store:
         self._reopen = partial(
             Store, readonly=readonly, cache_dir=cache_dir, timeout=timeout, limits=limits
         )
-        self._indexer, self._timeout, self._limits, self._disk = indexer, timeout, limits, files
+        self._timeout, self._limits, self._disk = timeout, limits, files
         self._files = MemoryFiles() if self.path is None else files
         folder = self.path or Path("memory")
         self._segment_folder = folder / SEGMENTS
@@ -66,15 +79,21 @@ class Store:
         self._catalog = Catalog(self._files, folder, readonly=query_only, timeout=timeout)
         self._cache = self._open_cache(cache_dir)
         self._opener = Opener(self._files, self._catalog, self._cache, indexer)
-        builder = Builder(self._files, self._segment_folder, "", indexer, limits)
-        self._maintainer = Maintainer(builder, self._catalog, self._opener, self._cache)
+        self._builder = Builder(self._files, self._segment_folder, "", indexer, limits, rewriter)
+        self._maintainer = Maintainer(self._builder, self._catalog, self._opener, self._cache)
         self._latest: Snapshot | None = None
         self._refreshing = ThreadLock()
+        if not readonly:
+            self._maintainer.migrate()
 
     def snapshot(self) -> Snapshot:
         """Holds every write that returned before this call, in any process."""
         latest = self._latest
-        if latest is not None and latest.stamp == self._catalog.stamp and not latest.is_truncated():
+        if (
+            latest is not None
+            and latest.stamp == self._catalog.stamp()
+            and not latest.is_truncated()
+        ):
             return latest
         with self._refreshing():
             opened, latest = self._opener.current(), self._latest
@@ -91,9 +110,8 @@ class Store:
         """
         folder = self._segment_folder
         while True:
-            names, snapshot = self._catalog.read().segments.keys(), self.snapshot()
-            if names != {s.name for s, _ in snapshot.parts if s.file.path.parent == folder}:
-                continue  # a write came between those two reads
+            snapshot = self.snapshot()
+            names = [part.segment.name for part in snapshot.sealed]
             with ExitStack() as pins:
                 pins.callback(self._sweep_if_replaced, set(names))  # once the pins are gone
                 with storage_errors("read", folder):
@@ -104,7 +122,7 @@ class Store:
                     except FileNotFoundError:
                         self._forget()  # merged away; if it is lost, the next snapshot raises
                         continue
-                yield snapshot, list(names)
+                yield snapshot, names
                 return
 
     def is_in_place(self) -> bool:
@@ -139,7 +157,7 @@ class Store:
                     return self.publish(built, replace=replace, properties=properties)
         given, insert = [each.ids for each in head], partial(changes.with_unsealed, head)
         ids = self._commit_items(given, count, replace, properties, insert)
-        self._maintainer.after_write()
+        self._maintainer.after_write(small=True)
         return ids
 
     @contextmanager
@@ -148,7 +166,7 @@ class Store:
         self._check_writable()
         with self._maintainer.leased_builder() as builder:
             yield builder
-        self._maintainer.after_write(remote)
+        self._maintainer.after_write(small=False, remote=remote)
 
     def check_new_ids(self, ids: Sequence[Any] | None, *, replace: bool) -> None:
         """Raise now what `publish` would raise for these ids, before anything is built."""
@@ -171,11 +189,43 @@ class Store:
 
     def delete(self, ids: object = None, where: Mapping[str, Any] | None = None) -> int:
         """Delete the items that have one of `ids` and match `where`; return how many."""
+        return self._change_items("delete", ids, where, OpenContents.without)
+
+    def update(
+        self, ids: object, where: object, label: Sequence[Any], metadata: Mapping[Any, Any]
+    ) -> int:
+        """Set fields of the items that `delete` would take. `label` holds the new one, if any."""
+        change = partial(edits.updated, entries=changed_entries(label, metadata))
+        return self._change_items("update", ids, where, change)
+
+    def extend(
+        self,
+        id: object,
+        plan: Callable[[Snapshot], Extension],
+        properties: UpdateProperties = dict,
+    ) -> None:
+        """Add tail rows to an item. `plan` sees the latest snapshot, while other writers wait."""
         self._check_writable()
-        listed = changes.check_deletion(ids, where)
-        count = self._commit(partial(changes.delete, self._opener, listed, where))
-        self._maintainer.after_write()
-        return count
+        ids = check_ids([id], 0)
+
+        def change(opened: OpenContents) -> tuple[Contents, int]:
+            snapshot = self._opener.snapshot(opened)
+            extension, found = plan(snapshot), snapshot.locate(id)
+            contents = edits.extended(opened, ids, found, extension, properties)
+            return contents, sum(x.nbytes for cells in extension.rows for x in cells.values())
+
+        nbytes = self._commit(change)
+        self._maintainer.after_write(small=True)
+        if nbytes > self._limits.small_merge_bytes:
+            with suppress(Error):  # those rows have been sealed, and left the catalog's file large
+                self._catalog.vacuum()
+
+    def attach(self, data: bytes) -> None:
+        """Keep these bytes with the database, in place of any before. Snapshots give them back."""
+        self._check_writable()
+        checksum = xxh3_64_intdigest(data) if data else 0
+        fields: dict[str, Any] = {"attachment": data, "attachment_checksum": checksum}
+        self._catalog.update(lambda contents: (contents._replace(**fields), None))
 
     def compact(self) -> None:
         """Merge into few segments, and erase every byte of the items deleted so far."""
@@ -183,18 +233,20 @@ class Store:
         self._latest = None
         self._maintainer.compact(self._timeout)
 
-    def verify(self, check: Callable[[Segment], Iterable[str]]) -> list[str]:
+    def verify(self, check: Callable[[Segment], Iterable[str]]) -> list[CorruptionError]:
         """Read everything and list the problems. `check` sees segments whose checksums hold."""
-        found = find_problems(self._catalog, self._opener, check) + self._cache.discard_damaged()
-        self._forget()  # or a damaged cache would stay in use
+        found = find_problems(self._catalog, self._opener, self._builder.rewriter, check)
+        found += map(CorruptionError, self._cache.discard_damaged())
+        self._forget()  # or damage that came after a block's first check would stay in use
         return found
 
-    def backup(self, path: str | PathLike[str], *, salvage: bool = False) -> None:
-        """Copy the present state to a new folder. `salvage` leaves out damaged segments."""
+    def backup(self, path: str | PathLike[str], *, salvage: bool = False) -> Lost:
+        """Copy the present state to a new folder. `salvage` leaves out what is damaged."""
         target = _absolute(path)
         if self.path is not None and target.is_relative_to(self.path):
             raise InputError(f"{target} is within the database. Back up to another folder.")
-        back_up(self._catalog, self._opener, self._disk, target, salvage)
+        builder = self._builder._replace(files=self._disk)
+        return back_up(self._catalog, self._opener, builder, target, salvage)
 
     def sizes(self) -> tuple[int, int]:
         """Bytes of data, and of caches."""
@@ -212,7 +264,11 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         self._catalog.read()  # raises if closed
         copy = DatabaseCopy.of(self._opener.current()) if self.path is None else None
-        return partial(self._reopen, files=self._disk), (self.path, self._indexer), copy
+        return (
+            partial(self._reopen, files=self._disk),
+            (self.path, self._builder.indexer, self._builder.rewriter),
+            copy,
+        )
 
     def __setstate__(self, copy: DatabaseCopy) -> None:
         copy.restore(self._files, self._catalog)
@@ -257,6 +313,24 @@ class Store:
             position += rows.size
             yield rows
 
+    def _change_items(
+        self,
+        action: str,
+        ids: object,
+        where: object,
+        change: Callable[[OpenContents, RowSet], Contents],
+    ) -> int:
+        self._check_writable()
+        listed = changes.check_choice(action, ids, where)
+
+        def choose_and_change(opened: OpenContents) -> tuple[Contents, int]:
+            chosen = changes.choose(self._opener, listed, where, opened)
+            return change(opened, chosen) if chosen.size else opened.contents, chosen.size
+
+        count = self._commit(choose_and_change)
+        self._maintainer.after_write(small=self._limits.fits_unsealed(count, 0))
+        return count
+
     def _commit_items(
         self,
         given: Sequence[Array | None],
@@ -279,7 +353,7 @@ class Store:
         self._opener.current()  # open new segments before other writers are excluded
         result = self._catalog.update(lambda contents: change(self._opener.of(contents)))
         latest = self._latest
-        if latest is not None and latest.stamp != self._catalog.stamp:
+        if latest is not None and latest.stamp != self._catalog.stamp():
             self._latest = None  # it may map files that are about to be removed
         return result
 

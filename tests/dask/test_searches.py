@@ -136,7 +136,7 @@ def test_the_client_decomposes_no_item_for_the_weights(client, path, monkeypatch
     measure = mts.Eros(channels=[0, 2])
     with mts.open(path, readonly=True) as db:
         expected = db.search_many(QUERIES, measure=measure)
-    monkeypatch.setattr("mtsindex.database.columns.data_of", None)
+    monkeypatch.setattr("mtsindex.database.stored._StoredData", None)
     assert search_many(client, path, QUERIES, measure=measure) == expected
 
 

@@ -1,4 +1,4 @@
-"""A file layer that fails at a chosen step, and can show what a power cut would leave."""
+"""Ways to damage a file, and a file layer that fails at a chosen step or shows a power cut."""
 
 import errno
 import os
@@ -7,12 +7,33 @@ import sqlite3
 from pathlib import Path
 
 from mtsstore import Files
+from mtsstore.files.arrayfile import ArrayFile
 
 STEPS = (
     *("create", "spool", "write", "sync", "sync_folder", "overwrite", "map", "listing"),
-    *("make_folder", "rename", "remove", "try_lock"),
+    *("make_folder", "rename", "remove", "try_lock", "reopen"),
 )
 SQLITE_CODES = {errno.EIO: sqlite3.SQLITE_IOERR, errno.ENOSPC: sqlite3.SQLITE_FULL}
+
+
+def overwrite(path, place, data):
+    with path.open("r+b") as file:
+        file.seek(place)
+        file.write(data)
+
+
+def flip(path, place, bit=0):
+    """Flipping it again undoes the damage."""
+    with path.open("rb") as file:
+        file.seek(place)
+        overwrite(path, place, bytes([file.read(1)[0] ^ 1 << bit]))
+
+
+def bytes_of(path, name):
+    """Where an array's data is in its file."""
+    file = ArrayFile(Files(), path)
+    start = file.arrays[name].ctypes.data - file.buffer.ctypes.data
+    return range(start, start + file.arrays[name].nbytes)
 
 
 class FaultyFiles(Files):
@@ -36,9 +57,16 @@ class FaultyFiles(Files):
 
         return step
 
-    def create(self, path):
-        self.synced_sizes[path] = 0
-        return super().create(path)
+    def create(self, path, database):
+        if path.name != "catalog.sqlite":  # which SQLite syncs
+            self.synced_sizes[path] = 0
+        return super().create(path, database)
+
+    def reopen(self, path):
+        if path.suffix == ".seg":
+            self.synced_sizes[path] = path.stat().st_size
+            self.synced_names |= {path, path.parent}
+        return super().reopen(path)
 
     def sync(self, file):
         self.synced_sizes[Path(file.name)] = os.fstat(file.fileno()).st_size

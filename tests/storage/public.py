@@ -10,6 +10,7 @@ import pytest
 
 import mtsindex as mts
 from mtsindex.database.columns import index_segment
+from mtsindex.database.steps import rewrite_item
 from mtsstore import Files, Store
 from tests.storage import support
 from tests.support.compare import DEFAULT_TWINS, assert_nearest
@@ -36,7 +37,7 @@ class Unsynced(Files):
 
 def open_db(path, limits=support.TINY, threads=None, **options):
     """`mts.open`, but sealing, merging and caching on disk after a few items."""
-    return mts.Database(Store(path, index_segment, limits=limits, **options), threads)
+    return mts.Database(Store(path, index_segment, rewrite_item, limits=limits, **options), threads)
 
 
 @functools.cache

@@ -14,7 +14,7 @@ def index_lengths(columns, properties):
 
 
 def check_lengths(segment):
-    if not np.array_equal(segment.index["lengths"], np.diff(segment.columns["values"].offsets)):
+    if not np.array_equal(segment.index["lengths"], np.diff(segment.column("values").offsets)):
         yield "the lengths are wrong"
 
 
@@ -53,10 +53,7 @@ def ids_in(parts):
 
 
 def cell(segment, column, row):
-    if column not in segment.columns:
-        return []
-    data, offsets = segment.columns[column]
-    return data[offsets[row] : offsets[row + 1]].tolist()
+    return segment.read(column, row).tolist()
 
 
 def items_of(snapshot):

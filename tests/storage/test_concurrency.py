@@ -138,10 +138,10 @@ def test_a_reader_retries_when_a_merge_takes_its_file(folder):
     add_numbered(writer, range(10))
 
     class Overtaken(Files):
-        def map(self, path):
+        def map(self, path, size):
             if path.suffix == ".seg":
                 writer.delete(range(5))
-            return super().map(path)
+            return super().map(path, size)
 
     assert searched_ids(open_db(folder, files=Overtaken())) == [5, 6, 7, 8, 9]
 

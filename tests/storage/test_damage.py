@@ -1,18 +1,15 @@
-"""Missing, truncated and altered files give errors that name them, and never a crash."""
+"""Missing and truncated files give errors that name them. test_checksums.py alters bytes."""
 
-import itertools
 import os
 import pickle
-import random
-from contextlib import suppress
 
-import numpy as np
 import pytest
 
 import mtsindex as mts
 from mtsstore import Files, Limits
 from mtsstore.errors import Option
 from mtsstore.files import arrayfile
+from tests.storage.faults import bytes_of, overwrite
 from tests.storage.public import (
     DTW,
     PROCESSES,
@@ -26,7 +23,7 @@ from tests.storage.public import (
     running,
     searched_ids,
 )
-from tests.support.compare import DEFAULT_TWINS, answer
+from tests.support.compare import answer
 
 pytestmark = forks
 posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="alters mapped files")
@@ -41,18 +38,6 @@ def segment(folder):
         add_numbered(db, [5])
     (path,) = folder.glob("segments/*")
     return path
-
-
-def overwrite(path, place, data):
-    with path.open("r+b") as file:
-        file.seek(place)
-        file.write(data)
-
-
-def bytes_of(path, name):
-    file = arrayfile.ArrayFile(Files(), path)
-    start = file.arrays[name].ctypes.data - file.buffer.ctypes.data
-    return range(start, start + file.arrays[name].nbytes)
 
 
 def assert_every_call_names(db, path):
@@ -93,11 +78,11 @@ def test_the_intact_segments_can_be_salvaged(folder, segment):
     with open_db(folder) as db:
         add_numbered(db, range(10, 26))
         db.delete(10)
-    overwrite(segment, 300, b"damage")
+    os.truncate(segment, 300)
     with mts.open(folder, readonly=True) as db:
         with pytest.raises(mts.CorruptionError, match="salvage=True"):
             db.backup(folder.with_name("copy"))
-        db.backup(folder.with_name("copy"), salvage=True)
+        assert db.backup(folder.with_name("copy"), salvage=True) == ([], 5, False)
     with mts.open(folder.with_name("copy")) as copy:
         copy.verify()
         assert searched_ids(copy) == [5, *range(11, 26)]
@@ -109,7 +94,7 @@ def test_damage_names_salvage_as_an_option_even_after_pickling(folder, segment):
     with pytest.raises(mts.CorruptionError) as raised:
         store.snapshot()
     (problem,) = store.verify(lambda segment: [])
-    for message in (pickle.loads(pickle.dumps(raised.value)).message, problem):
+    for message in (pickle.loads(pickle.dumps(raised.value)).message, problem.message):
         assert Option("salvage", True, "backup(path, salvage=True)") in message.parts
 
 
@@ -118,52 +103,12 @@ def test_verify_finds_any_flipped_byte(folder, segment):
     db.delete(5)
     for place, byte in enumerate(segment.read_bytes()):
         overwrite(segment, place, bytes([byte ^ 1 << place % 8]))
-        with pytest.raises(mts.CorruptionError, match=segment.name):
-            db.verify() if place % 50 == 0 else arrayfile.ArrayFile(Files(), segment).verify()
+        assert arrayfile.ArrayFile(Files(), segment).flaw()
+        if place % 50 == 0:
+            with pytest.raises(mts.CorruptionError, match=segment.name):
+                db.verify()
         overwrite(segment, place, bytes([byte]))
     db.verify()
-
-
-def test_damage_to_a_large_array_is_neither_missed_nor_copied(folder):
-    db = mts.open(folder)
-    db.add(np.ones((5, 150_000, 1)))
-    (path,) = folder.glob("segments/*")
-    overwrite(path, 5_000_000, b"\1")
-    assert db.delete([0, 1]) == 2  # the merge that this calls for fails quietly
-    for reading in (db.verify, db.compact, db.warm, lambda: db.backup(folder.parent / "copy")):
-        with pytest.raises(mts.CorruptionError, match=f"{path.name}.*'data/values64' fails"):
-            reading()
-
-
-@posix
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_damage_that_opening_does_not_checksum_never_crashes_a_search(folder, monkeypatch):
-    def use():
-        rng = random.Random(0)
-        with open_db(folder, CACHING) as db:
-            add_numbered(db, range(600))
-            db.delete(7)
-            db.warm(DTW.measure)
-        (segment,), (cache,) = folder.glob("segments/*"), folder.glob("cache/*")
-        names = arrayfile.ArrayFile(Files(), segment).arrays
-        targets = [(segment, name) for name in names if name.startswith(("data/", "index/"))]
-        targets += [(cache, name) for name in ("values", "means", "ranges", "units")]
-        spans = [(path, span) for path, name in targets if (span := bytes_of(path, name))]
-        monkeypatch.setattr(arrayfile, "_CHECKED_ON_OPEN", 0)  # as if every array were huge
-        for (path, span), junk in itertools.product(spans, (b"\xff\xff", b"\xef\x7f", b"\x01")):
-            sound = path.read_bytes()
-            for _ in range(rng.choice([1, 20])):
-                overwrite(
-                    path, max(min(rng.choice(span) | 7, span[-1]) + 1 - len(junk), span[0]), junk
-                )
-            for twins in DEFAULT_TWINS:
-                with suppress(mts.CorruptionError), mts.open(folder, readonly=True) as db:
-                    for method in ("auto", "tree"):
-                        db.search(QUERY, 50, measure=twins.measure, method=method)
-            overwrite(path, 0, sound)
-
-    load_kernels()
-    run_in_child(use)
 
 
 @posix

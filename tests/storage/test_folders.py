@@ -57,9 +57,9 @@ def test_a_foreign_path_is_refused_unchanged(folder, kind, readonly):
         run_sql(folder, "CREATE TABLE books (title)")
     elif kind == "newer":
         open_store(folder).close()
-        run_sql(folder, "PRAGMA user_version = 2")
+        run_sql(folder, "PRAGMA user_version = 3")
     before = files_in(folder.parent), sorted(folder.parent.rglob("*"))
-    with pytest.raises(NotADatabaseError, match="version 2" if kind == "newer" else folder.name):
+    with pytest.raises(NotADatabaseError, match="version 3" if kind == "newer" else folder.name):
         mts.open(folder, readonly=readonly)
     assert (files_in(folder.parent), sorted(folder.parent.rglob("*"))) == before
 
@@ -142,14 +142,14 @@ def test_a_segment_is_a_run_of_npy_records(folder, segment_file):
     with segment_file.open("rb") as file:
         while file.peek(1):
             records.append(np.load(file))
-    values = open_store(folder).snapshot().parts[0].segment.columns["values"]
+    values = open_store(folder).snapshot().parts[0].segment.column("values")
     assert np.array_equal(records[0], values.data)
     assert b"index/lengths" in records[-2].tobytes()
 
 
 def test_verify_reports_the_callers_findings_by_file(folder, segment_file):
     found = Store(folder, lambda *_: {}).verify(lambda segment: [f"{segment.rows} rows"])
-    assert found == [
+    assert list(map(str, found)) == [
         f"{folder / 'catalog.sqlite'} (unsealed rows): 1 rows",
         f"{segment_file}: 5 rows",
     ]
@@ -158,7 +158,7 @@ def test_verify_reports_the_callers_findings_by_file(folder, segment_file):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE unsealed SET record = substr(record, 1, length(record) - 1)",
+        "UPDATE unsealed SET record = substr(record, 2), spare = substr(spare, 2)",
         "DELETE FROM unsealed",
         "DELETE FROM deletions",
         "UPDATE state SET header = replace(header, '\"next_id\": 6', '\"next_id\": 4')",
@@ -169,7 +169,7 @@ def test_a_damaged_catalog_is_named(folder, segment_file, statement):
     store = open_store(folder)
     run_sql(folder, statement)
     (problem,) = store.verify(check_lengths)
-    assert "catalog.sqlite is damaged" in problem
+    assert "catalog.sqlite is damaged" in str(problem)
     with pytest.raises(CorruptionError, match=r"catalog\.sqlite"):
         open_store(folder)
 

@@ -41,7 +41,7 @@ def test_arrays_are_plain_aligned_and_read_only(store, count):
     for segment, live in store.snapshot().select({"id": {"$ne": 1}}):
         small = segment.derived("small", lambda append: append("x", np.ones((2, 3)).T))
         large = segment.derived("large", lambda append: append("x", np.ones((99, 3)).T))
-        arrays = [*segment.columns["values"], *segment.index.values(), small["x"], large["x"]]
+        arrays = [*segment.column("values"), *segment.index.values(), small["x"], large["x"]]
         for array in [*arrays, segment.id_table.array, *([] if live is None else [live])]:
             assert type(array) is np.ndarray
             assert array.flags.c_contiguous
@@ -56,7 +56,7 @@ def test_columns_come_back_bit_for_bit_and_may_be_absent(store):
         store.add([Batch(1, {"values": ragged([[step]]), **extra})], properties=dict)
     store.compact()
     ((segment, _),) = store.snapshot().parts
-    assert segment.columns["odd"].data.tobytes() == odd.tobytes() * 3
+    assert segment.column("odd").data.tobytes() == odd.tobytes() * 3
     assert [id for row, id in enumerate(segment.id_table.array) if cell(segment, "odd", row)] == [
         1,
         6,

@@ -173,11 +173,19 @@ def verify(path: str, as_json: bool) -> None:
 
 @command
 @click.argument("folder")
-@click.option("--salvage", is_flag=True, help="Leave damaged segments out, instead of stopping.")
+@click.option("--salvage", is_flag=True, help="Leave damaged items out, and list them.")
 @json_option
 def backup(path: str, folder: str, salvage: bool, as_json: bool) -> None:
     """Copy a database to a new folder, even while it is in use."""
     with working("Copying"):
-        opened(path).backup(folder, salvage=salvage)
+        lost = opened(path).backup(folder, salvage=salvage)
     count = len(opened(folder))
-    _done(as_json, f"Copied {counted(count, 'item')} to {folder}.", items=count, path=folder)
+    text = f"Copied {counted(count, 'item')} to {folder}."
+    _done(as_json, text, items=count, path=folder, lost=lost._asdict())
+    if lost.ids and not as_json:
+        say(f"Left out {counted(len(lost.ids), 'damaged item')}:")
+        output.write_lines(map(printable, lost.ids))
+    if lost.unreadable:
+        remark(f"Left out {lost.unreadable:,} more, whose ids are in files that cannot be read.")
+    if lost.default_measure:
+        remark("Left out the default measure, which was damaged. Run mtsindex tune on the copy.")

@@ -177,13 +177,13 @@ class LabelledItems:
         result = list(parts)
         for segment, some in self.by_segment(positions):
             data, live = parts[segment]
-            mask = np.ones(data.series.items, bool) if live is None else live.copy()
+            mask = np.ones(data.items, bool) if live is None else live.copy()
             mask[self.rows[some]] = False
             result[segment] = LiveRows(data, frozen(mask))
         return result
 
     def only(self, positions: Array) -> list[LiveRows]:
-        masks = [np.zeros(part.data.series.items, bool) for part in self.corpus.parts]
+        masks = [np.zeros(part.data.items, bool) for part in self.corpus.parts]
         for segment, some in self.by_segment(positions):
             masks[segment][self.rows[some]] = True
         parts = zip(self.corpus.parts, masks, strict=True)

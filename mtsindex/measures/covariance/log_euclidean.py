@@ -82,7 +82,7 @@ class BoundLogFlat(BoundSketchMeasure[Flattened]):
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Flattened]:
         data, key = live_rows.data, cache_key(sketch_kind("log"), self.preparation)
         eigenpairs = self.eigenpairs(data)
-        build = partial(write_index, partial(flatten, eigenpairs), data.series.items, self.threads)
+        build = partial(write_index, partial(flatten, eigenpairs), data.items, self.threads)
         return SketchScanner(
             live_rows,
             key,
@@ -135,7 +135,7 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Factored]:
         data, key = live_rows.data, cache_key(sketch_kind("log-corner"), self.preparation)
-        eigenpairs, count = self.eigenpairs(data), data.series.items
+        eigenpairs, count = self.eigenpairs(data), data.items
         rows, longest = frozen(np.arange(count)), live_rows.lengths().longest
 
         def build(append: Append) -> None:

@@ -73,7 +73,7 @@ class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
         return wssvd_pairs(left, i, right, j)
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Eigenpairs]:
-        data, items = live_rows.data, live_rows.data.series.items
+        data, items = live_rows.data, live_rows.data.items
         eigenpairs = self.eigenpairs(data)
         kind = sketch_kind("first-axis" if self._centered else "first-moment")
         key = cache_key(kind, self.preparation)

@@ -105,7 +105,7 @@ class BoundEros(BoundAxesMeasure):
         key = cache_key("eros", self.preparation)
 
         def build(append: Append) -> None:
-            whole = eros_index.build_eros_index(eigenpairs, np.arange(data.series.items))
+            whole = eros_index.build_eros_index(eigenpairs, np.arange(data.items))
             for name, array in eros_index.to_arrays(whole).items():
                 append(name, array)
 
@@ -131,7 +131,7 @@ class ErosScanner(Scanner[Eigenpairs]):
         self._segment = ErosSegment(index, eigenpairs, alive, weights).plain()
         items = rows.lengths().items
         self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
-        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * data.series.items
+        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * data.items
         self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
 
     def seconds(self, longest_query: int) -> float:

@@ -7,28 +7,36 @@ from contextlib import suppress
 from pathlib import Path
 
 from mtsstore.catalog.connection import Connection, T, damaged_catalog
-from mtsstore.catalog.contents import EMPTY, SCHEMA, Contents, read_contents, write_contents
+from mtsstore.catalog.contents import (
+    EMPTY,
+    FORMAT_1_TABLES,
+    FORMAT_2_CHANGES,
+    FORMAT_VERSION,
+    Contents,
+    read_contents,
+    write_contents,
+)
 from mtsstore.errors import NotADatabaseError, StorageError
+from mtsstore.files.permissions import CATALOG
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.segments.build import SEGMENTS
 from mtsstore.segments.cache import CACHE
 
-FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"MTSI", "big")
-_CATALOG, _STAMP = "catalog.sqlite", "stamp"
-_IN_AN_EMPTY_FOLDER = {_CATALOG, f"{_CATALOG}-journal", ".DS_Store", "Thumbs.db", "lost+found"}
+_STAMP = "stamp"
+_IN_AN_EMPTY_FOLDER = {CATALOG, f"{CATALOG}-journal", ".DS_Store", "Thumbs.db", "lost+found"}
 
 
 class Catalog:
-    """`stamp` shows a small file, in which a writer puts its generation just before it commits.
+    """`stamp()` reads a small file, in which a writer puts its generation just before it commits.
 
     While it equals the stamp of the contents last read, no later write has committed, so a reader
     can skip SQLite. A stamp left wrong by a crash only costs time.
     """
 
     def __init__(self, files: Files, folder: Path, *, readonly: bool, timeout: float) -> None:
-        self.path = folder / _CATALOG
-        self.stamp: bytes | memoryview = b""
+        self.path = folder / CATALOG
+        self.stamp: Callable[[], bytes] = bytes
         self._files, self._folder = files, folder
         self._last_read: Contents | None = None
         self._check_folder(readonly)
@@ -40,7 +48,7 @@ class Catalog:
                 self._connection.run("BEGIN IMMEDIATE", self._create)
             contents = self.read()
             self.identity = contents.identity
-            if not readonly and self.stamp != contents.stamp:
+            if not readonly and self.stamp() != contents.stamp:
                 with suppress(StorageError):  # the folder may be on read-only media
                     self._connection.run("BEGIN IMMEDIATE", self._repair_stamp)
         except BaseException:
@@ -49,16 +57,23 @@ class Catalog:
 
     def read(self, *, trust_stamp: bool = True) -> Contents:
         last = self._last_read
-        if trust_stamp and last is not None and self.stamp == last.stamp:
+        if trust_stamp and last is not None and self.stamp() == last.stamp:
             return last
         return self._connection.run("BEGIN", self._read)
 
     def update(self, change: Callable[[Contents], tuple[Contents, T]]) -> T:
-        """`change` returns the contents to commit, and a result. Other writers wait for it."""
+        """`change` returns the contents to commit, and a result. Other writers wait for it.
+
+        The first commit to a catalog of format 1 also turns it into format 2.
+        """
 
         def work(sqlite: sqlite3.Connection) -> T:
             old = self._read(sqlite)
             new, result = change(old)
+            if old.version == 1:
+                for statement in FORMAT_2_CHANGES:
+                    sqlite.execute(statement)
+                new = new._replace(version=2, unmigrated=list(old.segments))
             if new is not old:
                 new = new._replace(generation=old.generation + 1)
                 write_contents(sqlite, old, new)
@@ -86,18 +101,17 @@ class Catalog:
 
     def close(self) -> None:
         self._connection.close()
-        self.stamp, self._last_read = b"", None
+        self.stamp, self._last_read = bytes, None
 
     def _read(self, sqlite: sqlite3.Connection) -> Contents:
         self._last_read = read_contents(sqlite, self.path, self._last_read)
-        if not self.stamp:
-            self._map_stamp()
+        if len(self.stamp()) < len(EMPTY.stamp):
+            self._watch_stamp()
         return self._last_read
 
-    def _map_stamp(self) -> None:
+    def _watch_stamp(self) -> None:
         with suppress(OSError):
-            if len(mapped := self._files.map(self._folder / _STAMP)) >= 8:
-                self.stamp = mapped[:8].data
+            self.stamp = self._files.watch(self._folder / _STAMP, len(EMPTY.stamp))
 
     def _write_stamp(self, contents: Contents) -> None:
         with storage_errors("write", self._folder / _STAMP):
@@ -105,7 +119,7 @@ class Catalog:
 
     def _repair_stamp(self, sqlite: sqlite3.Connection) -> None:
         self._write_stamp(self._read(sqlite))
-        self._map_stamp()
+        self._watch_stamp()
 
     def _check_folder(self, readonly: bool) -> None:
         """Refuse a path that holds something else, before SQLite can create anything there."""
@@ -151,9 +165,9 @@ class Catalog:
             return True
         if application != _APPLICATION_ID:
             raise NotADatabaseError(f"{self.path} belongs to another program. Check the path.")
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise NotADatabaseError(
-                f"{self._folder} has format version {version}, and this release reads version "
+                f"{self._folder} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade mtsindex to open it."
             )
         return False
@@ -162,8 +176,7 @@ class Catalog:
         if not self._is_blank(sqlite):  # another process was first
             return
         sqlite.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        sqlite.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        for statement in SCHEMA:
+        for statement in (*FORMAT_1_TABLES, *FORMAT_2_CHANGES):
             sqlite.execute(statement)
         empty = EMPTY._replace(identity=secrets.token_hex(8))
         write_contents(sqlite, empty, empty)

@@ -7,14 +7,14 @@ import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.opened import ItemSet, OpenContents, Opener
-from mtsstore.catalog.unsealed import to_unsealed
+from mtsstore.catalog.opened import OpenContents, Opener, RowSet
 from mtsstore.errors import InputError, InputTypeError, option
 from mtsstore.fields.ids import ID_RANGE, as_id, mixed_ids, possible_ids
-from mtsstore.segments.build import BuiltSegment, Properties, no_index
+from mtsstore.segments.build import BuiltSegment, Properties
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import SegmentInfo
+from mtsstore.segments.unsealed import to_unsealed
 
 UpdateProperties = Callable[[Properties], Properties]
 _IDS, _UPSERT = option("ids", text="`ids`"), option("replace", True, text="`upsert`")
@@ -28,7 +28,7 @@ def next_properties(contents: Contents, update: UpdateProperties) -> dict[str, o
 
 def check_ids_to_add(
     opened: OpenContents, ids: Array | None, replace: bool, position: int = 0
-) -> ItemSet:
+) -> RowSet:
     """The items that new ones with these ids replace. Raises if the ids cannot be added."""
     are_text = opened.ids_are_text()
     if ids is None:
@@ -36,7 +36,7 @@ def check_ids_to_add(
             raise InputError("Replacing needs " + _IDS + ", to say which items to replace.")
         if are_text:
             raise InputError("This database has string ids. Give the new items " + _IDS + " too.")
-        return ItemSet({}, [])
+        return RowSet({}, [])
     if are_text is not None and are_text != (ids.dtype.kind == "U"):
         raise mixed_ids(position, ids[0].item())
     replaced, found = opened.find(ids)
@@ -70,7 +70,7 @@ def with_unsealed(batches: Sequence[Rows], contents: Contents, ids: Array) -> Co
         unsealed.update(enumerate(to_unsealed(rows, ids[: rows.size]), serial))
         ids, serial = ids[rows.size :], serial + rows.size
     used = ({name: data.dtype.str for name, (data, _) in rows.columns.items()} for rows in batches)
-    dtypes = _merged_dtypes(contents, used)
+    dtypes = merged_dtypes(contents, used)
     return contents._replace(unsealed=unsealed, next_serial=serial, dtypes=dtypes)
 
 
@@ -82,11 +82,11 @@ def with_segments(built: Sequence[BuiltSegment], contents: Contents, ids: Array)
         first_id = int(ids[start]) if segment.ids is None else None
         segments[segment.name] = SegmentInfo(segment.rows, segment.size, first_id)
         start += segment.rows
-    dtypes = _merged_dtypes(contents, (segment.dtypes for segment in built))
+    dtypes = merged_dtypes(contents, (segment.dtypes for segment in built))
     return contents._replace(segments=segments, dtypes=dtypes)
 
 
-def _merged_dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dict[str, str]:
+def merged_dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dict[str, str]:
     dtypes = dict(contents.dtypes)
     for columns in used:
         for name, dtype in columns.items():
@@ -97,10 +97,10 @@ def _merged_dtypes(contents: Contents, used: Iterable[Mapping[str, str]]) -> dic
     return dtypes
 
 
-def check_deletion(ids: object, where: object) -> list[object] | None:
-    """Check the arguments of `delete` before the commit begins, and return `ids` as a list."""
+def check_choice(action: str, ids: object, where: object) -> list[object] | None:
+    """Check the arguments of `choose` before the commit begins, and return `ids` as a list."""
     if ids is None and where is None:
-        raise InputError("Say what to delete: give `ids`, `where` or both.")
+        raise InputError(f"Say what to {action}: give `ids`, `where` or both.")
     given = ids.tolist() if isinstance(ids, np.ndarray) else ids
     listed = None if ids is None else [given]
     if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
@@ -108,7 +108,7 @@ def check_deletion(ids: object, where: object) -> list[object] | None:
     for value in listed or []:
         if type(value) not in (int, str) and as_id(value) is None:
             raise InputTypeError(
-                f"Cannot delete the id {value!r:.60}, of type {type(value).__name__}. "
+                f"Cannot {action} the id {value!r:.60}, of type {type(value).__name__}. "
                 "Ids are integers or strings; give a filter as `where`."
             )
     if where is not None:
@@ -116,24 +116,22 @@ def check_deletion(ids: object, where: object) -> list[object] | None:
     return listed
 
 
-def delete(
-    opener: Opener, ids: list[object] | None, where: object, opened: OpenContents
-) -> tuple[Contents, int]:
-    """The contents without the items that have one of `ids` and match `where`, and their count."""
+def choose(opener: Opener, ids: list[object] | None, where: object, opened: OpenContents) -> RowSet:
+    """The items that have one of `ids` and match `where`."""
+    unsealed = list(opened.unsealed(tails=False))
     if ids is None:
-        rows = {name: np.flatnonzero(opened.live_mask(name)) for name in opened.parts}
-        serials = list(opened.contents.unsealed)
+        rows = {name: np.flatnonzero(part.live_mask()) for name, part in opened.parts.items()}
+        serials = unsealed
     else:
         (rows, serials), _ = opened.find(np.unique(possible_ids(ids, bool(opened.ids_are_text()))))
     if where is not None:
         parts = list(opened.parts.values())
-        if opened.contents.unsealed:
-            parts.append(opener.unsealed(opened.contents, no_index).part())
+        if segment := opener.unsealed(opened):
+            parts.append(segment.part())
         matches = parse_filter(where, parts)
         rows = {name: at[matches(opened.parts[name].segment)[at]] for name, at in rows.items()}
         rows = {name: at for name, at in rows.items() if len(at)}
         if serials:
-            matching = dict(zip(opened.contents.unsealed, matches(parts[-1].segment), strict=True))
+            matching = dict(zip(unsealed, matches(parts[-1].segment), strict=True))
             serials = [serial for serial in serials if matching[serial]]
-    chosen = ItemSet(rows, serials)
-    return opened.without(chosen) if chosen.size else opened.contents, chosen.size
+    return RowSet(rows, serials)

@@ -3,21 +3,31 @@
 import json
 import sqlite3
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from mtsstore.catalog.connection import damaged_catalog, replaced_catalog
-from mtsstore.catalog.unsealed import UnsealedRow
 from mtsstore.segments.segment import SegmentInfo
+from mtsstore.segments.unsealed import UnsealedRow
 
-SCHEMA = (
+FORMAT_VERSION = 2
+FORMAT_1_TABLES = (
     "CREATE TABLE state (generation INTEGER NOT NULL, header TEXT NOT NULL, crc INTEGER NOT NULL)",
     "CREATE TABLE deletions (segment TEXT PRIMARY KEY, bitmap BLOB NOT NULL)",
     "CREATE TABLE unsealed (serial INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "INSERT INTO state VALUES (0, '', 0)",
 )
+FORMAT_2_CHANGES = (
+    "ALTER TABLE unsealed ADD COLUMN spare BLOB",
+    "CREATE TABLE updates (segment TEXT PRIMARY KEY, record BLOB NOT NULL)",
+    "CREATE TABLE attachment (data BLOB NOT NULL)",
+    "PRAGMA user_version = 2",
+)
+_SEGMENT_TABLES = {"deletions": "deleted", "updates": "updates"}  # each holds a `SegmentInfo` field
 
 
 class Contents(NamedTuple):
@@ -31,13 +41,21 @@ class Contents(NamedTuple):
     dtypes: dict[str, str]  # by column
     segments: dict[str, SegmentInfo]
     unsealed: dict[int, UnsealedRow]  # by serial, which is never reused
+    version: int = 1  # of the format; the header of format 1 has none of the fields from here on
+    unmigrated: Sequence[str] = ()  # the segments that still await their format 2 ending
+    attachment: bytes = b""  # the caller's, for what is too large for `properties`
+    attachment_checksum: int = 0  # checked on use, so damage there spares the items
 
     @property
     def stamp(self) -> bytes:
         return self.generation.to_bytes(8, "little")
 
 
-EMPTY = Contents("", 0, 0, 0, {}, {}, {}, {})
+EMPTY = Contents("", 0, 0, 0, {}, {}, {}, {}, FORMAT_VERSION)
+
+
+def has_intact_attachment(contents: Contents) -> bool:
+    return contents.attachment_checksum in (0, xxh3_64_intdigest(contents.attachment))
 
 
 def read_contents(sqlite: sqlite3.Connection, path: Path, known: Contents | None) -> Contents:
@@ -50,20 +68,27 @@ def read_contents(sqlite: sqlite3.Connection, path: Path, known: Contents | None
 
 def _read(sqlite: sqlite3.Connection, path: Path, known: Contents | None) -> Contents:
     generation, header, crc = sqlite.execute("SELECT * FROM state").fetchall()[0]
-    if known is not None and known.identity not in header:
-        raise replaced_catalog(path)
-    if known is not None and known.generation == generation:
+    if known is not None and known.generation == generation and known.identity in header:
         return known
     values = json.loads(header)
+    if known is not None and known.identity != values["identity"]:
+        raise replaced_catalog(path)
     deletions = dict(sqlite.execute("SELECT * FROM deletions").fetchall())
+    updates = dict(sqlite.execute("SELECT * FROM updates") if "version" in values else ())
     values["segments"] = {
-        name: SegmentInfo(rows, size, first_id, deletions.get(name))
-        for name, (rows, size, first_id) in values["segments"].items()
+        name: SegmentInfo(*listed)._replace(deleted=deletions.get(name), updates=updates.get(name))
+        for name, listed in values["segments"].items()
     }
+    if known is not None and known.attachment_checksum == values.get("attachment_checksum"):
+        values["attachment"] = known.attachment
+    elif values.get("attachment_checksum"):
+        values["attachment"] = b"".join(
+            data for (data,) in sqlite.execute("SELECT * FROM attachment")
+        )
     unpacked = {} if known is None else dict(known.unsealed)
     since = 0 if known is None else known.next_serial
     fresh = sqlite.execute("SELECT * FROM unsealed WHERE serial >= ?", (since,)).fetchall()
-    unpacked.update((serial, UnsealedRow.unpack(packed)) for serial, packed in fresh)
+    unpacked.update((serial, UnsealedRow.unpack(*packed)) for serial, *packed in fresh)
     serials = sqlite.execute("SELECT serial FROM unsealed ORDER BY serial").fetchall()
     unsealed = {serial: unpacked[serial] for (serial,) in serials}
     contents = Contents(generation=generation, unsealed=unsealed, **values)
@@ -75,29 +100,36 @@ def _read(sqlite: sqlite3.Connection, path: Path, known: Contents | None) -> Con
 def write_contents(sqlite: sqlite3.Connection, old: Contents, new: Contents) -> None:
     """Write the difference between two values."""
     values = new._asdict()
-    del values["generation"], values["unsealed"]
-    values["segments"] = {name: info[:3] for name, info in new.segments.items()}
+    del values["generation"], values["unsealed"], values["attachment"]
+    values["segments"] = {name: info[:4] for name, info in new.segments.items()}
     header = json.dumps(values)
     sqlite.execute(
         "UPDATE state SET generation = ?, header = ?, crc = ?",
         (new.generation, header, _checksum(header, new)),
     )
-    for name, info in old.segments.items():
-        if info.deleted and info != new.segments.get(name):
-            sqlite.execute("DELETE FROM deletions WHERE segment = ?", (name,))
-    for name, info in new.segments.items():
-        if info.deleted and info != old.segments.get(name):
-            sqlite.execute("INSERT INTO deletions VALUES (?, ?)", (name, info.deleted))
+    for table, field in _SEGMENT_TABLES.items():
+        before, after = (
+            {(name, blob) for name, info in each.segments.items() if (blob := getattr(info, field))}
+            for each in (old, new)
+        )
+        for name, _ in before - after:
+            sqlite.execute(f"DELETE FROM {table} WHERE segment = ?", (name,))
+        for row in after - before:
+            sqlite.execute(f"INSERT INTO {table} VALUES (?, ?)", row)
+    if new.attachment is not old.attachment:
+        sqlite.execute("DELETE FROM attachment")
+        sqlite.execute("INSERT INTO attachment VALUES (?)", (new.attachment,))
     for serial in old.unsealed.keys() - new.unsealed.keys():
         sqlite.execute("DELETE FROM unsealed WHERE serial = ?", (serial,))
     for serial in sorted(new.unsealed.keys() - old.unsealed.keys()):
-        sqlite.execute("INSERT INTO unsealed VALUES (?, ?)", (serial, new.unsealed[serial].pack()))
+        packed = new.unsealed[serial].pack()
+        sqlite.execute("INSERT INTO unsealed VALUES (?, ?, ?)", (serial, *packed))
 
 
 def _checksum(header: str, contents: Contents) -> int:
     """It also covers which deletions and unsealed rows there are, so none can vanish unnoticed."""
     crc = zlib.crc32(header.encode())
     for info in contents.segments.values():
-        crc = zlib.crc32(info.deleted or b"", crc)
+        crc = zlib.crc32(info.updates or b"", zlib.crc32(info.deleted or b"", crc))
     serials = np.array([contents.generation, *contents.unsealed], "<i8")
     return zlib.crc32(serials.tobytes(), crc)

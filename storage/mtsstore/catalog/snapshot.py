@@ -5,35 +5,50 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mtsstore.arrays import frozen_copy
-from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.unsealed import to_rows
-from mtsstore.fields.ids import as_id
+from mtsstore.arrays import Array, frozen_copy
+from mtsstore.catalog.contents import Contents, has_intact_attachment
+from mtsstore.errors import CorruptionError
+from mtsstore.fields.ids import Id, as_id
 from mtsstore.files.arrayfile import ArrayFile
 from mtsstore.files.locks import ThreadLock
 from mtsstore.files.memory import MemoryFiles
 from mtsstore.limits import Limits
 from mtsstore.segments.build import Builder, Indexer, segment_path
 from mtsstore.segments.cache import Cache
+from mtsstore.segments.extended import ExtendedItem
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.segment import Part, Segment, live_count
+from mtsstore.segments.unsealed import UnsealedRow, to_rows
 
 _ONE_SEGMENT = Limits(segment_rows=2**62, segment_bytes=2**62, segment_field_bytes=2**62)
+
+
+KnownItems = dict[Id, tuple[list[int], ExtendedItem]]  # each with the serials of its unsealed rows
 
 
 class Snapshot:
     """Immutable and self-contained: it stays usable after writes, compaction and closing."""
 
     def __init__(
-        self, contents: Contents, sealed: Iterable[Part], unsealed: "UnsealedSegment | None"
+        self,
+        contents: Contents,
+        sealed: Iterable[Part],
+        tails: Iterable[Part],
+        unsealed: "UnsealedSegment | None",
+        known: KnownItems,
     ) -> None:
-        self._sealed, self._unsealed = tuple(sealed), unsealed
-        self.count = sum(map(live_count, self._sealed)) + len(contents.unsealed)
-        self.stamp = contents.stamp
+        self.sealed, self._tails, self._unsealed = tuple(sealed), tuple(tails), unsealed
+        self._contents, self._known = contents, known
+        self._mapped = [segment for segment, _ in (*self.sealed, *self._tails)]
+        self._serials: dict[Id, list[int]] = {}
+        for serial, row in contents.unsealed.items():
+            self._serials.setdefault(row.id, []).append(serial)
+        self.count = sum(map(live_count, self.sealed)) + len(unsealed.row_by_id if unsealed else ())
+        self.stamp, self.format_version = contents.stamp, contents.version
         self.properties: Mapping[str, Any] = MappingProxyType(contents.properties)
         self.memo: dict[Any, Any] = {}  # for callers to keep what they compute from it
         self._parts: tuple[Part, ...] | None = None
@@ -43,18 +58,39 @@ class Snapshot:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        """All segments, those with the most live rows first. It is always the same tuple."""
+        """All segments and extended items, most live rows first. It is always the same tuple."""
         if self._parts is None:
             with self._ordering():
                 if self._parts is None:
-                    unsealed = [self._unsealed.part()] if self._unsealed else []
-                    parts = tuple(sorted([*self._sealed, *unsealed], key=live_count, reverse=True))
+                    stored = [*self.sealed, *([self._unsealed.part()] if self._unsealed else [])]
+                    if extended := self.extended_items():
+                        ids = np.array([item.id for item in extended])
+                        stored = [_without(part, ids) for part in stored]
+                        stored += [Part(item, None) for item in extended]
+                    parts = tuple(sorted(stored, key=live_count, reverse=True))
                     self._selected = lru_cache(16)(lambda key: _filtered(parts, pickle.loads(key)))
                     self._parts = parts
         return self._parts
 
+    def extended_items(self) -> list[ExtendedItem]:
+        ids = {row.id for row in self._contents.unsealed.values() if row.is_tail}
+        for part in self._tails:
+            ids.update(part.segment.id_table.array[part.live_mask()].tolist())
+        return [cast(tuple[ExtendedItem, int], self.locate(id))[0] for id in sorted(ids)]
+
+    @property
+    def attachment_checksum(self) -> int:
+        """0 if nothing is attached."""
+        return self._contents.attachment_checksum
+
+    def attachment(self) -> bytes:
+        """What `Store.attach` stored."""
+        if not has_intact_attachment(self._contents):
+            raise CorruptionError("The catalog's attachment fails its checksum.")
+        return self._contents.attachment
+
     def is_truncated(self) -> bool:
-        for segment, _ in self._sealed:  # noqa: SIM110 - each search asks, and a generator is slow
+        for segment in self._mapped:  # noqa: SIM110 - each search asks, and a generator is slow
             if segment.is_truncated():
                 return True
         return False
@@ -75,10 +111,23 @@ class Snapshot:
         id = as_id(id)
         if id is None:
             return None
-        for segment, live in self._sealed:
-            row = segment.id_table.row_of(id)
-            if row is not None and (live is None or live[row]):
-                return segment, row
+        serials, known = self._serials.get(id, []), self._known.get(id)
+        if known and known[0] == serials:
+            return known[1], 0
+        if (found := self._own_row(id)) is None or not (serials or self._tails):
+            return found
+        tails = [(x.segment, row) for x in self._tails if (row := x.row_of(id)) is not None]
+        unsealed = [x for x in map(self._contents.unsealed.__getitem__, serials) if x.is_tail]
+        if not tails and not unsealed:
+            return found
+        item = ExtendedItem([found, *tails], unsealed, self._contents.dtypes)
+        self._known[id] = serials, item
+        return item, 0
+
+    def _own_row(self, id: Id) -> tuple[Segment, int] | None:
+        for part in self.sealed:
+            if (row := part.row_of(id)) is not None:
+                return part.segment, row
         if self._unsealed and id in self._unsealed.row_by_id:
             return self._unsealed.part().segment, self._unsealed.row_by_id[id]
         return None
@@ -92,26 +141,29 @@ class Snapshot:
 class UnsealedSegment:
     """One or more unsealed rows as a segment in memory. Safe from many threads."""
 
-    def __init__(self, contents: Contents, indexer: Indexer, cache: Cache) -> None:
-        self.row_by_id = {row.id: at for at, row in enumerate(contents.unsealed.values())}
-        self._contents, self._indexer, self._cache = contents, indexer, cache
+    def __init__(
+        self, rows: dict[int, UnsealedRow], contents: Contents, indexer: Indexer, cache: Cache
+    ) -> None:
+        self.row_by_id = {row.id: at for at, row in enumerate(rows.values())}
+        self._rows, self._dtypes, self._properties = rows, contents.dtypes, contents.properties
+        self._indexer, self._cache = indexer, cache
         self._part: Part | None = None
         self._building = ThreadLock()
 
-    def is_current(self, contents: Contents) -> bool:
-        same_rows = self._contents.unsealed.keys() == contents.unsealed.keys()
-        return same_rows and self._contents.properties == contents.properties
+    def holds(self, rows: dict[int, UnsealedRow], contents: Contents) -> bool:
+        return self._rows.keys() == rows.keys() and self._properties == contents.properties
 
     def part(self) -> Part:
         """The rows in order of serial. Built on first use, so a run of writes never pays for it."""
         with self._building():
             if self._part is None:
-                contents, files, folder = self._contents, MemoryFiles(), Path("unsealed")
+                rows, files, folder = self._rows.values(), MemoryFiles(), Path("unsealed")
                 builder = Builder(files, folder, "unsealed", self._indexer, _ONE_SEGMENT)
-                rows = to_rows(contents.unsealed.values(), contents.dtypes)
-                (built,) = builder.write([rows], contents.properties)
+                (built,) = builder.write([to_rows(rows, self._dtypes)], self._properties)
                 file = ArrayFile(files, segment_path(folder, built.name))
-                self._part = Part(Segment(file, built.rows, None, self._cache), None)
+                segment = Segment(file, built.rows, None, self._cache)
+                segment.lost_rows = [at for at, row in enumerate(rows) if row.is_damaged]
+                self._part = Part(segment, None)
             return self._part
 
 
@@ -125,3 +177,16 @@ def _filtered(parts: tuple[Part, ...], where: object) -> tuple[Part, ...]:
         unchanged = np.count_nonzero(mask) == live_count(part)
         filtered.append(part if unchanged else Part(part.segment, frozen_copy(mask)))
     return tuple(filtered)
+
+
+def _without(part: Part, ids: Array) -> Part:
+    """The same mask while nothing changes, since searches memoize their work by it."""
+    rows = part.segment.id_table.find(ids)
+    if not (rows >= 0).any():
+        return part
+    live = part.live_mask().copy()
+    live[rows[rows >= 0]] = False
+    memo = part.segment.memo
+    if not np.array_equal(last := memo.get(_without, ()), live):
+        last = memo[_without] = frozen_copy(live)
+    return Part(part.segment, last)

@@ -64,7 +64,7 @@ def _codes(
     fields: Iterable[Any],
     values: Sequence[Any],
     items: Array,
-    entry: Callable[[Any, Any, int], str],
+    entry: Callable[[Any, Any, str], str],
     entries: list[str],
 ) -> Array:
     """Append an entry to `entries` for each distinct value, and return each value's code."""
@@ -82,7 +82,7 @@ def _codes(
     code_at = np.empty(len(values), np.int32)
     code_at[distinct] = np.arange(len(distinct)) + len(entries)
     entries += [
-        entry(field, values[at], item)
+        entry(field, values[at], f"item {item}")
         for (field, _, _), at, item in zip(firsts, distinct, items[distinct].tolist(), strict=True)
     ]
     return code_at[seen_at]
@@ -99,7 +99,7 @@ def _check_lengths(codes: Ragged, entries: list[str], position: int) -> None:
         )
 
 
-def _label_entry(field: str, label: object, item: int) -> str:
+def _label_entry(field: str, label: object, whose: str) -> str:
     """Empty for a missing label."""
     try:
         value = plain(label)
@@ -107,25 +107,42 @@ def _label_entry(field: str, label: object, item: int) -> str:
             raise InputTypeError
     except InputTypeError:
         raise InputTypeError(
-            f"The label of item {item} has type {type(label).__name__}. "
+            f"The label of {whose} has type {type(label).__name__}. "
             "Use a string, a number or None, and put anything else in the metadata."
         ) from None
     except InputError as error:
-        raise InputError(f"The label of item {item} " + error.message) from None
+        raise InputError(f"The label of {whose} " + error.message) from None
     return "" if is_missing(value) else encode(field, value)
 
 
-def _metadata_entry(field: object, value: object, item: int) -> str:
+def _metadata_entry(field: object, value: object, whose: str) -> str:
     if not isinstance(field, str):
         raise InputTypeError(
-            f"Item {item} has the metadata key {field!r:.60}. Use strings as keys."
+            f"{whose.capitalize()} has the metadata key {field!r:.60}. Use strings as keys."
         )
     if field in ("id", "label") or field.startswith("$") or "\0" in field:
         raise InputError(
-            f"Item {item} has the metadata key {field!r:.60}. Rename it: filters reserve 'id', "
-            "'label' and names that start with '$', and a name cannot hold NUL."
+            f"{whose.capitalize()} has the metadata key {field!r:.60}. Rename it: filters reserve "
+            "'id', 'label' and names that start with '$', and a name cannot hold NUL."
         )
     try:
         return encode(str.__str__(field), plain(value))
     except InputError as error:
-        raise type(error)(f"Metadata {field!r:.60} of item {item} " + error.message) from None
+        raise type(error)(f"Metadata {field!r:.60} of {whose} " + error.message) from None
+
+
+def changed_entries(label: Sequence[Any], metadata: Mapping[Any, Any]) -> dict[str, str]:
+    """The new entry of each field that an update changes; empty where None removes the field."""
+    entries = {"label": _label_entry("label", label[0], "the update")} if label else {}
+    for field, value in metadata.items():
+        entries[field] = _metadata_entry(field, value, "the update") * (value is not None)
+    return entries
+
+
+def check_updated(id: object, fields: int, characters: int) -> None:
+    """`fields` does not count the label."""
+    if fields > MAX_FIELDS or characters > MAX_FIELD_TEXT:
+        raise InputError(
+            f"The update would give item {id!r} {fields:,} metadata fields and {characters:,} "
+            f"characters; the limits are {MAX_FIELDS:,} and {MAX_FIELD_TEXT:,}."
+        )

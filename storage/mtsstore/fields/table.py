@@ -90,7 +90,7 @@ class FieldTable:
             metadata = dict(map(decode_entry, memoryview(row_codes).cast("i")))
             return metadata.pop("label", None), metadata
 
-        self.coded = CodedFields(codes, entry)
+        self.coded, self.entries = CodedFields(codes, entry), entries
         self.nbytes = _memory_to_sort(count, len(text)) + codes.data.nbytes
         self._count, self._decode_entry, self._decode_row = count, decode_entry, decode_row
         # Indexing a memoryview gives Python integers, several times faster than NumPy does.

@@ -25,7 +25,6 @@ def lease(files: Files, folder: Path) -> Iterator[str]:
     unlock = None
     try:
         with storage_errors("write", folder):
-            files.make_folder(folder)
             while unlock is None:  # a sweep may lock a new lease file before we do
                 load = secrets.token_hex(8)
                 unlock = files.try_lock(lease_path(folder, load))
@@ -35,9 +34,14 @@ def lease(files: Files, folder: Path) -> Iterator[str]:
             unlock()
 
 
-def sweep(files: Files, folder: Path, published: Callable[[], Container[str]]) -> bool:
-    """Remove the segment files that are neither published nor leased. False if one is in use."""
-    complete = True
+def sweep(
+    files: Files, folder: Path, published: Callable[[], Container[str]]
+) -> tuple[list[Path], list[Path]]:
+    """Remove the segment files that are neither published nor leased.
+
+    Returns those that are pinned, which their last reader removes, and those that the system holds.
+    """
+    pinned, held = [], []
     with storage_errors("clean", folder):
         matches = map(_LOAD_FILE.fullmatch, files.listing(folder))
         loads = {match[0]: match[1] for match in matches if match}
@@ -57,6 +61,8 @@ def sweep(files: Files, folder: Path, published: Callable[[], Container[str]]) -
                 try:
                     with suppress(FileNotFoundError), files.pin(folder / name, shared=False):
                         files.remove(folder / name)
-                except (BlockingIOError, PermissionError):  # pinned, or on Windows mapped
-                    complete = False
-    return complete
+                except BlockingIOError:
+                    pinned.append(folder / name)
+                except PermissionError:  # on Windows, while it is mapped
+                    held.append(folder / name)
+    return pinned, held

@@ -3,6 +3,7 @@
 import io
 import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,7 @@ class MemoryFiles(UnsyncedFiles):
         """A forked child has its own copy of the files, and none of its parent's locks."""
         return self._locks_by_process.setdefault(os.getpid(), {})
 
-    def create(self, path: Path) -> IO[bytes]:
+    def create(self, path: Path, database: Path) -> IO[bytes]:
         file = self._files[path] = _File()
         return cast(IO[bytes], file)
 
@@ -65,10 +66,13 @@ class MemoryFiles(UnsyncedFiles):
         file.seek(0)
         file.write(data)
 
-    def map(self, path: Path) -> Array:
+    def watch(self, path: Path, size: int) -> Callable[[], bytes]:
+        return self.map(path, size).tobytes
+
+    def map(self, path: Path, size: int | None = None) -> Array:
         if (file := self._files.get(path)) is None:
             raise FileNotFoundError(path)
-        return np.frombuffer(file.buffer[: file.size].data.toreadonly(), np.uint8)
+        return np.frombuffer(file.buffer[: file.size][:size].data.toreadonly(), np.uint8)
 
     def identify(self, path: Path) -> int | None:
         return 0 if path in self._files or path in self._locks else None
@@ -77,7 +81,7 @@ class MemoryFiles(UnsyncedFiles):
         files = self._files.copy().items()
         return {path.name: FileInfo(file.size, 0) for path, file in files if path.parent == folder}
 
-    def make_folder(self, folder: Path) -> None:
+    def make_folder(self, folder: Path, database: Path | None = None) -> None:
         pass
 
     def rename(self, source: Path, target: Path) -> None:

@@ -6,17 +6,19 @@ import os
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.errors import Error, ReadOnlyError, StorageError
 from mtsstore.files.locks import Unlock, pinned, try_lock
+from mtsstore.files.permissions import copy_permissions
 
 _SPOOL_IN_MEMORY = 4 << 20
 _MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
@@ -32,8 +34,14 @@ class Files:
 
     on_disk = True
 
-    def create(self, path: Path) -> IO[bytes]:
-        return path.open("xb")
+    def create(self, path: Path, database: Path) -> IO[bytes]:
+        """A new file, with the permissions of the database in the folder `database`."""
+        file = open(path, "xb", opener=partial(os.open, mode=0o600))  # noqa: SIM115
+        copy_permissions(database, path)
+        return file
+
+    def reopen(self, path: Path) -> IO[bytes]:
+        return path.open("r+b")
 
     def spool(self, folder: Path) -> IO[bytes]:
         """Scratch space that vanishes when closed, or when the process dies."""
@@ -64,21 +72,33 @@ class Files:
             os.close(descriptor)
 
     def overwrite(self, path: Path, data: bytes) -> None:
-        """Replace a file's first bytes in place, so that mappings of it see them."""
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
+        """Replace the first bytes of a file in a database's folder in place, so `watch` sees it."""
         try:
-            os.write(descriptor, data)
-        finally:
-            os.close(descriptor)
+            file = self.reopen(path)
+        except FileNotFoundError:
+            file = self.create(path, path.parent)
+        with file:
+            file.write(data)
 
-    def map(self, path: Path) -> Array:
-        """The file's bytes, read-only. They outlive the file's removal."""
+    def watch(self, path: Path, size: int) -> Callable[[], bytes]:
+        """A quick function that gives the file's first bytes as they are at each call."""
+        if sys.platform == "win32":  # which has no pread
+            return self.map(path, size).tobytes
+        # Not a mapping: on overlayfs, that stays on the lower layer's file after the first write.
+        descriptor = os.open(path, os.O_RDONLY)
+        read = partial(os.pread, descriptor, size, 0)
+        finalize(read, os.close, descriptor).atexit = False
+        return read
+
+    def map(self, path: Path, size: int | None = None) -> Array:
+        """The file's bytes, or up to `size` of them, read-only. They outlive its removal."""
         with path.open("rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size == 0:
+            length = min(os.fstat(file.fileno()).st_size, size or sys.maxsize)
+            if length == 0:
                 return np.frombuffer(b"", np.uint8)
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapping = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)
             _MAPPINGS[id(mapping)] = mapping
-            return np.ndarray(len(mapping), np.uint8, mapping)
+            return np.ndarray(length, np.uint8, mapping)
 
     def exists(self, path: Path) -> bool:
         return self.identify(path) is not None
@@ -100,11 +120,14 @@ class Files:
                     found[child.name] = FileInfo(status.st_size, status.st_mtime)
         return found
 
-    def make_folder(self, folder: Path) -> None:
+    def make_folder(self, folder: Path, database: Path | None = None) -> None:
+        """With the permissions of `database` if that is given, and else the usual ones."""
         if not folder.is_dir():
             if not folder.parent.exists():
                 self.make_folder(folder.parent)
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(0o700 if database and sys.platform != "win32" else 0o777, exist_ok=True)
+            if database:
+                copy_permissions(database, folder)
             self.sync_folder(folder.parent)
 
     def rename(self, source: Path, target: Path) -> None:

@@ -1,42 +1,46 @@
 """Runs merges after the writes of store.py, and *sweeps*: removes files no longer in use."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from mtsstore.catalog.catalog import Catalog
 from mtsstore.catalog.connection import BusyWait
 from mtsstore.catalog.opened import OpenContents, Opener
+from mtsstore.errors import BusyError, StorageError
 from mtsstore.files.leases import lease, sweep
 from mtsstore.files.locks import Unlock
 from mtsstore.files.system import storage_errors
 from mtsstore.limits import Limits
-from mtsstore.maintenance.merging import Merge, due_merge, due_seal, plan_compaction
-from mtsstore.segments.build import Builder, BuiltSegment
+from mtsstore.maintenance.merging import Fold, ItemMerge, Merge, TailMerge
+from mtsstore.maintenance.migration import migrate
+from mtsstore.maintenance.schedule import due_merge, due_seal, due_tail_merge, plan_compaction
+from mtsstore.segments.build import Builder, BuiltSegment, no_index
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.drafts import rewrite
 from mtsstore.segments.refs import ref_of
+from mtsstore.segments.segment import damaged_items
 
 _log = logging.getLogger("mtsindex")
 _BACKOFF = 20  # after a failure, wait this many times as long as the attempt took
 
-Planner = Callable[[OpenContents, Limits], Merge | None]
+Planner = Callable[[OpenContents, Limits, bool], Merge | None]
 
 
 class RemoteMerging(NamedTuple):
     """Has other processes do the merging after a load."""
 
-    run: Callable[
-        [Callable[[], list[BuiltSegment]]], list[BuiltSegment]
-    ]  # is given a job that pickles
+    run: Callable[[Callable[[], list[BuiltSegment]]], list[BuiltSegment]]  # the job pickles
     max_unmerged: int  # up to this many small segments stay unmerged, to keep those processes busy
 
-    def due_merge(self, opened: OpenContents, limits: Limits) -> Merge | None:
-        merge = due_merge(opened, limits)
-        return merge if merge and len(merge.names) > self.max_unmerged else None
+    def due_merge(self, opened: OpenContents, limits: Limits, small: bool) -> Merge | None:
+        merge = due_merge(opened, limits, small)
+        return merge if merge and len(merge.source.rows) > self.max_unmerged else None
 
 
 class Maintainer:
@@ -55,6 +59,7 @@ class Maintainer:
             with suppress(Exception):
                 self.sweep()
         try:
+            self._make_folder()
             with lease(self._files, self._folder) as name:
                 yield self._builder._replace(lease=name)
         except BaseException:
@@ -64,14 +69,16 @@ class Maintainer:
             raise
         self._swept = None
 
-    def after_write(self, remote: RemoteMerging | None = None) -> None:
+    def after_write(self, *, small: bool, remote: RemoteMerging | None = None) -> None:
         """The write has committed, so nothing here may make it look failed."""
-        planners: list[Planner] = [remote.due_merge] if remote else [due_seal, due_merge]
+        planners: list[Planner] = (
+            [remote.due_merge] if remote else [due_seal, due_merge, due_tail_merge]
+        )
         for planner in planners:
             started = time.monotonic()
             if started >= self._resume_at.get(planner, 0):
                 try:
-                    self._merge_if_due(planner, remote)
+                    self._merge_if_due(planner, small, remote)
                 except Exception:
                     _log.info("Merging failed; a later write will try again.", exc_info=True)
                     now = time.monotonic()
@@ -86,47 +93,90 @@ class Maintainer:
             busy.wait()
         try:
             self.sweep()  # first, since the disk may be nearly full
+            opened = self._opener.current()
+            if damaged := {row.id for row in opened.contents.unsealed.values() if row.is_damaged}:
+                raise damaged_items(self._catalog.path, sorted(damaged))
+            del opened  # it keeps the old files mapped
+            self._fold_tails()
             # One at a time, so that the spare disk needed is about that of one segment.
             for names, seal in plan_compaction(self._opener.current(), self._limits):
-                self._run(Merge(self._opener.current(), names, seal))
+                self._run(ItemMerge(self._opener.current(), names, seal))
                 self.sweep()
         finally:
             unlock()
         self._catalog.vacuum()
+        if self.sweep():
+            gc.collect()  # something that this process has dropped may still map a file
+            if held := self.sweep():
+                raise BusyError(
+                    f"Deleted items may remain in {', '.join(map(str, held))}, which cannot be "
+                    "removed. On Windows, another handle or an unfinished iterator has it mapped: "
+                    "close those and compact again. Elsewhere, check the folder's permissions."
+                )
 
-    def sweep(self) -> None:
+    def migrate(self) -> None:
+        """Bring format 1 up to date. Until that succeeds, the database works as it is."""
+        contents = self._catalog.read()
+        if contents.version == 1 or contents.unmigrated:
+            try:
+                if unlock := self._lock_merging():
+                    try:
+                        migrate(self._files, self._catalog)
+                    finally:
+                        unlock()
+            except StorageError:
+                _log.info("Migrating failed; the next open will try again.", exc_info=True)
+
+    def sweep(self) -> list[Path]:
+        """Returns the files that the system would not remove."""
+
         def published() -> set[str]:
             return set(self._catalog.read(trust_stamp=False).segments)
 
         swept = published()
-        complete = sweep(self._files, self._folder, published)
+        pinned, held = sweep(self._files, self._folder, published)
         with storage_errors("clean", self._folder):
-            self._cache.sweep()
-        self._swept = swept if complete else None
+            held += self._cache.sweep()
+        self._swept = None if pinned or held else swept
+        return held
+
+    def _fold_tails(self) -> None:
+        if self._opener.current().tails or self._opener.current().unsealed(tails=True):
+            self._run(ItemMerge(self._opener.current(), [], seal=True))
+            self._run(TailMerge(self._opener.current(), [], seal=True))
+            self._run(Fold(self._opener.current()))
+            self.sweep()
+
+    def _make_folder(self) -> None:
+        with storage_errors("write", self._folder):
+            self._files.make_folder(self._folder, self._folder.parent)
 
     def _lock_merging(self) -> Unlock | None:
+        self._make_folder()
         with storage_errors("write", self._folder):
-            self._files.make_folder(self._folder)
             return self._files.try_lock(self._folder / "merge.lock")
 
-    def _merge_if_due(self, planner: Planner, remote: RemoteMerging | None) -> None:
-        if planner(self._opener.current(), self._limits) and (unlock := self._lock_merging()):
+    def _merge_if_due(self, planner: Planner, small: bool, remote: RemoteMerging | None) -> None:
+        if planner(self._opener.current(), self._limits, small) and (
+            unlock := self._lock_merging()
+        ):
             try:
                 # Plan again: the last holder may have done it.
-                if merge := planner(self._opener.current(), self._limits):
+                if merge := planner(self._opener.current(), self._limits, small):
                     self._run(merge, remote)
             finally:
                 unlock()
 
     def _run(self, merge: Merge, remote: RemoteMerging | None = None) -> None:
-        if not (merge.names or merge.seal):  # all of it was deleted since the plan was made
+        if not merge.source.size:  # all of it was deleted since the plan was made
             return
         with self.leased_builder() as builder:
             properties = merge.opened.contents.properties
             if remote is None:
-                built = builder.write(merge.rows(), properties)
+                builder = builder._replace(indexer=no_index) if merge.is_tail else builder
+                built = builder.write(merge.rows(builder.rewriter), properties)
             else:
-                refs = [ref_of(merge.opened.parts[name]) for name in merge.names]
+                refs = [ref_of(merge.opened.parts[name]) for name in merge.source.rows]
                 built = remote.run(partial(rewrite, builder, refs, properties))
             self._catalog.update(lambda now: (merge.apply(self._opener.of(now), built), None))
         self._opener.current()  # unmaps the old files

@@ -1,103 +1,178 @@
-"""Which segments to merge, and what a merge changes. maintainer.py runs the merges."""
+"""The three kinds of merge: the rows that each writes, and what it changes in the catalog.
 
+schedule.py chooses them, and maintainer.py runs them. Other writes go on meanwhile, so `apply`
+carries over what they deleted or updated. None can seal or merge, so no row moves.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
 from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
-from mtsstore.catalog.opened import OpenContents
-from mtsstore.catalog.unsealed import to_rows
-from mtsstore.limits import Limits
+from mtsstore.catalog.opened import OpenContents, RowSet
+from mtsstore.fields.ids import Id
+from mtsstore.fields.updates import Updates, pack_updates, set_entry, unpack_updates
+from mtsstore.limits import CHUNK_BYTES
 from mtsstore.segments.build import BuiltSegment
+from mtsstore.segments.copying import Rewriter, as_it_is, live_rows, rewritten
+from mtsstore.segments.extended import ExtendedItem
 from mtsstore.segments.rows import Rows
-from mtsstore.segments.segment import SegmentInfo, live_count
-
-# Merge a segment that is at most this many times all smaller ones together, if they fit in one.
-_GROWTH = 2  # more means fewer segments to search, and more rewriting
-_MOST_DELETED = 1 / 3  # of a segment's rows; a lower share saves space, but rewrites more
+from mtsstore.segments.segment import Part, Segment, SegmentInfo
+from mtsstore.segments.unsealed import UnsealedRow, to_rows
 
 
-class Merge:
-    """The live rows of these segments, and perhaps the unsealed rows, become new segments."""
+class Merge(ABC):
+    is_tail = False  # whether it makes tail segments
+
+    def __init__(self, opened: OpenContents, source: RowSet) -> None:
+        self.opened, self.source = opened, source
+
+    @abstractmethod
+    def rows(self, rewriter: Rewriter) -> Iterator[Rows]: ...
+
+    @abstractmethod
+    def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents: ...
+
+    def _still_live(self, now: OpenContents) -> Array:
+        """A flag for each row of the source."""
+        parts = now.parts | now.tails
+        flags = [
+            parts[name].live_mask()[rows] if name in parts else np.zeros(len(rows), bool)
+            for name, rows in self.source.rows.items()
+        ]
+        unsealed = np.array([each in now.contents.unsealed for each in self.source.serials], bool)
+        return np.concatenate([*flags, unsealed])
+
+    def _remaining_source(self, now: OpenContents) -> RowSet:
+        rows = {name: at for name, at in self.source.rows.items() if name in now.contents.segments}
+        return RowSet(rows, [x for x in self.source.serials if x in now.contents.unsealed])
+
+    def _with_built(
+        self, contents: Contents, built: Sequence[BuiltSegment], live: Array
+    ) -> Contents:
+        segments, start = dict(contents.segments), 0
+        for each in built:
+            if live[start : start + each.rows].any():
+                info = SegmentInfo(each.rows, each.size, None, self.is_tail)
+                segments[each.name] = info.with_live(live[start : start + each.rows])
+            start += each.rows
+        return contents._replace(segments=segments)
+
+    def _with_late_updates(
+        self, contents: Contents, now: OpenContents, built: Sequence[BuiltSegment]
+    ) -> Contents:
+        """For a merge whose new rows are those of the source, in order."""
+        segments, end = dict(contents.segments), 0
+        for each in built:
+            updates: Updates = {}
+            first, end = -end, end + each.rows  # where the source begins, as a row of `each`
+            for name, rows in self.source.rows.items():
+                info = now.contents.segments.get(name)
+                if info and info.updates != self.opened.contents.segments[name].updates:
+                    for field, (entries, choices) in unpack_updates(info.updates).items():
+                        for choice, entry in enumerate(entries, 1):
+                            at = first + np.flatnonzero(choices[rows] == choice)
+                            set_entry(
+                                updates, each.rows, at[(at >= 0) & (at < each.rows)], field, entry
+                            )
+                first += len(rows)
+            if each.name in segments:
+                segments[each.name] = segments[each.name]._replace(updates=pack_updates(updates))
+        return contents._replace(segments=segments)
+
+
+def _source(
+    parts: dict[str, Part], names: Container[str], unsealed: dict[int, UnsealedRow]
+) -> RowSet:
+    """A damaged row stays unsealed, as do later rows of its item, which must keep their order."""
+    rows = {name: np.flatnonzero(part.live_mask()) for name, part in parts.items() if name in names}
+    damaged = {row.id for row in unsealed.values() if row.is_damaged}
+    return RowSet(rows, [serial for serial, row in unsealed.items() if row.id not in damaged])
+
+
+class ItemMerge(Merge):
+    """The live rows of these segments, and with `seal` the unsealed items, become new segments."""
 
     def __init__(self, opened: OpenContents, names: Container[str], seal: bool) -> None:
-        self.opened = opened
-        self.names = [name for name in opened.parts if name in names]  # oldest first
-        self.seal = seal and bool(opened.contents.unsealed)
+        unsealed = opened.unsealed(tails=False) if seal else {}
+        super().__init__(opened, _source(opened.parts, names, unsealed))
 
-    def rows(self) -> Iterator[Rows]:
-        for name in self.names:
-            yield from self.opened.parts[name].verified_rows()
-        if self.seal:
-            yield to_rows(self.opened.contents.unsealed.values(), self.opened.contents.dtypes)
+    def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
+        contents = self.opened.contents
+        for name in self.source.rows:
+            yield from live_rows(self.opened.parts[name], rewriter, contents.properties)
+        if self.source.serials:
+            yield to_rows([contents.unsealed[x] for x in self.source.serials], contents.dtypes)
 
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
-        """Swap the new segments in, carrying over what was deleted while they were built."""
-        segments, unsealed = dict(now.contents.segments), dict(now.contents.unsealed)
-        survivors: list[Array] = []
-        for name in self.names:
-            copied = self.opened.live_mask(name)
-            remains = now.live_mask(name) if segments.pop(name, None) else np.zeros_like(copied)
-            survivors.append(remains[copied])
-        if self.seal:
-            serials = self.opened.contents.unsealed
-            survivors.append(np.array([bool(unsealed.pop(serial, None)) for serial in serials]))
-        stops = np.cumsum([segment.rows for segment in built])
-        for segment, live in zip(built, np.split(np.concatenate(survivors), stops), strict=False):
-            if live.any():
-                info = SegmentInfo(segment.rows, segment.size, None)
-                segments[segment.name] = info.with_live(live)
-        return now.contents._replace(segments=segments, unsealed=unsealed)
+        contents = now.without_rows(self._remaining_source(now))
+        contents = self._with_built(contents, built, self._still_live(now))
+        return self._with_late_updates(contents, now, built)
 
 
-def _by_fullness(opened: OpenContents, limits: Limits) -> list[tuple[float, str]]:
-    """How full each segment would be without its deleted rows, least first."""
-    return sorted(
-        (part.segment.fullness(limits) * live_count(part) / part.segment.rows, name)
-        for name, part in opened.parts.items()
-    )
+class TailMerge(Merge):
+    """The newest tail segments, or the unsealed tail rows, become one row for each item."""
+
+    is_tail = True
+
+    def __init__(self, opened: OpenContents, names: Container[str], seal: bool) -> None:
+        unsealed = opened.unsealed(tails=True) if seal else {}
+        super().__init__(opened, _source(opened.tails, names, unsealed))
+        self._rows: dict[Id, tuple[list[tuple[Segment, int]], list[UnsealedRow]]] = {}
+        self._ids: list[Id] = []  # of each row of the source
+        for name, rows in self.source.rows.items():
+            segment = opened.tails[name].segment
+            for id, row in zip(segment.ids_at(rows).tolist(), rows.tolist(), strict=True):
+                self._rows.setdefault(id, ([], []))[0].append((segment, row))
+                self._ids.append(id)
+        for each in map(unsealed.__getitem__, self.source.serials):
+            self._rows.setdefault(each.id, ([], []))[1].append(each)
+            self._ids.append(each.id)
+
+    def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
+        dtypes, joined, nbytes = self.opened.contents.dtypes, [], 0
+        for name in self.source.rows:
+            self.opened.tails[name].segment.file.forget_checks()
+        for count, (id, rows) in enumerate(self._rows.items(), 1):
+            cells = as_it_is(ExtendedItem(*rows, dtypes), 0, {}).items()
+            joined.append(UnsealedRow(id, [], {name: cell.tobytes() for name, cell in cells}))
+            nbytes += joined[-1].nbytes
+            if nbytes > CHUNK_BYTES or count == len(self._rows):
+                yield to_rows(joined, dtypes)
+                joined, nbytes = [], 0
+
+    def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
+        live = dict(
+            zip(self._ids, self._still_live(now), strict=True)
+        )  # an item's rows go together
+        contents = now.without_rows(self._remaining_source(now))
+        return self._with_built(contents, built, np.array(list(live.values())))
 
 
-def due_seal(opened: OpenContents, limits: Limits) -> Merge | None:
-    rows = opened.contents.unsealed.values()
-    if not rows or limits.fits_unsealed(len(rows), sum(each.nbytes for each in rows)):
-        return None
-    return Merge(opened, [], seal=True)
+class Fold(Merge):
+    """An extended item's own row and tail rows, if they are sealed, become one ordinary row."""
 
+    def __init__(self, opened: OpenContents) -> None:
+        ids = [part.segment.id_table.array[part.live_mask()] for part in opened.tails.values()]
+        rows = opened.find(np.unique(np.concatenate(ids)))[0].rows if ids else {}
+        super().__init__(opened, RowSet(rows, []))
 
-def due_merge(opened: OpenContents, limits: Limits) -> Merge | None:
-    """Keeps sizes geometric: O(log n) segments, and O(log n) rewrites of each row."""
-    segments = _by_fullness(opened, limits)
-    smaller, merged = 0.0, 0
-    for count, (fullness, _) in enumerate(segments, 1):
-        if smaller + fullness > 1:
-            break
-        if fullness <= _GROWTH * smaller:
-            merged = count
-        smaller += fullness
-    names = {name for _, name in segments[:merged]}
-    for name, part in opened.parts.items():
-        if live_count(part) < (1 - _MOST_DELETED) * part.segment.rows:
-            names.add(name)
-    return Merge(opened, names, seal=False) if names else None
+    def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
+        contents, tails = self.opened.contents, self.opened.tails.values()
+        for part in (*self.opened.parts.values(), *tails):
+            part.segment.file.forget_checks()
+        for name, rows in self.source.rows.items():
+            segment = self.opened.parts[name].segment
+            for id, row in zip(segment.ids_at(rows).tolist(), rows.tolist(), strict=True):
+                stored = [(x.segment, at) for x in tails if (at := x.row_of(id)) is not None]
+                item = ExtendedItem([(segment, row), *stored], [], contents.dtypes)
+                yield rewritten(item, 0, rewriter, contents.properties)
 
-
-def plan_compaction(opened: OpenContents, limits: Limits) -> list[tuple[list[str], bool]]:
-    """The `names` and `seal` of merges that leave few segments and no deleted row."""
-    groups: list[list[str]] = []
-    room: list[float] = []
-    for fullness, name in reversed(_by_fullness(opened, limits)):  # first-fit decreasing
-        fit = next((at for at, free in enumerate(room) if fullness <= free + 1e-9), len(room))
-        if fit == len(room):
-            groups.append([])
-            room.append(1.0)
-        groups[fit].append(name)
-        room[fit] -= fullness
-    roomiest = max(zip(room, groups, strict=True), default=(1.0, []))[1]
-    plan = []
-    for group in groups or [roomiest]:
-        seal = group is roomiest and bool(opened.contents.unsealed)
-        if seal or len(group) > 1 or any(opened.parts[name].live is not None for name in group):
-            plan.append((group, seal))
-    return plan
+    def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
+        ids = np.concatenate([each.ids for each in built if each.ids is not None])
+        sealed_tails = RowSet(now.tail_rows(ids).rows, [])
+        contents = now.without_rows(self._remaining_source(now).joined(sealed_tails))
+        contents = self._with_built(contents, built, self._still_live(now))
+        return self._with_late_updates(contents, now, built)

@@ -11,12 +11,13 @@ import numpy as np
 from mtsstore.arrays import Array, Ragged
 from mtsstore.errors import StorageError
 from mtsstore.fields.table import FieldTableBuilder
-from mtsstore.files.arrayfile import ArrayWriter
+from mtsstore.files.arraywriter import ArrayWriter
 from mtsstore.files.leases import lease_path
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import CHUNK_BYTES, Limits
+from mtsstore.segments.copying import Rewriter, as_it_is
 from mtsstore.segments.rows import Batch, Rows, check_batches
-from mtsstore.segments.segment import columns_in
+from mtsstore.segments.segment import columns_in, is_structure
 
 SEGMENTS = "segments"  # the folder, within a database's
 
@@ -47,6 +48,7 @@ class Builder(NamedTuple):
     lease: str  # the name of the lease that protects the files; see files/leases.py
     indexer: Indexer
     limits: Limits
+    rewriter: Rewriter = as_it_is
 
     def build(self, batches: Iterable[Batch], properties: Properties) -> list[BuiltSegment]:
         """Write segments for `Store.publish`. Running it again is harmless."""
@@ -71,7 +73,8 @@ class Builder(NamedTuple):
         chunk = next(chunks, None)
         while chunk is not None:
             name = f"{self.lease}-{secrets.token_hex(6)}"
-            with closing(ArrayWriter(self.files, segment_path(self.folder, name))) as file:
+            path = segment_path(self.folder, name)
+            with closing(ArrayWriter(self.files, path, self.folder.parent)) as file:
                 writer = _SegmentWriter(file)
                 while chunk is not None and writer.fullness(self.limits) < 1:
                     room = self.limits.segment_rows - writer.rows
@@ -122,19 +125,22 @@ class _SegmentWriter:
             lengths = np.zeros(self.rows + 1, np.int64)
             for first, run in runs:
                 lengths[first + 1 : first + 1 + len(run)] = run
-            file.put(f"offsets/{column}", lengths.cumsum())
+            self._put(f"offsets/{column}", lengths.cumsum())
         ids = np.concatenate(self._ids) if self._ids else None
         if ids is not None:
-            file.put("ids", ids)
+            self._put("ids", ids)
             if (ids[1:] < ids[:-1]).any():
-                file.put("id_order", np.argsort(ids, kind="stable"))
+                self._put("id_order", np.argsort(ids, kind="stable"))
         codes, entries = self._fields.finish()
-        file.put("fields/codes", codes.data)
-        file.put("fields/offsets", codes.offsets)
-        file.put("entries/text", entries.data)
-        file.put("entries/offsets", entries.offsets)
+        self._put("fields/codes", codes.data)
+        self._put("fields/offsets", codes.offsets)
+        self._put("entries/text", entries.data)
+        self._put("entries/offsets", entries.offsets)
         columns = columns_in(file.mapped())
         for key, array in indexer(columns, properties).items():
-            file.put(f"index/{key}", np.asarray(array))
+            self._put(f"index/{key}", np.asarray(array))
         dtypes = {column: data.dtype.str for column, (data, _) in columns.items()}
         return BuiltSegment(name, self.rows, file.finish(), ids, dtypes)
+
+    def _put(self, name: str, array: Array) -> None:
+        self._file.put(name, array, repairable=is_structure(name, array))

@@ -7,14 +7,14 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 
 from mtsstore.arrays import Array, frozen_copy
-from mtsstore.files.arrayfile import ArrayFile, ArrayWriter
+from mtsstore.files.arrayfile import ArrayFile
+from mtsstore.files.arraywriter import ArrayWriter
 from mtsstore.files.locks import ThreadLock
 from mtsstore.files.memory import MemoryFiles
 from mtsstore.files.system import FileInfo, Files, is_truncated
@@ -43,7 +43,7 @@ class SegmentCache:
 
     def __init__(self, cache: "Cache", segment: ArrayFile) -> None:
         self.segment_bytes = len(segment.buffer)
-        self._segment, self._verified = segment, False
+        self._segment = segment
         self.results: dict[str, _Result] = {}
         self._cache = cache
         self._building: weakref.WeakValueDictionary[str, ThreadLock] = weakref.WeakValueDictionary()
@@ -67,19 +67,10 @@ class SegmentCache:
             with building():
                 result = self.results.get(key)
                 if result is None:
-                    result = self.results[key] = self._cache.fetch(
-                        self._segment.path, key, partial(self._verify_and_build, build)
-                    )
+                    result = self.results[key] = self._cache.fetch(self._segment.path, key, build)
                     self._cache.evict(keep=result)
         result.used = time.time()
         return result.arrays
-
-    def _verify_and_build(self, build: Build, append: Append) -> None:
-        """A cache made from damaged values would outlive the segment's repair."""
-        if not self._verified:
-            self._segment.verify()
-            self._verified = True
-        build(append)
 
 
 class Cache:
@@ -146,24 +137,31 @@ class Cache:
                 if large_total < 0 and path != keep.path and path.suffix == ".cache":
                     self._remove(path)
 
-    def sweep(self, folders: Sequence[Path] | None = None) -> None:
-        """Remove the files of segments that are gone, and unfinished ones of killed processes."""
+    def sweep(self, folders: Sequence[Path] | None = None) -> list[Path]:
+        """Remove the files of segments that are gone, and unfinished ones of killed processes.
+
+        Returns those that could not be removed.
+        """
         # List first: a segment made in between must not look like one that is gone.
         found = self._listing(*(folders or self._folders))
         current = {Path(name).stem for name in self._files.listing(self._segments)}
+        held = []
         for path, info in found.items():
             abandoned = path.suffix == ".part" and info.modified < time.time() - _ABANDONED_AFTER
             if abandoned or path.name.partition(".")[0] not in current:
                 self._remove(path)
+                held += [path] * self._files.exists(path)
+        return held
 
     def discard_damaged(self) -> list[str]:
         """Remove the files that fail their checksums, and name those that cannot be removed."""
         problems = []
         for path in self._listing(*self._folders):
             try:
-                if path.suffix == ".cache":
-                    ArrayFile(self._files, path).verify()
+                is_damaged = path.suffix == ".cache" and bool(ArrayFile(self._files, path).flaw())
             except OSError:
+                is_damaged = True
+            if is_damaged:
                 if path.parent == self._writable:
                     self._remove(path)
                 if self._files.exists(path):
@@ -188,7 +186,8 @@ class Cache:
             self._files.remove(path)
 
     def _build(self, files: Files, path: Path, build: Build) -> _Result:
-        with closing(_ResultWriter(files, path, self._limits.small_cache_bytes)) as writer:
+        small_bytes, database = self._limits.small_cache_bytes, self._segments.parent
+        with closing(_ResultWriter(files, path, database, small_bytes)) as writer:
             build(writer.append)
             return writer.finish()
 
@@ -196,7 +195,8 @@ class Cache:
 class _ResultWriter:
     """Keeps a result in memory while it is small, and streams it to a file from then on."""
 
-    def __init__(self, files: Files, path: Path, small_bytes: int) -> None:
+    def __init__(self, files: Files, path: Path, database: Path, small_bytes: int) -> None:
+        self._database = database
         self._files, self._path, self._small_bytes = files, path, small_bytes
         self._unfinished = path.with_suffix(f".{secrets.token_hex(6)}.part")
         self._waiting: dict[str, list[Array]] = {}
@@ -211,8 +211,8 @@ class _ResultWriter:
         small = self._nbytes <= self._small_bytes
         self._waiting.setdefault(name, []).append(chunk.copy() if small else chunk)
         if not small:
-            self._files.make_folder(self._path.parent)
-            self._writer = ArrayWriter(self._files, self._unfinished)
+            self._files.make_folder(self._path.parent, self._database)
+            self._writer = ArrayWriter(self._files, self._unfinished, self._database)
             # The array that crossed the limit is most likely the biggest, so it goes first.
             for early in sorted(self._waiting, key=lambda other: other != name):
                 for waiting in self._waiting.pop(early):
@@ -240,4 +240,5 @@ def _concatenated(chunks: list[Array]) -> Array:
 
 def _mapped(files: Files, path: Path) -> _Result:
     file = ArrayFile(files, path)
-    return _Result(MappingProxyType(file.arrays), len(file.buffer), path, time.time(), file.buffer)
+    arrays = {name: file.checked(name) for name in file.arrays}  # a kernel may read any block
+    return _Result(MappingProxyType(arrays), len(file.buffer), path, time.time(), file.buffer)

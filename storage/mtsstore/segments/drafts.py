@@ -14,6 +14,7 @@ from mtsstore.fields.ids import joined_ids
 from mtsstore.files.system import UnsyncedFiles, storage_errors
 from mtsstore.segments.build import Builder, BuiltSegment, Properties, no_index, segment_path
 from mtsstore.segments.cache import Cache
+from mtsstore.segments.copying import live_rows
 from mtsstore.segments.refs import SegmentRef
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import Part, SegmentInfo
@@ -52,7 +53,8 @@ def join_drafts(
         SegmentRef(segment_path(builder.folder, name), SegmentInfo(rows, size, first_id))
         for name, rows, size, _, _ in drafts
     ]
-    source = (rows._replace(ids=None) if automatic else rows for rows in _live_rows(builder, refs))
+    copied = _live_rows(builder, refs, properties)
+    source = (rows._replace(ids=None) if automatic else rows for rows in copied)
     return builder.write(source, properties)
 
 
@@ -67,11 +69,15 @@ def rewrite(
     builder: Builder, refs: Sequence[SegmentRef], properties: Properties
 ) -> list[BuiltSegment]:
     """A merge on a worker: segments with the live rows of published ones, in order."""
-    return builder.write(_live_rows(builder, refs), properties)
+    return builder.write(_live_rows(builder, refs, properties), properties)
 
 
-def _live_rows(builder: Builder, refs: Sequence[SegmentRef]) -> Iterator[Rows]:
+def _live_rows(
+    builder: Builder, refs: Sequence[SegmentRef], properties: Properties
+) -> Iterator[Rows]:
     no_cache = Cache(builder.files, builder.folder, builder.limits)
     for ref in refs:
-        part = Part(ref.open(builder.files, no_cache), ref.info.live())
-        yield from builder.while_leased(part.verified_rows())
+        part = Part(
+            ref.open(builder.files, no_cache).with_updates(ref.info.updates), ref.info.live()
+        )
+        yield from builder.while_leased(live_rows(part, builder.rewriter, properties))

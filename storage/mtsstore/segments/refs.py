@@ -31,13 +31,15 @@ class SegmentRef(NamedTuple):
                     f"A worker cannot see {self.path}. Put the database on a file system that "
                     "every worker has at the same path."
                 )
-        rows, size, first_id, _ = self.info
+        rows, size, first_id = self.info[:3]
         return Segment(ArrayFile(files, self.path, size), rows, first_id, cache)
 
 
 def ref_of(part: Part) -> SegmentRef:
     segment, live = part
-    info = SegmentInfo(segment.rows, len(segment.file.buffer), segment.first_id)
+    info = SegmentInfo(
+        segment.rows, len(segment.file.buffer), segment.first_id, updates=segment.updates
+    )
     return SegmentRef(segment.file.path, info if live is None else info.with_live(live))
 
 

@@ -11,7 +11,7 @@ from mtsstore.errors import InputError, InputTypeError
 from mtsstore.fields.entries import encode_fields
 from mtsstore.fields.ids import check_alike, check_ids
 from mtsstore.fields.table import CodedFields
-from mtsstore.files.arrayfile import check_storable
+from mtsstore.files.arraywriter import check_storable
 from mtsstore.limits import CHUNK_BYTES
 
 _ENTRY_BYTES = 256  # counted for each label or metadata entry when rows are cut into chunks

@@ -1,4 +1,4 @@
-"""The rows of small writes, which contents.py keeps until there are enough for a segment."""
+"""The rows of small writes, which the catalog keeps until there are enough for a segment."""
 
 import json
 import zlib
@@ -17,29 +17,39 @@ class UnsealedRow(NamedTuple):
     id: Id
     entries: Sequence[str]  # the label and metadata; see fields/values.py
     columns: dict[str, bytes]
+    is_tail: bool = False  # whether it is appended to the item with this id; see extended.py
+    is_damaged: bool = False  # then the columns hold zeros
 
     @property
     def nbytes(self) -> int:
         return sum(map(len, self.columns.values()))
 
-    def pack(self) -> bytes:
-        """A CRC, a line of JSON, and the columns' bytes."""
+    def pack(self) -> tuple[bytes, bytes]:
+        """A CRC, a line of JSON and the columns' bytes; and a spare without those bytes."""
         sizes = {name: len(data) for name, data in self.columns.items()}
-        header = json.dumps([self.id, self.entries, sizes]).encode()
-        body = b"".join([header, b"\n", *self.columns.values()])
-        return zlib.crc32(body).to_bytes(4, "little") + body
+        header = json.dumps([self.id, self.entries, sizes, self.is_tail]).encode() + b"\n"
+        body = b"".join([header, *self.columns.values()])
+        return _crc(body) + body, _crc(header) + header
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "UnsealedRow":
-        if zlib.crc32(packed[4:]).to_bytes(4, "little") != packed[:4]:
-            raise ValueError("an unsealed row fails its checksum")
-        start = packed.index(b"\n", 4) + 1
-        id, entries, sizes = json.loads(packed[4:start])
+    def unpack(cls, record: bytes, spare: bytes | None = None) -> "UnsealedRow":
+        """The spare tells which item a damaged record held. Format 1 has none."""
+        is_damaged = _crc(record[4:]) != record[:4]
+        if is_damaged:
+            if spare is None or _crc(spare[4:]) != spare[:4]:
+                raise ValueError("an unsealed row fails its checksum")
+            record = spare
+        start = record.index(b"\n", 4) + 1
+        id, entries, sizes, *is_tail = json.loads(record[4:start])
         columns = {}
         for name, size in sizes.items():
-            columns[name] = packed[start : start + size]
+            columns[name] = bytes(size) if is_damaged else record[start : start + size]
             start += size
-        return cls(id, entries, columns)
+        return cls(id, entries, columns, any(is_tail), is_damaged)
+
+
+def _crc(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
 
 
 def to_unsealed(rows: Rows, ids: Array) -> Iterator[UnsealedRow]:

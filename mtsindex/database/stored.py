@@ -1,0 +1,135 @@
+"""A stored segment as measures see it: each array is checked when a measure first needs it.
+
+Kernels check no bounds, so sizes are checked here too. Damaged eigenpairs or a damaged index count
+as absent, and the measure then derives them from the values, as it does for a loose collection.
+"""
+
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mtsindex.database.columns import EIGENPAIRS, VALUES, eigenpairs_in, empty_column
+from mtsindex.database.steps import StoredSteps, channels_of
+from mtsindex.errors import CorruptionError
+from mtsindex.measures.eros import index as eros_index
+from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.memoize import cached_property
+from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.series.packed import Packed, pack_one
+from mtsstore import ExtendedItem, Part, Ragged, Segment
+
+T = TypeVar("T")
+
+
+def live_rows_of(part: Part) -> LiveRows:
+    segment, live = part
+    data = _ExtendedData(segment) if isinstance(segment, ExtendedItem) else _StoredData(part)
+    return LiveRows(data, live)
+
+
+class _StoredData(SegmentData):
+    """Damaged values are an error only in the part's live rows. Parts of a segment share a memo."""
+
+    def __init__(self, part: Part) -> None:
+        self._segment, self._live = segment, _ = part
+        self.items, self.channels = segment.rows, channels_of(segment)
+        self.memo = segment.memo.setdefault(SegmentData, {})
+
+    @cached_property
+    def series(self) -> Packed:
+        self.lengths()
+        narrow, wide = (self._column(name, self._live) for name in VALUES)
+        return Packed(*narrow, *wide, self.channels)
+
+    @cached_property
+    def eigenpairs(self) -> Eigenpairs | None:
+        with suppress(CorruptionError):
+            values, vectors = (self._column(name, None) for name in EIGENPAIRS)
+            eigenpairs = eigenpairs_in(values, vectors, self.channels)
+            if self._once("eigenpairs fit", lambda: _are_consistent(eigenpairs)):
+                return eigenpairs
+        return None
+
+    @cached_property
+    def index(self) -> Any:
+        if (eigenpairs := self.eigenpairs) is not None:
+            with suppress(CorruptionError, LookupError, ValueError):
+                index = eros_index.from_arrays(self._segment.index)
+                if self._once("index fits", lambda: eros_index.is_searchable(index, eigenpairs)):
+                    return index
+        return None
+
+    def derived(self, key: str, build: Callable[[Append], None]) -> Mapping[str, Array]:
+        def if_intact(append: Append) -> None:
+            if len(damaged := self._segment.damaged_rows(*VALUES)):
+                raise self._segment.damage_to(damaged)
+            build(append)
+
+        with suppress(CorruptionError):
+            return self._segment.derived(key, if_intact)
+        _ = self.series  # raises unless only dead rows are damaged, and then it has zeros for those
+        zeroed = zlib.crc32(self._segment.damaged_rows(*VALUES).tobytes())
+        return self._segment.derived(f"{key}-zeroed-{zeroed}", build)
+
+    def lengths(self) -> Array:
+        return self._once("lengths", self._checked_lengths)
+
+    def _checked_lengths(self) -> Array:
+        columns = (self._segment.unchecked.get(x) or empty_column(x, self.items) for x in VALUES)
+        narrow, wide = (np.diff(column.offsets) for column in columns)
+        lengths: Array = (narrow + wide) // self.channels
+        if ((narrow > 0) == (wide > 0)).any() or (lengths * self.channels != narrow + wide).any():
+            raise self._segment.file.damage("its arrays do not fit together")
+        return lengths
+
+    def _column(self, name: str, live: Array | None) -> Ragged:
+        if name not in self._segment.unchecked:
+            return self._once(name, lambda: empty_column(name, self.items))
+        return self._segment.column(name, live)
+
+    def _once(self, key: str, make: Callable[[], T]) -> T:
+        value: T = self.memo[key] if key in self.memo else self.memo.setdefault(key, make())
+        return value
+
+
+class _ExtendedData(SegmentData):
+    """Its values are joined in memory when they are first needed."""
+
+    def __init__(self, item: ExtendedItem) -> None:
+        self._steps = StoredSteps(item, 0)
+        self.items, self.channels = 1, self._steps.channels
+        self.memo = item.memo.setdefault(SegmentData, {})
+
+    @cached_property
+    def series(self) -> Packed:
+        if Packed not in self.memo:
+            self.memo[Packed] = pack_one(self._steps.values())
+        return self.memo[Packed]  # type: ignore[no-any-return]
+
+    def lengths(self) -> Array:
+        return np.array([self._steps.count])
+
+
+def _are_consistent(eigenpairs: Eigenpairs) -> bool:
+    values, vectors, offsets, channels = eigenpairs
+    return bool(
+        np.diff(offsets).max() <= channels
+        and len(vectors) == len(values) * channels
+        and 0 < values.min(initial=1) <= values.max(initial=1) < np.inf
+    )
+
+
+def broken_invariants(segment: Segment) -> list[str]:
+    """For a segment whose checksums hold."""
+    try:
+        data = _StoredData(Part(segment, None))
+        data.lengths()
+    except CorruptionError:
+        return ["its arrays do not fit together"]
+    if data.eigenpairs is None or (data.index is None and "codes" in list(segment.index)):
+        return ["its arrays do not fit together"]
+    return [] if data.index is None else eros_index.broken_invariants(data.index, data.eigenpairs)

@@ -1,0 +1,97 @@
+"""What the writes that change existing items do to the catalog's contents, for store.py."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mtsstore.arrays import Array, offsets_of
+from mtsstore.catalog.changes import UpdateProperties, merged_dtypes, next_properties, prepare_add
+from mtsstore.catalog.contents import Contents
+from mtsstore.catalog.opened import OpenContents, RowSet
+from mtsstore.fields.entries import check_updated
+from mtsstore.fields.updates import REMOVED, pack_updates, set_entry, unpack_updates
+from mtsstore.limits import MAX_FIELD_TEXT, MAX_FIELDS
+from mtsstore.segments.segment import Segment, damaged_items
+from mtsstore.segments.unsealed import UnsealedRow
+
+
+class Extension(NamedTuple):
+    """Tail rows for an item, as the cells of their columns.
+
+    With `anew`, the first is the item's own row instead, and only its label and metadata remain
+    of what it had. With no row at all, that deletes it.
+    """
+
+    rows: Sequence[Mapping[str, Array]]
+    anew: bool = False
+
+
+def extended(
+    opened: OpenContents,
+    ids: Array,
+    found: tuple[Segment, int] | None,
+    extension: Extension,
+    properties: UpdateProperties,
+) -> Contents:
+    """`ids` holds the item's id, and `found` says where the item is, if it exists."""
+    if not extension.rows and not extension.anew:
+        return opened.contents
+    rows = [
+        UnsealedRow(ids.item(), [], {name: x.tobytes() for name, x in cells.items()}, is_tail=True)
+        for cells in extension.rows
+    ]
+    if extension.anew:
+        contents, _ = prepare_add(opened, ids, 1, True, properties)
+        entries = _entries_of(*found) if found else []
+        rows[:1] = [row._replace(entries=entries, is_tail=False) for row in rows[:1]]
+    else:
+        contents = opened.contents._replace(properties=next_properties(opened.contents, properties))
+    used = ({name: x.dtype.str for name, x in cells.items()} for cells in extension.rows)
+    return _with_rows(contents._replace(dtypes=merged_dtypes(contents, used)), rows)
+
+
+def updated(opened: OpenContents, items: RowSet, entries: Mapping[str, str]) -> Contents:
+    """`entries` has each changed field's new entry."""
+    segments, unsealed, rows = dict(opened.contents.segments), dict(opened.contents.unsealed), []
+    for name, chosen in items.rows.items():
+        info, segment = segments[name], opened.parts[name].segment
+        for at in _near_limits(segment, chosen, entries):
+            _changed(segment.id_table.id_at(at), _entries_of(segment, at), entries)  # may raise
+        updates = unpack_updates(info.updates)
+        for field, entry in entries.items():
+            set_entry(updates, info.rows, chosen, field, entry)
+        segments[name] = info._replace(updates=pack_updates(updates))
+    for row in map(unsealed.pop, items.serials):  # readers notice a row only by its new serial
+        if row.is_damaged:
+            raise damaged_items("The catalog", [row.id])
+        rows.append(row._replace(entries=_changed(row.id, row.entries, entries)))
+    return _with_rows(opened.contents._replace(segments=segments, unsealed=unsealed), rows)
+
+
+def _with_rows(contents: Contents, rows: Sequence[UnsealedRow]) -> Contents:
+    unsealed = contents.unsealed | dict(enumerate(rows, contents.next_serial))
+    return contents._replace(unsealed=unsealed, next_serial=contents.next_serial + len(rows))
+
+
+def _entries_of(segment: Segment, row: int) -> list[str]:
+    (codes, offsets), entry = segment.field_table.coded
+    return list(map(entry, codes[offsets[row] : offsets[row + 1]].tolist()))
+
+
+def _changed(id: object, old: Sequence[str], entries: Mapping[str, str]) -> list[str]:
+    by_field = (
+        {"label": REMOVED} | {entry.partition("\0")[0]: entry for entry in old} | dict(entries)
+    )
+    new = [entry for entry in by_field.values() if entry != REMOVED]
+    check_updated(id, len(new) - (by_field["label"] != REMOVED), sum(map(len, new)))
+    return new
+
+
+def _near_limits(segment: Segment, rows: Array, entries: Mapping[str, str]) -> list[int]:
+    """Those of `rows` that `entries` could take past a limit."""
+    table = segment.field_table
+    codes, offsets = table.coded.codes
+    text = np.diff(offsets_of(np.diff(table.entries.offsets)[codes])[offsets])[rows]
+    too_long = text + sum(map(len, entries.values())) > MAX_FIELD_TEXT
+    return list(rows[too_long | (np.diff(offsets)[rows] + len(entries) > MAX_FIELDS)].tolist())
