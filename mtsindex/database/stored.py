@@ -35,7 +35,8 @@ class _StoredData(SegmentData):
     """Damaged values are an error only in the part's live rows. Parts of a segment share a memo."""
 
     def __init__(self, part: Part) -> None:
-        self._segment, self._live = segment, _ = part
+        segment, self._live = part
+        self._segment = segment
         self.items, self.channels = segment.rows, channels_of(segment)
         self.memo = segment.memo.setdefault(SegmentData, {})
 

@@ -1,6 +1,7 @@
 """Ways to damage a file, and a file layer that fails at a chosen step or shows a power cut."""
 
 import errno
+import itertools
 import os
 import shutil
 import sqlite3
@@ -89,7 +90,9 @@ class FaultyFiles(Files):
 
         class Connection(sqlite3.Connection):
             def execute(self, statement, *parameters):
-                if statement.startswith(("BEGIN I", "INSERT", "UPDATE", "DELETE", "COMMIT", "VAC")):
+                if statement.startswith(
+                    ("BEGIN I", "INSERT", "UPDATE", "DELETE", "COMMIT", "VAC", "ALTER")
+                ):
                     files._sqlite_step(statement)
                 cursor = super().execute(statement.replace("= EXTRA", "= OFF"), *parameters)
                 if statement == "COMMIT":
@@ -118,3 +121,32 @@ class FaultyFiles(Files):
         if (target / "stamp").exists():
             (target / "stamp").write_bytes(bytes(8))  # it is never synced
         return target
+
+
+FAULTS = ["I/O error", "full disk", "Ctrl-C"]
+
+
+class Fault:
+    """Fails step number `at`. A disk that has filled up stays full."""
+
+    def __init__(self, kind, at):
+        self.kind, self.left, self.step = kind, at, None
+
+    def __call__(self, step):
+        self.left -= 1
+        if self.left == -1:
+            self.step = step
+            if self.kind == "Ctrl-C":
+                raise KeyboardInterrupt
+        if self.left == -1 or (self.left < 0 and self.kind == "full disk" and step == "write"):
+            code = errno.ENOSPC if self.kind == "full disk" else errno.EIO
+            raise OSError(code, os.strerror(code))
+
+
+def fail_each_step(kind):
+    for at in itertools.count():
+        fault = Fault(kind, at)
+        yield fault
+        if fault.step is None:
+            assert at > 5
+            return

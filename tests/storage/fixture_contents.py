@@ -12,7 +12,8 @@ import numpy as np
 import mtsindex as mts
 
 FIXTURE = Path(__file__).parent / "fixture"
-DATABASE, ANSWERS = FIXTURE / "version1.mts", FIXTURE / "version1.json"
+DATABASES = {version: FIXTURE / f"version{version}.mts" for version in (1, 2)}
+ANSWERS = FIXTURE / "version1.json"
 SEALED, DELETED = 300, ["take-007", "take-120", "take-302"]
 FILTERS = [None, {"label": "wave", "take": {"$gte": 100}}, {"day": {"$lt": date(2020, 1, 9)}}]
 

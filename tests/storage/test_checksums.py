@@ -87,7 +87,7 @@ def test_the_hasher_gives_each_block_its_own_checksum_however_it_is_fed():
 
 def places_to_damage(folder, rng):
     """A byte of every array of every file, and some anywhere in each file."""
-    for path in sorted(folder.rglob("*.*")) + [folder / "stamp"]:
+    for path in [*sorted(folder.rglob("*.*")), folder / "stamp"]:
         if path.suffix in (".seg", ".cache"):
             spans = [bytes_of(path, name) for name in ArrayFile(Files(), path).arrays]
             yield from ((path, rng.choice(span)) for span in spans if span)
@@ -120,8 +120,19 @@ def test_every_read_is_right_or_refused_after_any_damage(folder, segment):
 
 @pytest.mark.parametrize(
     "array",
-    ["index/codes", "index/order", "index/channels", "data/eigenvectors", "data/eigenvalues"]
-    + ["ids", "offsets/values64", "fields/codes", "entries/text", "header", "directory"],
+    [
+        "index/codes",
+        "index/order",
+        "index/channels",
+        "data/eigenvectors",
+        "data/eigenvalues",
+        "ids",
+        "offsets/values64",
+        "fields/codes",
+        "entries/text",
+        "header",
+        "directory",
+    ],
 )
 def test_damage_outside_the_values_loses_nothing(folder, segment, array):
     expected = read_all(folder)
@@ -170,7 +181,7 @@ def read_items(folder):
 
 def test_the_command_lists_what_it_could_not_salvage(folder, segment):
     damaged = damage_the_hit(segment)
-    printed = run("backup", folder, folder.with_name("copy"), "--salvage").stdout
+    printed = run(f"backup '{folder}' '{folder}-copy' --salvage").stdout
     assert printed.split("16 damaged items:")[1].split() == list(map(str, damaged))
 
 

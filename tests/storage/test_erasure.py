@@ -1,6 +1,7 @@
 """What is deleted and compacted leaves the folder, the caches and the disk."""
 
 import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -115,3 +116,35 @@ def test_space_is_reclaimed(tmp_path):
         sizes = [sum(map(len, files_in(db.info().path).values())) for db in (churned, fresh)]
         assert sizes[0] < 1.1 * sizes[1]
         assert churned.info().disk_bytes == sizes[0] - 8  # the stamp
+
+
+class RemovingNoMappedFile(Unsynced):
+    """As on Windows."""
+
+    def __init__(self):
+        self.mappings = []
+
+    def map(self, path, size=None):
+        mapped = super().map(path, size)
+        self.mappings.append((path, weakref.ref(mapped.base)))
+        return mapped
+
+    def remove(self, path):
+        if any(each == path and mapping() is not None for each, mapping in self.mappings):
+            raise PermissionError(13, "The file is in use")
+        super().remove(path)
+
+
+def test_compaction_raises_while_another_handle_keeps_a_file_from_being_erased(folder):
+    files = RemovingNoMappedFile()
+    db, other = (open_db(folder, CACHING, files=files) for _ in range(2))
+    add_numbered(db, range(40))
+    for each in (db, other):
+        each.warm(DTW.measure)
+    old = {*folder.glob("segments/*"), *folder.glob("cache/*")}
+    db.delete(0)
+    with pytest.raises(mts.BusyError, match=r"\.seg.*another handle"):
+        db.compact()
+    other.close()
+    db.compact()
+    assert not any(path.exists() for path in old)

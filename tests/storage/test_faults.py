@@ -1,14 +1,11 @@
 """Each step of each kind of write fails in turn."""
 
-import errno
-import itertools
-import os
 import shutil
 
 import pytest
 
 from mtsindex import StorageError
-from tests.storage.faults import FaultyFiles
+from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step
 from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
 
 BEFORE = [*range(1, 9), 20, 21, 22]
@@ -22,33 +19,6 @@ WRITES = {
     "delete and rewrite": (lambda db: db.delete(range(6)), [6, 7, 8, 20, 21, 22]),
     "compact": (lambda db: db.compact(), BEFORE),
 }
-FAULTS = ["I/O error", "full disk", "Ctrl-C"]
-
-
-class Fault:
-    """Fails step number `at`. A disk that has filled up stays full."""
-
-    def __init__(self, kind, at):
-        self.kind, self.left, self.step = kind, at, None
-
-    def __call__(self, step):
-        self.left -= 1
-        if self.left == -1:
-            self.step = step
-            if self.kind == "Ctrl-C":
-                raise KeyboardInterrupt
-        if self.left == -1 or (self.left < 0 and self.kind == "full disk" and step == "write"):
-            code = errno.ENOSPC if self.kind == "full disk" else errno.EIO
-            raise OSError(code, os.strerror(code))
-
-
-def fail_each_step(kind):
-    for at in itertools.count():
-        fault = Fault(kind, at)
-        yield fault
-        if fault.step is None:
-            assert at > 5
-            return
 
 
 def succeeds(files, fault, action, *arguments):

@@ -11,7 +11,7 @@ from tests.storage import fixture_contents as fixture
 
 
 def test_the_committed_database_gives_the_recorded_answers(folder):
-    shutil.copytree(fixture.DATABASE, folder)
+    shutil.copytree(fixture.DATABASES[1], folder)
     live = [item for item in fixture.items() if item.id not in fixture.DELETED]
     recorded = json.loads(fixture.ANSWERS.read_text())
     with mts.open(folder) as db:

@@ -92,3 +92,31 @@ def test_an_interrupted_load_leaves_nothing(folder, error):
         store.add(batches(), properties=dict)
     assert leftovers(store) == []
     assert add(store, [[0.0]]) == [0]
+
+
+def test_a_small_write_merges_little_and_a_large_one_catches_up():
+    written = []
+
+    def counting(columns, properties):
+        written.append(len(columns["values"].offsets) - 1)
+        return {}
+
+    store = Store(None, counting, limits=Limits(unsealed_rows=4, small_merge_rows=32))
+    for id in range(400):
+        add(store, numbered([id]))
+    assert 16 < max(written) <= 32
+    add(store, numbered(range(400, 600)))
+    assert len(store.snapshot().parts) == 1
+    store.delete(range(199))
+    written.clear()
+    for id in range(199, 210):  # over a third are now deleted
+        store.delete(id)
+    assert max(written, default=0) <= 32
+    assert numbered_ids(store.snapshot()) == list(range(210, 600))
+
+
+def test_small_writes_alone_never_leave_too_many_files():
+    store = Store(None, lambda *_: {}, limits=Limits(unsealed_rows=1, small_merge_rows=1))
+    for id in range(500):
+        add(store, numbered([id]))
+    assert len(store.snapshot().parts) <= 200
