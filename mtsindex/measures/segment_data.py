@@ -40,7 +40,7 @@ class SegmentData:
 
     def derived(self, key: str, build: Callable[[Append], None]) -> Mapping[str, Array]:
         """The arrays that `build` appends piece by piece, made once for each `key`."""
-        return memoize(self.memo, key, lambda: _collected(build))
+        return memoize(self.memo, ("derived", key), lambda: _collected(build))
 
     def lengths(self) -> Array:
         return memoize(self.memo, "lengths", self.series.lengths)

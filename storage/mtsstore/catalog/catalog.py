@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mtsstore.catalog.connection import Connection, T, damaged_catalog
+from mtsstore.catalog.connection import STAMP, Connection, T, damaged_catalog, foreign_catalog
 from mtsstore.catalog.contents import (
     EMPTY,
     FORMAT_1_TABLES,
@@ -23,7 +23,6 @@ from mtsstore.segments.build import SEGMENTS
 from mtsstore.segments.cache import CACHE
 
 _APPLICATION_ID = int.from_bytes(b"MTSI", "big")
-_STAMP = "stamp"
 _IN_AN_EMPTY_FOLDER = {CATALOG, f"{CATALOG}-journal", ".DS_Store", "Thumbs.db", "lost+found"}
 
 
@@ -111,11 +110,11 @@ class Catalog:
 
     def _watch_stamp(self) -> None:
         with suppress(OSError):
-            self.stamp = self._files.watch(self._folder / _STAMP, len(EMPTY.stamp))
+            self.stamp = self._files.watch(self._folder / STAMP, len(EMPTY.stamp))
 
     def _write_stamp(self, contents: Contents) -> None:
-        with storage_errors("write", self._folder / _STAMP):
-            self._files.overwrite(self._folder / _STAMP, contents.stamp)
+        with storage_errors("write", self._folder / STAMP):
+            self._files.overwrite(self._folder / STAMP, contents.stamp)
 
     def _repair_stamp(self, sqlite: sqlite3.Connection) -> None:
         self._write_stamp(self._read(sqlite))
@@ -139,7 +138,7 @@ class Catalog:
             self._files.make_folder(self._folder)
 
     def _check_unused(self, names: set[str]) -> None:
-        if _STAMP in names and names <= {_STAMP, SEGMENTS, CACHE, *_IN_AN_EMPTY_FOLDER}:
+        if STAMP in names and names <= {STAMP, SEGMENTS, CACHE, *_IN_AN_EMPTY_FOLDER}:
             raise damaged_catalog(self.path, "it is missing or empty")
         if others := sorted(names - _IN_AN_EMPTY_FOLDER):
             raise NotADatabaseError(
@@ -163,9 +162,9 @@ class Catalog:
             with storage_errors("read", self._folder):
                 self._check_unused(set(self._files.listing(self._folder)))
             return True
-        if application != _APPLICATION_ID:
-            raise NotADatabaseError(f"{self.path} belongs to another program. Check the path.")
-        if not 1 <= version <= FORMAT_VERSION:
+        if application != _APPLICATION_ID or version < 1:
+            raise foreign_catalog(self.path, "is marked as another program's")
+        if version > FORMAT_VERSION:
             raise NotADatabaseError(
                 f"{self._folder} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade mtsindex to open it."

@@ -14,6 +14,7 @@ from mtsstore.files.locks import on_fork
 from mtsstore.files.system import Files, storage_errors
 
 T = TypeVar("T")
+STAMP = "stamp"  # the file beside the catalog; see catalog.py
 
 # A commit is the removal of the (default) rollback journal. EXTRA syncs that removal too.
 _SETTINGS = ("synchronous = EXTRA", "fullfsync = ON", "temp_store = MEMORY")
@@ -67,6 +68,8 @@ class Connection:
                 except sqlite3.Error as error:
                     if _code(error) != sqlite3.SQLITE_BUSY:
                         raise _as_storage_error(error, self._path) from error
+                except UnicodeDecodeError as error:  # SQLite's message quotes a damaged schema
+                    raise damaged_catalog(self._path, "its schema is altered") from error
             busy.wait()
 
     def commit(self, sqlite: sqlite3.Connection) -> None:
@@ -119,6 +122,13 @@ def damaged_catalog(path: Path, cause: object) -> errors.CorruptionError:
     )
 
 
+def foreign_catalog(path: Path, cause: str) -> errors.StorageError:
+    """A file that is no catalog. If a stamp lies beside it, it once was one."""
+    if path.with_name(STAMP).exists():
+        return damaged_catalog(path, f"it {cause}")
+    return errors.NotADatabaseError(f"{path} {cause}. Check the path.")
+
+
 def replaced_catalog(path: Path) -> errors.StorageError:
     message = f"{path.parent} was moved, removed or replaced while open. Open it again."
     return errors.StorageError(message)
@@ -127,9 +137,8 @@ def replaced_catalog(path: Path) -> errors.StorageError:
 def _as_storage_error(error: sqlite3.Error, path: Path) -> errors.StorageError:
     match _code(error):
         case sqlite3.SQLITE_NOTADB:
-            message = f"{path} is not the catalog of a database, or is damaged. Check the path."
-            return errors.NotADatabaseError(message)
-        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
+            return foreign_catalog(path, "is not the catalog of a database")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR | 0:  # 0: text that is not UTF-8
             return damaged_catalog(path, error)
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
             return errors.ReadOnlyError(f"Cannot write {path}: {error}. Check its permissions.")
