@@ -96,7 +96,9 @@ def places_to_damage(folder, rng):
         yield from ((path, int(rng.choice(used))) for _ in range(2))
     catalog = folder / "catalog.sqlite"
     used = np.flatnonzero(np.fromfile(catalog, np.uint8))
-    used = used[(used < 60) | (used > 63)]  # the format version, where a larger number asks for an upgrade
+    used = used[
+        (used < 60) | (used > 63)
+    ]  # the format version, where a larger number asks for an upgrade
     yield from ((catalog, int(place)) for place in [0, 70, *rng.choices(used, k=30)])
 
 
