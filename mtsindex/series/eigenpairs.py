@@ -9,15 +9,16 @@ from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.runtime.compiler import allocating, helper, kernel
 from mtsindex.runtime.instructions import read_only
 from mtsindex.runtime.simd import DOUBLES
-from mtsindex.series.eigensolver import gram, solve_symmetric
+from mtsindex.series.eigensolver import GRAM_STEPS, NO_VARIANCE, gram, mix_steps, solve_symmetric
+from mtsindex.series.large_eigensolver import gram_eigenpairs
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
 
 RANK_TOLERANCE = 1e-12  # an eigenvalue below this share of the largest counts as 0
-_NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
 _SIGN_TOLERANCE = 1e-6
-_GRAM_STEPS = 64  # copied to scratch at a time
 _NARROW = 24  # up to this many channels, the covariance itself is always cheap
+_WIDE = 512  # with more channels, a series may go to large_eigensolver.py
+_MOST_WORK = 768**3  # of one kernel call, which then takes about a quarter of a second
 
 
 class Eigenpairs(NamedTuple):
@@ -46,18 +47,21 @@ class Eigenpairs(NamedTuple):
 
 @helper
 def _keep_top(
-    variances: Array, axes: Array, channels: int, most: int, values: Array, vectors: Array
+    one: Array, centered: bool, variances: Array, axes: Array, values: Array, vectors: Array
 ) -> int:
-    """Copy out up to `most` non-null components, largest first, and return how many.
+    """Copy out the non-null components of the series `one`, largest first, and return how many.
 
     A vector's sign is fixed: its first entry of about the largest magnitude is positive.
     """
+    channels, most = one.shape[1], min(one.shape[1], len(one) - centered)
+    for component in range(len(variances) if centered else 0):
+        variances[component] /= max(len(one) - 1, 1)
     for rank in range(most):
         largest = 0
         for other in range(len(variances)):
             if variances[other] > variances[largest]:
                 largest = other
-        if not variances[largest] > (RANK_TOLERANCE * values[0] if rank else _NO_VARIANCE):
+        if not variances[largest] > (RANK_TOLERANCE * values[0] if rank else NO_VARIANCE):
             return rank
         values[rank], variances[largest] = variances[largest], -1.0
         axis, peak, leading = axes[largest], 0.0, 0
@@ -76,10 +80,10 @@ def _gram_eigenpairs(values: Array) -> tuple[Array, Array]:
     """The unsorted eigenvalues of valuesᵀ·values, and its eigenvectors as padded rows."""
     size = values.shape[1]
     stride = -(-size // DOUBLES) * DOUBLES
-    memory = np.zeros((2 * stride + 4 + min(len(values), _GRAM_STEPS), stride))
+    memory = np.zeros((2 * stride + 4 + min(len(values), GRAM_STEPS), stride))
     matrix, axes, work = memory[:stride], memory[stride : 2 * stride], memory[2 * stride :]
     gram(values, work[4:], matrix)
-    peak = _NO_VARIANCE
+    peak = NO_VARIANCE
     for at in range(size):
         peak = max(peak, matrix[at, at])
     for place in range(matrix.size):
@@ -99,18 +103,16 @@ def _wide_eigenpairs(values: Array) -> tuple[Array, Array]:
         for channel in range(channels):
             transposed[channel, step] = values[step, channel]
     squares, mixtures = _gram_eigenpairs(transposed)
-    for component in range(steps):
-        axis, norm = axes[component], 0.0
-        for step in range(steps):
-            share, row = mixtures[component, step], values[step]
-            for channel in range(channels):
-                axis[channel] += share * row[channel]
-        for entry in axis:
-            norm += entry * entry
-        norm = np.sqrt(norm)
-        for channel in range(channels):
-            axis[channel] /= norm
+    mix_steps(values, mixtures, axes)
     return squares, axes
+
+
+@allocating
+def _prepared(series: Packed, row: int, preparation: Preparation, centered: bool) -> Array:
+    one = prepare_one(series, row, preparation)
+    if centered:
+        normalize(one.reshape(-1), one.shape[1], CENTERED)
+    return one
 
 
 @kernel
@@ -124,27 +126,51 @@ def _decompose(
     offsets = np.zeros(len(rows) + 1, np.int64)
     values, vectors = np.empty(room), np.empty(room * channels, np.float32)
     for at in range(len(rows)):
-        one = prepare_one(series, rows[at], preparation)
-        if centered:
-            normalize(one.reshape(-1), channels, CENTERED)
+        one = _prepared(series, rows[at], preparation, centered)
         if wide is not None and channels > len(one):  # None spares compiling this branch
             squares, axes = _wide_eigenpairs(one)
         else:
             squares, axes = _gram_eigenpairs(one)
-        for component in range(len(squares) if centered else 0):
-            squares[component] /= max(len(one) - 1, 1)
-        most, first = min(channels, len(one) - centered), offsets[at]
-        rank = _keep_top(squares, axes, channels, most, values[first:], vectors[first * channels :])
+        first = offsets[at]
+        rank = _keep_top(one, centered, squares, axes, values[first:], vectors[first * channels :])
         offsets[at + 1] = first + rank
     values, vectors = values[: offsets[-1]], vectors[: offsets[-1] * channels]
     return read_only(values), read_only(vectors), read_only(offsets), channels
+
+
+@kernel
+def _prepare_large(series: Packed, row: int, preparation: Preparation, centered: bool) -> Array:
+    return _prepared(series, row, preparation, centered)
+
+
+@kernel
+def _finish_large(one: Array, centered: bool, squares: Array, axes: Array) -> tuple[Array, Array]:
+    values, vectors = np.empty(len(squares)), np.empty(len(squares) * one.shape[1], np.float32)
+    rank = _keep_top(one, centered, squares, axes, values, vectors)
+    return values[:rank], vectors[: rank * one.shape[1]]
+
+
+def _decompose_wide(
+    series: Packed, row: int, preparation: Preparation, centered: bool
+) -> Eigenpairs:
+    """One series of more than _WIDE channels."""
+    steps = preparation.length or len(series.series(row))
+    channels = len(preparation.channels) or series.channels
+    if steps * channels * min(steps, channels) <= _MOST_WORK:
+        return Eigenpairs(*_decompose(series[:], np.array([row]), preparation[:], centered, True))
+    one = _prepare_large(series, row, preparation, centered)
+    values, vectors = _finish_large(one, centered, *gram_eigenpairs(one))
+    return Eigenpairs(values, vectors, offsets_of([len(values)]), one.shape[1])
 
 
 def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Eigenpairs:
     """The eigenpairs of the prepared series at `rows`; of AᵀA itself unless `centered`."""
-    wide = (len(preparation.channels) or series.channels) > _NARROW or None
+    channels = len(preparation.channels) or series.channels
+    if channels > _WIDE and len(rows):
+        return join([_decompose_wide(series, row, preparation, centered) for row in rows.tolist()])
+    wide = channels > _NARROW or None
     return Eigenpairs(*_decompose(series[:], rows, preparation[:], centered, wide))
 
 

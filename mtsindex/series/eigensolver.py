@@ -14,9 +14,12 @@ from mtsindex.runtime.compiler import helper, inlined
 from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
 
+NO_VARIANCE = 1e-280  # below this, float64 cannot hold the smaller eigenvalues
+GRAM_STEPS = 64  # copied to scratch at a time
 _EPSILON = 2.0**-53
 _NEGLIGIBLE = 1e-30  # an off-diagonal entry this small counts as 0; the largest entry is about 1
 _UNDERFLOW = 1e-200  # a smaller squared norm could underflow, so its rotation is skipped
+_BAND_ROWS = 24  # that are read side by side; a processor prefetches only about 32 streams
 
 
 @inlined
@@ -34,7 +37,7 @@ def gram_tile(rows: Array, count: int, top: int, left: int) -> Any:
 
 @helper
 def gram(values: Array, scratch: Array, matrix: Array) -> None:
-    """Put valuesᵀ·values in the zeroed, padded `matrix`. `scratch` is zeroed, and as wide."""
+    """Add valuesᵀ·values to the padded `matrix`. `scratch` is zeroed, and as wide."""
     steps, channels = values.shape
     stride = matrix.shape[1]
     for first in range(0, steps, len(scratch)):
@@ -56,22 +59,26 @@ def gram(values: Array, scratch: Array, matrix: Array) -> None:
 
 
 @inlined
-def _combine_rows(matrix: Array, normal: Array, first: int, size: int, column: int) -> object:
-    """One vector of normalᵀ·matrix, where `normal` is the Householder vector."""
-    result = zeros(matrix, DOUBLES)
+def _combine_rows(
+    matrix: Array, normal: Array, first: int, size: int, column: int, result: Any
+) -> Any:
+    """`result` plus one vector of normalᵀ·matrix, where `normal` is the Householder vector."""
     for row in range(first, size):
         run = load(matrix, row * matrix.shape[1] + column, DOUBLES)
         result = multiply_add(run, peek(normal, row), result)
     return result
 
 
-@helper
-def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
-    """Leave the diagonal in work[0], the off-diagonal in work[1], and the basis in `axes`."""
+@inlined
+def tridiagonalize(matrix: Array, size: int, first: int, stop: int, work: Array) -> None:
+    """Reduce the rows `first:stop`, into the diagonal in work[0] and the off-diagonal in work[1].
+
+    Row k is left with its reflection: the gain on the diagonal, then the Householder vector.
+    """
     stride = matrix.shape[1]
     diagonal, offdiag, normal, update = work[0], work[1], work[2], work[3]
-    for k in range(size):
-        diagonal[k] = matrix[k, k]
+    for k in range(first, stop):
+        diagonal[k], matrix[k, k] = matrix[k, k], 0
         if k + 1 == size:
             break
         head, rest = matrix[k, k + 1], 0.0
@@ -85,24 +92,39 @@ def _tridiagonalize(matrix: Array, size: int, axes: Array, work: Array) -> None:
         offdiag[k] = -np.copysign(np.sqrt(head * head + rest), head)
         normal[k + 1] = head - offdiag[k]
         gain = 2 / (normal[k + 1] * normal[k + 1] + rest)
+        matrix[k, k], matrix[k, k + 1] = gain, normal[k + 1]
         start = (k + 1) // DOUBLES * DOUBLES
         overlap = zeros(matrix, DOUBLES)
-        for column in range(start, stride, DOUBLES):
-            image = _combine_rows(matrix, normal, k + 1, size, column) * gain
-            store(update, column, image)
-            overlap = multiply_add(image, load(normal, column, DOUBLES), overlap)
+        for top in range(k + 1, size, _BAND_ROWS):
+            bottom = min(top + _BAND_ROWS, size)
+            for column in range(start, stride, DOUBLES):
+                image = load(update, column, DOUBLES) if top > k + 1 else zeros(matrix, DOUBLES)
+                image = _combine_rows(matrix, normal, top, bottom, column, image)
+                if bottom == size:
+                    image = image * gain
+                    overlap = multiply_add(image, load(normal, column, DOUBLES), overlap)
+                store(update, column, image)
         correction = total(overlap) * gain / 2
         for column in range(start, stride, DOUBLES):
             run = load(update, column, DOUBLES) - load(normal, column, DOUBLES) * correction
             store(update, column, run)
-        for column in range(start, stride, DOUBLES):
-            normals, updates = load(normal, column, DOUBLES), load(update, column, DOUBLES)
-            for row in range(k + 1, size):
-                at = row * stride + column
-                run = multiply_add(updates, -peek(normal, row), load(matrix, at, DOUBLES))
-                store(matrix, at, multiply_add(normals, -peek(update, row), run))
-        for column in range(0, stride, DOUBLES):
-            image = _combine_rows(axes, normal, k + 1, size, column) * -gain
+        for top in range(k + 1, size, _BAND_ROWS):
+            for column in range(start, stride, DOUBLES):
+                normals, updates = load(normal, column, DOUBLES), load(update, column, DOUBLES)
+                for row in range(top, min(top + _BAND_ROWS, size)):
+                    at = row * stride + column
+                    run = multiply_add(updates, -peek(normal, row), load(matrix, at, DOUBLES))
+                    store(matrix, at, multiply_add(normals, -peek(update, row), run))
+
+
+@inlined
+def reflect(matrix: Array, size: int, axes: Array) -> None:
+    """Apply the reflections that `tridiagonalize` left. `axes` may hold only some columns."""
+    stride = axes.shape[1]
+    for k in range(size - 1):
+        normal, gain = matrix[k], matrix[k, k]
+        for column in range(0, stride if gain else 0, DOUBLES):
+            image = _combine_rows(axes, normal, k + 1, size, column, zeros(axes, DOUBLES)) * -gain
             for row in range(k + 1, size):
                 at = row * stride + column
                 store(axes, at, multiply_add(image, peek(normal, row), load(axes, at, DOUBLES)))
@@ -145,7 +167,14 @@ def solve_symmetric(matrix: Array, size: int, axes: Array, work: Array) -> None:
     """
     for k in range(size):
         axes[k, k] = 1
-    _tridiagonalize(matrix, size, axes, work)
+    tridiagonalize(matrix, size, 0, size, work)
+    reflect(matrix, size, axes)
+    diagonalize(size, axes, work)
+
+
+@inlined
+def diagonalize(size: int, axes: Array, work: Array) -> None:
+    """Turn work[0] into the eigenvalues, and rotate `axes`, which may hold only some columns."""
     diagonal, offdiag = work[0], work[1]
     last = size - 1
     while last > 0:
@@ -159,3 +188,19 @@ def solve_symmetric(matrix: Array, size: int, axes: Array, work: Array) -> None:
             last -= 1
         else:
             _qr_step(diagonal, offdiag, first, last, axes)
+
+
+@helper
+def mix_steps(values: Array, mixtures: Array, axes: Array) -> None:
+    """Put the rows of mixtures·values, scaled to length 1, in the zeroed `axes`."""
+    for component in range(len(axes)):
+        axis, norm = axes[component], 0.0
+        for step in range(len(values)):
+            share, row = mixtures[component, step], values[step]
+            for channel in range(len(axis)):
+                axis[channel] += share * row[channel]
+        for entry in axis:
+            norm += entry * entry
+        norm = np.sqrt(norm)
+        for channel in range(len(axis)):
+            axis[channel] /= norm

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mtsindex.measures.base import UNPREPARED
+from mtsindex.series import eigenpairs as module, large_eigensolver
 from mtsindex.series.eigenpairs import RANK_TOLERANCE, decompose
 from mtsindex.series.packed import pack_one
 
@@ -39,3 +40,13 @@ def test_eigenpairs_are_accurate_and_orthogonal(make, size):
         assert (expected[rank:] < 1.1 * RANK_TOLERANCE * expected[0]).all()
         assert np.abs(axes @ axes.T - np.eye(rank)).max() < 1e-6  # they are kept in float32
         assert np.abs(axes @ gram - values[:, None] * axes).max() < 1e-6 * expected[0]
+
+
+@pytest.mark.parametrize("shape", [(300, 130), (70, 130), (1, 130)])
+def test_large_series_get_the_same_bits_in_short_calls(monkeypatch, shape):
+    series, rows = pack_one(np.random.default_rng(0).normal(size=shape)), np.arange(1)
+    expected = decompose(series, rows, UNPREPARED)
+    monkeypatch.setattr(module, "_WIDE", 0)
+    monkeypatch.setattr(module, "_MOST_WORK", 0)
+    monkeypatch.setattr(large_eigensolver, "_ENTRIES_A_CALL", 10**5)
+    assert all(map(np.array_equal, decompose(series, rows, UNPREPARED), expected))
