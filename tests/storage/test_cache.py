@@ -117,3 +117,15 @@ def test_results_go_with_their_segment(store):
     Recipe(2).use(store, "small")
     store.delete(range(5))
     assert store.sizes()[1] == 0
+
+
+@pytest.mark.parametrize("chunks", [2, 50])
+def test_only_the_latest_two_versions_of_a_key_stay(store, chunks):
+    add_numbered(store, range(10))
+    recipe = Recipe(chunks)
+    recipe.use(store, "other")
+    one = store.sizes()[1]
+    for version in "1232343":
+        recipe.use(store, f"key@{version}")
+    recipe.use(store, "other")
+    assert (recipe.runs, store.sizes()[1]) == (5, 3 * one)

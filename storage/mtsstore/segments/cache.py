@@ -4,11 +4,13 @@ import hashlib
 import secrets
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
+from typing import Protocol
 
 import numpy as np
 
@@ -27,6 +29,13 @@ CACHE = "cache"  # the folder, within a database's
 
 _RESULTS_PER_SEGMENT = 64  # each mapped one holds a file descriptor
 _ABANDONED_AFTER = 3600  # seconds without a write to an unfinished file
+_VERSIONS_KEPT = 2  # with one, a value that goes back and forth would rebuild each time
+
+
+class Holder(Protocol):
+    """Keeps cached arrays between uses, and can ask for them again."""
+
+    def release_caches(self) -> None: ...
 
 
 @dataclass
@@ -58,7 +67,8 @@ class SegmentCache:
         """Cached arrays, which `build(append)` makes if need be.
 
         Chunks appended under one name are joined along axis 0. The key must say all that the
-        result depends on besides the segment, since later processes reuse it.
+        result depends on besides the segment, since later processes reuse it. Of the keys
+        "name@version" that share a name, only the latest few are kept.
         """
         result = self.results.get(key)
         if result is None:
@@ -89,10 +99,21 @@ class Cache:
         self._files, self._segments, self._limits = files, segments, limits
         self._folders, self._writable = folders, writable
         self.members: weakref.WeakSet[SegmentCache] = weakref.WeakSet()
+        self._holders: weakref.WeakSet[Holder] = weakref.WeakSet()
+
+    def add_holder(self, holder: Holder) -> None:
+        """Have `holder` release its arrays at the next eviction, so that they can be freed."""
+        with self.lock():
+            self._holders.add(holder)
+
+    def limit(self) -> int:
+        """The most bytes that large results may total."""
+        with self.lock():
+            data_bytes = max(self.database_bytes, sum(each.segment_bytes for each in self.members))
+        return max(self._limits.large_cache_total, self._limits.large_cache_ratio * data_bytes)
 
     def fetch(self, segment: Path, key: str, build: Build) -> _Result:
-        digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
-        name = f"{segment.stem}.{digest}.cache"
+        name = _file_name(segment, key)
         for folder in self._folders:
             with suppress(OSError):  # absent or damaged
                 result = _mapped(self._files, folder / name)
@@ -112,29 +133,42 @@ class Cache:
         return result
 
     def evict(self, keep: _Result) -> None:
-        """Drop the least recently used results until all totals are within their limits."""
-        limits = self._limits
+        """Drop old versions, and the least recently used results that are past a limit.
+
+        Every holder is released, so those still in use ask again, which marks their results used.
+        """
+        limits, large_total = self._limits, self.limit()
         with self.lock():
-            members = list(self.members)
-            data_bytes = max(self.database_bytes, sum(each.segment_bytes for each in members))
-            large_total = max(limits.large_cache_total, limits.large_cache_ratio * data_bytes)
+            members, holders = list(self.members), list(self._holders)
+            self._holders.clear()
             held = [(each, *item) for each in members for item in each.results.copy().items()]
             held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
             room = {False: limits.small_cache_total, True: large_total}
             slots = dict.fromkeys(members, _RESULTS_PER_SEGMENT)
+            versions: Counter[object] = Counter()
             for member, key, result in held:
+                name = member, key.partition("@")[0]
+                versions[name] += 1
+                if versions[name] > _VERSIONS_KEPT:
+                    del member.results[key]
+                    continue
                 large = result.nbytes > limits.small_cache_bytes
                 room[large] -= result.nbytes
                 slots[member] -= 1
                 if (room[large] < 0 or slots[member] < 0) and result is not keep:
                     del member.results[key]
+        for holder in holders:
+            holder.release_caches()
         if keep.path is not None and self._writable is not None:
             used = {result.path: result.used for _, _, result in held}
             found = self._listing(self._writable)
             newest_first = sorted(found, key=lambda path: -used.get(path, found[path].modified))
             for path in newest_first:
-                large_total -= found[path].size
-                if large_total < 0 and path != keep.path and path.suffix == ".cache":
+                stem = path.name.partition("@")[0]
+                versions[stem] += path.suffix == ".cache"
+                is_old = versions[stem] > _VERSIONS_KEPT
+                large_total -= 0 if is_old else found[path].size
+                if (is_old or large_total < 0) and path != keep.path and path.suffix == ".cache":
                     self._remove(path)
 
     def sweep(self, folders: Sequence[Path] | None = None) -> list[Path]:
@@ -232,6 +266,12 @@ class _ResultWriter:
             self._writer.close()
             with suppress(OSError):
                 self._files.remove(self._unfinished)
+
+
+def _file_name(segment: Path, key: str) -> str:
+    parts = (part.encode(errors="surrogatepass") for part in key.split("@", 1))
+    digests = "@".join(hashlib.sha256(part).hexdigest()[:32] for part in parts)
+    return f"{segment.stem}.{digests}.cache"
 
 
 def _concatenated(chunks: list[Array]) -> Array:

@@ -73,6 +73,7 @@ class Segment:
         self._stored_fields = FieldTable(codes, entries, file.damage)
         self._fields: FieldTable | None = self._stored_fields  # with `updates`; made on first use
         self.field_bytes = self._stored_fields.nbytes  # the memory that a merge needs for them
+        self.cache = cache  # shared by all the segments of a database
         self._cache = SegmentCache(cache, file)
         # Callers put this in `memo`. A method would make a cycle, and keep the file mapped.
         self.derived = self._cache.get
