@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 import numpy as np
 
 from mtsindex.errors import InputError, option
+from mtsindex.measures.copies import groups_of, prepared_contents
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
 from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
 from mtsindex.measures.topk import CANDIDATE, keep_nearest
@@ -225,7 +226,8 @@ class Scanner(ABC, Generic[Features]):
     def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
         """CANDIDATE entries that include every item within the final thresholds.
 
-        The items are cut into `share[1]` shares, and this call takes number `share[0]`.
+        The items are cut into `share[1]` shares, and this call takes number `share[0]`. It may
+        stop early once it has more entries than `most_candidates` in topk.py allows.
         """
 
 
@@ -290,6 +292,15 @@ class BoundMeasure(ABC, Generic[Features]):
     def scanner(self, rows: LiveRows) -> Scanner[Features]:
         """A scanner on at least one item. The first one for a segment may build a cache."""
         return _FullScan(self, rows)
+
+    def cache_bytes(self, items: int) -> int:
+        """The least that the scanners' caches take if the measure resamples this many items."""
+        return 0
+
+    def copy_groups(self, data: SegmentData) -> Array:
+        """A number for each row. Rows with equal numbers are at one distance from any query."""
+        key = cache_key("copies", self.preparation)
+        return groups_of(data, key, prepared_contents(data, self.preparation))
 
     def window_filter(self, pattern: Packed) -> "WindowFilter":
         """The lower bounds for `find`. Only a measure that `searches_windows` implements this."""
