@@ -1,6 +1,7 @@
 """Costs that can be measured in this process: overhead, threads, disk, changes, filters, growth."""
 
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -84,6 +85,24 @@ def bench_search_after_changes(workspace, report, benchmark):
     )
     report.cost(name, after.seconds / bulk.seconds, times, at_most=2)
     report.cost("One of those adds", adds.seconds, duration)
+
+
+@pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW()], ids=repr)
+def bench_first_search_after_an_add(workspace, report, measure):
+    walks = np.random.default_rng(0).standard_normal((2150, 64, 128), np.float32).cumsum(axis=1)
+    stored, (added, firsts, laters) = walks[:2000], np.split(walks[2000:], 3)
+    ratios = []
+    with workspace.scratch() as path:
+        build(path, stored)
+        with mts.open(path, threads=1) as db:
+            search = partial(db.search, measure=measure)
+            search(stored[0])
+            for item, first, later in zip(added, firsts, laters, strict=True):
+                db.add(item[None])
+                seconds = timed(search, [first]).seconds
+                ratios.append(seconds / timed(search, [later, *stored[:8] + 1]).seconds)
+    name = f"First {type(measure).__name__} search after a single add, at 128 channels"
+    report.cost(f"{name}, against a later one", float(np.median(ratios)), times, at_most=3)
 
 
 def bench_filters(workspace, report):

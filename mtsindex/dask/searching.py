@@ -28,7 +28,7 @@ from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
-from mtsindex.search.merge import Found
+from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.series.inputs import Layout
@@ -109,21 +109,25 @@ class _Search:
         self.assignment = Assignment([part.segment.rows for part in sealed], jobs.threads)
         self.wanted = [at for at, part in enumerate(sealed) if live_count(part)]
         self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, sealed)], selected)
-        key = measure, self._layout
-        bound_measure = memoize(snapshot.memo, key, lambda: self._bind(measure, live, names))
+        bind = partial(self._bind, measure, live, names)
+        bound_measure, self._mean_length = memoize(snapshot.memo, (_Search, measure), bind)
         segments = tuple(part.segment for part in (*sealed, *self.unsealed))
         self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
 
     def start(self, share: Share, queries: Packed, limits: Array, request: Request) -> Any:
         refs, rows = [self._refs[at] for at in share.segments], share.queries
         segments = self._bundle(share.worker, refs, self.plan.bound_measure.measure)
-        job = partial(segments.search, _subset(queries, rows), limits[rows], request)
+        job = partial(
+            segments.search, _subset(queries, rows), limits[rows], request, self._mean_length
+        )
         return self.jobs.start(job, share.worker)
 
     def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> "_WorkerSegments":
         return _WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
 
-    def _bind(self, measure: Measure, live: Sequence[Part], names: list[str]) -> BoundMeasure[Any]:
+    def _bind(
+        self, measure: Measure, live: Sequence[Part], names: list[str]
+    ) -> tuple[BoundMeasure[Any], int | None]:
         """Weights and the mean length come from all live items, whatever the filter."""
         preparation_of(measure, self._layout)  # refuses bad channels before any worker starts
         sealed, unsealed = _split_parts(live, names)
@@ -137,7 +141,7 @@ class _Search:
         parts = _statistics_of(unsealed, measure, self._layout, 1)
         parts += [each for some in self.jobs.collect(pending) for each in some]
         mean = mean_length(lengths for lengths, _ in parts)
-        return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts]))
+        return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts])), mean
 
 
 def _split_parts(parts: Sequence[Part], names: list[str]) -> tuple[list[Part], list[Part]]:
@@ -208,14 +212,16 @@ class _WorkerSegments(NamedTuple):
         parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
         return _statistics_of(parts, self.measure, self.layout, self.threads)
 
-    def search(self, queries: Packed, limits: Array, request: Request) -> list[Found]:
+    def search(
+        self, queries: Packed, limits: Array, request: Request, mean: int | None
+    ) -> list[Found]:
         """Search these segments. The measure's weights and length must already be fixed."""
         parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
 
         def make() -> Plan:
-            return plan_parts(self.measure.bind(Summary(self.layout, self.threads)), parts)
+            return plan_parts(self.measure.bind(Summary(self.layout, self.threads, mean)), parts)
 
-        key = tuple(self.refs), self.measure, self.layout, self.threads
+        key = tuple(self.refs), self.measure, self.layout, self.threads, mean
         plan = memoize(_SEGMENT_POOL.memo, key, make)
         return driver.search(plan, queries, request, _trimmed, limits)
 
@@ -228,8 +234,10 @@ def _statistics_of(
     return [(rows.lengths(), measure.statistics(rows, layout, threads)) for rows in segments]
 
 
-def _trimmed(_: Plan, found: Found) -> Found:
-    """Only what the client needs: the final thresholds, and the candidates within them."""
-    topk = found.state.topk[:, : THRESHOLD + 1].copy()
-    kept = [each[each["distance"] <= topk[each["query"], THRESHOLD]] for each in found.candidates]
-    return Found(kept, found.state._replace(topk=topk))
+def _trimmed(plan: Plan, found: Found) -> Found:
+    """Only what the client needs: the final thresholds, and each query's first k candidates."""
+    is_answer = np.zeros(sum(map(len, found.candidates)), bool)
+    is_answer[merged(plan, found).order] = True
+    flags = np.split(is_answer, np.cumsum([len(each) for each in found.candidates]))
+    kept = [each[flag] for each, flag in zip(found.candidates, flags, strict=False)]
+    return Found(kept, found.state._replace(topk=found.state.topk[:, : THRESHOLD + 1].copy()))

@@ -1,10 +1,12 @@
 """What eros/ and covariance/ share: the eigenpairs of a segment's items, once prepared."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from mtsindex.measures.base import BoundMeasure, Features, Measure, Summary, cache_key
+from mtsindex.measures.copies import groups_of, runs_of
 from mtsindex.measures.segment_data import Append, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
@@ -67,6 +69,18 @@ class BoundEigenMeasure(BoundMeasure[Features]):
 
     def eigenpairs(self, data: SegmentData) -> Eigenpairs:
         return eigenpairs_of(data, self.preparation, self.threads, self._centered)
+
+    def copy_groups(self, data: SegmentData) -> Array:
+        """Series with the same eigenpairs are copies here, such as flat ones at any level."""
+
+        def contents() -> Iterator[bytes]:
+            values, vectors, offsets, channels = self.eigenpairs(data)
+            yield from map(
+                bytes.__add__, runs_of(values, offsets), runs_of(vectors, offsets * channels)
+            )
+
+        kind = "spectra-copies" if self._centered else "moments-copies"
+        return groups_of(data, cache_key(kind, self.preparation), contents())
 
 
 class BoundAxesMeasure(BoundEigenMeasure[Eigenpairs]):

@@ -18,6 +18,8 @@ THRESHOLD = 1  # the heap's root: no item farther than this is an answer
 # An item that may be an answer. `distance` is exact, or a lower bound where the measure says so.
 CANDIDATE = np.dtype([("query", np.int64), ("row", np.int64), ("distance", np.float64)])
 
+_MOST_SURPLUS = 2**19  # candidates of one scan, beyond a few for each answer; 12 MB
+
 
 def new_topk(queries: int, k: int, limit: float) -> Array:
     """One row a query. With k = 0 the threshold stays at `limit`."""
@@ -72,6 +74,22 @@ def drop_past_thresholds(found: Array, first: int, used: int, topk: Array) -> in
             found[kept] = found[at]
             kept += 1
     return kept
+
+
+def most_candidates(queries: int, k: int) -> int:
+    """A scan may stop early once it has more. Its queries are then repeated in smaller batches.
+
+    Only ties give so many, since all items at the k-th distance are kept until their ids are known.
+    """
+    return 4 * k * queries + _MOST_SURPLUS if k and queries > 1 else 2**62
+
+
+_most_candidates = inlined(most_candidates)
+
+
+@inlined
+def has_too_many(used: int, topk: Array, k: int) -> bool:
+    return used > _most_candidates(len(topk), k)
 
 
 @kernel

@@ -5,17 +5,28 @@ evaluation and Dask workers. merge.py then orders what it found.
 
 A query's threshold passes from segment to segment, and threads that share a query share it too.
 Work is cut into kernel calls that are short enough for Ctrl-C to land between them.
+
+A scan keeps every item that ties with the k-th. Once ties prove common, copies are left out of the
+scan, and a batch that still has too many candidates is repeated in halves.
 """
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from mtsindex.measures.base import PREPARED_VALUES, Scanner, SearchState
 from mtsindex.measures.segment_data import SegmentData
-from mtsindex.measures.topk import CANDIDATE, THRESHOLD, keep_within_thresholds, new_topk
+from mtsindex.measures.topk import (
+    CANDIDATE,
+    THRESHOLD,
+    keep_within_thresholds,
+    most_candidates,
+    new_topk,
+)
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.merge import Found
@@ -27,6 +38,11 @@ Wanted: TypeAlias = Callable[[int, Array], Array]  # flags among one segment's C
 
 _WORTH_A_THREAD_SECONDS = 0.002  # less work than this is not handed to another thread
 _MOST_ENTRIES = 2**20  # of the top-k heaps of one batch of queries
+_FEW_TIES = 256  # candidates of one scan, beyond a few for each answer, that are not counted
+
+
+class TooManyCandidates(Exception):
+    """A batch of queries must be repeated in smaller ones; see `in_halves`."""
 
 
 class Request(NamedTuple):
@@ -64,7 +80,17 @@ def search(
         found = search_features(plan, features, len(rows), request, costs, threads, starts)
         return finish(plan, found)
 
-    return parallel.run(search_batch, batches, plan.threads)
+    if count == 1:
+        return [search_batch(ONLY_ROW)]
+    parts = parallel.run(partial(in_halves, search_batch), batches, plan.threads)
+    return [result for part in parts for result in part]
+
+
+def in_halves(search_batch: Callable[[Array], Result], rows: Array) -> list[Result]:
+    """The result of one batch, or of consecutive parts of it if it has too many candidates."""
+    with suppress(TooManyCandidates):
+        return [search_batch(rows)]
+    return [each for half in np.array_split(rows, 2) for each in in_halves(search_batch, half)]
 
 
 def search_stored(
@@ -72,7 +98,7 @@ def search_stored(
     data: SegmentData,
     rows: Array,
     request: Request,
-    wanted: Wanted,
+    wanted: Wanted | None = None,
     limits: Array | None = None,
 ) -> Found:
     """Search, on one thread, with a segment's `rows` as the queries."""
@@ -94,8 +120,13 @@ def search_features(
     state, candidates = _new_state(plan, count, request), []
     if limits is not None:
         state.topk[:, THRESHOLD:] = limits[:, None]
-    for at, scanner in enumerate(plan.scanners):
+    scanned = plan.without_copies(state.k) if plan.skips_copies and state.k else plan
+    for at, scanner in enumerate(scanned.scanners):
         found = _scan(scanner, features, state, costs[at], threads)
+        if len(found) > _FEW_TIES and state.k and len(found) > _FEW_TIES + 4 * state.k * count:
+            plan.count_ties(len(found))
+            if len(found) > most_candidates(count, state.k):
+                raise TooManyCandidates
         candidates.append(found if wanted is None else found[wanted(at, found)])
     if not plan.bound_measure.scans_exactly:  # last, when the thresholds are at their tightest
         for at, found in enumerate(candidates):

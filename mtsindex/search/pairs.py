@@ -5,13 +5,17 @@ it needs no new decomposition. Similar items are searched for one after another,
 same part of the index in the processor's cache.
 """
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.measures.segment_data import LiveRows, SegmentData
@@ -23,7 +27,10 @@ from mtsindex.search.hits import preview
 from mtsindex.search.merge import by_id, nearest_first
 from mtsindex.search.plan import Plan
 
-_MOST_TIES = 2**22  # bounds the candidates of one batch, should all items be equal
+MAX_PAIRS = 200_000_000
+_BYTES_A_PAIR = 64  # at the peak, while they are sorted
+_SAMPLED_ITEMS = 32  # whose pairs are counted to estimate the total
+_MOST_TIES = 2**22  # bounds the candidates of one batch, should all items be near each other
 _FEWEST_QUERIES = 8  # to which that bound may shrink a batch
 _MOST_ROUNDS = 6  # more rounds skip more pairs, but each needs its own masks and scanners
 _ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
@@ -115,16 +122,73 @@ def self_join(plan: Plan, request: Request) -> Pairs:
         return no_pairs(plan.bound_measure.measure, request)
     seconds = plan.items * sum(plan.costs(*plan.length_range))  # also refuses items past a limit
     ids, ranks = _ranked(plan)
+    _check_expected_size(plan, ranks, request)
     # Without k, a round of ranks need not search the rounds before it, which saves up to half.
     worthwhile = int(seconds / _ROUND_SECONDS) if request.k is None else 1
     rounds, batches = max(min(worthwhile, _MOST_ROUNDS, plan.items), 1), [_NO_EDGES]
+    sizes = _SizeGuard()
     for start, stop in pairwise(plan.items * at // rounds for at in range(rounds + 1)):
-        batches += _search_round(plan, ranks, start, stop, request)
+        batches += _search_round(plan, ranks, start, stop, request, sizes)
     edges = _Edges(*map(np.concatenate, zip(*batches, strict=True)))
     del batches
     order = np.argsort(edges.first, kind="stable")
     edges = _Edges(*(column[order] for column in edges))
     return Pairs(ids, edges, plan.bound_measure.measure, request.k is not None)
+
+
+def _fits(pairs: int) -> bool:
+    """Whether this many are within the limit, and the system would grant their memory."""
+    if pairs <= MAX_PAIRS:
+        with suppress(MemoryError):
+            np.empty(pairs * _BYTES_A_PAIR, np.uint8)  # never written, so it costs nothing
+            return True
+    return False
+
+
+def _check_size(pairs: int, how_many: str) -> None:
+    if not _fits(pairs):
+        room = f"The limit is {MAX_PAIRS:,} pairs." if pairs > MAX_PAIRS else "That is not free."
+        raise InputError(
+            f"There would be {how_many}{pairs:,} pairs, which need "
+            f"{pairs * _BYTES_A_PAIR / 1e9:,.1f} GB of memory. {room} Use a smaller "
+            + option("within")
+            + ", a small "
+            + option("k")
+            + " for each item's nearest, or "
+            + option("where")
+            + " for fewer items."
+        )
+
+
+def _check_expected_size(plan: Plan, ranks: list[Array], request: Request) -> None:
+    """Refuse a result that is too large before searching. Under a limit, a sample estimates it."""
+    items, others = plan.items, min(request.k or plan.items, plan.items - 1)
+    listed = items if request.k else items / 2  # pairs for each neighbour of the average item
+    if request.limit == math.inf:
+        return _check_size(round(listed * others), "")
+    if _fits(round(listed * others)):
+        return None
+    neighbours, request = 0, request._replace(k=request.k and request.k + 1)
+    for rank in np.random.default_rng(0).integers(items, size=_SAMPLED_ITEMS):
+        at = next(at for at, each in enumerate(ranks) if rank in each)
+        data, row = plan.live_rows[at].data, np.flatnonzero(ranks[at] == rank)
+        found = driver.search_stored(plan, data, row, request)
+        neighbours += min(len(found.column("row")) - 1, others)
+        _check_size(round(listed * neighbours / _SAMPLED_ITEMS), "at least about ")
+    return None
+
+
+class _SizeGuard:
+    """Counts the pairs found so far, in case the sample missed a dense group of items."""
+
+    def __init__(self) -> None:
+        self._pairs, self._next_check = 0, 2**20
+
+    def add(self, pairs: int) -> None:
+        self._pairs += pairs  # a count that is lost between threads only delays the check
+        if self._pairs > self._next_check:
+            self._next_check = self._pairs + 2**20
+            _check_size(self._pairs, "at least ")
 
 
 def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
@@ -137,7 +201,7 @@ def _ranked(plan: Plan) -> tuple[Array, list[Array]]:
 
 
 def _search_round(
-    plan: Plan, ranks: list[Array], start: int, stop: int, request: Request
+    plan: Plan, ranks: list[Array], start: int, stop: int, request: Request, sizes: _SizeGuard
 ) -> list[_Edges]:
     """Search for the items of the ranks `start:stop` among those from `start` on."""
     if start:
@@ -148,13 +212,16 @@ def _search_round(
     k, is_wanted = min(request.k or 0, plan.items), np.not_equal if request.k else np.less
     request = request._replace(k=request.k and request.k + 1)  # an item finds itself
 
-    def search(data: SegmentData, rows: Array, own: Array) -> _Edges:
+    def search(data: SegmentData, own_ranks: Array, rows: Array) -> _Edges:
+        own = own_ranks[rows]
+
         def wanted(at: int, found: Array) -> Array:
             return np.asarray(is_wanted(own[found["query"]], ranks[at][found["row"]]))
 
         found = driver.search_stored(plan, data, rows, request, wanted)
         others = [rank[each["row"]] for each, rank in zip(found.candidates, ranks, strict=True)]
         offsets, second, distances, _ = nearest_first(found, np.concatenate(others), k)
+        sizes.add(len(second))
         return _Edges(own.repeat(np.diff(offsets)), second, distances)
 
     size = driver.batch_size(plan, stop - start, request, plan.costs(*plan.length_range))
@@ -162,8 +229,9 @@ def _search_round(
     for (data, _), rank in zip(plan.live_rows, ranks, strict=True):
         rows = _similar_together(data)
         rows = rows[(start <= rank[rows]) & (rank[rows] < stop)]
-        tasks += [(data, batch, rank[batch]) for batch in parallel.in_batches(rows, size)]
-    return parallel.run(lambda task: search(*task), tasks, plan.threads)
+        tasks += [(partial(search, data, rank), each) for each in parallel.in_batches(rows, size)]
+    parts = parallel.run(lambda task: driver.in_halves(*task), tasks, plan.threads)
+    return [edges for part in parts for edges in part]
 
 
 def _similar_together(data: SegmentData) -> Array:

@@ -12,7 +12,7 @@ import pytest
 from distributed import get_worker
 
 import mtsindex as mts
-from mtsindex.dask import add, search_many
+from mtsindex.dask import add, search_many, searching
 from mtsindex.dask.assignment import Assignment
 from mtsindex.dask.jobs import Jobs
 from mtsstore import Files
@@ -55,6 +55,23 @@ def filled(cluster, tmp_path_factory):
     with mts.open(path, readonly=True) as db:
         assert db.info().segments == 6
         yield db
+
+
+@pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW()], ids=repr)
+def test_workers_send_only_k_of_many_ties(client, path, monkeypatch, measure):
+    series = np.random.default_rng(0).normal(size=(4000, 8, 3))
+    series[1::2] = 0
+    add(client, path, bag_of(list(series), 2), ids=np.arange(4000)[::-1])
+    received, merge = [], searching.hits_of
+
+    def counting(plan, found):
+        received.append(len(found.column("row")))
+        return merge(plan, found)
+
+    monkeypatch.setattr(searching, "hits_of", counting)
+    results = search_many(client, path, np.zeros((300, 8, 3)), 2, measure=measure)
+    assert [hits.ids.tolist() for hits in results] == [[0, 2]] * 300
+    assert sum(received) <= 300 * 2 * len(segment_files(path))
 
 
 @pytest.mark.parametrize("measure", MEASURES, ids=repr)

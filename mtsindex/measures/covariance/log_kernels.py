@@ -20,6 +20,7 @@ from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
     drop_past_thresholds,
+    has_too_many,
     keep_if_within,
     with_room,
 )
@@ -137,6 +138,8 @@ def search_flat(
             distance = _flat_distance(queries, query, item, 0)
             used = keep_if_within(found, used, topk, k, query, row, distance)
         used = drop_past_thresholds(found, first, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]
 
 
@@ -247,6 +250,8 @@ def search_factored(
             distance = _factored_distance(queries, query, items, row, gains, reach)
             used = keep_if_within(found, used, topk, k, query, row, distance)
         used = drop_past_thresholds(found, first, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]
 
 

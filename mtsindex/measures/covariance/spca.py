@@ -14,6 +14,7 @@ from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
     drop_past_thresholds,
+    has_too_many,
     keep_if_within,
     with_room,
 )
@@ -243,4 +244,6 @@ def search_spca(
             distance = _spca(queries, query, items, rows[at], max(own, sizes[rows[at]]))
             used = keep_if_within(found, used, topk, k, query, rows[at], distance)
         used = drop_past_thresholds(found, first, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]

@@ -17,6 +17,7 @@ from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
     drop_past_thresholds,
+    has_too_many,
     keep_if_within,
     with_room,
 )
@@ -159,4 +160,6 @@ def search_wssvd(
             distance = _wssvd(queries, query, items, row, limit)
             used = keep_if_within(found, used, topk, k, query, row, distance)
         used = drop_past_thresholds(found, first, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]

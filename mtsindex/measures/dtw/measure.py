@@ -101,6 +101,7 @@ class BoundDTW(BoundMeasure[Prepared]):
     ) -> None:
         super().__init__(replace(measure, length=length or measure.length), summary, length)
         self.band_cells, self.length = cells_of(band), length
+        self._is_mean_length = length == summary.mean_length
         self.prefers_similar_lengths = not length  # they can share a batch of lanes
         self.lockstep = bool(length) and not (self.band_cells.radius or self.band_cells.numerator)
 
@@ -129,12 +130,20 @@ class BoundDTW(BoundMeasure[Prepared]):
         size = count_cells(self.band_cells, self.length or left_steps, self.length or right_steps)
         return 2e-8 + 5e-11 * size * (self.channels + 2)
 
+    def cache_bytes(self, items: int) -> int:
+        return items * self.length * self.channels * np.dtype(np.float32).itemsize
+
     def scanner(self, rows: LiveRows) -> "DtwScanner":
         (data, live), preparation = rows, self.preparation
         stored = LiveRows(data).lengths()
         if stored.shortest == stored.longest == self.length:  # resampling would change nothing
             preparation = preparation._replace(length=0)
         key = cache_key(f"dtw{LAYOUT_VERSION}", preparation)
+        if (
+            preparation.length and self._is_mean_length
+        ):  # as a version, so that old means' caches go
+            key = cache_key(f"dtw{LAYOUT_VERSION}", preparation._replace(length=0))
+            key += f"-mean@{self.length}"
         build = partial(write_cache, data.series, preparation, self.threads)
         cache = from_arrays(data.derived(key, build))
 

@@ -23,6 +23,7 @@ from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
     drop_past_thresholds,
+    has_too_many,
     push_distance,
     set_candidate,
     with_room,
@@ -266,4 +267,6 @@ def search_dtw(
                     break
                 cut = np.inf
         used = drop_past_thresholds(found, first_found, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]

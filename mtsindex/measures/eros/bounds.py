@@ -89,7 +89,7 @@ def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> An
     """For each of the 16 `boxes[number]`, a bound on the squared D_Eros of its coded items."""
     pairs, start, squares = boxes.shape[2], number * boxes.strides[0], zeros(query.weights, WIDTH)
     for component in range(boxes.shape[1]):
-        if peek(query.norms, component) == 0:
+        if component and peek(query.norms, component) == 0:  # a flat query needs the first
             break
         apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
         for at in range(component * pairs, (component + 1) * pairs):

@@ -20,7 +20,7 @@ from mtsindex.measures.eros.index import ErosIndex
 from mtsindex.measures.eros.leaf_batch import LeafBatch, make_exact, new_leaf_batch, search_leaves
 from mtsindex.measures.eros.leaves import Frontier, new_frontier
 from mtsindex.measures.eros.search_inputs import TREE, ErosSegment, QueryBatch
-from mtsindex.measures.topk import CANDIDATE, drop_past_thresholds, with_room
+from mtsindex.measures.topk import CANDIDATE, drop_past_thresholds, has_too_many, with_room
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.series.eigenpairs import Eigenpairs
@@ -95,6 +95,8 @@ def search_eros(
     while task >= 0:
         task, used = _run_tasks(segment, batch, frontier, work, task, found, used)
         used = drop_past_thresholds(found, 0, used, topk)
+        if has_too_many(used, topk, k):
+            return found[:used]
         if task >= 0:
             found = with_room(found, used, used + room)
     make_exact(segment, batch, found[:used])
