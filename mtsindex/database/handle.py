@@ -307,6 +307,8 @@ class Database(Searches):
         sample = np.random.default_rng(0).standard_normal((3, 4, layout.channels))
         with open(None, threads=1) as scratch:
             scratch.add(sample, channel_names=layout.names)
+            scratch.compact()
+            scratch.add(sample[:1])  # a second, small segment is searched by other kernels
             scratch.search(sample[0], 1, measure=measure)
         measure = measure_or_default(measure, layout.channels)
         _ = plan(snapshot, layout, measure, None, self._threads).scanners

@@ -42,7 +42,7 @@ class Holdout:
         self.bound_measure = bound_measure = measure.bind(self._summary)
         self.threads = bound_measure.threads
         self.plan = plan = self.plan_over(items.eligible_rows, bound_measure)
-        bound_measure.check_lengths(plan.length_range, plan.length_range)
+        plan.check_lengths(plan.length_range)
         steps = sum(part.lengths().steps for part in plan.live_rows) // plan.items
         self.unpruned_seconds = plan.items * bound_measure.pair_seconds(steps, steps)  # per query
         # A measure that takes statistics from the items is bound again without each query's group.

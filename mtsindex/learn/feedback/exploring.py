@@ -68,7 +68,7 @@ def _distances(plan: Plan, examples: list[Array], segments: Array, rows: Array) 
     """From each example to the items at `rows` of the plan's `segments`."""
     bound_measure, count = plan.bound_measure, len(examples)
     packed, lengths = pack(examples, bound_measure.layout.channels), sorted(map(len, examples))
-    bound_measure.check_lengths((lengths[0], lengths[-1]), plan.length_range)
+    plan.check_lengths((lengths[0], lengths[-1]))
     features = bound_measure.features(packed, np.arange(count))
     seconds = count * bound_measure.pair_seconds(lengths[-1], plan.length_range[1])
     size, tasks = math.ceil(_TASK_SECONDS / seconds / WIDTH) * WIDTH, []
