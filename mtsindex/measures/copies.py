@@ -30,7 +30,7 @@ def groups_of(data: SegmentData, key: str, contents: Iterable[bytes]) -> Array:
 
 
 def prepared_contents(data: SegmentData, preparation: Preparation) -> Iterator[bytes]:
-    sizes = np.maximum(data.lengths(), preparation.length) * data.series.channels
+    sizes = np.maximum(data.lengths(), preparation.length) * data.channels
     for rows in parallel.split_by_cost(np.arange(len(sizes)), sizes, _VALUES_AT_ONCE):
         values, offsets, _ = prepare(data.series, rows, preparation)
         yield from runs_of(values, offsets)
