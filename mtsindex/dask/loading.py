@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial, reduce
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -257,7 +257,7 @@ class _Partitions:
         self._is_bag = isinstance(source, bags.Bag)
         lengths: list[Any]
         if self._is_bag:
-            self._parts, lengths = source.to_delayed(), [math.nan]
+            self._parts, lengths = source.map_partitions(_reusable).to_delayed(), [math.nan]
         elif isinstance(source, arrays.Array) and source.ndim == 3:
             whole_items = source.rechunk({1: -1, 2: -1})
             self._parts, lengths = [*whole_items.to_delayed().flat], whole_items.chunks[0]
@@ -268,7 +268,7 @@ class _Partitions:
             )
         given = {name: values for name, values in fields.items() if values is not None}
         if given and math.isnan(sum(lengths)):
-            lengths = jobs.collect(jobs.compute([dask.delayed(_count)(p) for p in self._parts]))
+            lengths = jobs.collect(jobs.compute([dask.delayed(len)(p) for p in self._parts]))
         self._starts = None if math.isnan(sum(lengths)) else [0, *accumulate(lengths)]
         self._fields = {name: self._listed(name, each) for name, each in given.items()}
 
@@ -306,12 +306,16 @@ class _Partitions:
         return partial(within_memory_limit, _write_partition, writer, place, fields)
 
 
-def _count(series: Iterable[Any]) -> int:
-    return sum(1 for _ in series)
+def _reusable(series: Iterable[Any]) -> list[Any]:
+    """A partition may be a generator, but several tasks read it, and a task may run again.
+
+    This is not `list` itself, which Dask's optimiser may remove.
+    """
+    return list(series)
 
 
-def _first_layout(layout: Layout | None, missing: str, series: Iterable[Any]) -> Layout | None:
-    chunks = iter_chunks(list(islice(series, 1)), layout, missing=missing)
+def _first_layout(layout: Layout | None, missing: str, series: list[Any]) -> Layout | None:
+    chunks = iter_chunks(series[:1], layout, missing=missing)
     return next((chunk.layout for chunk in chunks), layout)
 
 

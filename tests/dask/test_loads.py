@@ -75,6 +75,14 @@ def test_a_bag_of_frames_is_matched_by_name(client, path, db):
     assert stored(path) == contents(db)
 
 
+@pytest.mark.parametrize("labels", [None, range(12)])
+def test_partitions_that_are_generators_lose_no_series(client, path, db, labels):
+    source = bag_of(ITEMS[:12], 3).map_partitions(lambda some: (each for each in some))
+    ids = add(client, path, source, labels=labels)
+    assert ids.tolist() == db.add(ITEMS[:12], labels=labels).tolist()
+    assert stored(path) == contents(db)
+
+
 def test_many_small_loads_are_merged_on_a_worker(client, path, db, monkeypatch):
     for start in range(0, 80, 10):
         db.add(ITEMS[start : start + 10])
