@@ -7,7 +7,8 @@ import json
 import math
 import operator
 import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -17,7 +18,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli.options import listed
-from mtsindex.cli.terminal import printable
+from mtsindex.cli.terminal import printable, remark
 
 Filter: TypeAlias = dict[str, Any]
 
@@ -41,17 +42,22 @@ where_option = click.option(
 
 
 def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
-    filters = [_json(text) if text.lstrip()[:1] == "{" else _typed(db, text) for text in conditions]
-    if not filters:
+    """A field that no item has is refused here, where the library would only warn."""
+    if not conditions:
         return None
+    # Imported here, since NumPy would slow down --help.
+    from mtsindex.database.filter_warnings import FilterWarning, UnknownFieldWarning
+
+    quiet = warnings.catch_warnings(action="ignore", category=FilterWarning)
+    click.get_current_context().with_resource(quiet)  # the rest of the command would repeat them
+    filters = [_json(text) if text.lstrip()[:1] == "{" else _typed(db, text) for text in conditions]
     where = filters[0] if len(filters) == 1 else {"$and": filters}
-    db.listing(where)  # the library checks its form, and how deep it is
-    for field in _fields(where):
-        # {"$nin": []} matches every item if some item has the field, and otherwise none.
-        if field != "id" and len(db) and not any(db.listing({field: {"$nin": []}})):
-            labelled = any(db.listing({"label": {"$nin": []}}))
-            known = ", ".join(["id", *["label"] * labelled, *db.info().fields])
-            raise _refusal(f"no item has the field {field!r}. The fields are {known}.")
+    with warnings.catch_warnings(record=True, action="always", category=FilterWarning) as slips:
+        db.listing(where)  # the library also checks its form, and how deep it is
+    for slip in slips:
+        if slip.category is UnknownFieldWarning:
+            raise _refusal(str(slip.message))
+        remark(f"Warning: {slip.message}")
     return where
 
 
@@ -69,14 +75,6 @@ def _json(text: str) -> Filter:
     if not where:
         raise _refusal("the filter is empty. Give a condition, or leave --where out.")
     return where
-
-
-def _fields(where: Filter) -> Iterator[str]:
-    for name, value in where.items():
-        if name in ("$and", "$or"):
-            yield from (field for inner in value for field in _fields(inner))
-        else:
-            yield name
 
 
 def _typed(db: "mts.Database", text: str) -> Filter:
@@ -101,7 +99,10 @@ def _in_order(db: "mts.Database", field: str, sign: str, value: str) -> Filter:
         return {"$or": [{field: {name: typed}} for typed in _possible_values(value)]}
     # Labels from files are text, in whose order "10" would come before "3".
     texts = _possible_numerals(db, field)
-    passing = [text for text in texts if (own := _number(text)) is not None and holds(own, number)]
+    numerals = {text: own for text in texts if (own := _number(text)) is not None}
+    if not numerals:
+        return {field: {name: number}}
+    passing = [text for text, own in numerals.items() if holds(own, number)]
     return {"$or": [{field: {name: number}}, {field: {"$in": passing}}]}
 
 

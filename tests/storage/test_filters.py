@@ -10,6 +10,8 @@ from mtsstore.errors import InputError
 from tests.storage import naive
 from tests.storage.support import add, ids_in, items_of, open_store
 
+pytestmark = pytest.mark.filterwarnings("ignore::mtsstore.segments.filter_warnings.FilterWarning")
+
 
 @pytest.mark.parametrize("ids", ["automatic", "integers", "strings"])
 def test_filters_agree_with_a_naive_evaluator(ids):
@@ -28,6 +30,21 @@ def test_filters_agree_with_a_naive_evaluator(ids):
     for _ in range(500):
         where = naive.random_filter(rng, list(items))
         assert ids_in(snapshot.select(where)) == naive.matching_ids(where, items), where
+
+
+@pytest.mark.parametrize("count", [2, 20, 2000])
+def test_short_and_long_lists_agree_with_a_naive_evaluator(store, count):
+    rng = random.Random(count)
+    kinds = [int, float, str, lambda n: datetime.fromtimestamp(n, UTC), lambda n: n % 2 == 0]
+
+    def values(count):
+        return [rng.choice(kinds)(rng.randrange(400)) for _ in range(count)]
+
+    add(store, [[0.0]] * 600, metadata=[{"x": value} for value in values(600)])
+    items = items_of(snapshot := store.snapshot())
+    for operator in ("$in", "$nin"):
+        where = {"x": {operator: values(count)}}
+        assert ids_in(snapshot.select(where)) == naive.matching_ids(where, items)
 
 
 def test_a_repeated_filter_is_reused_but_never_confused(store):

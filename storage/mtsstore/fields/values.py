@@ -5,11 +5,12 @@ A field and its value are written as one *entry*: the name, NUL, a type letter, 
 
 import math
 import numbers
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time
 from enum import IntEnum
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -113,6 +114,34 @@ def sort_key(field: str, value: Value) -> SortKey:
     if isinstance(value, date):
         return sort_key(field, datetime.combine(value, time()))
     return field, Kind.BOOLEAN if isinstance(value, bool) else Kind.NUMBER, value
+
+
+def keys_by_kind(values: Sequence[Value]) -> dict[Kind, set[Any]]:
+    """The last part of each value's `sort_key`, by kind. None of the values may be missing."""
+    keys: defaultdict[Kind, set[Any]] = defaultdict(set)
+    for one_type in set(map(type, values)):
+        own = [value for value in values if type(value) is one_type]
+        if issubclass(one_type, date):
+            for _, kind, key in (sort_key("", value) for value in own):
+                keys[kind].add(key)
+        else:  # these values are their own keys
+            keys[sort_key("", own[0])[1]].update(own)
+    return keys
+
+
+class SortedTable(Protocol):
+    """Ids or entries, in the order of their sort keys."""
+
+    def __len__(self) -> int: ...
+
+    def sort_key(self, place: int) -> SortKey: ...
+
+
+def places_of(table: SortedTable, field: str, kind: Kind) -> range:
+    """Where the table has the field's values of one kind."""
+    places = range(len(table))
+    start = bisect_left(places, (field, kind), key=table.sort_key)
+    return range(start, bisect_left(places, (field, kind + 1), start, key=table.sort_key))
 
 
 def sort_entries(entries: Iterable[str]) -> list[str]:
