@@ -57,7 +57,7 @@ def client():
 @contextmanager
 def page_of(db: mts.Database) -> Iterator[Callable[[dict], dict]]:
     """Serve the page, and give a function that starts a search as the browser does."""
-    server = create_server(db, 0, 1_000_000)
+    server, address = create_server(db, 0, 1_000_000)
     threading.Thread(target=server.run, daemon=True).start()
     origin = f"http://{HOST}:{server.effective_port}"
     headers = {"Origin": origin, "Content-Type": "application/x-www-form-urlencoded"}
@@ -66,7 +66,7 @@ def page_of(db: mts.Database) -> Iterator[Callable[[dict], dict]]:
         def start(query: dict) -> dict:
             request = {"query": query, "settings": {"measure": {"name": "Eros"}}}
             form = urlencode({"request": json.dumps(request)})
-            connection.request("POST", "/api/searches", form, headers)
+            connection.request("POST", address.removeprefix(origin) + "api/searches", form, headers)
             return json.load(connection.getresponse())
 
         yield start

@@ -23,10 +23,10 @@ from mtsindex.web.views import (
 )
 
 
-def create_app(db: mts.Database, upload_bytes: int) -> Flask:
+def create_app(db: mts.Database, upload_bytes: int, access_token: str) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain
     app, searches = Flask(__name__), Searches()
-    guard(app, upload_bytes)
+    guard(app, upload_bytes, access_token)
 
     @contextmanager
     def unchanged_search(token: str) -> Iterator[tuple[Search, Any]]:

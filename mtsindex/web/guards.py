@@ -1,7 +1,9 @@
-"""Checks requests for app.py (origin, size and JSON fields), and turns errors into responses."""
+"""Checks requests for app.py (access token, origin, size, JSON fields), and reports errors."""
 
 import json
+import secrets
 from typing import Any, TypeVar
+from wsgiref.util import shift_path_info
 
 from flask import Flask, Response, request
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
@@ -24,7 +26,24 @@ _HEADERS = {
 }
 
 
-def guard(app: Flask, upload_bytes: int) -> None:
+def _require_access_token(app: Flask, access_token: str) -> None:
+    """Serve the app under /ACCESS_TOKEN/. A cookie would also be sent to every other local port."""
+    routes = app.wsgi_app
+
+    def under_first_segment(environ: dict[str, Any], start_response: Any) -> Any:
+        shift_path_info(environ)
+        return routes(environ, start_response)
+
+    app.wsgi_app = under_first_segment  # type: ignore[method-assign]
+
+    @app.before_request
+    def refuse_other_tokens() -> None:
+        if not secrets.compare_digest(request.script_root.encode(), f"/{access_token}".encode()):
+            raise Forbidden("Open the whole address that mtsindex serve printed when it started.")
+
+
+def guard(app: Flask, upload_bytes: int, access_token: str) -> None:
+    _require_access_token(app, access_token)
     # A site can point its own name at 127.0.0.1, but its requests then carry that name as Host.
     app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
     app.config["MAX_CONTENT_LENGTH"] = upload_bytes + FORM_BYTES

@@ -30,12 +30,12 @@ def use_a_new_measure(folder):
         assert [hit["id"] for hit in answer(line)["results"][0]["hits"]] == wanted
         assert "under coarse --option steps=5" in run(line).stdout
 
-        page = create_app(db, 10_000).test_client()
+        page = create_app(db, 10_000, "key").test_client()
         page.environ_base["HTTP_ORIGIN"] = "http://localhost"
-        listed = page.get("/api/database").json["measures"]["Coarse"]
+        listed = page.get("/key/api/database").json["measures"]["Coarse"]
         assert ("steps" in listed["options"], listed["hasBand"]) == (True, False)
         request = {"query": {"item": "0"}, "settings": {"measure": {"name": "Coarse", "steps": 5}}}
-        view = page.post("/api/searches", data={"request": json.dumps(request)}).json
+        view = page.post("/key/api/searches", data={"request": json.dumps(request)}).json
         assert [int(hit["id"]) for hit in view["hits"][:3]] == wanted
 
 

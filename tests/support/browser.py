@@ -38,11 +38,11 @@ def chromium():
 @contextmanager
 def serving(db, upload_bytes=1_000_000):
     """Gives the page's address."""
-    server = create_server(db, 0, upload_bytes)
+    server, address = create_server(db, 0, upload_bytes)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
-        yield f"http://127.0.0.1:{server.effective_port}/"
+        yield address
     finally:
         server.task_dispatcher.shutdown()
         server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))

@@ -31,7 +31,7 @@ def visit(browser, db):
         def visit():
             address = stack.enter_context(serving(db))
             page = stack.enter_context(browser.new_page(viewport={"width": 1400, "height": 900}))
-            own = (address, f"blob:{address}")
+            own = (address, f"blob:{address.rsplit('/', 2)[0]}/")
             page.on("pageerror", faults.append)
             page.on("request", lambda each: each.url.startswith(own) or faults.append(each.url))
             page.on(

@@ -7,7 +7,9 @@ import json
 import socket
 import subprocess
 import sys
-from urllib.request import ProxyHandler, build_opener
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener, url2pathname
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from mtsindex.plot.drawing import thinned
 from mtsindex.web import searches
 from mtsindex.web.app import create_app
 from mtsindex.web.server import create_server
+from tests.support.commands import run
 
 NAMES = ["x", "y", "z", "vx", "vy", "vz"]
 SERIES, LABELS = generate_gestures(60, seed=0)
@@ -31,7 +34,7 @@ class Tab:
     """Sends what the page sends."""
 
     def __init__(self, db):
-        self.client = create_app(db, LIMIT).test_client()
+        self.client = create_app(db, LIMIT, "key").test_client()
         self.client.environ_base["HTTP_ORIGIN"] = "http://localhost"
 
     def start(self, query, file=None, strategy="paper", **measure):
@@ -39,14 +42,14 @@ class Tab:
         form = {"request": json.dumps({"query": query, "settings": settings})}
         if file:
             form["file"] = (io.BytesIO(file[1]), file[0])
-        return self.client.post("/api/searches", data=form).json
+        return self.client.post("/key/api/searches", data=form).json
 
     def post(self, view, action, **body):
-        path = f"/api/searches/{view['token']}/{action}"
+        path = f"/key/api/searches/{view['token']}/{action}"
         return self.client.post(path, json={"version": view["version"]} | body)
 
     def items(self, **search):
-        return self.client.get("/api/items", query_string=search).json
+        return self.client.get("/key/api/items", query_string=search).json
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +190,7 @@ def test_a_refused_step_changes_nothing(tab, action, body, status):
     view = tab.start({"item": "0"})
     response = tab.post(view, action, **body)
     assert (response.status_code, list(response.json)) == (status, ["error"])
-    assert tab.client.get(f"/api/searches/{view['token']}").json == view
+    assert tab.client.get(f"/key/api/searches/{view['token']}").json == view
 
 
 @pytest.mark.parametrize(
@@ -204,15 +207,53 @@ def test_a_refused_step_changes_nothing(tab, action, body, status):
     ],
 )
 def test_only_the_page_itself_is_answered(gestures, method, headers, status):
-    path = "/api/database" if method == "GET" else "/api/searches"
-    response = create_app(gestures, LIMIT).test_client().open(path, method=method, headers=headers)
+    path = "/key/api/database" if method == "GET" else "/key/api/searches"
+    response = (
+        create_app(gestures, LIMIT, "key").test_client().open(path, method=method, headers=headers)
+    )
     assert response.status_code == status
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]
 
 
+@pytest.mark.parametrize("prefix", ["", "/", "/ke", "/keys", "/KEY", "/kéy", "/other/key"])
+def test_no_route_answers_without_the_access_token(tab, prefix):
+    search = tab.start({"item": "0"})["token"]
+    for rule in tab.client.application.url_map.iter_rules():
+        path = rule.rule.replace("<token>", search).replace("<path:filename>", "main.js")
+        method = "POST" if "POST" in rule.methods else "GET"
+        response = tab.client.open(f"http://localhost{prefix}{path}", method=method)
+        assert (response.status_code, "key" in response.text) == (403, False)
+
+
+def test_the_browser_passes_the_access_token_to_no_other_port(tab):
+    with tab.client.get("/key", follow_redirects=True) as response:
+        assert (response.status_code, response.request.url) == (200, "http://localhost/key/")
+        assert "Set-Cookie" not in response.headers
+        assert response.headers["Referrer-Policy"] == "same-origin"
+
+
+def test_the_access_token_is_new_each_time_and_in_no_commands_arguments(db, monkeypatch):
+    launched = []
+
+    def launch(uri):
+        page = Path(url2pathname(urlsplit(uri).path))
+        assert sys.platform == "win32" or page.parent.stat().st_mode & 0o077 == 0
+        launched.append((uri, page.read_text()))
+
+    monkeypatch.setattr("click.launch", launch)
+    monkeypatch.setattr("waitress.server.BaseWSGIServer.run", lambda server: server.close())
+    db.add(SERIES[:3])
+    line = f"serve '{db.info().path}' --port 0 --open"
+    addresses = [run(line).stdout.split()[4] for _ in range(2)]
+    tokens = [urlsplit(address).path.strip("/") for address in addresses]
+    assert tokens[0] != tokens[1]
+    for address, token, (uri, text) in zip(addresses, tokens, launched, strict=True):
+        assert (len(token), token in uri, address in text) == (32, False, True)
+
+
 def test_memory_for_searches_is_bounded(tab, monkeypatch):
     def held(view):
-        return tab.client.get(f"/api/searches/{view['token']}").status_code == 200
+        return tab.client.get(f"/key/api/searches/{view['token']}").status_code == 200
 
     monkeypatch.setattr(searches, "MAX_SEARCHES", 2)
     first, second = tab.start({"item": "0"}), tab.start({"item": "1"})
@@ -225,6 +266,7 @@ def test_memory_for_searches_is_bounded(tab, monkeypatch):
     assert "as many rounds" in tab.post(last, "rate", ratings={"1": 1}).json["error"]
 
 
+@pytest.mark.filterwarnings("ignore:The filter compares")  # as create_server does
 def test_the_catalog_pages_and_filters(tab):
     seen, page = [], {"more": True}
     while page["more"]:
@@ -238,7 +280,7 @@ def test_the_catalog_pages_and_filters(tab):
 
 def test_an_empty_database_and_one_that_changes(db):
     tab = Tab(db)
-    assert tab.client.get("/api/database").json["items"] == 0
+    assert tab.client.get("/key/api/database").json["items"] == 0
     assert tab.items() == {"items": [], "more": False}
     assert "is empty" in tab.start({"drawing": [0, 1]})["error"]
     db.add(SERIES[:1])
@@ -246,7 +288,7 @@ def test_an_empty_database_and_one_that_changes(db):
     db.add(SERIES[1:4])
     view = tab.start({"item": "0"})
     db.delete([gone := ids(view)[0]])
-    assert tab.client.get(f"/api/searches/{view['token']}").json["hits"][0]["trace"] is None
+    assert tab.client.get(f"/key/api/searches/{view['token']}").json["hits"][0]["trace"] is None
     assert gone not in ids(tab.post(view, "rate", ratings={str(gone): 3}).json)
 
 

@@ -1,5 +1,8 @@
 """`mtsindex serve`: the rating page."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import click
 
 from mtsindex.cli.opening import opened
@@ -26,12 +29,19 @@ from mtsindex.cli.options import named_folder
 @click.option("--open", "launch", is_flag=True, help="Open the page in the default browser.")
 def serve(database: str, port: int, max_upload: int, launch: bool) -> None:
     """Search DB and rate the results in a browser. DB is opened read-only."""
-    from mtsindex.web.server import HOST, create_server  # NumPy would slow down --help
+    from mtsindex.web.server import create_server  # NumPy would slow down --help
 
     with opened(database) as db:
-        server = create_server(db, port, max_upload * 1_000_000)
-        address = f"http://{HOST}:{server.effective_port}/"
+        server, address = create_server(db, port, max_upload * 1_000_000)
         click.echo(f"Serving {len(db):,} items at {address} (Ctrl+C stops it)")
         if launch:
-            click.launch(address)
+            _open_in_browser(address)
         server.run()
+
+
+def _open_in_browser(address: str) -> None:
+    """Through a file in a private folder, because every account can read a command's arguments."""
+    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix="mtsindex-"))
+    page = Path(folder, "open.html")
+    page.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+    click.launch(page.as_uri())

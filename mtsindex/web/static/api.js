@@ -2,7 +2,7 @@
 import { $, showMessage } from "./dom.js";
 
 export async function send(path, options) {
-  const response = await fetch(`/api/${path}`, options).catch(() => {
+  const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The server does not answer. Check that mtsindex serve is still running.");
   });
   if (response.ok) return response;
