@@ -2,6 +2,7 @@
 
 Each sign was recorded three times in each of nine sessions. Two thirds of the enrolled signs'
 recordings are stored. The other third, and the same third of the 85 other signs, are the queries.
+Examples for `unknown=` are drawn from the other signs' recordings that are not queries.
 """
 
 from collections.abc import Iterator
@@ -16,11 +17,13 @@ from reproduce import command, datasets
 
 ENROLLED = 10
 DRAWS = 20
-CASES = (  # measure, whether whole sessions are held out, options of calibrate
+CASES = (  # measure, whether whole sessions are held out, options; `unknown` is a count
     (mts.LogEuclidean(), False, {}),
     (mts.Eros(), False, {}),
     (mts.DTW(), False, {}),
-    (mts.LogEuclidean(), False, {"false_accept": 0.01}),
+    (mts.LogEuclidean(), False, {"false_accept": 0.2}),
+    (mts.LogEuclidean(), False, {"false_accept": 0.3}),
+    (mts.LogEuclidean(), False, {"false_accept": 0.01, "unknown": 250}),
     (mts.LogEuclidean(), False, {"false_reject": 0.05}),
     (mts.LogEuclidean(), True, {}),
     (mts.LogEuclidean(), True, {"group": "session"}),
@@ -44,6 +47,9 @@ def open_set(
     is_query = np.isin(units, rng.permutation(distinct)[: len(distinct) // 3])
     stored = np.flatnonzero(is_known & ~is_query)
     enrolled = [series[row] for row in stored]
+    if "unknown" in options:
+        rows = rng.choice(np.flatnonzero(~is_known & ~is_query), options["unknown"], replace=False)
+        options["unknown"] = [series[row] for row in rows]
     with command.database(enrolled, labels[stored], session=sessions[stored]) as db:
         result = mts.calibrate(db, measure, **options)
         queries = [series[row] for row in np.flatnonzero(is_query)]
@@ -56,7 +62,12 @@ def tables(folder: Path, out: Path) -> Iterator[str]:
     data, rows = auslan(folder), []
     for measure, by_session, options in CASES:
         draws = [open_set(data, seed, measure, by_session, **options) for seed in range(DRAWS)]
-        rates = np.array([(c.false_accept, fa, c.false_reject, fr) for c, fa, fr in draws])
+        rates = np.array(
+            [
+                (c.observed_false_accept, c.false_accept, fa, c.false_reject, fr)
+                for c, fa, fr in draws
+            ]
+        )
         rows.append(
             [
                 type(measure).__name__,
@@ -68,7 +79,7 @@ def tables(folder: Path, out: Path) -> Iterator[str]:
     figure = command.figure(6.4, 3.6)
     plot.calibration(open_set(data, 0, mts.LogEuclidean(), False)[0], ax=figure.subplots())
     figure.savefig(out / "calibration.png")
-    heading = ["Measure", "Held out", "Options", "False accepts, predicted", "Measured"]
+    heading = ["Measure", "Held out", "Options", "False accepts, observed", "Bound", "Measured"]
     heading += ["False rejects, predicted", "Measured"]
     yield command.table(f"Mean and deviation over {DRAWS} draws of signs", heading, rows)
 

@@ -185,5 +185,11 @@ def save_picture(ax: Any, path: Path) -> None:
 
 
 def save_json(value: Any, path: Path | None) -> None:
-    if path is not None:
+    from mtsindex.runtime.files import write_text  # NumPy would slow down --help
+
+    if path is None:
+        return
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
         path.write_text(json_text(value) + "\n", encoding="utf-8")
+    else:
+        write_text(path.resolve(), json_text(value))

@@ -88,7 +88,7 @@ def pruning(searches: Any, *, ax: Any = None) -> Any:
 
 
 def calibration(result: "mts.Calibration", *, ax: Any = None) -> Any:
-    """Both error rates against the threshold, with the chosen one marked.
+    """Both observed error rates against the threshold, with the chosen one marked.
 
     >>> ax = plot.calibration(mts.calibrate(db))
     """
@@ -96,7 +96,7 @@ def calibration(result: "mts.Calibration", *, ax: Any = None) -> Any:
     ax = ax or new_axes(6.4, 3.8)
     thresholds, accepts, rejects = result.curve
     for rates, chosen, name in (
-        (accepts, result.false_accept, "unknown accepted"),
+        (accepts, result.observed_false_accept, "unknown accepted"),
         (rejects, result.false_reject, "known rejected"),
     ):
         ax.step(thresholds, rates, where="post", label=f"{name}: {chosen:.1%}")

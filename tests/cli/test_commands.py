@@ -20,6 +20,7 @@ from click.testing import CliRunner
 import mtsindex as mts
 from mtsindex.cli import main
 from mtsindex.cli.messages import in_flags
+from mtsindex.cli.output import save_json
 from mtsindex.errors import option
 from mtsindex.io.options import CHOICES, Options
 from tests.support.commands import answer, csv_text, run
@@ -171,7 +172,7 @@ def test_listing_and_deleting_read_no_values(db, monkeypatch):
     ("line", "code", "words"),
     [
         ("info db --where lable=1", 2, "The fields are id, label, day, ok, subject."),
-        ("""info db --where '{"$and": [{"age": 1}]}'""", 2, "no item has the field 'age'"),
+        ("""info db --where '{"$and": [{"age": 1}]}'""", 2, "No item has the field 'age'"),
         ("""info db --where '{"$and": 3}'""", 1, "needs a list"),
         ("info db --where subject", 2, "Put quotes"),
         ("info db --where label=", 2, "and a value"),
@@ -191,6 +192,12 @@ def test_listing_and_deleting_read_no_values(db, monkeypatch):
         ("load db q.csv --time-column t", 1, "--time-column asks for 't'"),
         ("find db q.csv --steps 5:90", 2, "steps 0:20"),
         ("watch db", 2, "--threshold"),
+        (
+            "calibrate db --false-accept 1%",
+            1,
+            "can is --false-accept 0.5. For yours, give at least 99",
+        ),
+        ("calibrate db --window 5", 2, "the files of --unknown"),
         ("calibrate db --false-accept 1% --false-reject 1%", 1, "--false-accept or --false-reject"),
         ("compare db -m eros --band 3", 2, "has the option 'band'"),
         ("learn db --kind radius --group age", 2, "day, ok, subject"),
@@ -326,9 +333,35 @@ def test_delete_asks_on_a_terminal(db, reply, left):
     assert (len(db), done.returncode) == (left, left == 12)
 
 
+def test_a_save_that_fails_leaves_the_old_file(db, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("t.json").write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(mts.StorageError, match="No space"):
+        save_json({"threshold": 1}, Path("t.json"))
+    assert Path("t.json").read_text() == "old"
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_filter_of_the_wrong_kind_gets_one_warning(db):
+    for condition in ("label>99", "label=1", "subject=1", "subject>1", "ok=true", "day>2024-01-05"):
+        assert not run(f"search db q.csv --where '{condition}'").stderr
+    told = run("search db q.csv --where subject=one").stderr
+    assert told.count("compares 'subject' with text, but it holds only numbers") == 1
+
+
 def test_saved_measures_and_thresholds_are_used(db):
-    wanted = mts.calibrate(db, group="subject", false_accept=0.1)
-    run("calibrate db --group subject --false-accept 10% --save t.json --plot c.png")
+    others = np.random.default_rng(2).standard_normal((9, 20, 3)).cumsum(axis=1)
+    Path("others").mkdir()
+    for at, other in enumerate(others):
+        Path(f"others/{at}.csv").write_text(csv_text(other))
+    wanted = mts.calibrate(db, group="subject", false_accept=0.1, unknown=others)
+    run(
+        "calibrate db --group subject --false-accept 10% --unknown others "
+        "--save t.json --plot c.png"
+    )
     hits = db.search(QUERY, measure=wanted.measure, max_distance=wanted.threshold)
     assert 0 < len(hits) < 10
     assert found("search db q.csv -m t.json") == expected(hits)

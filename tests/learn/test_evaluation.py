@@ -3,6 +3,7 @@
 import json
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -247,18 +248,60 @@ def test_calibrated_rates_equal_brute_force(group, where):
     db = with_history(*data)
     equal, strict, lenient = results = [
         mts.calibrate(db, group=group, where=where, **target)
-        for target in ({}, {"false_accept": 0.1}, {"false_reject": 0.1})
+        for target in ({}, {"false_accept": 0.75}, {"false_reject": 0.1})
     ]
     for result in results:
-        rates = result.false_accept, result.false_reject, result.mislabelled
+        rates = result.observed_false_accept, result.false_reject, result.mislabelled
         assert rates == pytest.approx(naive_evaluation.open_set_rates(answers, result.threshold))
     _, accepts, rejects = equal.curve
-    assert max(equal.false_accept, equal.false_reject) == np.maximum(accepts, rejects).min()
-    assert strict.false_accept <= 0.1 >= lenient.false_reject
-    assert strict.false_reject == rejects[accepts <= 0.1].min()
-    assert lenient.false_accept == accepts[rejects <= 0.1].min()
+    assert (
+        max(equal.observed_false_accept, equal.false_reject) == np.maximum(accepts, rejects).min()
+    )
+    assert strict.false_accept <= 0.75
+    assert lenient.false_reject <= 0.1
+    bounds = (accepts * equal.classes + 2) / (equal.classes + 1)
+    assert strict.false_reject == rejects[bounds <= 0.75 + 1e-12].min()
+    assert lenient.observed_false_accept == accepts[rejects <= 0.1].min()
     assert json.loads(json.dumps(equal.to_dict()))["threshold"] == equal.threshold
     assert len(equal.to_pandas()) == len(accepts)
+
+
+def classes_of(rng, count, size, noise):
+    """Series in classes of `size`, each spread around its own random shape."""
+    return rng.normal(rng.normal(size=(count, 4, 1)).repeat(size, axis=0), noise)
+
+
+@pytest.mark.parametrize(
+    ("classes", "noise", "examples", "rate"),
+    [(5, 0.4, 0, 0.334), (9, 0.4, 0, 0.2), (9, 0.4, 0, 0.35), (3, 0.4, 50, 0.05)],
+)
+def test_the_measured_false_accept_rate_is_at_most_the_request(classes, noise, examples, rate):
+    rng, measured = np.random.default_rng(0), []
+    for _ in range(60):
+        db = stored(classes_of(rng, classes, 4, noise), np.arange(classes).repeat(4))
+        unknown = classes_of(rng, examples, 1, noise) if examples else None
+        c = mts.calibrate(db, mts.Euclidean(), false_accept=rate, unknown=unknown)
+        assert c.observed_false_accept < c.false_accept <= rate
+        new = classes_of(rng, 200, 1, noise)
+        found = db.search_many(new, 1, measure=c.measure, max_distance=c.threshold)
+        measured.append(np.mean([len(hits) for hits in found]))
+    assert rate / 5 < np.mean(measured) <= rate
+
+
+def test_a_refusal_names_the_lowest_rate_and_the_examples_that_lift_it():
+    rng = np.random.default_rng(0)
+    db = stored(classes_of(rng, 5, 40, 0.3), np.arange(5).repeat(40))
+    calibrate, others = partial(mts.calibrate, db, mts.Euclidean()), classes_of(rng, 99, 1, 0.3)
+    with pytest.raises(mts.InputError, match=r"5 classes.* is false_accept=0\.334\..* 99 examples"):
+        calibrate(false_accept=0.01)
+    assert calibrate(false_accept=0.334).false_accept == 2 / 6
+    with pytest.raises(mts.InputError, match=r"98 examples.* is false_accept=0\.0102\."):
+        calibrate(false_accept=0.01, unknown=others[:98])
+    where = {"label": {"$lt": 2}}
+    c = calibrate(false_accept=0.01, unknown=iter(others), where=where)
+    assert (c.false_accept, c.unknown_queries, c.classes) == (0.01, 99, 0)
+    nearest = [hits[0].distance for hits in db.search_many(others, measure=c.measure, where=where)]
+    assert c.curve.thresholds[c.curve.false_accept > 0][0] == min(nearest) > c.threshold
 
 
 @pytest.mark.parametrize("measure", [mts.Eros("raw"), mts.Euclidean()], ids=repr)
@@ -283,6 +326,8 @@ def test_a_calibrated_measure_keeps_its_distances_as_items_are_added(measure):
         ({"false_reject": np.nan}, "share"),
         ({"false_accept": 0.1, "false_reject": 0.1}, "not both"),
         ({"false_accept": 0}, "distance 0"),
+        ({"unknown": []}, "unknown is empty"),
+        ({"unknown": np.ones((4, 20, 7))}, "channels"),
     ],
 )
 def test_targets_that_cannot_be_met_are_refused(targets, message):

@@ -79,9 +79,17 @@ def test_eeg_labels_leak_through_subjects():
 def test_calibration_predicts_the_rates_on_held_out_signs():
     datasets.load("AUSLAN")  # skips if there is no data
     data = thresholds.auslan(datasets.data_folder())
-    draws = [thresholds.open_set(data, seed, mts.LogEuclidean(), False) for seed in range(10)]
-    predicted = np.mean([(each.false_accept, each.false_reject) for each, _, _ in draws], axis=0)
+    seeds = range(thresholds.DRAWS)
+    draws = [thresholds.open_set(data, seed, mts.LogEuclidean(), False) for seed in seeds]
+    predicted = np.mean(
+        [(each.observed_false_accept, each.false_reject) for each, _, _ in draws], axis=0
+    )
     assert np.mean([draw[1:] for draw in draws], axis=0) == pytest.approx(predicted, abs=0.04)
+    strict = [
+        thresholds.open_set(data, seed, mts.LogEuclidean(), False, false_accept=0.2)
+        for seed in seeds
+    ]
+    assert np.mean([accepted for _, accepted, _ in strict]) <= 0.2
 
 
 def test_the_command_for_the_eros_paper(tmp_path, monkeypatch, capsys):

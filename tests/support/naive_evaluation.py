@@ -28,12 +28,12 @@ def precision_recall(ranked):
 
 
 def open_set_rates(ranked, threshold):
-    """False accepts, false rejects, and wrong labels."""
-    accepts, rejects, wrong = [], [], []
+    """False accepts, with every class weighted alike; false rejects; and wrong labels."""
+    accepts, rejects, wrong = {}, [], []
     for label, answers, distances in ranked:
         strangers = [d for d, answer in zip(distances, answers, strict=True) if answer != label]
-        accepts.append(strangers[0] <= threshold)
+        accepts.setdefault(label, []).append(strangers[0] <= threshold)
         if label in answers:
             rejects.append(distances[0] > threshold)
             wrong.append(distances[0] <= threshold and answers[0] != label)
-    return np.mean(accepts), np.mean(rejects), np.mean(wrong)
+    return np.mean([np.mean(each) for each in accepts.values()]), np.mean(rejects), np.mean(wrong)

@@ -11,6 +11,7 @@ from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, searc
 from mtsindex.cli.messages import in_flags, shell_word
 from mtsindex.cli.opening import opened
 from mtsindex.cli.options import OWN, bundle, command, option, parsed_value
+from mtsindex.cli.reading import read_queries, reading_options
 from mtsindex.cli.terminal import say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -109,20 +110,29 @@ def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> No
 @command
 @click.option("--false-accept", type=_Rate(), help="The share of unknowns to accept, such as 5%.")
 @click.option("--false-reject", type=_Rate(), help="The share of knowns to reject, such as 5%.")
+@click.option(
+    "--unknown",
+    multiple=True,
+    metavar="FILE",
+    help="Examples of what to reject: a file, folder or glob. May be repeated.",
+)
 @where_option
 @output.save_option("the measure and its threshold")
 @output.plot_option("both error rates against the threshold")
 @options.json_option
 @_scoring
 @measure_options()
+@reading_options()
 def calibrate(
     path: str,
+    unknown: tuple[str, ...],
     where: tuple[str, ...],
     save: Path | None,
     picture: Path | None,
     as_json: bool,
     protocol: dict[str, Any],
     flags: MeasureFlags,
+    reading: dict[str, Any],
     **rates: Any,
 ) -> None:
     """Find the distance past which a hit should not count.
@@ -130,10 +140,14 @@ def calibrate(
     By default, the two error rates are made as equal as they can be. Given as --measure, the saved
     file brings its threshold to search, find, pairs and watch.
     """
+    if reading and not unknown:
+        raise click.UsageError("The reading options are for the files of --unknown.")
     db = opened(path)
     with working("Calibrating"):
-        chosen = flags.one(db)
-        result = mts.calibrate(db, chosen.measure, where=filter_of(db, where), **protocol | rates)
+        measure, given = flags.one(db).measure, protocol | rates
+        if unknown:
+            given["unknown"] = [values for _, values in read_queries(db, measure, unknown, reading)]
+        result = mts.calibrate(db, measure, where=filter_of(db, where), **given)
     if picture:
         output.save_picture(output.plotting().calibration(result), picture)
     saved = {"measure": mts.measure_to_json(result.measure), "threshold": result.threshold}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,10 +17,13 @@ from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.search import driver
+from mtsindex.search.hits import hits_of
+from mtsindex.search.queries import as_queries, in_either_layout
 
 
 class Curve(NamedTuple):
-    """Both rates at each distance where one changes. They hold up to the next."""
+    """Both observed rates at each distance where one changes. They hold up to the next."""
 
     thresholds: Array
     false_accept: Array
@@ -36,12 +40,13 @@ class Calibration:
 
     measure: Measure  # with weights and length frozen, so that new items change no distance
     threshold: float
-    false_accept: float  # the share of queries of an unknown class that get a hit
+    false_accept: float  # on average, at most this share of new unknown queries get a hit
+    observed_false_accept: float  # the share of those that were tried, which is lower
     false_reject: float  # the share of queries of a known class that get none
     mislabelled: float  # the share of queries of a known class that get a hit with a wrong label
     known_queries: int
     unknown_queries: int
-    classes: int  # that stood in for unknown ones; with few, `false_accept` is only a rough guide
+    classes: int  # that stood in for unknown ones; 0 if `unknown` gave examples
     curve: Curve
 
     def to_pandas(self) -> Any:
@@ -55,13 +60,15 @@ class Calibration:
         return vars(self) | {"measure": repr(self.measure), "curve": curve}
 
     def __repr__(self) -> str:
+        tried = (
+            f"{self.classes:,} classes" if self.classes else f"{self.unknown_queries:,} examples"
+        )
         return (
             f"Threshold {self.threshold:.6g} under {type(self.measure).__name__}\n"
-            f"  {self.false_accept:6.1%} of {self.unknown_queries:,} queries of an unknown class "
-            "are accepted\n"
+            f"  {self.false_accept:6.1%} of unknown queries are accepted at most, on average "
+            f"({self.observed_false_accept:.1%} in the {tried} tried)\n"
             f"  {self.false_reject:6.1%} of {self.known_queries:,} queries of a known class are "
             f"rejected, and {self.mislabelled:.1%} get a wrong label\n"
-            f"The first rate rests on {self.classes:,} classes. Others may be harder to reject.\n"
             "To use it: db.search(query, measure=c.measure, max_distance=c.threshold)"
         )
 
@@ -72,6 +79,7 @@ def calibrate(
     *,
     false_accept: float | None = None,
     false_reject: float | None = None,
+    unknown: Any = None,
     group: str | None = None,
     where: Where = None,
     queries: int | str = "auto",
@@ -79,12 +87,14 @@ def calibrate(
 ) -> Calibration:
     """Find from the labels how near a hit must be for the query to be of a known class.
 
-    Each item queries twice: as known, with itself (or its `group`) left out, and as unknown, with
-    its whole class left out too. The threshold makes the two error rates as equal as they can be,
-    or keeps one at or under the `false_accept` or `false_reject` that you give. The other options
-    are those of `precision_recall`.
+    Each item queries as known, with itself (or its `group`) left out. The unknown queries are the
+    series in `unknown`, or else each item again, with its whole class left out. The threshold makes
+    the two observed error rates as equal as they can be, or keeps one at or under the
+    `false_accept` or `false_reject` that you give. A `false_accept` under 2 / (classes + 1), or
+    1 / (examples + 1) with `unknown`, is refused. Other options are those of `precision_recall`.
 
-    >>> mts.calibrate(db, false_accept=0.05).false_accept <= 0.05
+    >>> others = np.random.default_rng(1).normal(size=(99, 32, 3))
+    >>> mts.calibrate(db, false_accept=0.05, unknown=others).false_accept <= 0.05
     True
     """
     targets = {"false_accept": false_accept, "false_reject": false_reject}
@@ -99,64 +109,110 @@ def calibrate(
     items = LabelledItems(db, group, where)
     positions = sample_queries(items.eligible, queries, seed)
     fixed = items.corpus.bind(measure_or_default(measure, items.corpus.layout.channels)).measure
+    holdout = Holdout(items, fixed)
+    examples = None if unknown is None else _nearest_distances(holdout, unknown)
 
     def ask(batch: QueryBatch) -> list[Array]:
         """For each query: its nearest distance as known and as unknown, and if the hit is wrong."""
-        known, unknown, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
+        known, left_out, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
         matched = np.flatnonzero(items.relevant[batch.positions]).tolist()
         for at, found in zip(matched, batch.search(batch.all_items, 1, matched), strict=True):
             known[at] = found.distances[0]
             is_wrong[at] = items.labels[found.positions[0]] != batch.label
-        unknown[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
-        if remaining := np.flatnonzero(np.isnan(unknown)).tolist():
+        left_out[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
+        if examples is None and (remaining := np.flatnonzero(np.isnan(left_out)).tolist()):
             others = batch.search(batch.other_labels(), 1, remaining)
-            unknown[remaining] = [min(found.distances, default=math.nan) for found in others]
+            left_out[remaining] = [min(found.distances, default=math.nan) for found in others]
         return list(results.T)
 
-    known, unknown, is_wrong = np.array(Holdout(items, fixed).run(ask, positions)).T
-    wrong = known[is_wrong > 0]
-    known, unknown = _sorted_without_nan(known), _sorted_without_nan(unknown)
-    thresholds = np.unique(np.concatenate([[0.0], known, unknown]))
-    accepts = unknown.searchsorted(thresholds, "right") / len(unknown)
+    known, left_out, is_wrong = np.array(holdout.run(ask, positions)).T
+    wrong, known = known[is_wrong > 0], np.sort(known[_answered(known)])
+    if examples is None:
+        answered = _answered(left_out)
+        sample = _UnknownSample(left_out[answered], items.labels[positions][answered])
+    else:
+        sample = _UnknownSample(examples, None)
+    thresholds = np.unique(np.concatenate([[0.0], known, sample.distances]))
+    accepts, bounds = sample.rates(thresholds)
     rejects = (len(known) - known.searchsorted(thresholds, "right")) / len(known)
-    curve = Curve(frozen(thresholds), frozen(accepts), frozen(rejects))
-    at = _best_point(curve, false_accept, false_reject)
+    if false_accept is not None:
+        if bounds[0] > false_accept:
+            raise sample.refusal(false_accept)
+        at = np.lexsort((accepts, rejects, bounds > false_accept))[0]
+    elif false_reject is not None:
+        at = np.lexsort((rejects, accepts, rejects > false_reject))[0]
+    else:
+        at = np.lexsort((accepts + rejects, np.maximum(accepts, rejects)))[0]
     low, high = thresholds[at], thresholds[min(at + 1, len(thresholds) - 1)]
     middle = low + (high - low) / 2  # the same rates, with a margin on both sides
     threshold = float(middle if middle < high else low)
     return Calibration(
         measure=fixed,
         threshold=threshold,
-        false_accept=float(accepts[at]),
+        false_accept=float(bounds[at]),
+        observed_false_accept=float(accepts[at]),
         false_reject=float(rejects[at]),
         mislabelled=int(np.count_nonzero(wrong <= threshold)) / len(known),
         known_queries=len(known),
-        unknown_queries=len(unknown),
-        classes=len(np.unique(items.labels[positions])),
-        curve=curve,
+        unknown_queries=len(sample.distances),
+        classes=sample.classes,
+        curve=Curve(frozen(thresholds), frozen(accepts), frozen(rejects)),
     )
 
 
-def _sorted_without_nan(distances: Array) -> Array:
-    present = np.sort(distances[~np.isnan(distances)])
-    if not len(present):
+def _nearest_distances(holdout: Holdout, unknown: Any) -> Array:
+    layout = holdout.items.corpus.layout
+    packed, _ = in_either_layout(as_queries, unknown, layout, holdout.measure)
+    if not packed.items:
+        raise InputError(option("unknown") + " is empty. Give series to reject, or leave it out.")
+    batches = driver.search(holdout.plan, packed, driver.Request(1, math.inf, "auto"), hits_of)
+    return np.array([hits.distances[0] for batch in batches for hits in batch])
+
+
+def _answered(distances: Array) -> Array:
+    if (missing := np.isnan(distances)).all():
         raise InputError(
             "A threshold needs queries that can find their own label, and ones that can find "
             "another. Ask for more " + option("queries=") + ", or add items."
         )
-    return present
+    return np.flatnonzero(~missing)
 
 
-def _best_point(curve: Curve, false_accept: float | None, false_reject: float | None) -> int:
-    _, accepts, rejects = curve
-    if false_reject is not None:
-        return int(np.lexsort((rejects, accepts, rejects > false_reject))[0])
-    if false_accept is None:
-        return int(np.lexsort((accepts + rejects, np.maximum(accepts, rejects)))[0])
-    if accepts[0] > false_accept:
-        target = option("false_accept", false_accept)
-        raise InputError(
-            "No threshold gives " + target + f": {accepts[0]:.1%} of the items are at "
-            "distance 0 from one with another label. Remove those, or use another measure."
-        )
-    return int(np.lexsort((accepts, rejects, accepts > false_accept))[0])
+class _UnknownSample:
+    """The unknown queries' nearest distances, as a sample of classes or else of single examples.
+
+    A class's items tend to be accepted together, so they count as one draw. If k of n draws are
+    accepted, a new one is accepted with probability at most (k + 1) / (n + 1): Angelopoulos et al.,
+    "Conformal Risk Control" (2024). Stored classes are also each other's neighbours, so a new one
+    is in the closest pair with probability 2 / (n + 1). For them the bound takes k + 2, which is
+    checked by simulation and not proved.
+    """
+
+    def __init__(self, distances: Array, labels: Array | None) -> None:
+        draws = np.arange(len(distances)) if labels is None else labels
+        _, draw_of, sizes = np.unique(draws, return_inverse=True, return_counts=True)
+        order = np.argsort(distances)
+        self.distances, self._draws = distances[order], len(sizes)
+        self.classes, self._margin = (0, 1) if labels is None else (len(sizes), 2)
+        # Rounded, so that the parts of a whole class add up to exactly 1.
+        self._accepted = np.append(0.0, np.cumsum(1 / sizes[draw_of[order]])).round(9)
+
+    def rates(self, thresholds: Array) -> tuple[Array, Array]:
+        """The observed false-accept rate at each threshold, and the bound for new queries."""
+        accepted = self._accepted[self.distances.searchsorted(thresholds, "right")]
+        return accepted / self._draws, np.minimum((accepted + self._margin) / (self._draws + 1), 1)
+
+    def refusal(self, false_accept: float) -> InputError:
+        (at_zero,), (lowest,) = self.rates(np.zeros(1))
+        rounded_up = float(Context(3, ROUND_CEILING).create_decimal(str(lowest)))
+        tried = f"{self._draws:,} {'classes' if self.classes else 'examples'}"
+        text = f"With {tried}, " + option("false_accept", false_accept) + " cannot be promised. "
+        if lowest < 1:
+            text += "The lowest rate that can is " + option("false_accept", rounded_up) + ". "
+        if at_zero:
+            text += f"{at_zero:.1%} of the unknown queries are at distance 0 from an item with "
+            return InputError(text + "another label. Remove those, or use another measure.")
+        if not false_accept:
+            return InputError(text + "No amount of data supports 0.")
+        needed = f"at least {math.ceil(1 / false_accept) - 1:,} examples of what to reject"
+        return InputError(text + f"For yours, give {needed} as " + option("unknown=") + ".")
