@@ -26,10 +26,6 @@ def perform(shape):
     return rng.normal(trace, 0.1) + rng.standard_normal(3)
 
 
-def other_movements(count):
-    return [perform(rng.standard_normal((3, 3))) for _ in range(count)]
-
-
 def enrol(folder, name):
     with mts.open(folder / "gestures.mts") as db:
         db.add([perform(shapes[name]) for _ in range(10)], labels=[name] * 10)
@@ -39,8 +35,7 @@ def calibrate(folder):
     """Run it again whenever a gesture is added."""
     with mts.open(folder / "gestures.mts") as db:
         # One length keeps slow tries from being far from everything; centring removes the offset.
-        dtw = mts.DTW(length=48, normalize="center")
-        calibration = mts.calibrate(db, dtw, false_accept=0.05, unknown=other_movements(300))
+        calibration = mts.calibrate(db, mts.DTW(length=48, normalize="center"))
     measure = mts.measure_to_json(calibration.measure)
     settings = {"measure": measure, "threshold": calibration.threshold}
     (folder / "settings.json").write_text(json.dumps(settings))
@@ -66,7 +61,7 @@ with tempfile.TemporaryDirectory() as temporary:
     with mts.open(folder / "gestures.mts", readonly=True, threads=1) as db:
         recognise = Recogniser(db, json.loads((folder / "settings.json").read_text()))
         known = [(name, recognise(perform(shapes[name]))) for name in ENROLLED * 25]
-        unknown = [recognise(trace) for trace in other_movements(200)]
+        unknown = [recognise(perform(rng.standard_normal((3, 3)))) for _ in range(200)]
 
 rejected = np.mean([answer is None for _, answer in known])
 confused = np.mean([answer not in (name, None) for name, answer in known])
@@ -75,3 +70,4 @@ print(f"Threshold {calibration.threshold:.2f}. Rates as predicted, and on new tr
 print(f"  enrolled gestures rejected {calibration.false_reject:6.1%} {rejected:6.1%}")
 print(f"  taken for another          {calibration.mislabelled:6.1%} {confused:6.1%}")
 print(f"  other movements accepted   {calibration.false_accept:6.1%} {accepted:6.1%}")
+print(f"The last is a bound from {calibration.classes} gestures. Give unknown= for a closer one.")
