@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 from mtsindex.database.columns import columns_of, layout_of
@@ -29,7 +29,7 @@ def _eigenpairs(series: Packed, threads: int) -> Eigenpairs:
 def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, Eigenpairs]]:
     """Other threads decompose a few chunks ahead, while this one reads the input and writes."""
     waiting: deque[tuple[Chunk, Future[Eigenpairs]]] = deque()
-    ahead = ThreadPoolExecutor(1, "mtsindex-load")
+    ahead = parallel.Pool(1, "mtsindex-load")
     try:
         for number, chunk in enumerate(chunks):
             if threads == 1 or number == 0:  # so a small write starts no thread
@@ -42,7 +42,7 @@ def _decomposed(chunks: Iterable[Chunk], threads: int) -> Iterator[tuple[Chunk, 
         for chunk, eigenpairs in waiting:
             yield chunk, eigenpairs.result()
     finally:
-        ahead.shutdown(wait=False, cancel_futures=True)
+        ahead.close()
 
 
 class Load:

@@ -4,7 +4,8 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,10 +26,47 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+class Pool:
+    """Threads for calls. Once the main thread has ended, each call runs on the caller's instead.
+
+    Python's executors then refuse work, and even their import fails. That is so in an `atexit`
+    handler, and in a thread that outlives the main one.
+    """
+
+    def __init__(self, threads: int, name: str) -> None:
+        self._executor: Executor | None = None
+        with _unless_exiting():
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._executor = ThreadPoolExecutor(threads, name)
+
+    def submit(self, call: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        if self._executor:
+            with _unless_exiting():
+                return self._executor.submit(call, *arguments)
+        done: Future[Result] = Future()
+        done.set_result(call(*arguments))
+        return done
+
+    def close(self) -> None:
+        """Cancel the calls that have not started, and do not wait for the others."""
+        if self._executor:
+            self._executor.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def _unless_exiting() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "shutdown" not in str(error):  # Python has no class for this error
+            raise
+
+
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> Pool:
     """One pool a process: a forked child inherits the parent's, but not its threads."""
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="mtsindex")
+    return Pool(_MOST_THREADS, "mtsindex")
 
 
 def run(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
