@@ -27,7 +27,14 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 from numba.misc.appdirs import AppDirs
 
+from mtsindex.errors import Error
 from mtsindex.runtime import kernel_cache
+
+if numba.config.DISABLE_JIT:
+    raise Error(
+        "NUMBA_DISABLE_JIT is set, but mtsindex's kernels cannot run without Numba's compiler. "
+        "Unset it for this process."
+    )
 
 _CACHE_FOLDERS = (
     [Path(numba.config.CACHE_DIR, "mtsindex")]

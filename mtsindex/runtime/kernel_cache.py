@@ -3,7 +3,8 @@
 Numba's own cache misses a change to a callee in another file, fails at import when no folder is
 writable, and lets two processes claim one file. Here a file is named by a hash of all that its code
 depends on, so it is either right or absent. The hash is of the modules as this process ran them,
-not of their files, which an upgrade may have replaced since.
+not of their files, which an upgrade may have replaced since. A file ends in a checksum, because
+damaged machine code would give wrong answers or end the process.
 """
 
 import contextlib
@@ -17,9 +18,11 @@ from types import CodeType
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from mtsindex.runtime.files import replacing
 
+_CHECKSUM_BYTES = 8
 _CONSTANT_TYPES = (int, float, complex, str, bytes, slice, np.generic, np.dtype, type(None))
 
 _module_code: dict[str, CodeType] = {}  # of each module that defines compiled code
@@ -84,10 +87,12 @@ def also_cache_in(folder: Path) -> None:
 
 
 def read(name: str, default_folders: list[Path]) -> Iterator[bytes]:
-    """The file's content in each folder that has it."""
+    """The file's code in each folder that has it undamaged."""
     for folder in (*_added_folders, *default_folders):
         with contextlib.suppress(OSError):
-            yield (folder / name).read_bytes()
+            content = (folder / name).read_bytes()
+            if content == _with_checksum(code := content[:-_CHECKSUM_BYTES]):
+                yield code
 
 
 def save(name: str, code: bytes, default_folders: list[Path]) -> None:
@@ -98,12 +103,17 @@ def save(name: str, code: bytes, default_folders: list[Path]) -> None:
     any(_write(folder / name, code) for folder in default_folders)
 
 
+def _with_checksum(code: bytes) -> bytes:
+    return code + xxhash.xxh3_64_digest(code)
+
+
 def _write(path: Path, code: bytes) -> bool:
+    content = _with_checksum(code)
     try:
-        if not (path.exists() and path.read_bytes() == code):  # a damaged file is replaced
+        if not (path.exists() and path.read_bytes() == content):  # a damaged file is replaced
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
-                file.write(code)
+                file.write(content)
     except OSError:
         return False
     return True

@@ -43,7 +43,7 @@ def test_every_kernel_in_use_loads_in_a_new_process_which_can_then_compile(tmp_p
     folder.mkdir(parents=True)
     assert kernel_cache._loaded  # these searches' kernels, and those of all the tests run before
     for name, code in kernel_cache._loaded.items():
-        (folder / name).write_bytes(code)
+        kernel_cache._write(folder / name, code)
 
     done = subprocess.run(
         [sys.executable, "-c", LOAD_THEN_COMPILE, folder],
@@ -126,3 +126,34 @@ def test_a_process_that_runs_during_an_upgrade_saves_its_code_for_the_old_versio
     assert ask(tmp_path) == (2, False)
     path.write_text(CALLEE.format(term=1))
     assert ask(tmp_path) == (1, True)
+
+
+def test_a_damaged_kernel_is_compiled_again_and_replaced(tmp_path):
+    term = 0x12345678
+    write_package(tmp_path, "", term)
+    assert ask(tmp_path) == (term, False)
+    (file,) = (tmp_path / "cache").rglob("*.kernel")
+    file.write_bytes(file.read_bytes().replace(term.to_bytes(4, "little"), b"\x79\x56\x34\x12"))
+    assert [ask(tmp_path), ask(tmp_path)] == [(term, False), (term, True)]
+
+
+def test_no_flipped_bit_or_truncation_is_read(tmp_path):
+    file = tmp_path / "sample.kernel"
+    kernel_cache._write(file, b"code")
+    good = file.read_bytes()
+    assert list(kernel_cache.read(file.name, [tmp_path])) == [b"code"]
+    flipped = [int.from_bytes(good) ^ 1 << bit for bit in range(8 * len(good))]
+    truncated = [good[:size] for size in range(len(good))]
+    for damaged in [each.to_bytes(len(good)) for each in flipped] + truncated:
+        file.write_bytes(damaged)
+        assert not list(kernel_cache.read(file.name, [tmp_path]))
+
+
+def test_a_disabled_compiler_gets_a_message():
+    done = subprocess.run(
+        [sys.executable, "-c", "import mtsindex; mtsindex.open(None)"],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert "Error: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
