@@ -33,6 +33,7 @@ BATCHES = {"Eros": 200, "DTW": 20}
 
 CLIENT = """
 import sys, time, pathlib, numpy as np, distributed, mtsindex as mts
+from benchmarks.bench_dask import signs
 from mtsindex.dask import add, search_many
 with distributed.Client(sys.argv[1]) as client:
     source, start = signs(int(sys.argv[3])), time.perf_counter()

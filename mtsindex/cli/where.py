@@ -46,7 +46,7 @@ def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
     if not conditions:
         return None
     # Imported here, since NumPy would slow down --help.
-    from mtsindex.database.filter_warnings import FilterWarning, UnknownFieldWarning
+    from mtsindex.errors import FilterWarning, UnknownFieldWarning
 
     quiet = warnings.catch_warnings(action="ignore", category=FilterWarning)
     click.get_current_context().with_resource(quiet)  # the rest of the command would repeat them

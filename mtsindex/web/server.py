@@ -7,8 +7,7 @@ import warnings
 from typing import Any
 
 import mtsindex as mts
-from mtsindex.database.filter_warnings import FilterWarning
-from mtsindex.errors import InputError
+from mtsindex.errors import FilterWarning, InputError
 from mtsindex.extras import optional
 
 HOST = "127.0.0.1"

@@ -91,3 +91,11 @@ class BusyError(StorageError, TimeoutError):
 
 class ClosedError(Error, ValueError):
     """The database has been closed."""
+
+
+class FilterWarning(UserWarning):
+    """A filter compares a field only with kinds of value that it does not hold."""
+
+
+class UnknownFieldWarning(FilterWarning):
+    """A filter names a field in which no item has a value."""

@@ -82,3 +82,9 @@ def test_only_live_items_count(people):
         people.listing({"rare": 1})
     people.delete(range(6))
     assert not list(people.listing({"rare": 1}))
+
+
+def test_a_repeated_filter_warns_each_time(people):
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="No item has the field"):
+            people.listing({"subjet": "1"})

@@ -10,7 +10,7 @@ from mtsstore.errors import InputError
 from tests.storage import naive
 from tests.storage.support import add, ids_in, items_of, open_store
 
-pytestmark = pytest.mark.filterwarnings("ignore::mtsstore.segments.filter_warnings.FilterWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::mtsstore.errors.FilterWarning")
 
 
 @pytest.mark.parametrize("ids", ["automatic", "integers", "strings"])

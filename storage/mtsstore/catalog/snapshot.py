@@ -20,6 +20,7 @@ from mtsstore.limits import Limits
 from mtsstore.segments.build import Builder, Indexer, segment_path
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.extended import ExtendedItem
+from mtsstore.segments.filter_warnings import warn_caller
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.segment import Part, Segment, live_count
 from mtsstore.segments.unsealed import UnsealedRow, to_rows
@@ -54,7 +55,7 @@ class Snapshot:
         self._parts: tuple[Part, ...] | None = None
         self._ordering = ThreadLock()
         # A filter's pickle is a quick, exact key: it tells True from 1, and cannot be mutated.
-        self._selected: Callable[[bytes], tuple[Part, ...]]
+        self._selected: Callable[[bytes], tuple[tuple[Part, ...], list[Warning]]]
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -103,8 +104,12 @@ class Snapshot:
         try:
             key = pickle.dumps(where)
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
-            return _filtered(parts, where)
-        return self._selected(key)
+            selected, slips = _filtered(parts, where)
+        else:
+            selected, slips = self._selected(key)
+        for slip in slips:
+            warn_caller(slip)
+        return selected
 
     def locate(self, id: object) -> tuple[Segment, int] | None:
         """The segment and row of a live item."""
@@ -167,16 +172,17 @@ class UnsealedSegment:
             return self._part
 
 
-def _filtered(parts: tuple[Part, ...], where: object) -> tuple[Part, ...]:
+def _filtered(parts: tuple[Part, ...], where: object) -> tuple[tuple[Part, ...], list[Warning]]:
     if isinstance(where, Mapping) and not where:
-        return parts
-    matches = parse_filter(where, parts)
+        return parts, []
+    slips: list[Warning] = []
+    matches = parse_filter(where, parts, slips.append)
     filtered = []
     for part in parts:
         mask = matches(part.segment) if part.live is None else matches(part.segment) & part.live
         unchanged = np.count_nonzero(mask) == live_count(part)
         filtered.append(part if unchanged else Part(part.segment, frozen_copy(mask)))
-    return tuple(filtered)
+    return tuple(filtered), slips
 
 
 def _without(part: Part, ids: Array) -> Part:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 
+from mtsstore.errors import FilterWarning, UnknownFieldWarning
 from mtsstore.fields.values import Kind, places_of, sort_key
 from mtsstore.segments.segment import Part, live_count
 
@@ -16,14 +17,6 @@ KIND_NAMES = {
     Kind.NAIVE_TIME: "times without a zone",
     Kind.AWARE_TIME: "times with a zone",
 }
-
-
-class FilterWarning(UserWarning):
-    """A filter compares a field only with kinds of value that it does not hold."""
-
-
-class UnknownFieldWarning(FilterWarning):
-    """A filter names a field in which no item has a value."""
 
 
 def slips(compared: Mapping[str, Set[Kind]], parts: Sequence[Part]) -> Iterator[FilterWarning]:
