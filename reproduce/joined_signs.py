@@ -58,7 +58,7 @@ def joins_table(recording: np.ndarray, joins: np.ndarray) -> str:
         shares = [share_near(*pair) for pair in ((cuts, joins), (joins, cuts), (joins, chance))]
         rows.append([name, f"{len(cuts):,}", *(f"{share:.2f}" for share in shares)])
     heading = ["`segment`", "Cuts", "Cuts near a join", "Joins near a cut"]
-    return command.table("Joins", [*heading, "The same, for random cuts"], rows)
+    return command.table("Joins", [*heading, "Joins near a random cut"], rows)
 
 
 def main() -> None:
@@ -85,7 +85,7 @@ def main() -> None:
                 ]
             )
             rows.append([f"`{measure}`", *(f"{right[:, :rank].mean():.2f}" for rank in RANKS)])
-    print(command.table("Signs", ["Measure", *(f"Right of the best {n}" for n in RANKS)], rows))
+    print(command.table("Signs", ["Measure", *(f"Precision at {n}" for n in RANKS)], rows))
 
 
 if __name__ == "__main__":

@@ -161,7 +161,8 @@ class Searches:
 
         `measure` is DTW, Euclidean or Eros; by default `DTW(normalize=True)`, which normalises
         each window. With `k=None`, every match at or under `max_distance` is returned.
-        A window matches unless one that overlaps it by over half is better by (distance, start).
+        A window is skipped only if it overlaps a better match by more than half. A search that
+        would take hours is refused.
 
         >>> db.find(series[7, 5:20], k=1)[0][:3]
         (7, 5, 20)
@@ -189,8 +190,8 @@ class Searches:
     ) -> Monitor:
         """Watch a stream for windows at or under `threshold` from the items that match `where`.
 
-        `measure` is as for `find`. With `compete`, a match is dropped if a better match of
-        another item shares more than half of the shorter of the two.
+        `measure` is as for `find`. With `compete`, no two reported matches share more than
+        half of the shorter one, and the better is preferred.
 
         >>> monitor = db.monitor(0.5, where={"label": "run"})
         """

@@ -1,32 +1,31 @@
 """The lower bounds that a measure gives to the window search in search/subsequences/.
 
 A *window* is a subsequence as long as the pattern, known by its start. An *excerpt* is consecutive
-steps read at once, perhaps of several series end to end. A window *suppresses* another if they
-overlap by more than half and it is better by (distance, start). A *match* is a window within the
-threshold that no window suppresses, not even a suppressed one.
+steps read at once, perhaps of several series end to end. The *matches* are the windows within the
+threshold, taken by (distance, start), less each that overlaps one already taken by more than half.
 
-A `WindowFilter` only rules windows out. Every distance comes from the bound measure, on the stored
+A `WindowFilter` only bounds distances. Every distance comes from the bound measure, on the stored
 values, so it equals that of a window cut out by hand.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import read_only
 from mtsindex.runtime.simd import peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
 
-# What starts at each step. In a flat stretch each window is a REPEAT of the one before, which
-# suppresses it, so it is skipped. The LAST_OF_RUN gets a distance, since it may suppress later
-# windows. NO_WINDOW marks a start whose window would cross the end of a series.
-NO_WINDOW, REPEAT, LAST_OF_RUN, DISTINCT = range(4)
+# What starts at each step. In a flat stretch each window is a REPEAT of the one before, and shares
+# its distance. NO_WINDOW marks a start that is not wanted, or too near the end of a series.
+NO_WINDOW, REPEAT, DISTINCT = range(3)
 
 
 @inlined
@@ -59,9 +58,10 @@ def spans(series: Packed, rows: Array, firsts: Array, stops: Array) -> tuple[Pac
     return spanned, np.arange(0, 2 * len(rows), 2)
 
 
-@helper
-def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> None:
-    """Mark the windows that are flat from the step before them on. Skips to the last change."""
+@kernel
+def mark_repeats(excerpt: Prepared, steps: int, kinds: Array) -> int:
+    """Mark and count the windows that are flat from the step before them on."""
+    values, channels, repeats = excerpt.values, excerpt.channels, 0
     start, flat_to = 1, 0  # no step from `start` to `flat_to` differs from the one before it
     while start < len(kinds):
         at, known = (start + steps) * channels - 1, max(start, flat_to) * channels
@@ -69,17 +69,16 @@ def _mark_repeats(values: Array, channels: int, steps: int, kinds: Array) -> Non
             at -= 1
         flat_to = start + steps
         if at >= known:
-            start = at // channels
+            start = at // channels  # skip to the last change
         elif kinds[start] != NO_WINDOW and kinds[start - 1] != NO_WINDOW:
-            kinds[start] = LAST_OF_RUN
-            if kinds[start - 1] == LAST_OF_RUN:
-                kinds[start - 1] = REPEAT
+            kinds[start], repeats = REPEAT, repeats + 1
         start += 1
+    return repeats
 
 
 @kernel
 def window_kinds(excerpt: Prepared, steps: int, first: int) -> tuple[Array, int]:
-    """The kind of the window at each step, with none before `first`, and how many there are."""
+    """DISTINCT at each step from `first` on that starts a window, and how many there are."""
     edges, channels, windows = excerpt.offsets, excerpt.channels, 0
     kinds = np.zeros(max(edges[-1] // channels - steps + 1, 0), np.uint8)
     for row in range(len(edges) - 1):
@@ -87,9 +86,25 @@ def window_kinds(excerpt: Prepared, steps: int, first: int) -> tuple[Array, int]
         if stop > start:
             kinds[start:stop] = DISTINCT
             windows += stop - start
-    if steps > 2:  # shorter neighbours overlap by no more than half
-        _mark_repeats(excerpt.values, channels, steps, kinds)
     return kinds, windows
+
+
+class Bounds(NamedTuple):
+    """What a filter knows of an excerpt's DISTINCT windows."""
+
+    starts: Array  # rising; the other windows are past the limit
+    lows: Array  # a lower bound on each distance
+    promising: Array  # the starts of those that may be within the limit and the best within reach
+    passed: list[int]  # how many passed each stage
+
+
+class Runner(Protocol):
+    """Runs a filter's slow calls on threads. See search/subsequences/runner.py."""
+
+    threads: int
+
+    def run(self, work: Callable[[Any], Any], parts: Sequence[Any], seconds: float) -> list[Any]:
+        """Map `work` over `parts`, each of which takes up to about `seconds`."""
 
 
 class WindowFilter(ABC):
@@ -109,24 +124,29 @@ class WindowFilter(ABC):
         """A rough time for one window that no bound rules out."""
 
     @abstractmethod
-    def candidates(
-        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Candidates, list[int]]:
-        """The windows that need an exact distance, and how many passed each stage.
+    def bounds(
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, runner: Runner
+    ) -> Bounds:
+        """Bound each window until it is past `limit`, or worse than another within `reach`.
 
-        Keep a window if it may be both within `limit` and the best within `reach` steps. Also keep
-        any that may suppress such a window. The excerpt is scaled, but not resampled or normalised.
+        The excerpt is scaled, but not resampled or normalised.
         """
 
 
-def candidates_at(starts: Array, lows: Array, kinds: Array, limit: float) -> Candidates:
+def candidates_at(starts: Array, lows: Array, limit: float) -> Candidates:
     """The windows at `starts`, with the lower bounds `lows` and no upper bounds."""
     bounds = np.empty((2, len(starts)))
     bounds[0], bounds[1] = np.inf, limit
-    return Candidates(starts, lows, bounds[0], bounds[1], kinds[starts] == DISTINCT)
+    return Candidates(starts, lows, bounds[0], bounds[1])
 
 
-def all_candidates(kinds: Array, limit: float, kept: Array | None = None) -> Candidates:
-    """The windows that are flagged in `kept`, or all of them, with no bounds on their distances."""
-    starts = np.flatnonzero(kinds >= LAST_OF_RUN if kept is None else kept)
-    return candidates_at(starts, np.zeros(len(starts)), kinds, limit)
+def all_candidates(kinds: Array, limit: float) -> Candidates:
+    """All the DISTINCT windows, with no bounds on their distances."""
+    starts = np.flatnonzero(kinds == DISTINCT)
+    return candidates_at(starts, np.zeros(len(starts)), limit)
+
+
+def unbounded(kept: Array, stages: int) -> Bounds:
+    """The windows that are flagged in `kept`, each of which needs its exact distance."""
+    starts = np.flatnonzero(kept)
+    return Bounds(starts, np.zeros(len(starts)), starts, [len(starts)] * stages)

@@ -13,11 +13,10 @@ from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.windows import all_candidates, window_kinds
+from mtsindex.measures.windows import all_candidates, candidates_at, window_kinds
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import pack_one
 from mtsindex.series.prepare import prepare
-from tests.support import naive_windows
 from tests.support.recordings import RECORDINGS
 
 pytestmark = pytest.mark.exactness
@@ -80,28 +79,19 @@ def test_bounds_are_tight_on_noise():
 
 
 @pytest.mark.parametrize("steps", [1, 4, 9, 40])
-def test_pruning_keeps_all_that_decides_the_matches(steps):
+def test_pruning_keeps_the_local_minima_and_every_lower_bound(steps):
     rng, reach = np.random.default_rng(steps), (steps - 1) // 2
     for _ in range(30):
         distances, limit = rng.integers(30, size=200).astype(float), float(rng.integers(30))
-        expected = [
-            at for at in naive_windows.matching_starts(distances, steps) if distances[at] <= limit
-        ]
-        candidates = Candidates(
-            np.arange(200),
-            np.zeros(200),
-            np.full(200, np.inf),
-            np.full(200, limit),
-            np.ones(200, bool),
-        )
+        least = [min(limit, *distances[max(at - reach, 0) : at + reach + 1]) for at in range(200)]
+        candidates, lows = candidates_at(np.arange(200), np.zeros(200), limit), np.full(200, np.inf)
         for error in (8, 3, 1):
             own = distances[candidates.starts]
             under, over = rng.integers(error, size=(2, len(own)))
             np.maximum(candidates.lows, own - under, out=candidates.lows)
             np.minimum(candidates.highs, own + over, out=candidates.highs)
-            kept = prune_candidates(candidates, reach)
+            kept = prune_candidates(candidates, reach, lows)
             candidates = Candidates._make(column[:kept] for column in candidates)
-        left = np.full(200, np.inf)
-        left[candidates.starts] = distances[candidates.starts]
-        matching = naive_windows.matching_starts(left, steps)
-        assert [at for at in candidates.starts[candidates.may_match] if at in matching] == expected
+        assert set(np.flatnonzero(distances <= least)) <= set(candidates.starts)
+        assert (lows <= distances).all()
+        assert (np.delete(lows - least, candidates.starts) > 0).all()

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import mtsindex as mts
-from mtsindex.search.subsequences import find, matching
+from mtsindex.search.subsequences import find, matching, runner, selection
 from tests.support import naive, naive_windows
-from tests.support.recordings import RECORDINGS, walk
+from tests.support.recordings import CHAINS, PERIODIC, RECORDINGS, walk
 
 CASES = [  # channels, pattern steps, measure
     (1, 24, mts.DTW(normalize=True)),
@@ -39,20 +39,22 @@ def every_window(pattern, item, measure):
 
 
 @pytest.mark.exactness
-@pytest.mark.parametrize("name", RECORDINGS)
+@pytest.mark.parametrize("name", RECORDINGS | CHAINS)
 def test_matches_are_those_of_brute_force(name, monkeypatch):
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     monkeypatch.setattr(find, "_FIRST_WINDOWS", 7)
     monkeypatch.setattr(find, "_FIRST_SECONDS", 0)
     monkeypatch.setattr("mtsindex.search.subsequences.matching._WORTH_A_THREAD_SECONDS", 0)
     monkeypatch.setattr(matching, "_EXCERPT_STEPS", 90)
+    monkeypatch.setattr(find, "_MOST_WAITING", 20)
+    recording = (RECORDINGS | CHAINS)[name]
     for channels, steps, measure in CASES:
         lengths = [300, steps, max(steps - 1, 1), steps + 1, 150]
-        items = [RECORDINGS[name](rng, length, channels) for length in lengths]
+        items = [recording(rng, length, channels) for length in lengths]
         db = mts.open(None, threads=int(rng.integers(1, 4)))
         db.add(items[2:], ids=[2, 3, 4])
         db.add(items[:2], ids=[0, 1])
-        for pattern in (items[0][100:][:steps], RECORDINGS[name](rng, steps, channels)):
+        for pattern in (items[0][100:][:steps], recording(rng, steps, channels)):
             everything = db.find(pattern, None, measure=measure)
             profiles = [every_window(pattern, item, everything.measure) for item in items]
             expected = naive_windows.find(dict(enumerate(profiles)), steps)
@@ -65,11 +67,11 @@ def test_matches_are_those_of_brute_force(name, monkeypatch):
 
 
 @pytest.mark.exactness
-@pytest.mark.parametrize("name", [*RECORDINGS, "noise"])
+@pytest.mark.parametrize("name", [*RECORDINGS, *CHAINS, "noise"])
 def test_long_runs_of_windows_give_the_matches_of_brute_force(name, monkeypatch):
     """Long enough for groups of windows and for the FFT, in calls short enough to be split."""
     rng = np.random.default_rng(zlib.crc32(name.encode()))
-    recording = RECORDINGS.get(name, lambda rng, *shape: rng.normal(size=shape))
+    recording = (RECORDINGS | CHAINS).get(name, lambda rng, *shape: rng.normal(size=shape))
     monkeypatch.setattr("mtsindex.measures.dtw.windows.filter.CALL_SECONDS", 1e-4)
     monkeypatch.setattr("mtsindex.measures.dtw.windows.filter._FFT_VALUES", 20)
     for channels, steps, measure in [
@@ -94,9 +96,13 @@ def test_a_very_long_pattern_needs_few_distances(db):
     found = db.find(pattern, measure=mts.Euclidean(normalize=True))
     assert 0 < len(found) <= found.stats.refined < 100
     for match in found:
-        near = [item[at : at + len(pattern)] for at in (match.start, abs(match.start - 1))]
-        own, neighbour = (mts.distance(pattern, each, found.measure) for each in near)
-        assert match.distance == own < neighbour
+        assert match.distance == mts.distance(
+            pattern, item[match.start : match.stop], found.measure
+        )
+        before = abs(match.start - 1)
+        neighbour = mts.distance(pattern, item[before : before + len(pattern)], found.measure)
+        better = found.starts[found.distances < match.distance]
+        assert match.distance < neighbour or (abs(better - before) < len(pattern) / 2).any()
 
 
 def test_distances_are_those_of_a_pair(db):
@@ -117,9 +123,40 @@ def test_distances_are_those_of_a_pair(db):
         assert found.distances.tolist() == again
 
 
-def test_a_suppressed_window_still_suppresses_worse_ones(db):
+def test_only_a_match_hides_the_windows_that_it_overlaps(db):
     db.add([np.arange(50.0)])
-    assert db.find(np.arange(5.0), measure=mts.Euclidean()).starts.tolist() == [0]
+    assert db.find(np.arange(5.0), measure=mts.Euclidean()).starts.tolist() == [*range(0, 30, 3)]
+
+
+@pytest.mark.parametrize("measure", [mts.Euclidean(), mts.DTW(normalize=True)])
+def test_every_repetition_of_a_periodic_pattern_is_found(db, measure):
+    db.add([PERIODIC])
+    found = db.find(PERIODIC[:24], None, measure=measure, max_distance=0.1)
+    assert found.starts.tolist() == [*range(0, 977, 16)]
+
+
+def test_matches_are_the_same_when_the_rounds_run_out(db, monkeypatch):
+    rng = np.random.default_rng(7)
+    db.add([walk(rng, 3000, 1)])
+    pattern = walk(rng, 30, 1)
+    expected = list(db.find(pattern, None))
+    monkeypatch.setattr(selection, "_MOST_ROUNDS", 0)
+    assert list(db.find(pattern, None)) == expected
+
+
+@pytest.mark.parametrize("measure", [mts.DTW(length=3000, band=None), mts.DTW(band=None)])
+def test_a_search_of_hours_is_refused_unless_pruning_makes_it_short(measure, monkeypatch):
+    monkeypatch.setattr(runner, "_TRIAL_SECONDS", 0.05)
+    monkeypatch.setattr(runner, "_MOST_SECONDS", 60)
+    item = np.random.default_rng(8).normal(size=1_000_000)
+    item[:2000] += 50
+    with mts.open(None, threads=1) as db:
+        db.add([item])
+        with pytest.raises(
+            mts.InputError, match=r"2,000 steps among 998,001 windows.*max_distance"
+        ):
+            db.find(item[-2000:], None, measure=measure)
+        assert db.find(item[:2000], 1, measure=mts.DTW(band=None)).starts.tolist() == [0]
 
 
 def test_overlap_of_exactly_half_is_allowed(db):
@@ -141,10 +178,10 @@ def test_ten_million_steps_at_a_large_offset():
     assert lockstep.stats.pruned > 0.999  # its bound is the distance, if the statistics are right
 
 
-def test_a_constant_recording_is_one_match_and_little_work(db):
+def test_a_constant_recording_is_little_work(db):
     db.add([np.full(1_000_000, 0.1)])
     found = db.find(np.arange(200.0))
-    assert found.starts.tolist() == [0]
+    assert found.starts.tolist() == [*range(0, 1000, 100)]
     assert found.stats.refined < 1000
 
 

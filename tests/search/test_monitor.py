@@ -1,6 +1,5 @@
 """The monitor against brute force, however the stream is cut."""
 
-import functools
 import pickle
 import zlib
 
@@ -10,13 +9,21 @@ import pytest
 
 import mtsindex as mts
 from tests.support import naive_windows
-from tests.support.recordings import RECORDINGS, walk
+from tests.support.recordings import CHAINS, PERIODIC, RECORDINGS, walk
 
 MEASURES = [mts.DTW(normalize=True), mts.Euclidean(channels=[2, 0], scale=[1, 2, 3]), mts.Eros()]
 
 
 def events(matches):
     return [(match.distance, match.start, match.id, match.stop) for match in matches]
+
+
+def watch(patterns, stream, threshold, measure):
+    profiles, lengths = {}, {key: len(pattern) for key, pattern in patterns.items()}
+    for key, steps in lengths.items():
+        cut = [stream[at : at + steps] for at in range(len(stream) - steps + 1)]
+        profiles[key] = mts.pairwise([patterns[key]], cut, measure=measure, threads=1)[0].tolist()
+    return naive_windows.watch(profiles, lengths, threshold)
 
 
 def follow(monitor, stream, cuts):
@@ -30,23 +37,23 @@ def follow(monitor, stream, cuts):
 
 @pytest.mark.exactness
 @pytest.mark.parametrize("measure", MEASURES, ids=lambda measure: type(measure).__name__)
-@pytest.mark.parametrize("name", ["walk", "ties", "flat_stretches", "jumps"])
+@pytest.mark.parametrize("name", ["walk", "ties", "flat_stretches", "jumps", *CHAINS])
 def test_events_are_those_of_brute_force_in_any_chunks(name, measure):
     rng = np.random.default_rng(zlib.crc32(name.encode()))
-    stream = RECORDINGS[name](rng, 200, 3)
+    stream = (RECORDINGS | CHAINS)[name](rng, 200, 3)
     patterns = {7: stream[50:71], 3: stream[52:60], 5: stream[50:71], 1: stream[120:134]}
     patterns[9] = walk(rng, 40, 3)
     db = mts.open(None)
     db.add(list(patterns.values()), ids=list(patterns))
-    distance = functools.partial(mts.distance, measure=db.monitor(1, measure=measure).measure)
-    everything = sorted(naive_windows.watch(patterns, stream, np.inf, distance))
+    fixed = db.monitor(1, measure=measure).measure
+    everything = sorted(watch(patterns, stream, np.inf, fixed))
     threshold = everything[len(everything) * 2 // 3][0]
-    expected = [event for event in everything if event[0] <= threshold]
+    expected = watch(patterns, stream, threshold, fixed)
     for compete in (False, True):
         monitor = db.monitor(threshold, measure=measure, compete=compete)
         single = follow(monitor, stream, range(1, len(stream)))
         wanted = naive_windows.winners(expected) if compete else expected
-        assert sorted(event for event, _, _ in single) == wanted
+        assert sorted(event for event, _, _ in single) == sorted(wanted)
         assert all(before < event[3] + monitor.delay for event, before, _ in single)
         for cuts in ([], np.sort(rng.integers(len(stream), size=12))):
             chunked = follow(monitor, stream, cuts)
@@ -60,13 +67,32 @@ def test_long_patterns_in_noise_give_the_events_of_brute_force(db):
     rng = np.random.default_rng(6)
     stream, patterns = rng.normal(size=(1200, 3)), dict(enumerate(rng.normal(size=(3, 96, 3))))
     db.add(list(patterns.values()))
-    distance = functools.partial(mts.distance, measure=MEASURES[0])
-    everything = sorted(naive_windows.watch(patterns, stream, np.inf, distance))
-    for wanted in (everything[:3], everything):
-        monitor = db.monitor(wanted[-1][0])
+    for threshold in (sorted(watch(patterns, stream, np.inf, MEASURES[0]))[2][0], np.inf):
+        monitor, wanted = (
+            db.monitor(threshold),
+            sorted(watch(patterns, stream, threshold, MEASURES[0])),
+        )
         for chunk in (1, 70, 1200):
             seen = follow(monitor, stream, range(chunk, len(stream), chunk))
             assert sorted(event for event, _, _ in seen) == wanted
+
+
+@pytest.mark.parametrize("compete", [False, True])
+@pytest.mark.parametrize("drift", [0, 1e-5, -1e-5])
+def test_every_repetition_of_a_periodic_pattern_is_reported(db, drift, compete):
+    db.add([PERIODIC[:24], PERIODIC[4:28]])
+    stream = PERIODIC + 0.01 + drift * np.arange(1000)
+    monitor = db.monitor(0.1, measure=mts.Euclidean(), compete=compete)
+    for cuts in ([], range(1, 1000), range(7, 1000, 7)):
+        starts = sorted(event[1] for event, _, _ in follow(monitor, stream, cuts))
+        assert len(starts) >= 41
+        assert max(np.diff([0, *starts, 976])) <= 24
+
+
+def test_the_best_window_is_reported_half_a_pattern_after_its_end(db):
+    db.add([np.arange(100.0, 121)])
+    monitor = db.monitor(np.inf, measure=mts.Euclidean())
+    assert ((0, 100, 0, 121), 130, 131) in follow(monitor, np.arange(200.0), range(1, 200))
 
 
 @pytest.fixture

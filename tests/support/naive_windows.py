@@ -10,15 +10,33 @@ def profile(pattern, series, distance):
     )
 
 
+def overlap(one, other, steps):
+    return steps - abs(one - other) > steps / 2
+
+
 def matching_starts(distances, steps):
-    def beats(other, start):
-        overlaps = steps - abs(other - start) > steps / 2
-        return overlaps and (distances[other], other) < (distances[start], start)
+    taken = []
+    for start in sorted(range(len(distances)), key=lambda at: (distances[at], at)):
+        if not any(overlap(start, other, steps) for other in taken):
+            taken.append(start)
+    return sorted(taken)
 
-    def near(start):
-        return range(max(start - steps, 0), min(start + steps, len(distances)))
 
-    return [at for at in range(len(distances)) if not any(beats(other, at) for other in near(at))]
+def stream_starts(distances, steps, threshold):
+    """The monitor's matches as (start, whether no window just after it is better)."""
+
+    def better_after(start):
+        later = range(start + 1, min(start + steps, len(distances)))
+        return [
+            at for at in later if overlap(at, start, steps) and distances[at] < distances[start]
+        ]
+
+    taken = []
+    for start, distance in enumerate(distances):
+        free = not any(overlap(start, other, steps) for other, _ in taken)
+        if distance <= threshold and free and all(map(better_after, better_after(start))):
+            taken.append((start, not better_after(start)))
+    return taken
 
 
 def find(profiles, steps):
@@ -30,18 +48,23 @@ def find(profiles, steps):
     )
 
 
-def watch(patterns, stream, threshold, distance):
-    """Every match as (distance, start, id, stop)."""
-    events = []
-    for key, pattern in patterns.items():
-        matches = find({key: profile(pattern, stream, distance)}, len(pattern))
-        events += [(d, at, key, at + len(pattern)) for d, _, at in matches if d <= threshold]
-    return events
+def watch(profiles, lengths, threshold):
+    """Every match as (distance, start, id, stop), with whether it is prompt."""
+    return {
+        (distances[at], at, key, at + lengths[key]): prompt
+        for key, distances in profiles.items()
+        for at, prompt in stream_starts(distances, lengths[key], threshold)
+    }
 
 
 def winners(events):
-    def beats(one, other):
+    def clash(one, other):
         shared = min(one[3], other[3]) - max(one[1], other[1])
-        return one < other and shared > min(one[3] - one[1], other[3] - other[1]) / 2
+        return shared > min(one[3] - one[1], other[3] - other[1]) / 2
 
-    return [event for event in events if not any(beats(other, event) for other in events)]
+    prompt = [event for event in events if events[event]]
+    taken = [one for one in prompt if not any(each < one and clash(each, one) for each in prompt)]
+    for event in sorted(events, key=lambda event: (event[3], event[1], event[2])):
+        if not any(clash(event, other) for other in taken):
+            taken.append(event)
+    return taken

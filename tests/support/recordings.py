@@ -46,3 +46,25 @@ RECORDINGS = {
     "tiny": lambda *shape: walk(*shape) * 1e-165,
     **{each.__name__: each for each in (flat_stretches, nearly_flat, jumps, magnitudes, near_ties)},
 }
+
+
+PERIODIC = np.tile([0, 1, 4, 2, -1, -3, -2, 0.5], 125)
+
+
+def _periodic(drift):
+    def recording(rng, steps, channels):
+        cycles = np.resize(rng.normal(size=(7, channels)), (steps, channels))
+        return cycles + drift * np.arange(steps)[:, None] ** 2 / steps
+
+    return recording
+
+
+# Recordings in which each window overlaps a better one, in a chain from end to end.
+CHAINS = {
+    "periodic": _periodic(0),
+    "drifting": _periodic(0.01),
+    "ramp": lambda rng, steps, channels: np.outer(
+        np.arange(steps) ** 1.5, rng.normal(size=channels)
+    ),
+    "falling": lambda rng, steps, channels: _periodic(1)(rng, steps, channels)[::-1],
+}

@@ -11,8 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.base import BoundMeasure
-from mtsindex.measures.overlaps import Candidates
-from mtsindex.measures.windows import LAST_OF_RUN, WindowFilter, all_candidates, nonzero_square
+from mtsindex.measures.windows import (
+    DISTINCT,
+    Bounds,
+    Runner,
+    WindowFilter,
+    nonzero_square,
+    unbounded,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import DOUBLES, load, multiply_add, peek, store, total, zeros
@@ -128,8 +134,8 @@ def _flag_windows(
 ) -> None:
     age = steps = moments.steps  # age: windows since a restart; at `steps` the anchor has left
     for start in range(len(kinds)):
-        age = age + 1 if kinds[start] >= LAST_OF_RUN else steps
-        if kinds[start] < LAST_OF_RUN:
+        age = age + 1 if kinds[start] == DISTINCT else steps
+        if kinds[start] != DISTINCT:
             continue
         if age < steps:
             _roll(values, start - 1, -1.0, moments)
@@ -174,14 +180,13 @@ class ErosWindowFilter(WindowFilter):
         channels = self.bound_measure.channels
         return 1e-6 + 4e-9 * channels * (self.steps + channels * min(self.steps, channels))
 
-    def candidates(
-        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Candidates, list[int]]:
+    def bounds(
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, runner: Runner
+    ) -> Bounds:
         axes, most = self.features.axes(0), 2 * self._weight
-        kept = None
+        kept = kinds == DISTINCT
         if len(axes) and limit * limit < most:  # else the first axis alone cannot exceed the limit
             standardize = self.bound_measure.preparation.normalize == STANDARDIZED
             axis, cosine = axes[0].astype(np.float64), 1 - limit * limit / most
             kept = flag_aligned(excerpt, kinds, self.steps, standardize, axis, cosine)
-        candidates = all_candidates(kinds, limit, kept)
-        return candidates, [len(candidates.starts)]
+        return unbounded(kept, len(self.stages))

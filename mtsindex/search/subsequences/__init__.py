@@ -1,5 +1,6 @@
 """`find` and `monitor`: a pattern against every window of longer series.
 
-measures/windows.py defines a match. Then read matching.py (the matches in a range of windows),
-find.py (stored items), monitor.py (a stream) and matches.py (the result).
+measures/windows.py defines a match. Then read matching.py (bounds and distances of windows),
+selection.py (which of them are matches), find.py (stored items), runner.py (refusing a search of
+hours), monitor.py (a stream) and matches.py (the result).
 """

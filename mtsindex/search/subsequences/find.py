@@ -1,24 +1,35 @@
 """`db.find`: the best matches in all stored items, an excerpt at a time on each thread.
 
-The k-th best confirmed match so far is the threshold. Excerpts start small and double, because the
-first ones have no threshold to prune with. database/searching.py calls it.
+Excerpts start small and double, because the first ones have no threshold to prune with. The windows
+that may be within the threshold wait until there are many, or until the segment ends; selection.py
+then picks the matches. database/searching.py calls it.
 """
 
-import threading
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mtsindex.measures.overlaps import last_final
+from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.search.plan import Plan
 from mtsindex.search.subsequences import matching
-from mtsindex.search.subsequences.matching import Concatenation, WindowScan
+from mtsindex.search.subsequences.matching import (
+    NO_WINDOWS,
+    Concatenation,
+    Windows,
+    WindowScan,
+    join_windows,
+)
+from mtsindex.search.subsequences.runner import runner_for
+from mtsindex.search.subsequences.selection import far_apart, kth_distance, select
 
 _FIRST_WINDOWS, _FIRST_SECONDS = 256, 1e-4  # the first excerpt has at least this much work
 _EXCERPTS_A_THREAD = 8  # between two decisions on whether threads are worth using
+_MOST_WAITING = 2**18  # windows, at 17 bytes each
 
 
 class Places(NamedTuple):
@@ -30,28 +41,70 @@ class Places(NamedTuple):
 
 
 class _TopMatches:
-    """The confirmed matches that may be among the best k. Threads share it."""
+    """The final matches that may be among the best k."""
 
     def __init__(self, k: int | None, limit: float) -> None:
-        self.threshold, self._k, self._lock = limit, k, threading.Lock()
+        self.threshold, self.k = limit, k
         self._parts: list[Places] = []
         self._count = 0
 
     def add(self, places: Places) -> None:
-        with self._lock:
-            self._parts.append(places)
-            self._count += len(places.rows)
-            if self._k is not None and self._count >= self._k:
-                best = self.best()
-                self._parts, self._count = [best], self._k
-                self.threshold = float(best.distances[-1])
+        self._parts.append(places)
+        self._count += len(places.rows)
+        if self.k is not None and self._count >= self.k:
+            best = self.best()
+            self._parts, self._count = [best], self.k
+            self.threshold = min(self.threshold, float(best.distances[-1]))
 
     def best(self) -> Places:
         nothing = np.empty(0, np.int64)
         parts = self._parts or [Places(nothing, nothing, nothing, nothing, np.empty(0))]
         joined = Places(*map(np.concatenate, zip(*parts, strict=True)))
-        order = np.lexsort((joined.starts, joined.ids, joined.distances))[: self._k]
+        order = np.lexsort((joined.starts, joined.ids, joined.distances))[: self.k]
         return Places(*(column[order] for column in joined))
+
+
+class _Waiting:
+    """One segment's windows that may be within the threshold and are not yet decided."""
+
+    def __init__(self, scan: WindowScan, top: _TopMatches, threads: int) -> None:
+        self._scan, self._top, self._threads = scan, top, threads
+        self._parts: list[Windows] = []
+        self._count, self._most, self._apart = 0, _MOST_WAITING, NO_WINDOWS
+
+    def add(self, windows: Windows) -> None:
+        """Take windows that follow all the earlier ones, and lower the threshold by them."""
+        top = self._top
+        if top.k and len(windows.starts):
+            known = join_windows([self._apart, windows.at(windows.exact)])
+            self._apart = far_apart(known, self._scan.pattern.reach, top.k)
+            top.threshold = min(top.threshold, kth_distance(self._apart, top.k))
+            windows = windows.at(windows.distances <= top.threshold)
+        self._parts.append(windows)
+        self._count += len(windows.starts)
+
+    def is_full(self) -> bool:
+        return self._count > self._most
+
+    def take_matches(self, stop: int | None) -> Windows:
+        """The matches that no window from `stop` on can affect. None: no window will follow."""
+        if not self._count:
+            return NO_WINDOWS
+        top, reach, windows = self._top, self._scan.pattern.reach, join_windows(self._parts)
+        windows, matches = select(self._scan, windows, top.k, top.threshold, self._threads)
+        if stop is None:
+            return windows.at(matches)
+        last = last_final(windows.starts, windows.distances, matches, reach, stop)
+        rest = windows if last < 0 else windows.at(windows.starts > windows.starts[last] + reach)
+        self._parts, self._count = [rest], len(rest.starts)
+        self._most = max(_MOST_WAITING, 2 * self._count)  # so that a long chain takes linear time
+        return windows.at(matches[matches <= last])
+
+
+def _concatenation(live_rows: LiveRows, steps: int) -> Concatenation:
+    rows, lengths = live_rows.rows(), live_rows.data.lengths()
+    rows = rows[lengths[rows] >= steps]
+    return Concatenation(live_rows.data.series, rows, offsets_of(lengths[rows]))
 
 
 def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tuple[Places, Array]:
@@ -62,30 +115,34 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
     size = largest if k is None else min(max(smallest, k * pattern.steps), largest)
     # Excerpts that are too slow for one kernel call go one by one, and the threads share each.
     threads_each = plan.threads if largest * pattern.seconds > parallel.CALL_SECONDS else 1
+    most_threads = plan.threads // threads_each
     reach = matching.UNLIMITED_REACH if k == 1 else pattern.reach
+    segments = [_concatenation(live_rows, pattern.steps) for live_rows in plan.live_rows]
+    total = sum(int(each.edges[-1]) - len(each.rows) * (pattern.steps - 1) for each in segments)
+    runner = runner_for(pattern, total, threads_each, plan.threads)
 
-    def search_range(segment: int, scan: WindowScan, span: tuple[int, int]) -> list[int]:
-        found, passed = scan.local_matches(scan.read(*span), span[0], top.threshold, reach)
-        if k != 1:  # with k = 1 only the best window counts, and nothing can suppress it
-            found = scan.confirm(found, *span)
-        if len(found.starts):
-            rows, starts = scan.joined.locate(found.starts)
-            ids = plan.segments[segment].ids_at(rows)
-            top.add(Places(np.full(len(rows), segment), rows, ids, starts, found.distances))
-        return passed
+    def search_range(scan: WindowScan, span: tuple[int, int]) -> tuple[Windows, list[int]]:
+        return scan.within(scan.read(*span), span[0], top.threshold, reach)
 
-    for segment, live_rows in enumerate(plan.live_rows):
-        rows, lengths = live_rows.rows(), live_rows.data.lengths()
-        rows = rows[lengths[rows] >= pattern.steps]
-        joined = Concatenation(live_rows.data.series, rows, offsets_of(lengths[rows]))
-        search = partial(search_range, segment, WindowScan(pattern, joined, threads_each))
+    for segment, joined in enumerate(segments):
+        scan = WindowScan(pattern, joined, runner)
+        waiting = _Waiting(scan, top, most_threads)
         done, end = 0, int(joined.edges[-1]) - pattern.steps + 1
         while done < end:
-            in_parallel = matching.worth_threads(pattern, size, latest_counts)
-            threads = plan.threads // threads_each if in_parallel else 1
-            count = threads * (_EXCERPTS_A_THREAD if size == largest else 1)
+            threads = most_threads if matching.worth_threads(pattern, size, latest_counts) else 1
+            count = threads * (_EXCERPTS_A_THREAD if size == largest and threads > 1 else 1)
             spans = [(first, min(first + size, end)) for first in range(done, end, size)[:count]]
-            latest_counts = np.add.reduce(parallel.run(search, spans, threads))
+            runner.expect(spans[-1][1] - done, k is not None and top.threshold == np.inf)
+            found, passed = zip(
+                *parallel.run(partial(search_range, scan), spans, threads), strict=True
+            )
+            waiting.add(join_windows(found))
+            latest_counts = np.add.reduce(passed)
             counts += latest_counts
             done, size = spans[-1][1], min(2 * size, largest)
+            if done == end or waiting.is_full():
+                matches = waiting.take_matches(None if done == end else done)
+                rows, starts = joined.locate(matches.starts)
+                ids = plan.segments[segment].ids_at(rows)
+                top.add(Places(np.full(len(rows), segment), rows, ids, starts, matches.distances))
     return top.best(), counts

@@ -1,23 +1,26 @@
-"""Finds the matches among a range of windows. find.py and monitor.py call it range by range.
+"""Bounds and exact distances of the windows of a concatenation, for find.py and monitor.py."""
 
-`local_matches` treats the range as if no window lay outside it. Matches are more than `reach`
-apart, so only the first and the last can be suppressed from outside; `confirm` checks those two.
-"""
-
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.measures.base import BoundMeasure
-from mtsindex.measures.overlaps import suppress_overlaps
-from mtsindex.measures.windows import WindowFilter, spans, window_kinds
+from mtsindex.measures.windows import (
+    DISTINCT,
+    REPEAT,
+    Runner,
+    WindowFilter,
+    mark_repeats,
+    spans,
+    window_kinds,
+)
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import AS_GIVEN, Prepared, prepare
 
-UNLIMITED_REACH = 2**62  # for when only the closest windows of a range matter
+UNLIMITED_REACH = 2**62  # for when only the closest window matters
 
 _WORTH_A_THREAD_SECONDS = 2e-4  # less work than this is not handed to another thread
 _READ_SECONDS = 4e-9  # for one value
@@ -35,10 +38,19 @@ class Excerpt(NamedTuple):
 
 class Windows(NamedTuple):
     starts: Array  # rising positions
-    distances: Array
+    distances: Array  # lower bounds, where not `exact`
+    exact: Array
+
+    def at(self, which: Array | slice) -> "Windows":
+        return Windows(self.starts[which], self.distances[which], self.exact[which])
 
 
-_NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0))
+NO_WINDOWS = Windows(np.empty(0, np.int64), np.empty(0), np.empty(0, np.bool_))
+
+
+def join_windows(parts: Sequence[Windows]) -> Windows:
+    parts = [part for part in parts if len(part.starts)] or [NO_WINDOWS]
+    return parts[0] if len(parts) == 1 else Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Concatenation(NamedTuple):
@@ -65,6 +77,11 @@ class Concatenation(NamedTuple):
         selection = bound.preparation_for(self.series)._replace(length=0, normalize=AS_GIVEN)
         return Excerpt(first, prepare(series, rows, selection))
 
+    def features(self, bound: BoundMeasure[Any], starts: Array, steps: int) -> Any:
+        """The measure's features of the windows at `starts`."""
+        rows, firsts = self.locate(starts)
+        return bound.features(*spans(self.series, rows, firsts, firsts + steps))
+
 
 def excerpt_size(pattern: WindowFilter) -> int:
     """How many windows to take at a time, so that memory is bounded and Ctrl-C lands soon."""
@@ -86,60 +103,69 @@ class WindowScan(NamedTuple):
 
     pattern: WindowFilter
     joined: Concatenation
-    threads: int
+    runner: Runner
 
     def read(self, first: int, stop: int) -> Excerpt:
         """The steps of the windows that start in `first:stop`."""
         return self.joined.read(self.pattern.bound_measure, first, stop + self.pattern.steps - 1)
 
-    def local_matches(
+    def within(
         self, excerpt: Excerpt, first: int, limit: float, reach: int
     ) -> tuple[Windows, list[int]]:
-        """The matches within `limit` if only the excerpt's windows from `first` on existed.
+        """The excerpt's windows from `first` on that may be within `limit`.
 
-        A `reach` wider than the pattern's may leave out a match that has a closer one in that
-        reach. The counts are of all the windows, and then of those that passed each stage.
+        Each that may be the best within `reach` has its exact distance. The counts are of all the
+        windows, and then of those that passed each stage.
         """
-        pattern, prepared = self.pattern, excerpt.prepared
-        kinds, windows = window_kinds(prepared, pattern.steps, first - excerpt.first)
-        candidates, passed = pattern.candidates(prepared, kinds, limit, reach, self.threads)
-        if not len(candidates.starts):
-            return _NO_WINDOWS, [windows, *passed]
-        starts = excerpt.first + candidates.starts
-        distances = self._exact_distances(starts)
-        is_match = candidates.may_match & (distances <= limit)
-        suppress_overlaps(starts, distances, pattern.reach, is_match)
-        return Windows(starts[is_match], distances[is_match]), [windows, *passed]
+        kinds, count = window_kinds(excerpt.prepared, self.pattern.steps, first - excerpt.first)
+        windows, passed = self._bound(excerpt, kinds, limit, reach, True)
+        return windows, [count, *passed]
 
-    def confirm(self, local: Windows, first: int, stop: int) -> Windows:
-        """The local matches of the range `first:stop` that no window outside it suppresses."""
-        (starts, distances), reach = local, self.pattern.reach
-        if len(starts) and self._any_within(float(distances[0]), int(starts[0]) - reach, first):
-            starts, distances = starts[1:], distances[1:]
-        if len(starts):
-            closer = math.nextafter(distances[-1], -1)  # a later window loses a tie
-            if self._any_within(closer, stop, int(starts[-1]) + reach + 1):
-                starts, distances = starts[:-1], distances[:-1]
-        return Windows(starts, distances)
+    def again(self, starts: Array, limit: float, reach: int, measure: bool) -> Windows:
+        """Like `within`, for just these windows. With `measure` false, all get only bounds."""
+        excerpt = self.read(int(starts[0]), int(starts[-1]) + 1)
+        kinds = np.zeros(starts[-1] - starts[0] + 1, np.uint8)
+        kinds[starts - starts[0]] = DISTINCT
+        return self._bound(excerpt, kinds, limit, reach, measure)[0]
 
-    def _any_within(self, limit: float, first: int, stop: int) -> bool:
-        first = max(first, int(self.joined.edges[0]))
-        stop = min(stop, int(self.joined.edges[-1]) - self.pattern.steps + 1)
-        if first >= stop or limit < 0:
-            return False
-        closest, _ = self.local_matches(self.read(first, stop), first, limit, UNLIMITED_REACH)
-        return len(closest.starts) > 0
-
-    def _exact_distances(self, starts: Array) -> Array:
+    def distances(self, starts: Array) -> Array:
         bound, steps = self.pattern.bound_measure, self.pattern.steps
         values_each = max(steps, bound.preparation.length, bound.channels) * bound.channels
         size = _BLOCK * max(_REFINED_VALUES // values_each // _BLOCK, 1)
 
         def of_batch(batch: Array) -> Array:
-            rows, firsts = self.joined.locate(batch)
-            features = bound.features(*spans(self.joined.series, rows, firsts, firsts + steps))
-            left, right = np.zeros(len(rows), np.int64), np.arange(len(rows))
+            features = self.joined.features(bound, batch, steps)
+            left, right = np.zeros(len(batch), np.int64), np.arange(len(batch))
             return bound.distances(self.pattern.features, left, features, right)
 
         batches = parallel.in_batches(starts, size)
-        return np.concatenate(parallel.run(of_batch, batches, self.threads))
+        return np.concatenate(self.runner.run(of_batch, batches, size * self.pattern.seconds))
+
+    def _bound(
+        self, excerpt: Excerpt, kinds: Array, limit: float, reach: int, measure: bool
+    ) -> tuple[Windows, list[int]]:
+        pattern, prepared = self.pattern, excerpt.prepared
+        # A window of one step could seem to repeat the last of another series.
+        repeats = mark_repeats(prepared, pattern.steps, kinds) if pattern.steps > 1 else 0
+        starts, lows, promising, passed = pattern.bounds(prepared, kinds, limit, reach, self.runner)
+        if not len(starts):
+            return NO_WINDOWS, passed
+        windows = Windows(starts, lows, np.zeros(len(starts), np.bool_))
+        if measure and len(promising):
+            at = starts.searchsorted(promising)
+            lows[at], windows.exact[at] = self.distances(excerpt.first + promising), True
+        if reach == UNLIMITED_REACH:  # only the closest window is wanted, and no repeat is that
+            limit, repeats = lows[windows.exact].min(initial=limit), 0
+        windows = windows.at(lows <= limit)
+        if repeats:
+            windows = _with_repeats(windows, kinds)
+        return windows._replace(starts=excerpt.first + windows.starts), passed
+
+
+def _with_repeats(windows: Windows, kinds: Array) -> Windows:
+    """The windows, each followed by its repeats."""
+    others = np.flatnonzero(np.append(kinds != REPEAT, True))
+    counts = others[others.searchsorted(windows.starts, "right")] - windows.starts
+    firsts, distances, exact = windows
+    starts = np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+    return Windows(starts, np.repeat(distances, counts), np.repeat(exact, counts))

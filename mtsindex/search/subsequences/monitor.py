@@ -1,11 +1,10 @@
 """`Monitor`: finds stored patterns in a stream. database/searching.py creates it.
 
-A match is final once every window that overlaps it by more than half has been seen. A pattern is
-not scanned until it could have a final match, so that tiny chunks share the cost of a call.
+`stream_matches` in measures/overlaps.py has the rule. A pattern is not scanned until it could have
+a final match, so that tiny chunks share the cost of a call.
 Patterns that are nearly due are scanned with those that are, so that they share one excerpt.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from numbers import Real
@@ -15,7 +14,7 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.measures.base import Measure
-from mtsindex.measures.overlaps import overlapped_by_better
+from mtsindex.measures.overlaps import overlapped_by_better, stream_matches, take_free_spans
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
@@ -23,16 +22,28 @@ from mtsindex.search.hits import Hits, Stats
 from mtsindex.search.queries import in_either_layout
 from mtsindex.search.subsequences import matching
 from mtsindex.search.subsequences.matches import Matches, stats_of
-from mtsindex.search.subsequences.matching import Concatenation, Windows, WindowScan
+from mtsindex.search.subsequences.matching import (
+    NO_WINDOWS,
+    Concatenation,
+    Windows,
+    WindowScan,
+    join_windows,
+)
+from mtsindex.search.subsequences.runner import PlainRunner
 from mtsindex.series.inputs import Layout, as_series
 from mtsindex.series.inputs.frames import is_column, is_frame
 from mtsindex.series.inputs.reals import as_array
 from mtsindex.series.packed import ONLY_ROW, pack_one
 
-# One match in the stream. `due` is the position at which it is reported.
+# One match in the stream. `due` is the position at which it is reported. It is `prompt` if no
+# window just after it is better, and is `taken` once it has won against the other patterns.
 _INTEGERS = [(name, np.int64) for name in ("due", "start", "pattern", "stop")]
-_EVENT = np.dtype([*_INTEGERS, ("distance", np.float64)])
+_EVENT = np.dtype(
+    [*_INTEGERS, ("distance", np.float64), ("prompt", bool), ("taken", bool)], align=True
+)
 _NO_EVENTS = np.empty(0, _EVENT)
+_ONE_THREAD = PlainRunner(1)
+_NO_END = 2**62  # a position that no stream reaches
 _CHUNK = "the chunk"
 _as_chunk = partial(as_series, what=_CHUNK)
 
@@ -48,10 +59,11 @@ class _State(NamedTuple):
 
     position: int
     recent: Array  # the last steps of the stream
-    resume: Array  # for each pattern, the start of the first window that may yet be reported
-    counted: Array  # for each pattern, the start of the first window that is not in `counts`
+    resume: Array  # for each pattern, the start of the window that the next decision waits on
+    scanned: Array  # for each pattern, the start of the first window that has not been scanned
+    undecided: tuple[Windows, ...]  # for each pattern, scanned windows within the threshold
     next_scan: int  # the first position at which a pattern could have a final match
-    pending: Array  # if patterns compete: matches not yet reported, or that may suppress another
+    pending: Array  # if patterns compete: matches not yet decided, or that may overlap such a one
     counts: Array  # all the windows, and then those that passed each stage
 
 
@@ -63,7 +75,7 @@ class Monitor:
     and the step that releases each do not depend on how the stream is cut into chunks.
 
     >>> db.monitor(0.01, where={"label": "run"})
-    Monitor(20 patterns, at step 0, delay 15)
+    Monitor(20 patterns, at step 0, delay 30)
     """
 
     def __init__(
@@ -80,15 +92,21 @@ class Monitor:
         self._ids, self._labels, self._metadata = items.ids, items.labels, items.metadata
         longest = max(patterns, key=lambda each: each.steps)
         shortest = min(each.steps for each in patterns)
-        self.delay = longest.reach + (longest.steps - shortest // 2 - 1 if compete else 0)
+        self._longest = longest.steps
+        # A match that overlaps another by more than half ends at most this many steps after it.
+        overhang = longest.steps - shortest // 2 - 1
+        self._prompt_delay = longest.reach + overhang  # if patterns compete
+        self.delay = self._prompt_delay + overhang if compete else 2 * longest.reach
         self._final_after = np.array([each.steps + each.reach for each in patterns])  # from a start
-        self._kept_steps = longest.steps + 2 * longest.reach  # a window, and its neighbours
+        self._kept_steps = longest.steps + longest.reach  # the most that are not yet scanned
         self._nearly_due = shortest // 8  # in steps
         self._most_steps = min(map(matching.excerpt_size, patterns))  # that are scanned at once
         recent = np.empty((0, longest.bound_measure.channels))
         starts, counts = (np.zeros(n, np.int64) for n in (len(patterns), 1 + len(longest.stages)))
         next_scan = int(self._final_after.min())
-        self._state = self._blank = _State(0, recent, starts, starts, next_scan, _NO_EVENTS, counts)
+        undecided = (NO_WINDOWS,) * len(patterns)
+        self._blank = _State(0, recent, starts, starts, undecided, next_scan, _NO_EVENTS, counts)
+        self._state = self._blank
         self._empty = self._matches(_NO_EVENTS, self._blank)
         self._last_stats = counts, self._empty.stats
 
@@ -151,59 +169,86 @@ class Monitor:
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         """The state after these steps, and the events to report. `ending`: no step will follow."""
         recent, position = np.concatenate([state.recent, values]), state.position + len(values)
-        (before, _, resume, counted, next_scan, pending, counts), events = state, _NO_EVENTS
+        (before, _, resume, scanned, undecided, next_scan, pending, counts), events = (
+            state,
+            _NO_EVENTS,
+        )
         if position and (ending or next_scan <= position):
-            resume, counted, counts, events = self._scan(state, recent, position, ending)
+            resume, scanned, undecided, counts, events = self._scan(state, recent, position, ending)
             next_scan = int((resume + self._final_after).min())
         if self._compete and (len(events) or len(pending)):
-            now = math.inf if ending else position
-            events, pending = self._suppress(np.concatenate([pending, events]), before, now)
+            now = _NO_END if ending else position
+            events, pending = self._winners(np.concatenate([pending, events]), before, now)
         if len(events) > 1:
             events = events[np.lexsort((events["pattern"], events["start"], events["due"]))]
         recent = recent[-self._kept_steps :].copy()
-        return _State(position, recent, resume, counted, next_scan, pending, counts), events
+        state = _State(position, recent, resume, scanned, undecided, next_scan, pending, counts)
+        return state, events
 
-    def _scan(self, state: _State, recent: Array, position: int, ending: bool) -> tuple[Array, ...]:
-        """Scan the patterns that are due. Returns the new resume, counted, counts, and events."""
-        resume, counted, found = state.resume.copy(), state.counted.copy(), []
+    def _scan(self, state: _State, recent: Array, position: int, ending: bool) -> tuple[Any, ...]:
+        """Scan the patterns that are due. Returns resume, scanned, undecided, counts and events."""
+        resume, scanned, found = state.resume.copy(), state.scanned.copy(), []
+        undecided = list(state.undecided)
         is_due = resume + self._final_after <= position + self._nearly_due
         due = np.flatnonzero(ending | is_due).tolist()
         edges = offsets_of([len(recent)]) + (position - len(recent))
         joined = Concatenation(pack_one(np.ascontiguousarray(recent)), ONLY_ROW, edges)
-        earliest = min(position - 1, int(resume[due].min()))
+        earliest = min(position - 1, int(scanned[due].min()))
         excerpt = joined.read(self._patterns[0].bound_measure, earliest, position)
 
         def scan_pattern(at: int) -> list[int]:
-            pattern, first = self._patterns[at], int(resume[at])
-            scan, stop = WindowScan(pattern, joined, 1), max(position - pattern.steps + 1, first)
-            local, passed = scan.local_matches(excerpt, first, self.threshold, pattern.reach)
-            new, resume[at], counted[at] = stop - int(counted[at]), stop, stop
-            if len(local.starts) and not ending and local.starts[-1] + pattern.reach >= stop:
-                resume[at] = local.starts[-1]  # a window still to come may suppress it
-                local = Windows(local.starts[:-1], local.distances[:-1])
-            if len(local.starts):
-                found.append(self._events(at, scan.confirm(local, first, stop)))
-            return [min(each, new) for each in passed]  # a rescanned window is counted only once
+            pattern, first = self._patterns[at], int(scanned[at])
+            scan = WindowScan(pattern, joined, _ONE_THREAD)
+            new, passed = scan.within(excerpt, first, self.threshold, 0)  # all of them exact
+            resume[at] = scanned[at] = stop = max(position - pattern.steps + 1, first)
+            if len(new.starts) or len(undecided[at].starts):
+                windows = join_windows([undecided[at], new])
+                starts, distances, _ = windows
+                known_to = _NO_END if ending else stop
+                matches, bests, resume[at] = stream_matches(
+                    starts, distances, pattern.reach, known_to
+                )
+                if len(matches):
+                    found.append(self._events(at, windows.at(matches), starts[bests]))
+                    windows = windows.at(starts > starts[matches[-1]] + pattern.reach)
+                undecided[at] = windows
+            return passed
 
         typical = self._patterns[due[0]]
-        windows = position - typical.steps + 1 - resume[due[0]]
-        threads = self._threads if matching.worth_threads(typical, windows, state.counts) else 1
+        count = position - typical.steps + 1 - scanned[due[0]]
+        threads = self._threads if matching.worth_threads(typical, count, state.counts) else 1
         counts = state.counts + np.sum(parallel.run(scan_pattern, due, threads), axis=0)
-        return resume, counted, counts, np.concatenate(found) if found else _NO_EVENTS
+        events = np.concatenate(found) if found else _NO_EVENTS
+        return resume, scanned, tuple(undecided), counts, events
 
-    def _events(self, at: int, matches: Windows) -> Array:
-        pattern, events = self._patterns[at], np.empty(len(matches.starts), _EVENT)
-        events["pattern"], events["start"], events["distance"] = at, *matches
+    def _events(self, at: int, matches: Windows, bests: Array) -> Array:
+        """`bests` has the start of the window that decided each match."""
+        pattern, events = self._patterns[at], np.zeros(len(bests), _EVENT)
+        events["pattern"], events["start"], events["distance"] = at, *matches[:2]
         events["stop"] = matches.starts + pattern.steps
-        events["due"] = events["stop"] + (self.delay if self._compete else pattern.reach)
+        events["due"], events["prompt"] = bests + self._final_after[at], bests == matches.starts
         return events
 
-    def _suppress(self, events: Array, before: int, now: float) -> tuple[Array, Array]:
-        """For `compete`: the unsuppressed events that fell due after `before`, and the pending."""
+    def _winners(self, events: Array, before: int, now: int) -> tuple[Array, Array]:
+        """For `compete`: the events that won after `before`, and those that are still pending.
+
+        A prompt event wins if no better prompt one overlaps it. Any other wins later, if no winner
+        overlaps it, so that a chain of overlaps cannot hide all its events.
+        """
         events = events[np.lexsort((events["pattern"], events["start"]))]
-        spans, due = (events[name].copy() for name in ("start", "stop", "distance")), events["due"]
-        reported = ~overlapped_by_better(*spans) & (before < due) & (due <= now)
-        return events[reported], events[due + self._kept_steps > now]
+        names = "start", "stop", "distance", "prompt", "taken"
+        starts, stops, distances, prompt, taken = (events[name].copy() for name in names)
+        early, late = stops + self._prompt_delay, stops + self.delay
+        unbeaten = prompt & (before < early) & (early <= now)
+        unbeaten[prompt] &= ~overlapped_by_better(starts[prompt], stops[prompt], distances[prompt])
+        taken |= unbeaten
+        rest = np.flatnonzero(~taken & (before < late) & (late <= now))
+        take_free_spans(
+            starts, stops, rest[stops[rest].argsort(kind="stable")], self._longest, taken
+        )
+        won = taken & ~events["taken"]
+        events["due"], events["taken"] = np.where(unbeaten, early, late), taken
+        return events[won], events[late + self._longest > now]
 
     def _nothing(self, state: _State) -> Matches:
         """A quick empty result, as most tiny chunks have. It shares only what cannot be changed."""

@@ -7,6 +7,7 @@ otherwise ever smaller groups of windows. Which of these run changes the time, n
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,8 +19,15 @@ from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_ba
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.windows import WindowFilter, all_candidates, candidates_at
-from mtsindex.runtime import parallel
+from mtsindex.measures.windows import (
+    DISTINCT,
+    Bounds,
+    Runner,
+    WindowFilter,
+    all_candidates,
+    candidates_at,
+    unbounded,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property
 from mtsindex.runtime.parallel import CALL_SECONDS
@@ -61,8 +69,8 @@ def _part(candidates: Candidates, first: int, stop: int) -> Candidates:
     return Candidates._make([column[first:stop] for column in candidates])
 
 
-def _pruned(candidates: Candidates, reach: int) -> Candidates:
-    kept = prune_candidates(candidates, reach)
+def _pruned(reach: int, lows_by_start: Array, candidates: Candidates) -> Candidates:
+    kept = prune_candidates(candidates, reach, lows_by_start)
     return _part(candidates, 0, kept) if kept else _EMPTY
 
 
@@ -114,23 +122,27 @@ class DtwWindowFilter(WindowFilter):
         costs = [-(-windows // (size * WIDTH)) * WIDTH * cost for size, cost in self._groups]
         return [*costs, -(-windows // LANES) * LANES]
 
-    def candidates(
-        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, threads: int
-    ) -> tuple[Candidates, list[int]]:
+    def bounds(
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, runner: Runner
+    ) -> Bounds:
         if self._resamples:
-            candidates = all_candidates(kinds, limit)
-            return candidates, [len(candidates.starts)] * 2
+            return unbounded(kinds == DISTINCT, len(self.stages))
         candidates = self._by_pieces(excerpt, kinds, limit)
-        past_pieces, past_keogh = len(candidates.starts), 0
+        starts, past_pieces, past_keogh = candidates.starts.copy(), len(candidates.starts), 0
+        if not past_pieces:
+            return Bounds(starts, candidates.lows, starts, [0, 0])
+        lows_by_start = np.empty(len(kinds))  # every candidate is pruned at least once
+        pruned = partial(_pruned, reach, lows_by_start)
         if self._warps:
-            candidates, past_keogh = self._by_groups(excerpt, candidates, reach, threads)
+            candidates, past_keogh = self._by_groups(excerpt, candidates, pruned, runner)
         elif past_pieces * (self.steps + 64) > _FFT_VALUES * (len(kinds) + self.steps + 1024):
             self._correlator.bound(excerpt, candidates)
-            candidates = _pruned(candidates, reach)
+            candidates = pruned(candidates)
         if len(candidates.starts):
-            past_keogh += self._bound_singly(excerpt, candidates, 1, threads)
-            candidates = _pruned(candidates, reach)
-        return candidates, [past_pieces, min(max(past_keogh, len(candidates.starts)), past_pieces)]
+            past_keogh += self._bound_singly(excerpt, candidates, 1, runner)
+            candidates = pruned(candidates)
+        passed = [past_pieces, min(max(past_keogh, len(candidates.starts)), past_pieces)]
+        return Bounds(starts, lows_by_start[starts], candidates.starts, passed)
 
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs[0]
@@ -141,46 +153,50 @@ class DtwWindowFilter(WindowFilter):
             saved = min(self._costs(len(kinds))) - min(self._costs(len(starts)))
             spent = _PIECE_SECONDS * len(kinds) * len(pattern.piece_means.means)
             backoff.record(saved * self.seconds > spent or not len(starts))
-        return candidates_at(starts, lows, kinds, limit)
+        return candidates_at(starts, lows, limit)
 
     def _by_groups(
-        self, excerpt: Prepared, candidates: Candidates, reach: int, threads: int
+        self,
+        excerpt: Prepared,
+        candidates: Candidates,
+        pruned: Callable[[Candidates], Candidates],
+        runner: Runner,
     ) -> tuple[Candidates, int]:
         """Also returns how many of the windows that it sampled passed LB_Keogh."""
         sampled = 0
         if len(candidates.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
             return candidates, sampled
         if len(candidates.starts) > 4 * LANES and candidates.ceilings[0] == math.inf:
-            sampled += self._bound_singly(excerpt, candidates, max(self.steps // 16, 8), threads)
-            candidates = _pruned(candidates, reach)
+            sampled += self._bound_singly(excerpt, candidates, max(self.steps // 16, 8), runner)
+            candidates = pruned(candidates)
         costs = self._costs(len(candidates.starts))
         for level, (size, _) in enumerate(self._groups):
             cost, otherwise = costs[level], min(costs[level + 1 :])
             if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].should_try():
                 continue
-            self._bound_groups(excerpt, candidates, size, threads)
-            candidates = _pruned(candidates, reach)
+            self._bound_groups(excerpt, candidates, size, runner)
+            candidates = pruned(candidates)
             if not len(candidates.starts):
                 self._backoffs[size].record(True)
                 break
             if size >= _SAMPLED_GROUP and len(candidates.starts) > 4 * LANES:
                 stride = min(size, len(candidates.starts) // LANES + 1)
-                sampled += self._bound_singly(excerpt, candidates, stride, threads)
-                candidates = _pruned(candidates, reach)
+                sampled += self._bound_singly(excerpt, candidates, stride, runner)
+                candidates = pruned(candidates)
             costs = self._costs(len(candidates.starts))
             self._backoffs[size].record(cost + min(costs[level + 1 :]) < otherwise)
         return candidates, sampled
 
     def _bound_groups(
-        self, excerpt: Prepared, candidates: Candidates, size: int, threads: int
+        self, excerpt: Prepared, candidates: Candidates, size: int, runner: Runner
     ) -> None:
         if size not in self._bands:
             self._bands[size] = shared_band(self._pattern, size)
         target, band = self._pattern.target, self._bands[size]
-        self._in_parts(lambda c: bound_groups(excerpt, c, target, band), candidates, size, threads)
+        self._in_parts(lambda c: bound_groups(excerpt, c, target, band), candidates, size, runner)
 
     def _bound_singly(
-        self, excerpt: Prepared, candidates: Candidates, stride: int, threads: int
+        self, excerpt: Prepared, candidates: Candidates, stride: int, runner: Runner
     ) -> int:
         """Bound every `stride`-th window on its own. Returns how many passed LB_Keogh."""
         target, envelope = self._pattern.target, self._pattern.envelope
@@ -188,16 +204,21 @@ class DtwWindowFilter(WindowFilter):
         def bound(part: Candidates) -> int:
             return bound_windows(excerpt, part, stride, target, envelope)
 
-        return sum(self._in_parts(bound, candidates, stride, threads))
+        return sum(self._in_parts(bound, candidates, stride, runner))
 
     def _in_parts(
-        self, bound: Callable[[Candidates], Any], candidates: Candidates, stride: int, threads: int
+        self,
+        bound: Callable[[Candidates], Any],
+        candidates: Candidates,
+        stride: int,
+        runner: Runner,
     ) -> list[Any]:
         """Apply a bound that works on one window in `stride`, in calls of a bounded time."""
         count = len(candidates.starts)
-        batches = min(CALL_SECONDS / self.seconds, count / stride / threads + LANES) // LANES
+        batches = min(CALL_SECONDS / self.seconds, count / stride / runner.threads + LANES) // LANES
         size = stride * LANES * max(int(batches), 1)
-        if count <= size:
-            return [bound(candidates)]
-        parts = [_part(candidates, first, first + size) for first in range(0, count, size)]
-        return parallel.run(bound, parts, threads)
+        firsts = range(0, count, size)
+        parts = (
+            [candidates] if count <= size else [_part(candidates, at, at + size) for at in firsts]
+        )
+        return runner.run(bound, parts, size / stride * self.seconds)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mtsindex.measures.dtw.windows import rolling
 from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern
-from mtsindex.measures.windows import LAST_OF_RUN
+from mtsindex.measures.windows import DISTINCT
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import lowest_bit
@@ -117,11 +117,11 @@ def _bound(
     stats, ranges, starts, lows = work
     steps, first, kept = len(target.query), 0, 0
     while first < len(kinds):
-        if kinds[first] < LAST_OF_RUN:
+        if kinds[first] != DISTINCT:
             first += 1
             continue
         count = min(steps, len(kinds) - first)
-        while kinds[first + count - 1] < LAST_OF_RUN:
+        while kinds[first + count - 1] != DISTINCT:
             count -= 1
         rolling.fill_stats(values, first, count, target, stats)
         has_ranges = False
@@ -140,7 +140,7 @@ def _bound(
             while alive:
                 lane, alive = lowest_bit(alive), alive & (alive - 1)
                 starts[kept], lows[kept] = first + block + lane, lows[spare + lane]
-                kept += kinds[first + block + lane] >= LAST_OF_RUN
+                kept += kinds[first + block + lane] == DISTINCT
         first += count
     for at in range(kept):
         lows[at] = rolling.least_distance(target, lows[at])

@@ -40,14 +40,14 @@ def _limit(target: ScaledPattern, ceiling: float) -> Any:
 
 @inlined
 def _record(
-    candidates: Candidates, at: int, target: ScaledPattern, square: float, limit: float
+    candidates: Candidates, at: int, target: ScaledPattern, square: float, ceiling: float
 ) -> None:
-    """Past `limit`, the square may be that of an abandoned window."""
-    if square <= limit:
+    """Past `ceiling`, the square may be that of an abandoned window."""
+    if square <= _limit(target, ceiling):
         candidates.lows[at] = max(candidates.lows[at], rolling.least_distance(target, square))
         candidates.highs[at] = rolling.greatest_distance(target, square)
     else:
-        candidates.lows[at] = np.inf
+        candidates.lows[at] = max(candidates.lows[at], np.nextafter(ceiling, np.inf))
 
 
 @helper
@@ -62,7 +62,7 @@ def _warp_batch(
     limit = _limit(target, ceiling)
     warp(values, lanes, count, target.query, band, lower, upper, limit, 0)
     for lane in range(count):
-        _record(candidates, queue[lane], target, lanes.squares[lane], limit)
+        _record(candidates, queue[lane], target, lanes.squares[lane], ceiling)
 
 
 @helper
@@ -90,7 +90,7 @@ def _bound(
         bound = lb_keogh(slot, 0, size, lower, upper, limit)
         past_keogh += bound <= limit
         if bound > limit or widest == 1:  # with no warping, the bound is the distance
-            _record(windows, at, target, bound, limit)
+            _record(windows, at, target, bound, windows.ceilings[at])
             continue
         batch.queue[queued], batch.lanes.bounds[queued] = at, bound
         queued = (queued + 1) % LANES
