@@ -16,7 +16,7 @@ pytestmark = pytest.mark.speed
 WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
 PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
 LONG_WALK_STEPS, LONG_PATTERN = 500_000, 50_000
-STREAM_STEPS = 10_000
+STREAM_STEPS, PERIODIC_STEPS = 10_000, 500_000
 DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
 
 
@@ -102,6 +102,22 @@ def bench_find_on_phone_recordings(race, phone, measure, radius):
     name = f"a loop over dtaidistance, scaled from {PEER_RECORDINGS} of {len(stored)} recordings"
     peer = subsequences.dtaidistance_loop(stored[:PEER_RECORDINGS], radius, name)
     race("HAPT_long", stored, cut(held_out, 5), measure, peer, Target(), PEER_RECORDINGS)
+
+
+@pytest.mark.parametrize("measure", [DTW, EUCLIDEAN], ids=["dtw", "euclidean"])
+def bench_find_every_repetition(report, benchmark, measure):
+    cycles = np.sin(np.arange(PERIODIC_STEPS) / 7.3)
+    noisy = cycles + np.random.default_rng(0).normal(0, 0.1, PERIODIC_STEPS)
+    with mts.open(None, threads=1) as db:
+        db.add([noisy])
+
+        def count(pattern) -> int:
+            return len(db.find(pattern, None, measure=measure, max_distance=4))
+
+        seconds, answers = timed_warm(count, [cycles[:WALK_PATTERN]] * ROUNDS, benchmark)
+    assert answers[0] >= PERIODIC_STEPS // WALK_PATTERN
+    name = f"{type(measure).__name__} `find` of every repetition in a noisy sine"
+    report.cost(name, PERIODIC_STEPS / seconds, "{:,.0f} steps/s".format)
 
 
 @pytest.mark.parametrize("chunk", [1, 1000])

@@ -106,6 +106,27 @@ def _best_ahead(starts: Array, distances: Array, first: int, reach: int) -> int:
 
 
 @kernel
+def local_minima(starts: Array, lows: Array, exact: Array, reach: int) -> Array:
+    """Flag each `exact` window that is surely the best within `reach`, and so is a match."""
+    flags, at = np.zeros(len(starts), np.bool_), 0
+    while at < len(starts):
+        before = after = at
+        if exact[at]:
+            while after + 1 < len(starts) and starts[after + 1] - starts[at] <= reach:
+                if lows[after + 1] < lows[at]:
+                    break
+                after += 1
+            else:
+                while before > 0 and lows[before - 1] > lows[at]:
+                    if starts[at] - starts[before - 1] > reach:
+                        break
+                    before -= 1
+                flags[at] = before == 0 or starts[at] - starts[before - 1] > reach
+        at = after + 1  # those in between are no better than this one
+    return flags
+
+
+@kernel
 def last_final(starts: Array, lows: Array, matches: Array, reach: int, stop: int) -> int:
     """The last of `matches` that no window from `stop` on can affect, or -1.
 

@@ -5,12 +5,14 @@ that may be within the threshold wait until there are many, or until the segment
 then picks the matches. database/searching.py calls it.
 """
 
+import threading
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.overlaps import last_final
+from mtsindex.measures.overlaps import last_final, local_minima
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
@@ -24,12 +26,13 @@ from mtsindex.search.subsequences.matching import (
     WindowScan,
     join_windows,
 )
-from mtsindex.search.subsequences.runner import runner_for
-from mtsindex.search.subsequences.selection import far_apart, kth_distance, select
+from mtsindex.search.subsequences.runner import PlainRunner, TimedRunner, may_take_hours
+from mtsindex.search.subsequences.selection import select, threshold_from
 
 _FIRST_WINDOWS, _FIRST_SECONDS = 256, 1e-4  # the first excerpt has at least this much work
 _EXCERPTS_A_THREAD = 8  # between two decisions on whether threads are worth using
 _MOST_WAITING = 2**18  # windows, at 17 bytes each
+_SAMPLE_SECONDS, _MOST_SAMPLED = 0.5, 4096  # for the first threshold of a very long search
 
 
 class Places(NamedTuple):
@@ -41,12 +44,20 @@ class Places(NamedTuple):
 
 
 class _TopMatches:
-    """The final matches that may be among the best k."""
+    """The matches that may be among the best k, and the threshold that they give."""
 
     def __init__(self, k: int | None, limit: float) -> None:
         self.threshold, self.k = limit, k
         self._parts: list[Places] = []
         self._count = 0
+        self._lock, self._sure = threading.Lock(), np.empty(0)
+
+    def lower_threshold(self, distances: Array) -> None:
+        """Take the distances of matches that will be added later. Any thread may call it."""
+        with self._lock:
+            self._sure = np.sort(np.append(self._sure, distances))[: self.k]
+            if len(self._sure) == self.k:
+                self.threshold = min(self.threshold, float(self._sure[-1]))
 
     def add(self, places: Places) -> None:
         self._parts.append(places)
@@ -70,18 +81,12 @@ class _Waiting:
     def __init__(self, scan: WindowScan, top: _TopMatches, threads: int) -> None:
         self._scan, self._top, self._threads = scan, top, threads
         self._parts: list[Windows] = []
-        self._count, self._most, self._apart = 0, _MOST_WAITING, NO_WINDOWS
+        self._count, self._most = 0, _MOST_WAITING
 
-    def add(self, windows: Windows) -> None:
-        """Take windows that follow all the earlier ones, and lower the threshold by them."""
-        top = self._top
-        if top.k and len(windows.starts):
-            known = join_windows([self._apart, windows.at(windows.exact)])
-            self._apart = far_apart(known, self._scan.pattern.reach, top.k)
-            top.threshold = min(top.threshold, kth_distance(self._apart, top.k))
-            windows = windows.at(windows.distances <= top.threshold)
-        self._parts.append(windows)
-        self._count += len(windows.starts)
+    def add(self, parts: Sequence[Windows]) -> None:
+        """Take windows that follow all the earlier ones."""
+        self._parts += parts
+        self._count += sum(len(part.starts) for part in parts)
 
     def is_full(self) -> bool:
         return self._count > self._most
@@ -107,6 +112,18 @@ def _concatenation(live_rows: LiveRows, steps: int) -> Concatenation:
     return Concatenation(live_rows.data.series, rows, offsets_of(lengths[rows]))
 
 
+def _sampled_threshold(scan: WindowScan, k: int) -> float:
+    """A distance that `k` matches are within, from evenly spaced windows."""
+    pattern, edges = scan.pattern, scan.joined.edges
+    count = min(int(_SAMPLE_SECONDS / pattern.seconds) + 1, _MOST_SAMPLED)
+    starts = np.linspace(0, edges[-1], count, endpoint=False, dtype=np.int64)
+    starts = np.unique(
+        np.minimum(starts, edges[edges.searchsorted(starts, "right")] - pattern.steps)
+    )
+    sample = Windows(starts, scan.distances(starts), np.ones(len(starts), np.bool_))
+    return threshold_from(sample, pattern.reach, k)
+
+
 def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tuple[Places, Array]:
     """The best k matches within `limit`, by (distance, id, start), and the counts for `stats`."""
     top, counts = _TopMatches(k, limit), np.zeros(1 + len(pattern.stages), np.int64)
@@ -119,10 +136,24 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
     reach = matching.UNLIMITED_REACH if k == 1 else pattern.reach
     segments = [_concatenation(live_rows, pattern.steps) for live_rows in plan.live_rows]
     total = sum(int(each.edges[-1]) - len(each.rows) * (pattern.steps - 1) for each in segments)
-    runner = runner_for(pattern, total, threads_each, plan.threads)
+    runner = PlainRunner(threads_each)
+    if may_take_hours(pattern, total, plan.threads):
+        runner = TimedRunner(threads_each, plan.threads, pattern.steps, total)
+        if k:  # the pace with no threshold would say little about the whole search
+            longest = max(segments, key=lambda each: int(each.edges[-1]))
+            sampled = _sampled_threshold(WindowScan(pattern, longest, PlainRunner(plan.threads)), k)
+            top.threshold = min(limit, sampled)
 
     def search_range(scan: WindowScan, span: tuple[int, int]) -> tuple[Windows, list[int]]:
-        return scan.within(scan.read(*span), span[0], top.threshold, reach)
+        windows, passed = scan.within(scan.read(*span), span[0], top.threshold, reach)
+        if k and len(windows.starts):
+            sure = windows.exact  # for k = 1, the best match is at least as close as any window
+            if k > 1:  # near an edge of the span, a window outside it may be better
+                inside = (span[0] + reach <= windows.starts) & (windows.starts < span[1] - reach)
+                sure = inside & local_minima(*windows, reach)
+            top.lower_threshold(windows.distances[sure])
+            windows = windows.at(windows.distances <= top.threshold)
+        return windows, passed
 
     for segment, joined in enumerate(segments):
         scan = WindowScan(pattern, joined, runner)
@@ -132,11 +163,11 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
             threads = most_threads if matching.worth_threads(pattern, size, latest_counts) else 1
             count = threads * (_EXCERPTS_A_THREAD if size == largest and threads > 1 else 1)
             spans = [(first, min(first + size, end)) for first in range(done, end, size)[:count]]
-            runner.expect(spans[-1][1] - done, k is not None and top.threshold == np.inf)
+            runner.begin(spans[-1][1] - done)
             found, passed = zip(
                 *parallel.run(partial(search_range, scan), spans, threads), strict=True
             )
-            waiting.add(join_windows(found))
+            waiting.add(found)
             latest_counts = np.add.reduce(passed)
             counts += latest_counts
             done, size = spans[-1][1], min(2 * size, largest)
@@ -145,4 +176,7 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
                 rows, starts = joined.locate(matches.starts)
                 ids = plan.segments[segment].ids_at(rows)
                 top.add(Places(np.full(len(rows), segment), rows, ids, starts, matches.distances))
-    return top.best(), counts
+    best = top.best()
+    # The counts are of the first pass, which may have set aside a window that became a match.
+    counts[1:] = np.maximum(counts[1:], len(best.rows))
+    return best, counts

@@ -14,15 +14,19 @@ from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 
 _MOST_SECONDS = 2 * 3600
-_TRIAL_SECONDS = 3.0  # of processor time before a projection is trusted
-_THRESHOLD_GAIN = 10  # how much faster a search is assumed to get once it has a threshold
+_TRIAL_SECONDS = 2.0  # of processor time before a projection is trusted
+_MODEL_ERROR = 4  # a call may take this many times as long as `WindowFilter.seconds` says
+
+
+def may_take_hours(pattern: WindowFilter, windows: int, cores: int) -> bool:
+    return _MODEL_ERROR * windows * pattern.seconds / cores > _MOST_SECONDS
 
 
 class PlainRunner:
     def __init__(self, threads: int) -> None:
         self.threads = threads
 
-    def expect(self, windows: int, threshold_to_come: bool) -> None:
+    def begin(self, windows: int) -> None:
         """Note that the calls to come are for this many more of the search's windows."""
 
     def run(self, work: Callable[[Any], Any], parts: Sequence[Any], seconds: float) -> list[Any]:
@@ -30,14 +34,15 @@ class PlainRunner:
 
 
 class TimedRunner(PlainRunner):
-    def __init__(self, threads: int, cores: int, pattern: WindowFilter, windows: int) -> None:
-        super().__init__(threads)
-        self._cores, self._steps, self._windows = cores, pattern.steps, windows
-        self._lock, self._spent, self._begun, self._gain = threading.Lock(), 0.0, 0, 1
+    """`threads` share each call, and `cores` the whole search of this many `windows`."""
 
-    def expect(self, windows: int, threshold_to_come: bool) -> None:
+    def __init__(self, threads: int, cores: int, steps: int, windows: int) -> None:
+        super().__init__(threads)
+        self._cores, self._steps, self._windows = cores, steps, windows
+        self._lock, self._spent, self._begun = threading.Lock(), 0.0, 0
+
+    def begin(self, windows: int) -> None:
         self._begun += windows
-        self._gain = _THRESHOLD_GAIN if threshold_to_come else 1
 
     def run(self, work: Callable[[Any], Any], parts: Sequence[Any], seconds: float) -> list[Any]:
         times: list[float] = []
@@ -45,9 +50,10 @@ class TimedRunner(PlainRunner):
         def timed(part: Any) -> Any:
             began = time.thread_time()
             result = work(part)
+            taken = min(time.thread_time() - began, _MODEL_ERROR * seconds)  # more is compilation
             with self._lock:
-                times.append(min(time.thread_time() - began, 4 * seconds))  # more is compilation
-                self._spent += times[-1]
+                times.append(taken)
+                self._spent += taken
                 self._check(self._spent + min(times[-3:]) * (len(parts) - len(times)))
             return result
 
@@ -55,19 +61,14 @@ class TimedRunner(PlainRunner):
 
     def _check(self, so_far: float) -> None:
         """`so_far` is the processor time of the windows begun, up to the end of this stage."""
-        projected = so_far * max(self._windows / self._begun / self._gain, 1) / self._cores
+        projected = so_far * max(self._windows / self._begun, 1) / self._cores
         if self._spent > _TRIAL_SECONDS and projected > _MOST_SECONDS:
             raise InputError(
                 f"Finding a pattern of {self._steps:,} steps among {self._windows:,} windows would "
-                f"take about {projected / 3600:,.0f} hours or more, because too few can be ruled "
-                f"out. Use a shorter pattern, fewer items ({option('where')}), a small "
-                f"{option('max_distance')}, or a faster measure: Euclidean, or DTW with a narrow "
-                "band, at the pattern's own length."
+                f"take about {projected / 3600:,.0f} hours, because too few can be ruled out. "
+                "Use a shorter pattern, search fewer items with "
+                + option("where")
+                + ", give a small "
+                + option("max_distance")
+                + ", or use Euclidean or a narrow DTW band, at the pattern's own length."
             )
-
-
-def runner_for(pattern: WindowFilter, windows: int, threads: int, cores: int) -> PlainRunner:
-    """`threads` share each call, and `cores` the whole search of this many windows."""
-    if windows * pattern.seconds / cores > _MOST_SECONDS:
-        return TimedRunner(threads, cores, pattern, windows)
-    return PlainRunner(threads)

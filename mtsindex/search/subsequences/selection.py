@@ -15,6 +15,7 @@ from mtsindex.search.subsequences.matching import Windows, WindowScan, excerpt_s
 # A round decides one more match at each end of a run of windows in doubt, as on a drifting signal.
 _LONG_RUN = 4  # pattern lengths; a longer run is bounded window by window instead
 _MOST_ROUNDS = 24  # after these, every window gets its exact distance
+_GAP_VALUES = 2**14  # reading this many between two windows costs about as much as another call
 
 
 def select(
@@ -23,14 +24,15 @@ def select(
     """The windows that may be within `limit` and the best `k` matches, and the matches' indices."""
     reach = scan.pattern.reach
     for done in range(_MOST_ROUNDS + 1):
-        windows = windows.at(windows.distances <= limit)
+        if not (within := windows.distances <= limit).all():
+            windows = windows.at(within)
         known = np.flatnonzero(windows.exact)
         matches = known[greedy_matches(windows.starts[known], windows.distances[known], reach)]
         open_to_match = not_overlapped(windows.starts, windows.distances, matches, reach)
         doubtful = np.flatnonzero(open_to_match & ~windows.exact)
         if not len(doubtful):
             return windows, matches
-        long_runs = _in_long_runs(windows.starts, doubtful, scan) if done < 2 else []
+        long_runs = _in_long_runs(windows.starts, doubtful, scan) if done < 2 else doubtful[:0]
         if len(long_runs):
             # The lower bounds show where the matches probably are. That gives a threshold in the
             # first round, and with tight bounds it gives the matches in the second.
@@ -41,25 +43,20 @@ def select(
         else:
             _bound_again(scan, windows, doubtful, limit, reach, threads)
         if k:
-            limit = min(limit, kth_distance(far_apart(windows.at(windows.exact), reach, k), k))
+            limit = min(limit, threshold_from(windows.at(windows.exact), reach, k))
     windows = windows.at(windows.distances <= limit)
     _measure(scan, windows, np.arange(len(windows.starts)))
     windows = windows.at(windows.distances <= limit)
     return windows, greedy_matches(windows.starts, windows.distances, reach)
 
 
-def far_apart(windows: Windows, reach: int, k: int) -> Windows:
-    """Up to `k` close windows of which no match can overlap two.
+def threshold_from(windows: Windows, reach: int, k: int) -> float:
+    """A distance that at least `k` matches are within, given some exact windows, or infinity.
 
-    Each is a match or is overlapped by a better one, so there are as many matches as close.
+    Each window is a match or overlaps a better one, and no match overlaps two that are far apart.
     """
-    apart = greedy_matches(windows.starts, windows.distances, 2 * reach)
-    return windows.at(np.sort(apart[windows.distances[apart].argsort()[:k]]))
-
-
-def kth_distance(windows: Windows, k: int) -> float:
-    """The largest distance of at most `k` windows, or infinity if there are fewer."""
-    return float(windows.distances.max()) if len(windows.starts) == k else np.inf
+    apart = windows.distances[greedy_matches(windows.starts, windows.distances, 2 * reach)]
+    return float(np.sort(apart)[k - 1]) if len(apart) >= k else np.inf
 
 
 def _in_long_runs(starts: Array, doubtful: Array, scan: WindowScan) -> Array:
@@ -67,7 +64,7 @@ def _in_long_runs(starts: Array, doubtful: Array, scan: WindowScan) -> Array:
     breaks = np.flatnonzero(np.diff(starts) > scan.pattern.reach) + 1
     firsts, stops = np.append(0, breaks), np.append(breaks, len(starts))
     is_long = starts[stops - 1] - starts[firsts] > _LONG_RUN * scan.pattern.steps
-    return doubtful[np.repeat(is_long, stops - firsts)]
+    return np.compress(np.repeat(is_long, stops - firsts), doubtful)
 
 
 def _bound_again(
@@ -75,7 +72,10 @@ def _bound_again(
 ) -> None:
     """Tighten these windows in place. With a `reach` of 0 all stay bounds, but tight ones."""
     starts = windows.starts[which]
-    parts = np.split(starts, np.flatnonzero(np.diff(starts // excerpt_size(scan.pattern))) + 1)
+    far = np.diff(starts) > scan.pattern.steps + _GAP_VALUES // scan.pattern.bound_measure.channels
+    parts = np.split(
+        starts, np.flatnonzero(far | (np.diff(starts // excerpt_size(scan.pattern)) > 0)) + 1
+    )
     measure = reach == scan.pattern.reach
     found = join_windows(
         parallel.run(lambda p: scan.again(p, limit, reach, measure), parts, threads)
