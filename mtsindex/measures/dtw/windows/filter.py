@@ -54,14 +54,15 @@ class _Backoff:
     """Whether to try a bound. Each time it saves no time, it is skipped about twice as long."""
 
     def __init__(self) -> None:
-        self._skips = self._left = 0
+        self._skips = self._left = self._windows = 0
 
-    def should_try(self) -> bool:
-        self._left -= 1
+    def should_try(self, windows: int) -> bool:
+        """Skips are counted in windows, so that a small excerpt does not decide for large ones."""
+        self._left, self._windows = self._left - windows, windows
         return self._left < 0
 
     def record(self, saved_time: bool) -> None:
-        self._left = 0 if saved_time else self._skips
+        self._left = 0 if saved_time else self._skips * self._windows
         self._skips = 0 if saved_time else min(2 * self._skips + 1, _MOST_SKIPS)
 
 
@@ -146,7 +147,7 @@ class DtwWindowFilter(WindowFilter):
 
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs[0]
-        if not backoff.should_try():
+        if not backoff.should_try(len(kinds)):
             return all_candidates(kinds, limit)
         starts, lows = bound_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
         if self._warps and limit < math.inf:
@@ -169,10 +170,11 @@ class DtwWindowFilter(WindowFilter):
         if len(candidates.starts) > 4 * LANES and candidates.ceilings[0] == math.inf:
             sampled += self._bound_singly(excerpt, candidates, max(self.steps // 16, 8), runner)
             candidates = pruned(candidates)
-        costs = self._costs(len(candidates.starts))
+        windows = len(candidates.starts)
+        costs = self._costs(windows)
         for level, (size, _) in enumerate(self._groups):
             cost, otherwise = costs[level], min(costs[level + 1 :])
-            if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].should_try():
+            if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].should_try(windows):
                 continue
             self._bound_groups(excerpt, candidates, size, runner)
             candidates = pruned(candidates)
