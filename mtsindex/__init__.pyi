@@ -26,6 +26,7 @@ from .learn.bands.class_bands import ClassBands as ClassBands
 from .learn.bands.per_class import learn_bands as learn_bands
 from .learn.bands.radius import learn_radius as learn_radius
 from .learn.bands.retrieval import learn_band as learn_band
+from .learn.embedding.learner import learn_measure as learn_measure
 from .learn.evaluation.calibration import Calibration as Calibration, calibrate as calibrate
 from .learn.evaluation.comparison import Comparison as Comparison, compare as compare
 from .learn.evaluation.precision import (
@@ -46,6 +47,7 @@ from .measures.dtw.functions import (
     warping_path as warping_path,
 )
 from .measures.dtw.measure import DTW as DTW, Euclidean as Euclidean
+from .measures.embedding.measure import Embedding as Embedding
 from .measures.eros.functions import (
     d_eros as d_eros,
     d_max as d_max,

@@ -2,5 +2,5 @@
 
 - vptree.py: a vantage-point tree. Eros and the sketch index both use it.
 - sketch.py builds an index of sketches (vectors cut to their leading principal components).
-- sketch_search.py walks that index, for LogEuclidean and WSSVD.
+- sketch_search.py walks that index, for LogEuclidean, WSSVD and Embedding.
 """

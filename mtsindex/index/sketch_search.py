@@ -1,4 +1,4 @@
-"""Lists the items whose sketches are near a query's, for the kernels in measures/covariance/.
+"""Lists the items whose sketches are near a query's, for the measures' search kernels.
 
 The Euclidean distance of two sketches gives a lower bound on the measure, and `reach` is the
 largest that an answer can have. The tree, then a bounding box for each block, prune on the leading

@@ -1,4 +1,4 @@
-"""The distance measures: eros/, dtw/ and covariance/, and the files that they share.
+"""The distance measures: eros/, dtw/, covariance/ and embedding/, and the files that they share.
 
 Start with base.py (the interfaces) and custom.py (the smallest measure). segment_data.py is what a
 measure reads, and topk.py what a scan keeps. eigen_base.py and sketch_scan.py serve the measures on

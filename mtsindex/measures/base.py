@@ -11,6 +11,7 @@ custom.py is the smallest complete measure.
 
 import dataclasses
 import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 import numpy as np
 
-from mtsindex.errors import InputError, option
+from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.copies import groups_of, prepared_contents
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
 from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
@@ -52,6 +53,16 @@ class Summary(NamedTuple):
     def steps(self, length: int | str | None) -> int:
         """A `length` option as a number of steps, where 0 means no resampling."""
         return (self.mean_length if isinstance(length, str) else length) or 0
+
+
+class FitOptions(NamedTuple):
+    """The options of `learn_measure` that a measure was fitted with."""
+
+    labels: bool
+    group: str | None
+    where: str  # the filter as JSON: see database/saved_filters.py
+    channels: tuple[int, ...] | None  # positions
+    seed: int
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -93,6 +104,12 @@ class Measure(ABC):
         options = (f"{field.name}={value!r}" for field, value in values if value != field.default)
         return f"{type(self).__name__}({', '.join(options)})"
 
+    @property
+    def fit_options(self) -> FitOptions | None:
+        """None, unless it was fitted to items. It then does too well on those items, so whatever
+        scores it must fit it again without the queries: see learn/embedding/learner.py."""
+        return None
+
     def statistics(self, rows: LiveRows, layout: Layout, threads: int) -> Any:
         """What `bind` needs from one segment's items, or None. It must be small, and pickle.
 
@@ -117,6 +134,18 @@ class Measure(ABC):
     def from_options(cls, options: dict[str, Any]) -> Self:
         """The inverse of `to_options`."""
         return cls(**options)
+
+    def to_bytes(self) -> bytes:
+        """The form in which any measure is stored. `registry.measure_from_bytes` reads it."""
+        return json.dumps(self.to_json()).encode()
+
+    def to_json(self) -> dict[str, Any]:
+        """The class name and the options, for a measure that `has_json`."""
+        if not self.has_json:
+            raise InputTypeError(
+                f"{self!r} cannot be saved as JSON, which cannot hold a function or fitted arrays."
+            )
+        return {"name": type(self).__name__} | self.to_options()
 
     def by_position(self, layout: Layout) -> Self:
         """The same measure with channels as positions, and one divisor for each chosen channel."""

@@ -7,6 +7,7 @@ can do no more than describe a measure.
 
 import dataclasses
 import inspect
+import json
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,6 +18,8 @@ from mtsindex.measures.covariance.log_euclidean import LogEuclidean
 from mtsindex.measures.covariance.spca import SPCA
 from mtsindex.measures.covariance.wssvd import WSSVD
 from mtsindex.measures.dtw.measure import DTW, Euclidean
+from mtsindex.measures.embedding.measure import Embedding
+from mtsindex.measures.embedding.model import MAGIC as EMBEDDING_MAGIC
 from mtsindex.measures.eros.measure import Eros
 from mtsindex.series.inputs.options import one_of
 
@@ -80,9 +83,7 @@ def measure_to_json(measure: Measure) -> dict[str, Any]:
     >>> mts.measure_to_json(mts.DTW(band=3))["band"]
     3
     """
-    if not measure.has_json:
-        raise InputTypeError(f"{measure!r} cannot be saved as JSON, which cannot hold a function.")
-    return {"name": type(measure).__name__} | measure.to_options()
+    return measure.to_json()
 
 
 def measure_from_json(saved: Any) -> Measure:
@@ -103,3 +104,14 @@ def measure_from_json(saved: Any) -> Measure:
     if unknown := [each for each in options if each not in known]:
         raise InputError(f"{name} has no option {unknown[0]!r}. It has {', '.join(known)}.")
     return classes[name].from_options(options)
+
+
+def measure_from_bytes(saved: bytes) -> Measure:
+    """The measure that `Measure.to_bytes` wrote."""
+    if saved.startswith(EMBEDDING_MAGIC):
+        return Embedding.from_bytes(saved)
+    try:
+        options = json.loads(saved)
+    except (ValueError, RecursionError):
+        raise InputError(f"This is not a saved measure: {reprlib.repr(saved)}.") from None
+    return measure_from_json(options)

@@ -1,4 +1,4 @@
-"""The scanner of LogEuclidean and WSSVD, whose lower bounds come from index/sketch.py."""
+"""The scanner of LogEuclidean, WSSVD and Embedding. Its lower bounds come from index/sketch.py."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
@@ -14,6 +14,7 @@ from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.memoize import memoize
 
+STAGES = ("tree", "sketch")
 _SLOW_ITEM_SECONDS = 1e-6  # slower items are shared among threads one by one, not by block
 
 Search: TypeAlias = Callable[[SketchSearch, Features, Array, int, Array], Array]
@@ -26,7 +27,7 @@ def sketch_kind(name: str) -> str:
 class BoundSketchMeasure(BoundEigenMeasure[Features]):
     """The method "scan" tests every item's sketch; the others walk the tree first."""
 
-    stages = ("tree", "sketch")
+    stages = STAGES
     has_tree = True
 
 

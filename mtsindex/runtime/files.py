@@ -54,9 +54,13 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_text(path: FilePath, text: str) -> None:
+    write_bytes(path, f"{text}\n".encode())
+
+
+def write_bytes(path: FilePath, content: bytes) -> None:
     target = _checked_path(path)
     try:
         with replacing(target) as file:
-            file.write(f"{text}\n".encode())
+            file.write(content)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. Check the path.") from error

@@ -93,6 +93,13 @@ def test_answers_are_those_of_embedded_search(client, filled, measure):
         assert [hits.stats.items for hits in found] == [hits.stats.items for hits in expected]
 
 
+def test_a_fitted_measure_gives_the_same_answers(client, filled, monkeypatch):
+    monkeypatch.setattr("mtsindex.learn.embedding.drawing.BANKS", 2)
+    options = {"measure": mts.learn_measure(filled, channels=[3, 0]), "where": {"label": 1}}
+    found = search_many(client, filled.info().path, QUERIES, **options)
+    assert found == filled.search_many(QUERIES, **options)
+
+
 @pytest.mark.parametrize("twins", DEFAULT_TWINS, ids=str)
 def test_answers_are_those_of_brute_force(client, path, twins):
     items = generators.generate("duplicated", 60)
