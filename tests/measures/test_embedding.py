@@ -13,10 +13,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import mtsindex as mts
+from mtsindex.measures.base import Summary
 from mtsindex.measures.embedding.ferns import features_of
 from mtsindex.measures.embedding.projection import project
 from mtsindex.measures.registry import measure_from_bytes
+from mtsindex.measures.segment_data import SegmentData
 from mtsindex.runtime.arrays import frozen
+from mtsindex.series.inputs import Layout
+from mtsindex.series.packed import pack
 from tests.support import naive_embedding
 from tests.support.compare import METHODS, ON_VALUES, answer, assert_nearest
 from tests.support.generators import GENERATORS, generate
@@ -96,6 +100,11 @@ def test_the_index_prunes(db):
     assert bounds["tree"] + bounds["sketch"] > 1900
 
 
+def test_copies_are_the_items_with_equal_vectors(measure):
+    data = SegmentData(pack([ITEMS[0], ITEMS[1], ITEMS[0] + 1e-14, ITEMS[1]], 5))
+    assert measure.bind(Summary(Layout(5))).copy_groups(data).tolist() == [0, 1, 0, 1]
+
+
 def test_pairs_and_matrices(db, measure):
     db.add(ITEMS)
     matrix = mts.pairwise(ITEMS, measure=measure)
@@ -144,6 +153,7 @@ def test_every_measure_but_a_custom_one_has_a_stored_form(measure):
         measure_from_bytes(b"\xff")
 
 
+@pytest.mark.exactness
 def test_a_file_of_version_1_gives_the_same_distances():
     """The file was fitted to `waves`, with one bank and 12 components. Never write it again."""
     time = np.linspace(0, 1, 40)[:, None]

@@ -11,6 +11,7 @@ from mtsindex.index.sketch import write_index
 from mtsindex.index.sketch_search import SketchSearch, new_walk, next_candidate, start_query
 from mtsindex.measures import sketch_scan
 from mtsindex.measures.base import PREPARED_VALUES, BoundMeasure, FitOptions, Measure, Summary
+from mtsindex.measures.copies import groups_of
 from mtsindex.measures.embedding.ferns import Ferns, features_of, seconds_an_item
 from mtsindex.measures.embedding.model import Model
 from mtsindex.measures.embedding.projection import project
@@ -180,6 +181,9 @@ class BoundEmbedding(BoundMeasure[Array]):
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         return 3e-8
+
+    def copy_groups(self, data: SegmentData) -> Array:
+        return groups_of(data, f"copies-{self._key}", map(bytes, self._points(data)))
 
     def scanner(self, rows: LiveRows) -> sketch_scan.SketchScanner[Array]:
         points, key = self._points(rows.data), sketch_scan.sketch_kind(self._key)
