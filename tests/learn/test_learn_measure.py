@@ -169,7 +169,7 @@ def test_a_fit_without_some_items_knows_nothing_of_their_labels():
 )
 def test_bad_options(options, message):
     with pytest.raises(mts.Error, match=message):
-        mts.learn_measure(filled(ITEMS), **options)
+        mts.learn_measure(filled(ITEMS, CLASSES[:40]), **options)
 
 
 def test_it_needs_a_database_with_items(db):
