@@ -161,7 +161,7 @@ def test_a_fit_without_some_items_knows_nothing_of_their_labels():
         ({"labels": ["a"] * 40}, "labels must be True or False"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"group": "who"}, "group must be one of the metadata fields"),
-        ({"where": {"label": "z"}}, "No item matches"),
+        ({"where": {"label": 7}}, "No item matches"),
         ({"channels": [5]}, "no channel 5"),
         ({"channels": [1, 1]}, "a channel twice"),
         ({"progress": "yes"}, "progress must be"),
