@@ -81,6 +81,23 @@ def parsed_value(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
+def time_value(text: str) -> Any:
+    """A number if the text spells one. The library reads any other text, such as 7d."""
+    return value if type(value := parsed_value(text)) in (int, float) else text
+
+
+_TIME = {"type": time_value, "metavar": "TIME"}
+_RANGE = (
+    option("--since", **_TIME, help="From this time on: 2024-03-01T12:00, 7d (ago), or a number."),
+    option("--until", **_TIME, help="Before this time."),
+)
+range_options = bundle("during", dict, "Time", *_RANGE)  # the keywords `since` and `until`
+every_option = click.option(
+    "--every",
+    type=time_value,
+    metavar="INTERVAL",
+    help="Resample by time: 20ms, 1s, 5min, or a number for numeric times.",
+)
 max_distance_option = click.option(
     "--max-distance", type=DISTANCE, help="Leave out anything farther."
 )

@@ -128,27 +128,19 @@ def read_queries(
     db: "mts.Database", measure: "mts.Measure", files: Sequence[str], reading: dict[str, Any]
 ) -> list[tuple[Any, Any]]:
     """The name and values of each series in `files`, with its channels in the database's order."""
-    import numpy as np
-
-    from mtsindex.io.reading import interpolated
-    from mtsindex.io.records import unpadded
+    from mtsindex.io.reading import as_query
 
     options, choices = dict(reading), column_choices(db, measure)
-    fill = options.pop("missing", None) == "interpolate"
+    missing = options.pop("missing", "error")
     with reading_errors():
         if "channels" in options:
             found = mts.read(source_of(files), **options)
         else:
             found = _read_matching(source_of(files), choices, options)
     order, queries = in_stored_order(found.channel_names, choices), []
-    for name, values in zip(found.ids, found.series, strict=True):
-        values = interpolated(values, name) if fill else values
-        if (gaps := np.isnan(unpadded(values)).any(axis=1)).any():
-            raise mts.InputError(
-                f"The query {name!r} has a gap at step {gaps.argmax()}. "
-                "Fill it, or pass --missing interpolate."
-            )
-        queries.append((name, values[:, order]))
+    for name, values, times in zip(found.ids, found.series, found.times, strict=True):
+        what = f"The query {name!r}"
+        queries.append((name, as_query(db, values[:, order], times, what, missing, measure)))
     if not queries:
         raise mts.InputError("These files hold no series.")
     return queries

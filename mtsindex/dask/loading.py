@@ -24,8 +24,9 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.parallel import split_by_cost
 from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs import Layout, iter_chunks, per_item
+from mtsindex.series.inputs.durations import Duration, checked_every
 from mtsindex.series.inputs.gaps import check_missing_option
-from mtsindex.series.inputs.layout import named_layout
+from mtsindex.series.inputs.layout import agreed_every, named_layout
 from mtsstore import (
     Builder,
     BuiltSegment,
@@ -56,6 +57,7 @@ def add(
     times: Any = None,
     channel_names: Any = None,
     missing: str = "error",
+    every: Any = None,
     replace: bool = False,
     progress: Progress = False,
     **options: Any,
@@ -73,13 +75,13 @@ def add(
     if not dask.is_dask_collection(source):
         _refuse({**fields, "channel_names": channel_names}, "files")
         options |= {"ids": ids, "missing": missing, "replace": replace, "progress": progress}
-        return load(client, path, source, **options).ids
+        return load(client, path, source, every=every, **options).ids
     _refuse(options, "an array or a bag")
     check_missing_option(missing)
     with Jobs(client) as jobs:
         parts = _Partitions(jobs, source, {"ids": ids, **fields}, channel_names)
         with closing(shared_store(path, readonly=False)) as store:
-            return parts.add_to(_ClusterLoad(jobs, store, missing, replace, progress))
+            return parts.add_to(_ClusterLoad(jobs, store, missing, every, replace, progress))
 
 
 def load(
@@ -88,6 +90,7 @@ def load(
     source: Any,
     *,
     missing: str = "error",
+    every: Any = None,
     replace: bool = False,
     progress: Progress = False,
     **options: Any,
@@ -102,7 +105,7 @@ def load(
     with Jobs(client) as jobs:
         files = _Files(source, options, missing)
         with closing(shared_store(path, readonly=False)) as store:
-            return files.add_to(_ClusterLoad(jobs, store, missing, replace, progress))
+            return files.add_to(_ClusterLoad(jobs, store, missing, every, replace, progress))
 
 
 def _refuse(options: dict[str, Any], source: str) -> None:
@@ -124,13 +127,14 @@ class _Writer(NamedTuple):
 
     builder: Builder
     missing: str
+    every: Duration | None
     threads: int
 
     def write(self, series: Any, layout: Layout | None, fields: dict[str, Any]) -> _Written:
         """`fields` may hold the part's ids, labels, metadata and times."""
         ids, labels, metadata, times = map(fields.get, ("ids", "labels", "metadata", "times"))
         load = Load(layout, self.threads, False)
-        batches = load.batches(series, ids, labels, metadata, times, self.missing)
+        batches = load.batches(series, ids, labels, metadata, times, self.missing, self.every)
         first = next(batches, None)  # which settles the number of channels
         if first is None:
             return _Written([], None)
@@ -142,11 +146,11 @@ class _ClusterLoad:
     """One load. `layout` and `id_type` are the database's, where it has them yet."""
 
     def __init__(
-        self, jobs: Jobs, store: Store, missing: str, replace: bool, progress: Progress
+        self, jobs: Jobs, store: Store, missing: str, every: Any, replace: bool, progress: Progress
     ) -> None:
         self.jobs, self.store = jobs, store
         self._missing, self._progress, self.replace = missing, progress, replace
-        snapshot = store.snapshot()
+        self.every, snapshot = checked_every(every), store.snapshot()
         self.layout = snapshot_layout(snapshot)
         kinds = (str if part.segment.id_table.are_text else int for part in snapshot.parts)
         self.id_type = next(kinds, None)
@@ -160,7 +164,7 @@ class _ClusterLoad:
             first = draft_builder(builder) if small_parts else builder
             with reporting(self._progress) as advance:
                 parts: list[_Written] = jobs.collect(
-                    start(_Writer(first, self._missing, min(jobs.threads))),
+                    start(_Writer(first, self._missing, self.every, min(jobs.threads))),
                     lambda _, part: advance(sum(each.rows for each in part.built)),
                 )
             layouts = dict.fromkeys(part.layout for part in parts)
@@ -201,7 +205,8 @@ class _Files:
 
     def add_to(self, load: _ClusterLoad) -> Loaded:
         jobs, stream = load.jobs, self._stream
-        stream.channels, stream.names = load.layout or (None, None)
+        stream.channels, stream.names = load.layout[:2] if load.layout else (None, None)
+        stream.every = agreed_every(load.layout, load.every)
         stream.id_type = load.id_type
         stream, first = jobs.start(partial(_read_first_item, stream)).result()
         if load.replace:
@@ -243,7 +248,7 @@ def _read_first_item(stream: Stream) -> tuple[Stream, Record | None]:
 def _write_files(writer: _Writer, stream: Stream) -> _Written:
     feed, written = Feed(stream), _Written([], None)
     if feed.first:
-        layout = Layout(feed.first.values.shape[1], stream.names)
+        layout = Layout(feed.first.values.shape[1], stream.names, stream.every)
         with feed.add_arguments() as (series, fields):
             written = writer.write(series, layout, fields)
     return written._replace(remarks=stream.remarks())

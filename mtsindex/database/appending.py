@@ -1,53 +1,65 @@
 """`db.append` and `db.trim`. Both add tail rows to an item; steps.py says what those hold."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mtsindex.database.columns import VALUES, snapshot_layout
 from mtsindex.database.loading import with_layout
-from mtsindex.database.steps import Cells, StoredSteps, time_cells
+from mtsindex.database.steps import Cells, StoredSteps, filled_bits, timeline_cells
 from mtsindex.errors import InputError, UnknownIdError, option
 from mtsindex.runtime.arrays import Array
-from mtsindex.series.inputs.layout import fit_shape
-from mtsindex.series.inputs.options import is_whole
-from mtsindex.series.inputs.series import as_timed_series
+from mtsindex.series.inputs.durations import checked_every, kind_of_times
+from mtsindex.series.inputs.gaps import check_missing_option, checked_values, interpolated, is_clean
+from mtsindex.series.inputs.layout import Layout, agreed_layout, fit_shape
+from mtsindex.series.inputs.options import is_whole, must_be
+from mtsindex.series.inputs.resampling import resampled
+from mtsindex.series.inputs.series import unchecked_series
+from mtsindex.series.inputs.time_range import time_range
+from mtsindex.series.inputs.times import Timeline, check_order, joined, timeline_of
 from mtsstore import Extension, Snapshot, Store
 
 _ROW_BYTES = 8 << 20  # of values in one tail row, since SQLite limits the size of a record
-_TIMES = option("times=")
+_TIMES, _ROWS = option("times="), "the rows"
 
 
-def append(store: Store, id: Any, rows: Any, times: Any) -> None:
+def append(
+    store: Store, id: Any, rows: Any, times: Any, missing: str = "error", every: Any = None
+) -> None:
+    check_missing_option(missing)
     known = snapshot_layout(store.snapshot())
-    values, layout, times = as_timed_series(rows, times, known, "the rows", "error")
-    if times is not None and (backwards := times[1:] < times[:-1]).any():
-        row = int(backwards.argmax()) + 1
-        raise InputError(
-            f"The times go backwards at row {row}, from {times[row - 1]} to {times[row]}. "
-            "Sort the rows by time."
-        )
+    values, layout, times = unchecked_series(rows, times, known, _ROWS, checked_every(every))
+    timeline = timeline_of(times, len(values), len(values), _ROWS)
+    if not is_clean(values):  # a last row of NaN is a gap here, not padding
+        checked_values(values, layout, _ROWS, missing)
+    if timeline.times is not None:
+        check_order(timeline.times, _ROWS)
 
     def plan(snapshot: Snapshot) -> Extension:
-        if (found := snapshot.locate(id)) is None:
-            return _anew(values, times)
-        stored = StoredSteps(*found)
-        fit_shape(values.shape, snapshot_layout(snapshot), "the rows")  # another write may be first
-        fit_shape((stored.count + len(values), stored.channels), layout, f"item {id!r}")
-        return _continuation(stored, f"item {id!r}", values, times)
+        current = snapshot_layout(snapshot)  # another write may have come first
+        fit_shape(values.shape, current, _ROWS)
+        agreed = agreed_layout(current, layout)
+        if (found := snapshot.locate(id)) is not None:
+            return _continuation(StoredSteps(*found), values, timeline, agreed)
+        steps = _completed(values, timeline, agreed)
+        if not len(steps[0]):  # a stream's first row is seldom at a multiple of `every`
+            steps = _completed(values, timeline, agreed, extend_back=True)
+        return _anew(*steps)
 
     store.extend(id, plan, lambda current: with_layout(current, layout))
 
 
 def trim(store: Store, id: Any, until: Any) -> int:
-    dropped = 0
+    dropped, before = 0, time_range(None, until)
+    if before is None:
+        raise InputError(must_be("until", "a time or a step", until))
 
     def plan(snapshot: Snapshot) -> Extension:
         nonlocal dropped
         if (found := snapshot.locate(id)) is None:
             raise UnknownIdError(f"No item has the id {id!r}.")
         stored = StoredSteps(*found)
-        time_type = stored.time_type
+        time_type = stored.time_type.dtype
         if is_whole(until) and (time_type is None or time_type.kind in "Mm"):
             if until < 0:
                 raise InputError(
@@ -55,7 +67,7 @@ def trim(store: Store, id: Any, until: Any) -> int:
                 )
             dropped = min(int(until), stored.count)
         else:
-            dropped = stored.steps_before(until)
+            dropped = stored.steps_in(before)[1]
         if dropped == stored.count:
             return Extension([], anew=True)
         return Extension([{"trimmed": np.array([dropped], np.int64)}] if dropped else [])
@@ -64,60 +76,94 @@ def trim(store: Store, id: Any, until: Any) -> int:
     return dropped
 
 
-def _continuation(stored: StoredSteps, what: str, values: Array, times: Array | None) -> Extension:
-    value_type, time_type = np.result_type(stored.value_type, values), stored.time_type
-    if (times is None) != (time_type is None):
+def _completed(
+    values: Array, timeline: Timeline, layout: Layout, extend_back: bool = False
+) -> tuple[Array, Timeline]:
+    values, timeline = interpolated(values, timeline, layout, _ROWS)
+    if layout.every and timeline.times is not None:
+        return resampled(values, timeline, layout.every, _ROWS, extend_back)
+    return values, timeline
+
+
+def _continuation(
+    stored: StoredSteps, values: Array, timeline: Timeline, layout: Layout
+) -> Extension:
+    _check_times_fit(stored, timeline)
+    last, times = stored.count - 1, timeline.times
+    if times is not None and times[0] <= (end := cast(Array, stored.times(last))[0]):
+        if _ends_with(stored, values, timeline, layout):
+            return Extension([])
+        raise InputError(
+            f"The rows begin at {times[0]}, but {stored.name} already reaches {end}. "
+            "Append only later rows."
+        )
+    if (layout.every and times is not None) or not is_clean(values):
+        previous = stored.timeline(last)._replace(filled=None)
+        values = np.concatenate([stored.values(last), values])
+        values, timeline = _completed(values, joined(previous, timeline, len(values)), layout)
+        old = 1 if timeline.times is None else np.count_nonzero(timeline.times <= end)
+        values, timeline = values[old:], timeline.at(slice(old, None))
+    fit_shape((stored.count + len(values), stored.channels), layout, stored.name)
+    value_type, time_type = np.result_type(stored.value_type, values), stored.time_type.dtype
+    times = timeline.times
+    if value_type != stored.value_type or not (
+        times is None or np.array_equal(times.astype(time_type), times)
+    ):
+        # A column has one type, so the first rows that need more precision widen the whole item.
+        values = np.concatenate([stored.values(), values])
+        return _anew(values, joined(stored.timeline(), timeline, len(values)))
+    filled = timeline.filled
+    if filled is None and stored.has_filled:
+        filled = np.zeros(values.shape, bool)
+    times = None if times is None else times.astype(time_type)
+    return Extension(_tail_rows(values.astype(value_type, copy=False), times, filled))
+
+
+def _check_times_fit(stored: StoredSteps, timeline: Timeline) -> None:
+    (dtype, zoned, _), times = stored.time_type, timeline.times
+    if (times is None) != (dtype is None):
         has, fix = ("times", "Give ") if times is None else ("no times", "Leave out ")
-        raise InputError(f"The stored {what} has {has}, unlike the rows. {fix}" + _TIMES + ".")
-    if times is not None and time_type is not None:
-        if _kind(times.dtype) != _kind(time_type):
-            raise InputError(
-                f"The times of {what} are {_kind(time_type)}, not {_kind(times.dtype)}."
-            )
-        last = stored.times(stored.count - 1)
-        assert last is not None
-        if times[0] <= last[0]:
-            if _ends_with(stored, values, times):
-                return Extension([])
-            raise InputError(
-                f"The rows begin at {times[0]}, but {what} already reaches {last[0]}. "
-                "Append only later rows."
-            )
-        if not np.array_equal(times.astype(time_type), times):
-            time_type = np.result_type(time_type, times)
-        times = times.astype(time_type)
-    values = values.astype(value_type, copy=False)
-    if value_type == stored.value_type and time_type == stored.time_type:
-        return Extension(_tail_rows(values, times))
-    # A column has one type, so the first rows that need more precision widen the whole item.
-    earlier = stored.times()
-    times = None if times is None or earlier is None else np.concatenate([earlier, times])
-    return _anew(np.concatenate([stored.values(), values]), times)
+        raise InputError(
+            f"The stored {stored.name} has {has}, unlike the rows. {fix}" + _TIMES + "."
+        )
+    if times is not None and dtype is not None:
+        theirs, given = kind_of_times(dtype), kind_of_times(times.dtype)
+        if theirs != given:
+            raise InputError(f"The times of {stored.name} are {theirs}, not {given}.")
+    if None not in (zoned, timeline.zoned) and zoned != timeline.zoned:
+        has, fix = ("a", "Add it") if zoned else ("no", "Leave it out")
+        raise InputError(
+            f"The times of {stored.name} have {has} time zone, unlike the rows. {fix}."
+        )
 
 
-def _kind(time_type: np.dtype[Any]) -> str:
-    return {"M": "datetimes", "m": "durations"}.get(time_type.kind, "numbers")
-
-
-def _ends_with(stored: StoredSteps, values: Array, times: Array) -> bool:
+def _ends_with(stored: StoredSteps, values: Array, timeline: Timeline, layout: Layout) -> bool:
+    """Whether these rows were the last to be appended. Their gaps match anything."""
+    if layout.every:
+        values, timeline = resampled(values, timeline, layout.every, _ROWS)
     start = stored.count - len(values)
-    if start < 0 or not np.array_equal(stored.values(start), values):
+    if not 0 <= start < stored.count or not np.all(stored.times(start) == timeline.times):
         return False
-    return bool(np.all(stored.times(start) == times))
+    return bool(np.all((stored.values(start) == values) | np.isnan(values)))
 
 
-def _anew(values: Array, times: Array | None) -> Extension:
+def _anew(values: Array, timeline: Timeline) -> Extension:
     """The item's own row holds only the first step, for which there are no eigenpairs to store."""
-    first = {_value_column(values): values[0]} | time_cells(None if times is None else times[:1])
-    return Extension([first, *_tail_rows(values[1:], None if times is None else times[1:])], True)
+    cells = timeline_cells(timeline._replace(filled=None))
+    cells |= {_value_column(values): values[0], "times": cells["times"][:1]}
+    times, filled = (x if x is None else x[1:] for x in (timeline.times, timeline.filled))
+    if timeline.filled is not None:
+        cells["filled"] = filled_bits(timeline.filled[:1])
+    return Extension([cells, *_tail_rows(values[1:], times, filled)], True)
 
 
-def _tail_rows(values: Array, times: Array | None) -> list[Cells]:
+def _tail_rows(values: Array, times: Array | None, filled: Array | None) -> list[Cells]:
     steps = max(_ROW_BYTES // (values.shape[1] * values.itemsize), 1)
     return [
-        {_value_column(values): values[start : start + steps]}
-        | ({} if times is None else {"times": times[start : start + steps].view(np.int64)})
-        for start in range(0, len(values), steps)
+        {_value_column(values): values[at : at + steps]}
+        | ({} if times is None else {"times": times[at : at + steps].view(np.int64)})
+        | ({} if filled is None else {"filled": filled_bits(filled[at : at + steps])})
+        for at in range(0, len(values), steps)
     ]
 
 

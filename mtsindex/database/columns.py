@@ -27,7 +27,7 @@ def layout_of(properties: Mapping[str, Any]) -> Layout | None:
     if "channels" not in properties:
         return None
     names = properties.get("channel_names")
-    return Layout(properties["channels"], names and tuple(names))
+    return Layout(properties["channels"], names and tuple(names), properties.get("every"))
 
 
 def snapshot_layout(snapshot: Snapshot) -> Layout | None:

@@ -16,7 +16,7 @@ from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listin
 from mtsindex.database.loading import Load
 from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
-from mtsindex.database.steps import rewrite_item
+from mtsindex.database.steps import StoredSteps, rewrite_item
 from mtsindex.database.stored import broken_invariants
 from mtsindex.errors import CorruptionError, InputError, InputTypeError, UnknownIdError, option
 from mtsindex.measures.base import Measure
@@ -28,6 +28,7 @@ from mtsindex.runtime.progress import Progress
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.layout import named_layout
 from mtsindex.series.inputs.options import checked_distance, checked_threads, is_whole, must_be
+from mtsindex.series.inputs.time_range import time_range
 from mtsstore import Store
 
 if TYPE_CHECKING:
@@ -109,19 +110,22 @@ class Database(Searches):
         times: Any = None,
         channel_names: Any = None,
         missing: str = "error",
+        every: Any = None,
         progress: Progress = False,
     ) -> Array:
         """Store a collection, all or nothing, and return its ids. Adding an id twice is an error.
 
         `series` is a 3-D array or any iterable of (time, channel) series, read in bounded memory.
         `ids`, `labels`, `metadata` and `times` have one entry for each. `missing="interpolate"`
-        fills NaN gaps. `progress` is True for a bar on stderr, or a function to take the count.
+        fills NaN gaps. `every` ("20ms", or a number for numeric times) resamples by time, and from
+        then on the database does so to every series and query that has times. `progress` is True
+        for a bar on stderr, or a function to take the count.
 
         >>> db.add(series[:2], labels=["walk", "run"]).tolist()
         [40, 41]
         """
         load = Load(named_layout(channel_names, self._layout()), self._threads, progress)
-        batches = load.batches(series, ids, labels, metadata, times, missing)
+        batches = load.batches(series, ids, labels, metadata, times, missing, every)
         return self._store.add(batches, properties=load.properties)
 
     def upsert(
@@ -134,6 +138,7 @@ class Database(Searches):
         times: Any = None,
         channel_names: Any = None,
         missing: str = "error",
+        every: Any = None,
         progress: Progress = False,
     ) -> Array:
         """Like `add`, but an item whose id exists is replaced whole, label and metadata too.
@@ -145,20 +150,29 @@ class Database(Searches):
             fix = "To store series under new ids, use add."
             raise InputError(option("upsert") + f" needs ids. {fix}")
         load = Load(named_layout(channel_names, self._layout()), self._threads, progress)
-        batches = load.batches(series, ids, labels, metadata, times, missing)
+        batches = load.batches(series, ids, labels, metadata, times, missing, every)
         return self._store.add(batches, replace=True, properties=load.properties)
 
-    def append(self, id: int | str, rows: Any, *, times: Any = None) -> None:
+    def append(
+        self,
+        id: int | str,
+        rows: Any,
+        *,
+        times: Any = None,
+        missing: str = "error",
+        every: Any = None,
+    ) -> None:
         """Add (time, channel) `rows` to the end of an item, which is created if it is absent.
 
         The cost does not depend on the item's length. If it has times, the new ones must come
-        after them. Sending its last rows again, with their times, changes nothing.
+        after them. Sending its last rows again, with their times, changes nothing. `missing` and
+        `every` are as for `add`, and interpolate from the item's last step.
 
         >>> db.append(7, series[8, :5])
         >>> len(db.get(7).values)
         37
         """
-        appending.append(self._store, id, rows, times)
+        appending.append(self._store, id, rows, times, missing, every)
 
     def trim(self, id: int | str, *, until: Any) -> int:
         """Drop an item's steps before the time or step `until`, and return how many.
@@ -204,8 +218,19 @@ class Database(Searches):
         """
         return self._store.delete(ids, where)
 
-    def get(self, id: int | str, start: int | None = None, stop: int | None = None) -> Item:
-        """One item, or only its steps `start:stop`. An unknown id raises a KeyError.
+    def get(
+        self,
+        id: int | str,
+        start: int | None = None,
+        stop: int | None = None,
+        *,
+        since: Any = None,
+        until: Any = None,
+    ) -> Item:
+        """One item, or only its steps `start:stop`, or those with `since` <= time < `until`.
+
+        A time is a datetime, ISO text, a time ago such as "7d", or a number for numeric times.
+        An unknown id raises a KeyError.
 
         >>> db.get(7, 0, 10).values.shape
         (10, 3)
@@ -216,6 +241,12 @@ class Database(Searches):
         found = self._store.snapshot().locate(id)
         if found is None:
             raise UnknownIdError(f"No item has the id {id!r}.")
+        if during := time_range(since, until):
+            if start is not None or stop is not None:
+                raise InputError(
+                    "Give steps (start and stop) or times (since and until), not both."
+                )
+            start, stop = StoredSteps(*found).steps_in(during)
         return item_at(*found, start, stop)
 
     def items(self, where: Where = None) -> Iterator[Item]:
@@ -276,6 +307,12 @@ class Database(Searches):
         """The channels' names, or None if no frame or `channel_names` has given any."""
         layout = self._layout()
         return layout.names if layout else None
+
+    @property
+    def every(self) -> str | float | None:
+        """The interval that series with times are resampled to, if a write has given `every`."""
+        layout = self._layout()
+        return layout.every if layout else None
 
     def info(self) -> Info:
         """A summary. The first call reads every item's eigenvectors, for the variance shares.

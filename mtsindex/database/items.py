@@ -21,6 +21,9 @@ _ROWS_AT_ONCE = 2048
 class Item:
     """One stored series, as (time, channel). The arrays are the caller's own copies.
 
+    `zoned` says whether the `times` came with a time zone, and so are UTC; None if that is unknown.
+    `filled` flags each value that was interpolated across a gap, and is None if none was.
+
     >>> db.get(7).label
     'run'
     """
@@ -30,6 +33,8 @@ class Item:
     label: Any
     metadata: dict[str, Any]
     times: Array | None
+    zoned: bool | None = None
+    filled: Array | None = None
 
 
 class ItemInfo(NamedTuple):
@@ -53,9 +58,10 @@ def item_at(segment: Segment, row: int, start: int | None = None, stop: int | No
     kept = slice(max(stop - start, 0))  # an empty range reads a step all the same, for its types
     start = min(start, steps.count - 1)
     stop = max(stop, start + 1)
-    values, times = steps.values(start, stop)[kept].copy(), steps.times(start, stop)
-    times = None if times is None else times[kept].copy()
-    return Item(segment.id_table.id_at(row), values, *segment.field_table.of_row(row), times)
+    values = steps.values(start, stop)[kept].copy()
+    times, zoned, filled = steps.timeline(start, stop).at(kept)
+    times, fields = None if times is None else times.copy(), segment.field_table.of_row(row)
+    return Item(segment.id_table.id_at(row), values, *fields, times, zoned, filled)
 
 
 def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from mtsindex.database.columns import columns_of, layout_of
-from mtsindex.database.steps import time_columns
+from mtsindex.database.steps import timeline_columns
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.measures.eigen_base import decomposition_tasks
 from mtsindex.runtime import parallel
@@ -14,6 +14,7 @@ from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.eigenpairs import Eigenpairs, decompose, join
 from mtsindex.series.inputs import Layout, iter_chunks, per_item
 from mtsindex.series.inputs.collection import Chunk
+from mtsindex.series.inputs.durations import checked_every
 from mtsindex.series.inputs.layout import agreed_layout
 from mtsindex.series.packed import Packed
 from mtsstore import Batch
@@ -52,17 +53,25 @@ class Load:
         self._layout, self._threads, self._progress = layout, threads, progress
 
     def batches(
-        self, series: Any, ids: Any, labels: Any, metadata: Any, times: Any, missing: str
+        self,
+        series: Any,
+        ids: Any,
+        labels: Any,
+        metadata: Any,
+        times: Any,
+        missing: str,
+        every: Any = None,
     ) -> Iterator[Batch]:
         named = {"ids": ids, "labels": labels, "metadata": metadata}
         fields = [per_item(values, name) for name, values in named.items()]
-        chunks = iter_chunks(series, self._layout, missing=missing, times=times)
+        every = checked_every(every)
+        chunks = iter_chunks(series, self._layout, missing=missing, times=times, every=every)
         with reporting(self._progress) as advance:
             for chunk, eigenpairs in _decomposed(chunks, self._threads):
                 self._layout, count = chunk.layout, chunk.series.items
                 taken = [each.take(count) for each in fields]
                 columns = columns_of(chunk.series, eigenpairs)
-                yield Batch(count, columns | time_columns(chunk.times), *taken)
+                yield Batch(count, columns | timeline_columns(chunk.timelines), *taken)
                 advance(count)
         for each in fields:
             each.finish()
@@ -76,5 +85,6 @@ def with_layout(properties: Mapping[str, Any], layout: Layout | None) -> dict[st
     """A database's properties once such series are in it. Raises if their channels differ."""
     if layout is None:
         return dict(properties)
-    channels, names = agreed_layout(layout_of(properties), layout)
-    return {**properties, "channels": channels, "channel_names": names and list(names)}
+    channels, names, every, _ = agreed_layout(layout_of(properties), layout)
+    agreed = {"channels": channels, "channel_names": names and list(names)}
+    return {**properties, **agreed, **({"every": every} if every else {})}

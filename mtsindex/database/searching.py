@@ -261,7 +261,7 @@ def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array | None
     ends: list[Any] = [None] * len(places.rows)
     for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
         stored = StoredSteps(planned.segments[segment], row)
-        if stored.time_type is not None:
+        if stored.time_type.dtype is not None:
             ends[at] = np.concatenate([stored.times(x, x + 1) for x in (start, start + steps - 1)])
     types = {None if each is None else each.dtype.str for each in ends}
     if types <= {None}:

@@ -2,24 +2,35 @@
 
 Appending only ever adds to the end of a column, so each means the same however it was cut:
 
-- `times` has the 8 bytes of each step's time, and `time_type` says once what those are.
+- `times` has the 8 bytes of each step's time, and `time_type` says once what those are: a NumPy
+  type, then "zoned" or "naive" if that is known, then "ordered" if they never go backwards.
+- `filled` has a bit for each channel, in whole bytes for each step. It covers the item's last
+  steps, so it can begin with any append. Nothing before those was filled in.
 - `trimmed` has a count for each `trim`. Their sum is how many leading steps are no longer there.
 """
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.database.columns import VALUES, columns_of
+from mtsindex.errors import InputError
 from mtsindex.measures.base import UNPREPARED
 from mtsindex.runtime.arrays import Array, offsets_of
+from mtsindex.runtime.memoize import cached_property
 from mtsindex.series.eigenpairs import decompose
+from mtsindex.series.inputs.time_range import TimeRange
+from mtsindex.series.inputs.times import Timeline, ticks
 from mtsindex.series.packed import ONLY_ROW, pack_one
 from mtsstore import Ragged, Segment
 
 Cells = dict[str, Array]  # one row's columns
+
+_NO_BITS = np.empty(0, np.uint8)
+_NEAR = 2048
 
 
 def channels_of(segment: Segment) -> int:
@@ -28,17 +39,45 @@ def channels_of(segment: Segment) -> int:
     return segment.memo["channels"]  # type: ignore[no-any-return]
 
 
-def time_cells(times: Array | None) -> Cells:
+class TimeType(NamedTuple):
+    dtype: np.dtype[Any] | None  # None for an item without times
+    zoned: bool | None
+    ordered: bool  # if not, the times may still be in order: format 1 did not record it
+
+
+@lru_cache(64)
+def parse_time_type(text: bytes) -> TimeType:
+    if not text:
+        return TimeType(None, None, False)
+    name, *words = text.decode().split()
+    zoned = True if "zoned" in words else False if "naive" in words else None
+    return TimeType(np.dtype(name), zoned, "ordered" in words)
+
+
+def timeline_cells(timeline: Timeline) -> Cells:
+    times, zoned, filled = timeline
     if times is None:
-        return {"times": np.empty(0, np.int64), "time_type": np.empty(0, np.uint8)}
-    time_type = np.frombuffer(times.dtype.str.encode(), np.uint8)
-    return {"times": times.view(np.int64), "time_type": time_type}
+        times, text = np.empty(0, np.int64), ""
+    else:
+        text = times.dtype.str + {True: " zoned", False: " naive", None: ""}[zoned]
+        text += " ordered" * _is_ordered(times)
+    bits = _NO_BITS if filled is None else filled_bits(filled[filled.any(axis=1).argmax() :])
+    time_type = np.frombuffer(text.encode(), np.uint8)
+    return {"times": times.view(np.int64), "time_type": time_type, "filled": bits}
 
 
-def time_columns(times: list[Array | None] | None) -> dict[str, Ragged]:
-    rows = [time_cells(each) for each in times or ()]
+def filled_bits(filled: Array) -> Array:
+    return np.packbits(filled, axis=1).reshape(-1)
+
+
+def timeline_columns(timelines: list[Timeline] | None) -> dict[str, Ragged]:
+    rows = [timeline_cells(each) for each in timelines or ()]
     columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
     return {x: Ragged(np.concatenate(y), offsets_of([*map(len, y)])) for x, y in columns.items()}
+
+
+def _is_ordered(times: Array) -> bool:
+    return not np.count_nonzero(ticks(times)[1:] < ticks(times)[:-1])
 
 
 class StoredSteps:
@@ -55,27 +94,73 @@ class StoredSteps:
     def value_type(self) -> np.dtype[Any]:
         return np.dtype(np.float32 if self._column == VALUES[0] else np.float64)
 
+    @cached_property
+    def time_type(self) -> TimeType:
+        return parse_time_type(self._segment.read("time_type", self._row).tobytes())
+
+    @cached_property
+    def name(self) -> str:
+        return f"item {self._segment.id_table.id_at(self._row)!r}"
+
     @property
-    def time_type(self) -> np.dtype[Any] | None:
-        name = self._segment.read("time_type", self._row).tobytes()
-        return np.dtype(name.decode()) if name else None
+    def has_filled(self) -> bool:
+        return self._segment.size("filled", self._row) > 0
 
     def values(self, start: int = 0, stop: int | None = None) -> Array:
         """(time, channel). The range must not be empty."""
         return self._read(self._column, start, stop, self.channels).reshape(-1, self.channels)
 
     def times(self, start: int = 0, stop: int | None = None) -> Array | None:
-        time_type = self.time_type
-        return None if time_type is None else self._read("times", start, stop, 1).view(time_type)
+        dtype = self.time_type.dtype
+        return None if dtype is None else self._read("times", start, stop, 1).view(dtype)
 
-    def steps_before(self, time: Any) -> int:
-        """How many steps are earlier than `time`, given times that never go backwards."""
-        time_type = self.time_type
+    def filled(self, start: int = 0, stop: int | None = None) -> Array | None:
+        """(time, channel) flags, or None if no value of these steps was filled in."""
+        stop, width = self.count if stop is None else stop, -(-self.channels // 8)
+        first = self.count - self._segment.size("filled", self._row) // width
+        if stop <= first:
+            return None
+        span = max(start - first, 0) * width, (stop - first) * width
+        bits = self._segment.read("filled", self._row, *span).reshape(-1, width)
+        if not bits.any():
+            return None
+        flags = np.zeros((stop - start, self.channels), bool)
+        flags[-len(bits) :] = np.unpackbits(bits, axis=1, count=self.channels)
+        return flags
 
-        def is_later(step: int) -> bool:
-            return bool(self._read("times", step, step + 1, 1).view(time_type)[0] >= time)
+    def timeline(self, start: int = 0, stop: int | None = None) -> Timeline:
+        return Timeline(self.times(start, stop), self.time_type.zoned, self.filled(start, stop))
 
-        return bisect_left(range(self.count), True, key=is_later)
+    def is_ordered(self) -> bool:
+        if self.time_type.ordered:
+            return True
+        known = self._segment.memo.setdefault("ordered rows", {})
+        if self._row not in known:
+            known[self._row] = (times := self.times()) is None or _is_ordered(times)
+        return known[self._row]  # type: ignore[no-any-return]
+
+    def steps_in(self, during: TimeRange) -> tuple[int, int]:
+        """The start and stop of the steps in a range of time, by bisection."""
+        dtype, zoned, _ = self.time_type
+        since, until = during.in_ticks(dtype, zoned, self.name)
+        if not self.is_ordered():
+            raise InputError(
+                f"The times of {self.name} go backwards, so a range of time is not one stretch of "
+                "it. Sort its rows by time, and store it again."
+            )
+        start = 0 if since is None else self._steps_before(since)
+        return start, self.count if until is None else self._steps_before(until)
+
+    def _steps_before(self, tick: float) -> int:
+        """The last `_NEAR` candidates are read at once, as each read costs microseconds."""
+
+        def ticks_of(start: int, stop: int) -> Array:
+            return ticks(self._read("times", start, stop, 1).view(self.time_type.dtype))
+
+        firsts = range(0, self.count, _NEAR)
+        after = bisect_left(firsts, tick, 1, key=lambda step: ticks_of(step, step + 1).item())
+        start = firsts[after - 1]
+        return start + int(ticks_of(start, min(start + _NEAR, self.count)).searchsorted(tick))
 
     def _read(self, column: str, start: int, stop: int | None, width: int) -> Array:
         start, stop = self._first + start, self._first + (self.count if stop is None else stop)
@@ -87,4 +172,6 @@ def rewrite_item(segment: Segment, row: int, properties: Mapping[str, Any]) -> C
     steps = StoredSteps(segment, row)
     series = pack_one(steps.values())
     columns = columns_of(series, decompose(series, ONLY_ROW, UNPREPARED))
-    return {name: column.data for name, column in columns.items()} | time_cells(steps.times())
+    return {name: column.data for name, column in columns.items()} | timeline_cells(
+        steps.timeline()
+    )

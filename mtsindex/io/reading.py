@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import mtsindex as mts
 from mtsindex.errors import InputError, option
 from mtsindex.io.collection import Array, Collection
 from mtsindex.io.options import Options
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
+from mtsindex.series.inputs.durations import checked_every
+from mtsindex.series.inputs.layout import Layout
+from mtsindex.series.inputs.series import as_timed_series
 
 _RECENT_ITEMS = 10_000  # whose files are kept for errors; more than `add` checks at once
 
@@ -64,6 +65,7 @@ def load(
     source: Any,
     *,
     missing: str = "error",
+    every: Any = None,
     replace: bool = False,
     progress: bool | Callable[[int], object] = False,
     **options: Any,
@@ -71,7 +73,7 @@ def load(
     """Add all that `read(source, **options)` would give, in one write and in bounded memory.
 
     Columns are matched to the database's channels by name. An id that is taken is an error,
-    unless `replace` is set. `missing` and `progress` are as in `Database.add`.
+    unless `replace` is set. `missing`, `every` and `progress` are as in `Database.add`.
 
     >>> np.save("more.npy", series[:2])
     >>> mts.load(db, "more.npy").ids.tolist()
@@ -79,6 +81,7 @@ def load(
     """
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
     stream.names, stream.channels = db.channel_names, db.channels
+    stream.every = checked_every(every) or db.every
     stream.id_type = next((type(item.id) for item in db.listing()), None)
     feed = Feed(stream)
     if replace:
@@ -86,7 +89,7 @@ def load(
     store = db.upsert if replace and feed.first else db.add
     with feed.add_arguments() as (series, keywords):
         keywords["channel_names"] = stream.names
-        ids = store(series, missing=missing, progress=progress, **keywords)
+        ids = store(series, missing=missing, every=every, progress=progress, **keywords)
     return Loaded(ids, stream.account())
 
 
@@ -120,7 +123,7 @@ class Feed:
             nonlocal reader_failed
             try:
                 for number, record in enumerate(chain(head, self._records)):
-                    entries = record.label, record.metadata, record.times, record.key
+                    entries = record.label, record.metadata, record.timeline, record.key
                     for queue, entry in zip(queues.values(), entries, strict=False):
                         queue.append(entry)
                     origins.append((number, self._stream.origin))
@@ -153,12 +156,19 @@ def _with_file_and_advice(message: str, origins: dict[int, str]) -> str:
     return message
 
 
-def interpolated(values: Array, name: object) -> Array:
-    """A query with its gaps filled as `Database.add` fills them. `name` goes into errors."""
-    if not np.isnan(values).any():
-        return values
-    with mts.open(None) as scratch:
-        try:
-            return scratch.get(scratch.add([values], missing="interpolate")[0]).values
-        except InputError as error:
-            raise InputError(f"{name}: " + error.message) from error
+def as_query(
+    db: "mts.Database",
+    values: Array,
+    times: Array | None,
+    what: str,
+    missing: str,
+    measure: "mts.Measure | None" = None,
+) -> Array:
+    """A series from a file, filled and resampled as `db.search` would. `what` goes into errors."""
+    width = values.shape[1]
+    layout = Layout(width, None, db.every)
+    if measure is not None and width == db.channels:
+        layout = layout._replace(names=db.channel_names)
+        compared: Any = measure.channels and measure.by_position(layout).channels
+        layout = layout._replace(compared=compared or range(width))
+    return as_timed_series(values, times, layout, what, missing)[0]

@@ -10,6 +10,7 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
+from mtsindex.series.inputs.times import Timeline
 
 MAX_REMARKS = 12  # in an account
 CHUNK_BYTES = 4 << 20  # how much of a file is parsed at once: fewer calls against more memory
@@ -29,6 +30,14 @@ class Record:
     start: int = 0  # the number of its first step in the whole series
     continues: bool = False  # it is the next piece of the previous record's series
     exported: bool = False  # from `write`, so by default it gains no label or metadata
+    zoned: bool | None = None  # these two are as in `Timeline`
+    filled: Array | None = None
+
+    @property
+    def timeline(self) -> Timeline | None:
+        if self.times is None and self.filled is None:
+            return None
+        return Timeline(self.times, self.zoned, self.filled)
 
 
 @dataclass(slots=True)

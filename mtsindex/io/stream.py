@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +15,13 @@ from mtsindex.io.options import Options
 from mtsindex.io.records import MAX_REMARKS, Context, Record, listing
 from mtsindex.io.sources import InputFile, find_files
 from mtsindex.io.tables.columns import find_column, given_names, places
+from mtsindex.series.inputs.durations import Duration
+from mtsindex.series.inputs.resampling import is_uneven
+from mtsindex.series.inputs.series import as_timed_series
+
+_CHECKED_SERIES, _CHECKED_STEPS = 16, 4096  # of each file, for uneven times
+_UNEVEN = "The times are uneven, but steps are compared as if evenly spaced."
+_UNEVEN += " To resample by time, load with " + option("every=") + "."
 
 
 class Remarks(NamedTuple):
@@ -42,6 +51,7 @@ class Stream:
         self.names: tuple[str, ...] | None = None
         self.channels: int | None = None
         self.id_type: type | None = None
+        self.every: Duration | None = None  # what `add` will resample to
         self.origin = ""  # of the latest item, for messages
 
     def __iter__(self) -> Iterator[Record]:
@@ -52,6 +62,10 @@ class Stream:
                 file_name, self._options, self._remarks, self._alone, self._refuse_gaps
             )
             records = records_of(file.content, context)
+            if not self.every:
+                records = _noting_uneven_times(records, context)
+            elif window:
+                records = _resampled(records, self.every, context)
             if window:
                 records = _windows(records, window, self._options.step or window, context)
             for record in records:
@@ -111,6 +125,7 @@ class Stream:
             order = list(places(self.names, names).values())
             if len(set(order)) == count == len(self.names):
                 record.values = record.values[:, order]
+                record.filled = None if record.filled is None else record.filled[:, order]
                 names = self.names
         if count != self.channels or (names and self.names and names != self.names):
             raise context.error(
@@ -132,6 +147,8 @@ class Stream:
             record.metadata.setdefault("source", file.name)
         if window:
             record.metadata["start"] = record.start
+            if record.times is not None:  # so that results can show it, and filters use it
+                record.metadata["start_time"] = _as_field(record.times[0], record.zoned)
         if key is not None and self._ids != "own" and (window or record.key_is_id):
             record.metadata["series"] = key
         if self._ids == "numbers":
@@ -151,6 +168,14 @@ class Stream:
         return "names" if whole and (first.key is None or first.key_is_id) else "numbers"
 
 
+def _as_field(time: Any, zoned: bool | None) -> Any:
+    """Metadata holds datetimes to the microsecond, and durations only as seconds."""
+    if time.dtype.kind == "M":
+        moment = time.astype("M8[us]").item()
+        return moment.replace(tzinfo=UTC) if zoned and isinstance(moment, datetime) else moment
+    return (time / np.timedelta64(1, "s") if time.dtype.kind == "m" else time).item()
+
+
 def _pick_channels(record: Record, context: Context) -> None:
     count = record.values.shape[1]
     if record.names is None and (names := given_names(count, context)):
@@ -159,7 +184,37 @@ def _pick_channels(record: Record, context: Context) -> None:
     wanted = context.options.channels or ()
     picks = [find_column(each, record.names, count, "channels", context) for each in wanted]
     record.values = record.values[:, picks]
+    record.filled = None if record.filled is None else record.filled[:, picks]
     record.names = record.names and tuple(record.names[at] for at in picks)
+
+
+def _noting_uneven_times(records: Iterator[Record], context: Context) -> Iterator[Record]:
+    for record in islice(records, _CHECKED_SERIES):
+        if record.times is not None and is_uneven(record.times[:_CHECKED_STEPS]):
+            context.remark(_UNEVEN)
+        yield record
+    yield from records
+
+
+def _resampled(records: Iterator[Record], every: Duration, context: Context) -> Iterator[Record]:
+    """Whole series, so that the windows cut from them all last equally long."""
+    missing, pieces = "error" if context.refuse_gaps else "interpolate", list[Record]()
+    for record in chain(records, [None]):
+        if pieces and not (record and record.continues):
+            whole, pieces = _joined(pieces), []
+            if whole.times is not None:
+                whole.values, _, timeline = as_timed_series(
+                    whole.values, whole.timeline, None, context.file_name, missing, every
+                )
+                whole.times, whole.zoned, whole.filled = timeline
+            yield whole
+        pieces += [record] if record else []
+
+
+def _joined(pieces: list[Record]) -> Record:
+    times = [piece.times for piece in pieces if piece.times is not None]
+    values = np.concatenate([piece.values for piece in pieces])
+    return replace(pieces[0], values=values, times=np.concatenate(times) if times else None)
 
 
 def _windows(records: Iterator[Record], size: int, step: int, context: Context) -> Iterator[Record]:
@@ -188,6 +243,7 @@ def _part(record: Record, first: int, size: int) -> Record:
         record,
         values=record.values[rows].copy(),
         times=None if record.times is None else record.times[rows].copy(),
+        filled=None if record.filled is None else record.filled[rows].copy(),
         metadata=dict(record.metadata),
         start=record.start + first,
     )

@@ -11,6 +11,7 @@ from mtsindex.io.formats.detection import format_module
 from mtsindex.io.formats.exports import Staged
 from mtsindex.io.records import spool
 from mtsindex.runtime.files import replacing
+from mtsindex.series.inputs.times import Timeline
 
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".ts": "ts", ".npz": "npz"}
 
@@ -65,5 +66,7 @@ def _contents(source: Any, where: Any) -> tuple[Iterable[Any], Iterable[str] | N
             "For arrays, pass mts.Collection(series)."
         )
     items = source.items(where)
-    rows = ((item.id, item.values, item.label, item.metadata, item.times) for item in items)
+    rows = (
+        (x.id, x.values, x.label, x.metadata, Timeline(x.times, x.zoned, x.filled)) for x in items
+    )
     return rows, source.channel_names

@@ -79,7 +79,7 @@ def segment(
     >>> mts.segment(np.repeat([0.0, 5.0], 50)).cuts.tolist()
     [50]
     """
-    values, layout, times = as_timed_series(series, None, None, "the series", missing)
+    values, layout, (times, *_) = as_timed_series(series, None, None, "the series", missing)
     penalty = checked_distance("penalty", penalty)
     shortest = whole_number("min_length", min_length, 2)
     most = min(max(len(values) // shortest, 1), _MOST_CELLS)

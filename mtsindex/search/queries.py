@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from mtsindex.errors import InputError, option
@@ -34,8 +36,15 @@ def within_request(distance: Any, method: Any) -> Request:
     return Request(None, checked_distance("distance", distance), one_of("method", method, METHODS))
 
 
-def as_queries(queries: Any, layout: Layout | None) -> tuple[Packed, Layout]:
-    return as_collection(queries, layout, what="query")
+def as_queries(
+    queries: Any, layout: Layout | None, missing: str = "error"
+) -> tuple[Packed, Layout]:
+    return as_collection(queries, layout, what="query", missing=missing)
+
+
+@lru_cache(16)
+def _comparing_all(layout: Layout) -> Layout:
+    return layout._replace(compared=range(layout.channels))
 
 
 def in_either_layout(
@@ -50,19 +59,22 @@ def in_either_layout(
     """
     if layout is None:
         return check(given, None)
+    whole = _comparing_all(layout)
     if getattr(measure, "channels", None) is None or not isinstance(measure, Measure):
-        return check(given, layout)[0], layout
+        return check(given, whole)[0], layout
     if isinstance(given, Iterator):  # it may have to be read twice
         given = list(given)
+    with suppress(InputError):  # finding the chosen channels takes time, and is seldom needed
+        return check(given, whole)[0], layout
+    chosen: Any = measure.by_position(layout).channels
     try:
-        return check(given, layout)[0], layout
+        return check(given, layout._replace(compared=chosen))[0], layout
     except InputError as as_whole:
-        chosen: Any = measure.by_position(layout).channels
         names = layout.names and tuple(layout.names[channel] for channel in chosen)
         if len(chosen) == layout.channels:
             raise
         try:
-            return check(given, Layout(len(chosen), names))[0], layout
+            return check(given, _comparing_all(Layout(len(chosen), names, layout.every)))[0], layout
         except InputError as as_chosen:
-            whole = "With all channels: " + as_whole.message + "\nWith only the chosen channels: "
-            raise InputError(whole + as_chosen.message) from None
+            both = "With all channels: " + as_whole.message + "\nWith only the chosen channels: "
+            raise InputError(both + as_chosen.message) from None

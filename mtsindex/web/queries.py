@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import mtsindex as mts
 from mtsindex.errors import Error, InputError
 from mtsindex.extras import optional
-from mtsindex.io.reading import interpolated
+from mtsindex.io.reading import as_query
 from mtsindex.io.tables.columns import places
 from mtsindex.web.guards import over_the_limit
 
@@ -69,8 +69,9 @@ def from_file(db: mts.Database, read: mts.Collection, name: str, number: int) ->
     values = values[:, list(columns.values())]
     _check_size(len(values), db.channels or 0)
     if np.isnan(values).any():
-        values = interpolated(values, name)
         notes.append("Gaps were filled by interpolation.")
+    values = as_query(db, values, read.times[number - 1], name, "interpolate")
+    _check_size(len(values), db.channels or 0)
     if len(columns) < (db.channels or 0):
         notes.append(f"It has {len(columns)} of the database's {db.channels} channels.")
     title = name if len(read) == 1 else f"{name}, series {number:,} of {len(read):,}"

@@ -26,7 +26,7 @@ def unpacked(collection, layout=None):
 
 def times_of(collection, **options):
     (chunk,) = iter_chunks(collection, **options)
-    return chunk.times
+    return chunk.timelines and [each.times for each in chunk.timelines]
 
 
 @each_form
@@ -61,7 +61,11 @@ def test_an_iterator_may_reuse_its_buffer():
             yield buffer
 
     (chunk,) = iter_chunks(refilled(np.empty((1, 1))), times=refilled(np.empty(1)))
-    assert chunk.series.values64.tolist() == np.ravel(chunk.times).tolist() == [0, 1, 2]
+    assert (
+        chunk.series.values64.tolist()
+        == np.ravel([x.times for x in chunk.timelines]).tolist()
+        == [0, 1, 2]
+    )
 
 
 def test_each_item_keeps_its_own_precision():
@@ -75,9 +79,9 @@ def test_padding_is_cut_from_values_and_times(form):
     array[0, 2:] = array[2, 1:] = np.nan
     (chunk,) = iter_chunks(form(array), times=[np.arange(4, dtype=np.int32), None, [0.5]])
     assert chunk.series.lengths().tolist() == [2, 4, 1]
-    assert_array_equal(chunk.times[0], np.array([0, 1], np.int64), strict=True)
-    assert chunk.times[1] is None
-    assert chunk.times[2].tolist() == [0.5]
+    assert_array_equal(chunk.timelines[0].times, np.array([0, 1], np.int64), strict=True)
+    assert chunk.timelines[1].times is None
+    assert chunk.timelines[2].times.tolist() == [0.5]
 
 
 @each_form
@@ -152,7 +156,7 @@ IN_UTC = np.array(["2020-01-01T00", "2020-01-01T01"], "datetime64[us]")
 def test_times_are_no_channel_and_come_as_utc(series, times):
     (chunk,) = iter_chunks([series], times=times)
     assert chunk.layout.channels == 1
-    assert_array_equal(chunk.times[0], IN_UTC)
+    assert_array_equal(chunk.timelines[0].times, IN_UTC)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli.opening import dask_client, settings
-from mtsindex.cli.options import command, json_option, scheduler_option
+from mtsindex.cli.options import command, every_option, json_option, scheduler_option
 from mtsindex.cli.output import write_json
 from mtsindex.cli.reading import in_reading_flags, reading_errors, reading_options, source_of
 from mtsindex.cli.terminal import counted, printable, say, working
@@ -22,6 +22,7 @@ from mtsindex.cli.terminal import counted, printable, say, working
 @command
 @click.argument("files", nargs=-1, required=True, metavar="PATH...")
 @click.option("--replace", is_flag=True, help="Overwrite items that have the same ids.")
+@every_option
 @scheduler_option
 @json_option
 @reading_options()
@@ -29,6 +30,7 @@ def load(
     path: str,
     files: tuple[str, ...],
     replace: bool,
+    every: Any,
     scheduler: str | None,
     as_json: bool,
     reading: dict[str, Any],
@@ -41,7 +43,7 @@ def load(
     if scheduler and "-" in files:
         raise click.UsageError("A cluster cannot read standard input. Give files.")
     source = source_of(files)
-    given: dict[str, Any] = reading | ({"replace": True} if replace else {})
+    given: dict[str, Any] = reading | ({"replace": True} if replace else {}) | {"every": every}
     client = scheduler and dask_client(scheduler)
 
     def load_into(folder: Path) -> "mts.Loaded":

@@ -1,11 +1,14 @@
 """What parquet.py, ts.py and npz.py share to write exports and to read them back.
 
 Each item has a JSON note with what the format has no exact place for: the id, the label and
-metadata with their types, and the types of the values and times. Each format's header depends on
-all the items, so io/writing.py first checks them and copies them to scratch files (`Staged`).
+metadata with their types, and the types of the values and times, their zone and what was filled
+in. Each format's header depends on all the items, so io/writing.py first checks them and copies
+them to scratch files (`Staged`).
 """
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -17,6 +20,7 @@ import numpy as np
 from mtsindex.errors import Error, InputError, InputTypeError
 from mtsindex.io.collection import Array
 from mtsindex.io.records import CHUNK_BYTES, Context, Record, edges_by_size
+from mtsindex.series.inputs.times import Timeline
 
 EXPORT_KEY = "mtsindex"
 VERSION = 1
@@ -41,7 +45,7 @@ def refusing_damage(context: Context) -> Iterator[None]:
         yield
     except Error:
         raise
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, zlib.error) as error:
         problem = "it was changed or damaged after mtsindex wrote it. Export it again."
         raise context.error(problem) from error
 
@@ -64,6 +68,15 @@ def restored(note: Note, values: Array, times: Array | None, names: Any) -> Reco
         times=times if note["times"] else None,
         names=names,
         exported=True,
+        zoned=note.get("zoned"),
+        filled=_unpacked(note["filled"], values.shape) if "filled" in note else None,
+    )
+
+
+def _unpacked(text: str, shape: tuple[int, ...]) -> Array:
+    bits = zlib.decompressobj().decompress(b64decode(text), shape[0] * shape[1] // 8 + 1)
+    return (
+        np.unpackbits(np.frombuffer(bits, np.uint8), count=shape[0] * shape[1]).reshape(shape) > 0
     )
 
 
@@ -123,7 +136,8 @@ class Staged:
         for id, series, label, metadata, given_times in items:
             what = f"item {id!r}"
             values = self._checked(series, what)
-            times = _checked_times(given_times, len(values), what)
+            timeline = given_times if isinstance(given_times, Timeline) else Timeline(given_times)
+            times = _checked_times(timeline.times, len(values), what)
             is_float32 = values.dtype.type is np.float32
             note = {
                 "id": _encoded(id, f"The id of {what}"),
@@ -133,6 +147,12 @@ class Staged:
                 "float32": is_float32,
                 "times": None if times is None else times.dtype.str,
             }
+            if timeline.zoned is not None:
+                note["zoned"] = timeline.zoned
+            if timeline.filled is not None:
+                note["filled"] = b64encode(
+                    zlib.compress(np.packbits(timeline.filled).data)
+                ).decode()
             self.notes.write(to_json(note).encode() + b"\n")
             self.values.write(values.astype(np.float64, copy=False).tobytes())
             self.times.write(bytes(8 * len(values)) if times is None else times.tobytes())

@@ -60,7 +60,9 @@ class _Reader:
             times = [self._take_times(case) if self._timed else None for case in cases]
             for case, values, clock in zip(cases, parse(cases, self._context), times, strict=True):
                 clock = None if clock is None else clock[: len(values)]
-                yield Record(values, done, False, case.label, {}, clock)
+                yield Record(
+                    values, done, False, case.label, {}, clock, zoned=self._time_parser.zoned
+                )
                 done += 1
         if not done:
             raise self._context.error("it has no series. Leave it out.")
@@ -76,7 +78,7 @@ class _Reader:
                     if note["crc"] != zlib.crc32(line.encode()):
                         raise ValueError("the note is another line's")
                     record = restored(note, values, np.array(note["clock"], np.int64), names)
-                except (ValueError, LookupError, TypeError) as error:
+                except (ValueError, LookupError, TypeError, zlib.error) as error:
                     raise self._edited(f"line {number}") from error
                 yield record
         if notes.readline():

@@ -226,7 +226,7 @@ class _Table:
         self, values: Array, times: Array | None, codes: list[int], changed: list[bool]
     ) -> Record:
         """For each coded column, its code in the first row and whether a later row has another."""
-        record = Record(values, times=times, names=self.roles.names)
+        record = Record(values, times=times, names=self.roles.names, zoned=self._time_parser.zoned)
         for at, code, varies in zip(self._coded, codes, changed, strict=True):
             value = self._values[at][code]
             if at == self.roles.id:

@@ -13,6 +13,7 @@ from mtsindex.io.collection import Array
 from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
 
 _DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
+_ZONE = re.compile(r"[T ]\d[\d:.,]* ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)\s*$")
 # Sensor loggers write 12:01:02:500 or 12.01.02.500.
 _LOGGED = re.compile(r"(^|[ T])(\d\d?)[:.](\d\d)[:.](\d\d)[:.](\d{3})$")
 _SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour clocks
@@ -30,6 +31,7 @@ class TimeParser:
     def __init__(self, time_format: str | None, decimal: str = ".") -> None:
         self._format, self._decimal = time_format, decimal
         self._is_guessed = time_format is None
+        self.zoned: bool | None = None  # whether the first time had a zone
 
     def times(self, column: Any, refuse: Refusal) -> Array:
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
@@ -43,6 +45,10 @@ class TimeParser:
         if not (known := np.isfinite(times)).all():
             at = int(known.argmin())
             raise refuse(at, f"{column[at].as_py()!r:.60} is not a time like the others. " + _FIX)
+        if self.zoned is None and times.dtype.kind == "M":
+            is_text = not pa.types.is_temporal(column.type)
+            zone = _ZONE.search(str(column[0])) if is_text else getattr(column.type, "tz", None)
+            self.zoned = zone is not None or "%z" in (self._format or "").lower()
         return times
 
     def _parsed(self, text: Any, refuse: Refusal) -> Array:

@@ -2,6 +2,7 @@
 
 Start with series.py (one series), which uses frames.py, layout.py, reals.py, gaps.py and times.py.
 Then collection.py (many series), item_fields.py (their ids and labels) and options.py.
+resampling.py, durations.py and time_range.py serve `every=`, `since=` and `until=`.
 """
 
 from mtsindex.series.inputs.collection import Chunk, as_collection, iter_chunks

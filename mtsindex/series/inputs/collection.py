@@ -10,13 +10,14 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
+from mtsindex.series.inputs.durations import Duration
 from mtsindex.series.inputs.frames import is_frame, read_frame
-from mtsindex.series.inputs.gaps import check_missing_option, cleaned, is_clean, unpadded_rows
+from mtsindex.series.inputs.gaps import check_missing_option, is_clean, unpadded_rows
 from mtsindex.series.inputs.item_fields import PerItem, per_item
 from mtsindex.series.inputs.layout import Layout, fit_shape
 from mtsindex.series.inputs.reals import REAL_KINDS, as_floats
 from mtsindex.series.inputs.series import STORED_TYPES, as_timed_series
-from mtsindex.series.inputs.times import checked_times
+from mtsindex.series.inputs.times import NO_TIMELINE, Timeline, timeline_of
 from mtsindex.series.packed import Packed, pack
 
 CHUNK_BYTES = 8 << 20
@@ -28,7 +29,7 @@ class Chunk(NamedTuple):
 
     series: Packed
     layout: Layout
-    times: list[Array | None] | None
+    timelines: list[Timeline] | None
 
 
 class _Reading(NamedTuple):
@@ -37,6 +38,7 @@ class _Reading(NamedTuple):
     what: str
     missing: str
     times: PerItem
+    every: Duration | None
 
 
 def iter_chunks(
@@ -46,6 +48,7 @@ def iter_chunks(
     what: str = "item",
     missing: str = "error",
     times: Any = None,
+    every: Duration | None = None,
 ) -> Iterator[Chunk]:
     """Chunks of at most `CHUNK_ITEMS` series and `CHUNK_BYTES`; a larger series comes alone.
 
@@ -53,8 +56,9 @@ def iter_chunks(
     """
     check_missing_option(missing)
     collection = _unambiguous(collection, layout)
-    reading = _Reading(what, missing, per_item(times, "times"))
-    if getattr(collection, "ndim", None) == 3:
+    reading = _Reading(what, missing, per_item(times, "times"), every)
+    resamples = every or (times is not None and layout and layout.every)
+    if getattr(collection, "ndim", None) == 3 and not resamples:
         yield from _array_chunks(collection, layout, reading)
     else:
         yield from _item_chunks(collection, 0, layout, reading)
@@ -62,10 +66,10 @@ def iter_chunks(
 
 
 def as_collection(
-    collection: Any, layout: Layout | None = None, *, what: str = "item"
+    collection: Any, layout: Layout | None = None, *, what: str = "item", missing: str = "error"
 ) -> tuple[Packed, Layout]:
     """The whole collection at once. It may be empty only if a layout is given."""
-    chunks = list(iter_chunks(collection, layout, what=what))
+    chunks = list(iter_chunks(collection, layout, what=what, missing=missing))
     if not chunks:
         if layout is None:
             raise InputError("The collection is empty. Pass at least one series.")
@@ -78,22 +82,27 @@ def _item_chunks(
 ) -> Iterator[Chunk]:
     may_reuse_buffer = not isinstance(items, list | tuple | np.ndarray)
     series: list[Array] = []
-    times: list[Array | None] = []
+    timelines: list[Timeline] = []
     size = 0
     for number, item in enumerate(items, first):
         (given,) = reading.times.take(1) or [None]
-        if given is None and layout and _has_stored_shape(item, layout.channels):
-            values, item_times = item, None  # its values are checked with those of its chunk
+        if (
+            given is None
+            and not reading.every
+            and layout
+            and _has_stored_shape(item, layout.channels)
+        ):
+            values, timeline = item, NO_TIMELINE  # its values are checked with those of its chunk
         else:
-            values, layout, item_times = _checked_item(item, given, layout, number, reading)
+            values, layout, timeline = _checked_item(item, given, layout, number, reading)
         if series and (len(series) == CHUNK_ITEMS or size + values.nbytes > CHUNK_BYTES):
-            yield _chunk(_pack_items(series, first, layout, reading), layout, times)
-            series, times, size, first = [], [], 0, number
+            yield _pack_items(series, timelines, first, layout, reading)
+            series, timelines, size, first = [], [], 0, number
         series.append(values.copy() if may_reuse_buffer else values)
-        times.append(item_times)
+        timelines.append(timeline)
         size += values.nbytes
     if series and layout:
-        yield _chunk(_pack_items(series, first, layout, reading), layout, times)
+        yield _pack_items(series, timelines, first, layout, reading)
 
 
 def _has_stored_shape(item: Any, channels: int) -> bool:
@@ -107,27 +116,29 @@ def _has_stored_shape(item: Any, channels: int) -> bool:
 
 def _checked_item(
     item: Any, times: Any, layout: Layout | None, number: int, reading: _Reading
-) -> tuple[Array, Layout, Array | None]:
+) -> tuple[Array, Layout, Timeline]:
     what = f"{reading.what} {number}"
     if isinstance(item, Number):
         raise InputError(
             f"{what} is the number {item}, not a series. "
             "If one series was given in place of a collection, pass [series]."
         )
-    return as_timed_series(item, times, layout, what, reading.missing)
+    return as_timed_series(item, times, layout, what, reading.missing, reading.every)
 
 
-def _pack_items(series: list[Array], first: int, layout: Layout, reading: _Reading) -> Packed:
+def _pack_items(
+    series: list[Array], timelines: list[Timeline], first: int, layout: Any, reading: _Reading
+) -> Chunk:
     """One pass checks all the values. Only a flaw or padding makes it go item by item."""
-    channels, names = layout
-    packed = pack(series, channels)
-    if all(is_clean(pool) for pool in (packed.values32, packed.values64)):
-        return packed
-    filled = [
-        cleaned(values.reshape(-1, channels), names, f"{reading.what} {number}", reading.missing)
-        for number, values in enumerate(series, first)
-    ]
-    return pack(filled, channels)
+    packed = pack(series, layout.channels)
+    if not all(is_clean(pool) for pool in (packed.values32, packed.values64)):
+        for at, values in enumerate(series):
+            if not is_clean(values):
+                series[at], _, timelines[at] = _checked_item(
+                    values, None, layout, first + at, reading
+                )
+        packed = pack(series, layout.channels)
+    return _chunk(packed, layout, timelines)
 
 
 def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Iterator[Chunk]:
@@ -143,11 +154,12 @@ def _array_chunks(array: Any, layout: Layout | None, reading: _Reading) -> Itera
         if packed is None:  # find the item to name, or the gaps to fill
             yield from _item_chunks(part, first, layout, reading)
             continue
-        times: list[Array | None] = reading.times.take(len(part)) or []
-        for row, (given, length) in enumerate(zip(times, packed.lengths(), strict=False)):
-            if given is not None:
-                times[row] = checked_times(given, steps, length, f"{reading.what} {first + row}")
-        yield _chunk(packed, layout, times)
+        times = zip(reading.times.take(len(part)) or [], packed.lengths(), strict=False)
+        timelines = [
+            timeline_of(given, steps, length, f"{reading.what} {number}")
+            for number, (given, length) in enumerate(times, first)
+        ]
+        yield _chunk(packed, layout, timelines)
 
 
 def _pack_array(part: Array) -> Packed | None:
@@ -169,8 +181,9 @@ def _pack_array(part: Array) -> Packed | None:
     return Packed(frozen(np.empty(0, np.float32)), no_runs, *pool, channels)
 
 
-def _chunk(series: Packed, layout: Layout, times: list[Array | None]) -> Chunk:
-    return Chunk(series, layout, times if any(each is not None for each in times) else None)
+def _chunk(series: Packed, layout: Layout, timelines: list[Timeline]) -> Chunk:
+    says_anything = any(x.times is not None or x.filled is not None for x in timelines)
+    return Chunk(series, layout, timelines if says_anything else None)
 
 
 def _joined(parts: list[Packed]) -> Packed:

@@ -10,7 +10,7 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.reals import REAL_KINDS, as_floats
-from mtsindex.series.inputs.times import time_array
+from mtsindex.series.inputs.times import Timeline, is_zoned, time_array
 
 _RECORDS_AT_ONCE = 4096
 
@@ -20,7 +20,7 @@ class Table(NamedTuple):
 
     values: Array
     names: tuple[str, ...] | None = None
-    times: Array | None = None
+    times: Timeline | None = None
 
 
 def is_frame(value: Any) -> bool:
@@ -53,7 +53,7 @@ def read_frame(frame: Any, what: str) -> Table:
             f"{'' if times is None else ' and in its index'}. Keep only one of them."
         )
     if time_labels:
-        times = columns.pop(time_labels[0])
+        times = Timeline(columns.pop(time_labels[0]), is_zoned(frame[time_labels[0]]))
     channels = [as_floats(each, f"column {label!r} of {what}") for label, each in columns.items()]
     values = np.column_stack(channels) if channels else np.empty((len(frame), 0))
     return Table(values, _names(list(columns)), times)
@@ -89,11 +89,12 @@ def _names(labels: list[Any]) -> tuple[str, ...] | None:
     return tuple(map(str, labels))
 
 
-def _index_times(table: Any) -> Array | None:
+def _index_times(table: Any) -> Timeline | None:
     index: Any = getattr(table, "index", None)
     if hasattr(index, "to_timestamp"):  # periods count from their starts
         index = index.to_timestamp()
-    return time_array(index) if hasattr(index, "dtype") and index.dtype.kind in "Mm" else None
+    has_times = hasattr(index, "dtype") and index.dtype.kind in "Mm"
+    return Timeline(time_array(index), is_zoned(index)) if has_times else None
 
 
 def _column_array(column: Any) -> Array:

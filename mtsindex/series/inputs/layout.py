@@ -1,9 +1,10 @@
 """The channels that all series of a database or a call share, and the limits on one series."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from mtsindex.errors import InputError, InputTypeError
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.series.inputs.durations import Duration
 
 MAX_CHANNELS = 4096  # an item's covariance grows with the square of this
 MAX_VALUES = 2**31 - 1
@@ -15,6 +16,8 @@ class Layout(NamedTuple):
 
     channels: int
     names: tuple[str, ...] | None = None
+    every: Duration | None = None  # series that have times are resampled to this interval
+    compared: Sequence[int] | None = None  # while a query is checked: others may hold NaN
 
 
 def fit_shape(
@@ -76,7 +79,16 @@ def agreed_layout(stored: Layout | None, new: Layout) -> Layout:
             f"The database has the channels {stored.names or stored.channels}, but these series "
             f"have {new.names or new.channels}. Give them the same channels, in the same order."
         )
-    return stored if stored.names else new
+    return Layout(stored.channels, stored.names or new.names, agreed_every(stored, new.every))
+
+
+def agreed_every(stored: Layout | None, every: Duration | None) -> Duration | None:
+    if stored and stored.every and every and stored.every != every:
+        raise InputError(
+            "The database resamples to " + option("every", stored.every) + f", not {every}. "
+            "Leave the option out, or use another database."
+        )
+    return every or (stored.every if stored else None)
 
 
 def check_size(steps: int, channels: int, what: str) -> None:

@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from mtsindex.errors import InputError, option
 from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs.durations import Duration
 from mtsindex.series.inputs.frames import Table, is_column, is_frame, read_column, read_frame
-from mtsindex.series.inputs.gaps import check_missing_option, cleaned
-from mtsindex.series.inputs.layout import Layout, column_order, fit_shape
+from mtsindex.series.inputs.gaps import (
+    check_missing_option,
+    checked_values,
+    interpolated,
+    is_clean,
+    unpadded,
+)
+from mtsindex.series.inputs.layout import Layout, agreed_every, column_order, fit_shape
 from mtsindex.series.inputs.reals import as_array, as_floats
-from mtsindex.series.inputs.times import checked_times
+from mtsindex.series.inputs.resampling import resampled
+from mtsindex.series.inputs.times import NO_TIMELINE, Timeline, timeline_of
 
 STORED_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -25,21 +34,58 @@ def as_series(
     check_missing_option(missing)
     if type(series) is np.ndarray and 0 < series.ndim <= 2 and _is_stored_form(series):
         layout = fit_shape(series.shape, layout, what)  # a fast path, which saves microseconds
-        series = series if series.ndim == 2 else series[:, None]
-        return cleaned(series, layout.names, what, missing), layout
-    return _checked(_take_apart(series, what), layout, what, missing)
+        if is_clean(series):
+            return series if series.ndim == 2 else series[:, None], layout
+    table = _take_apart(series, what)
+    values, layout = _shaped(table, layout, what)
+    if is_clean(values) and not layout.every:  # the times are not needed, so they may be bad
+        return values, layout
+    return _finished(values, table.times, layout, what, missing)[0], layout
 
 
 def as_timed_series(
-    series: Any, times: Any, layout: Layout | None, what: str, missing: str
-) -> tuple[Array, Layout, Array | None]:
-    """`as_series`, and the times: those given, or else the frame's own."""
+    series: Any,
+    times: Any,
+    layout: Layout | None,
+    what: str,
+    missing: str,
+    every: Duration | None = None,
+) -> tuple[Array, Layout, Timeline]:
+    """`as_series`, and its timeline. The times are those given, or else the frame's own."""
+    values, layout, times = unchecked_series(series, times, layout, what, every)
+    values, timeline = _finished(values, times, layout, what, missing)
+    return values, layout, timeline
+
+
+def unchecked_series(
+    series: Any, times: Any, layout: Layout | None, what: str, every: Duration | None = None
+) -> tuple[Array, Layout, Any]:
+    """Floats in the layout's order, which may hold anything, and the times as they came."""
     table = _take_apart(series, what)
-    values, layout = _checked(table, layout, what, missing)
+    values, layout = _shaped(table, layout, what)
     times = table.times if times is None else times
-    if times is not None:
-        times = checked_times(times, len(table.values), len(values), what)
+    if every:
+        if (times.times if isinstance(times, Timeline) else times) is None:
+            raise InputError(option("every") + f" resamples by time, but {what} has no times.")
+        layout = layout._replace(every=agreed_every(layout, every))
     return values, layout, times
+
+
+def _finished(
+    values: Array, times: Any, layout: Layout, what: str, missing: str
+) -> tuple[Array, Timeline]:
+    """Without padding or gaps, and resampled if the layout says so."""
+    given_steps, values = len(values), unpadded(values, what)
+    timeline = NO_TIMELINE if times is None else timeline_of(times, given_steps, len(values), what)
+    if not is_clean(values):
+        values = checked_values(values, layout, what, missing)
+        values, timeline = interpolated(values, timeline, layout, what)
+    if layout.every and timeline.times is not None:
+        values, timeline = resampled(values, timeline, layout.every, what)
+        if not len(values):
+            interval = option("every", layout.every)
+            raise InputError(f"{what} is too short to have a step at " + interval + ".")
+    return values, timeline
 
 
 def _is_stored_form(array: Array) -> bool:
@@ -56,12 +102,11 @@ def _take_apart(series: Any, what: str) -> Table:
     return Table(as_array(series, what))
 
 
-def _checked(table: Table, layout: Layout | None, what: str, missing: str) -> tuple[Array, Layout]:
+def _shaped(table: Table, layout: Layout | None, what: str) -> tuple[Array, Layout]:
     values = table.values
     if table.names and layout and layout.names and table.names != layout.names:
         values = values[:, column_order(table.names, layout.names, what)]
     layout = fit_shape(values.shape, layout, what)
     if table.names and not layout.names:
-        layout = Layout(layout.channels, table.names)
-    values = as_floats(values, what).reshape(-1, layout.channels)
-    return cleaned(values, layout.names, what, missing), layout
+        layout = layout._replace(names=table.names)
+    return as_floats(values, what).reshape(-1, layout.channels), layout

@@ -1,12 +1,83 @@
 """Checks the optional times of a series' steps, for series.py and collection.py."""
 
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.runtime.arrays import Array
+
+
+class Timeline(NamedTuple):
+    """What is known of a series' steps beside their values. It may be given in place of times."""
+
+    times: Array | None = None
+    zoned: bool | None = None  # whether the times had a zone, and so are UTC; None if unknown
+    filled: Array | None = None  # (time, channel): True where a value was not measured
+
+    def at(self, steps: slice) -> "Timeline":
+        times, filled = (x if x is None else x[steps] for x in (self.times, self.filled))
+        return Timeline(times, self.zoned, filled if filled is not None and filled.any() else None)
+
+
+NO_TIMELINE = Timeline()
+
+
+def timeline_of(times: Any, given_steps: int, kept_steps: int, what: str) -> Timeline:
+    """A checked copy, cut where the padding was cut."""
+    timeline = times if isinstance(times, Timeline) else Timeline(times, is_zoned(times))
+    if timeline.times is not None:
+        checked = _checked_times(timeline.times, given_steps, kept_steps, what)
+        timeline = Timeline(
+            checked, timeline.zoned if checked.dtype.kind == "M" else None, timeline[2]
+        )
+    return timeline if timeline.filled is None else timeline.at(slice(kept_steps))
+
+
+def joined(first: Timeline, second: Timeline, steps: int) -> Timeline:
+    """One after the other. `steps` counts both."""
+    times = None if first.times is None else np.concatenate([first.times, second.times])
+    filled = None
+    for flags, is_first in ((first.filled, True), (second.filled, False)):
+        if flags is not None:
+            filled = np.zeros((steps, flags.shape[1]), bool) if filled is None else filled
+            filled[slice(len(flags)) if is_first else slice(steps - len(flags), None)] = flags
+    return Timeline(times, first.zoned, filled)
+
+
+def is_zoned(times: Any) -> bool | None:
+    """None for NumPy's datetimes: they cannot say, and they are how zoned times come back."""
+    dtype: Any = getattr(times, "dtype", None)
+    if dtype is not None and getattr(dtype, "kind", None) != "O":
+        dtype = getattr(dtype, "pyarrow_dtype", dtype)
+        zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)  # pandas, Polars
+        return None if isinstance(times, np.ndarray) else zone is not None
+    first = next(iter(times), None) if np.iterable(times) and hasattr(times, "__len__") else None
+    return getattr(first, "tzinfo", None) is not None if isinstance(first, date) else None
+
+
+def ticks(times: Array) -> Array:
+    """Times as plain numbers, in their own unit."""
+    return times.view(np.int64) if times.dtype.kind in "Mm" else times
+
+
+def usual_interval(intervals: Array) -> Any:
+    """The lower median of those that are positive, or 0."""
+    positive = intervals[intervals > 0]
+    if not len(positive):
+        return 0
+    positive.partition(middle := (len(positive) - 1) // 2)
+    return positive[middle].item()
+
+
+def check_order(times: Array, what: str) -> None:
+    if (backwards := times[1:] < times[:-1]).any():
+        row = int(backwards.argmax()) + 1
+        raise InputError(
+            f"The times of {what} go backwards at row {row}, from {times[row - 1]} to "
+            f"{times[row]}. Sort the rows by time."
+        )
 
 
 def time_array(times: Any) -> Array:
@@ -17,13 +88,13 @@ def time_array(times: Any) -> Array:
     array = np.asarray(times)
     if array.dtype.kind == "O" and array.ndim == 1:
         if all(isinstance(time, date) for time in array):
-            return np.array([_naive_utc(time) for time in array], "datetime64[us]")
+            return np.array([naive_utc(time) for time in array], "datetime64[us]")
         if all(isinstance(time, timedelta) for time in array):
             return array.astype("timedelta64[us]")
     return array
 
 
-def checked_times(times: Any, given_steps: int, kept_steps: int, what: str) -> Array:
+def _checked_times(times: Any, given_steps: int, kept_steps: int, what: str) -> Array:
     """A copy as datetime64, timedelta64, int64 or float64, cut where the padding was cut."""
     try:
         array = time_array(times)
@@ -52,7 +123,7 @@ def checked_times(times: Any, given_steps: int, kept_steps: int, what: str) -> A
     return array.astype(np.float64 if kind == "f" else np.int64)
 
 
-def _naive_utc(time: date) -> date | None:
+def naive_utc(time: date) -> date | None:
     if time != time:  # pandas' NaT is a datetime too
         return None
     if isinstance(time, datetime) and time.tzinfo is not None:
