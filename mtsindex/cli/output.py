@@ -152,6 +152,13 @@ def write_rows(
     write_csv(rows)
 
 
+def origin(id: Any, metadata: Mapping[str, Any]) -> tuple[Any, Any]:
+    """An item's file, unless its id tells that, and the time or step at which a window was cut."""
+    source = metadata.get("source")
+    is_told = source is None or (isinstance(id, str) and id.startswith(str(source)))
+    return None if is_told else source, metadata.get("start_time", metadata.get("start"))
+
+
 def _new_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
     """Refuse a file that cannot be written before the work, not after it."""
     if path is not None and not path.parent.is_dir():

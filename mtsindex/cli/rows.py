@@ -23,9 +23,11 @@ from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.columns import folded
 from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect, split
 from mtsindex.io.tables.roles import Roles, find_roles
+from mtsindex.io.tables.times import TimeParser
 
 Line: TypeAlias = tuple[int, str]  # with its number
-Parsed: TypeAlias = tuple[Array, list[str]]  # values, and each row's time if there are any
+# The values, and each row's time as text. Times are parsed only to fill gaps or to resample.
+Parsed: TypeAlias = tuple[Array, list[str], Array | None]
 
 FIRST_ROWS = 12
 _READ_BYTES = 1 << 19
@@ -45,7 +47,10 @@ class RowReader:
         measure: "mts.Measure",
         reading: dict[str, Any],
         skip: Callable[[mts.InputError], None] | None,
+        missing: str = "error",
     ) -> None:
+        self._fills, self._time_parser = missing != "error", TimeParser(None)
+        self._needs_times = self._fills or db.every is not None
         self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
         self._choices = column_choices(db, measure)
@@ -123,6 +128,11 @@ class RowReader:
                 f"its channels are {found}, but the database has {wanted}. "
                 "Pick the columns with --columns."
             )
+        self._may_lack = np.full(len(self._channels), self._fills)
+        if len(self._channels) == wanted and self._measure.channels:
+            names = self._db.channel_names or ()
+            used = [names.index(x) if isinstance(x, str) else x for x in self._measure.channels]
+            self._may_lack |= ~np.isin(range(len(self._channels)), used)
         return data
 
     def _roles(self, sample: list[Line]) -> Roles:
@@ -198,7 +208,8 @@ class RowReader:
     def _parse_all(self, lines: list[Line]) -> Parsed:
         chunk = self._chunk(lines, self._context)
         values = chunk.numbers(self._channels)
-        if len(bad := np.argwhere(~(np.abs(values) <= _LARGEST_VALUE))):
+        refused = (np.abs(values) > _LARGEST_VALUE) | (np.isnan(values) & ~self._may_lack)
+        if len(bad := np.argwhere(refused)):
             row, channel = bad[0]
             problem = "missing" if np.isnan(values[row, channel]) else "too large"
             raise chunk.error(row, self._channels[channel], f"the value is {problem}")
@@ -206,4 +217,7 @@ class RowReader:
         for row, cell in enumerate(parts[0] if parts else ()):
             if cell.isalpha() and kind_of(cell) == "text":  # such as a last row of totals
                 raise chunk.error(row, self._time[0], f"{cell!r:.60} is not a time")
-        return values, [" ".join(cells) for cells in zip(*parts, strict=True)]
+        texts = [" ".join(cells) for cells in zip(*parts, strict=True)]
+        if not (texts and self._needs_times):
+            return values, texts, None
+        return values, texts, self._time_parser.times(strings(texts), chunk.refusal(self._time[0]))

@@ -18,6 +18,7 @@ from mtsindex.database.handle import Database, PathLike
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
 from mtsindex.database.stored import live_rows_of
+from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.segment_data import Lengths, mean_length
@@ -32,6 +33,7 @@ from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
 from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack
 from mtsstore import Part, SegmentPool, SegmentRef, Snapshot, live_count, ref_of
 
@@ -53,6 +55,9 @@ def search_many(
     where: Where = None,
     max_distance: float | None = None,
     method: str = "auto",
+    since: Any = None,
+    until: Any = None,
+    missing: str = "error",
 ) -> list[Hits]:
     """`Database.search_many` on the folder `path`, with its segments spread over the workers.
 
@@ -65,16 +70,22 @@ def search_many(
     """
     jobs = Jobs(client)
     store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
-    request = nearest_request(k, max_distance, method)
+    request, during = nearest_request(k, max_distance, method), time_range(since, until)
     with jobs, store.pinned_snapshot() as (snapshot, names):
         layout = snapshot_layout(snapshot)
         if layout is None:  # nothing was ever added, so only the arguments are left to check
             return Database(store).search_many(
-                queries, k, measure=measure, where=where, max_distance=max_distance, method=method
+                queries,
+                k,
+                measure=measure,
+                where=where,
+                max_distance=max_distance,
+                method=method,
+                missing=missing,
             )
-        packed, _ = in_either_layout(as_queries, queries, layout, measure)
+        packed, _ = in_either_layout(partial(as_queries, missing=missing), queries, layout, measure)
         measure = measure_or_default(measure, layout.channels)
-        search = _Search(jobs, snapshot, names, measure, where)
+        search = _Search(jobs, snapshot, names, measure, where, during)
         costs = np.maximum(packed.lengths() * packed.channels, _BATCH_VALUES // _BATCH_QUERIES)
         split = parallel.split_by_cost(np.arange(packed.items), costs, _BATCH_VALUES)
         # All batches run at once, so a worker that waits in one has work in the next.
@@ -99,10 +110,16 @@ class _Search:
     """Segments are numbered oldest first. The unsealed rows come last, and are searched here."""
 
     def __init__(
-        self, jobs: Jobs, snapshot: Snapshot, names: list[str], measure: Measure, where: Where
+        self,
+        jobs: Jobs,
+        snapshot: Snapshot,
+        names: list[str],
+        measure: Measure,
+        where: Where,
+        during: TimeRange | None,
     ) -> None:
         self.jobs, self._layout = jobs, cast(Layout, snapshot_layout(snapshot))
-        selected, live = snapshot.select(where), snapshot.parts
+        selected, live = select(snapshot, where, during), snapshot.parts
         sealed, self.unsealed = _split_parts(selected, names)
         self._bytes = sum(len(part.segment.file.buffer) for part in sealed)
         # By all their rows, so that no filter or deletion moves a segment to another worker.

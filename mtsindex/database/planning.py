@@ -3,10 +3,12 @@
 from typing import Any
 
 from mtsindex.database.stored import live_rows_of
+from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search.plan import Plan
 from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.time_range import TimeRange
 from mtsstore import Part, Snapshot
 
 
@@ -21,9 +23,16 @@ def plan_parts(bound_measure: BoundMeasure[Any], parts: tuple[Part, ...]) -> Pla
     return Plan(bound_measure, segments, live_rows, bound_measure.threads)
 
 
-def plan(snapshot: Snapshot, layout: Layout, measure: Measure, where: Any, threads: int) -> Plan:
-    """Weights and the mean length come from all live items, whatever the filter."""
-    parts, latest = snapshot.select(where), snapshot.memo.get(Plan)
+def plan(
+    snapshot: Snapshot,
+    layout: Layout,
+    measure: Measure,
+    where: Any,
+    threads: int,
+    during: TimeRange | None = None,
+) -> Plan:
+    """Weights and the mean length come from all live items, whatever the filter and range."""
+    parts, latest = select(snapshot, where, during), snapshot.memo.get(Plan)
     # A loop of searches passes the same objects, and they are slow to hash. No key needs `threads`,
     # because a snapshot belongs to one database.
     if latest and latest[0] is measure and latest[1] is layout and latest[2] is parts:

@@ -1,16 +1,19 @@
 """The query methods of `Database`. Each checks its input, makes a plan, and calls search/."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mtsindex.database.columns import snapshot_layout
-from mtsindex.database.planning import corpus_of, plan, plan_parts
+from mtsindex.database.gaps import gap_rule
+from mtsindex.database.planning import corpus_of, plan
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stored import live_rows_of
-from mtsindex.errors import InputError
+from mtsindex.database.stretches import recordings
+from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import BoundMeasure, Corpus, Measure
 from mtsindex.measures.registry import measure_or_default, window_measure
 from mtsindex.measures.windows import WindowFilter
@@ -27,14 +30,15 @@ from mtsindex.search.subsequences import find
 from mtsindex.search.subsequences.matches import Matches, as_hits, stats_of
 from mtsindex.search.subsequences.monitor import Monitor
 from mtsindex.series.inputs import Layout, as_series
-from mtsindex.series.inputs.options import checked_distance, true_or_false
+from mtsindex.series.inputs.gaps import check_missing_option
+from mtsindex.series.inputs.options import checked_distance, is_whole, must_be, true_or_false
+from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack_one
 from mtsstore import Snapshot, Store
 
 Where: TypeAlias = Mapping[str, Any] | None
 
 _FIRST_PAGE = 16  # hits that `nearest` finds in its first search
-_as_pattern = partial(as_series, what="the pattern")
 
 
 class Searches:
@@ -52,17 +56,23 @@ class Searches:
         where: Where = None,
         max_distance: float | None = None,
         method: str = "auto",
+        since: Any = None,
+        until: Any = None,
+        missing: str = "error",
     ) -> Hits:
         """The `k` nearest items that match `where`, ordered by (distance, id).
 
         `measure` defaults to Eros, or to DTW for one channel. `method` ("auto", "tree" or "scan")
-        changes the cost, never the answer.
+        changes the cost, never the answer. `since` and `until`, as for `get`, keep the items that
+        have a step in that range. `missing="interpolate"` fills the query's NaN gaps.
 
         >>> db.search(series[7], k=3, where={"label": "run"})[0].id
         7
         """
         request = checks.nearest_request(k, max_distance, method)
-        return _answer_one(*plan_query(self, query, measure, where), request)
+        return _answer_one(
+            *plan_query(self, query, measure, where, time_range(since, until), missing), request
+        )
 
     def search_many(
         self,
@@ -73,6 +83,9 @@ class Searches:
         where: Where = None,
         max_distance: float | None = None,
         method: str = "auto",
+        since: Any = None,
+        until: Any = None,
+        missing: str = "error",
     ) -> list[Hits]:
         """`search` for each of a collection of queries, on one snapshot and all threads.
 
@@ -83,9 +96,11 @@ class Searches:
         layout = snapshot_layout(snapshot)
         if isinstance(queries, list | tuple) and not queries and layout is None:
             return []
-        packed, layout = in_either_layout(checks.as_queries, queries, layout, measure)
+        packed, layout = in_either_layout(
+            partial(checks.as_queries, missing=missing), queries, layout, measure
+        )
         measure = measure_or_default(measure, layout.channels)
-        planned = plan(snapshot, layout, measure, where, self._threads)
+        planned = plan(snapshot, layout, measure, where, self._threads, time_range(since, until))
         batches = driver.search(planned, packed, request, hits_of)
         return [hits for batch in batches for hits in batch]
 
@@ -97,6 +112,9 @@ class Searches:
         measure: Measure | None = None,
         where: Where = None,
         method: str = "auto",
+        since: Any = None,
+        until: Any = None,
+        missing: str = "error",
     ) -> Hits:
         """Every matching item at or under `distance`.
 
@@ -104,7 +122,9 @@ class Searches:
         [7]
         """
         request = checks.within_request(distance, method)
-        return _answer_one(*plan_query(self, query, measure, where), request)
+        return _answer_one(
+            *plan_query(self, query, measure, where, time_range(since, until), missing), request
+        )
 
     def nearest(
         self,
@@ -114,6 +134,9 @@ class Searches:
         where: Where = None,
         max_distance: float | None = None,
         method: str = "auto",
+        since: Any = None,
+        until: Any = None,
+        missing: str = "error",
     ) -> Iterator[Hit]:
         """The matching items, nearest first, found lazily among those live when this was called.
 
@@ -121,7 +144,7 @@ class Searches:
         7
         """
         request = checks.nearest_request(_FIRST_PAGE, max_distance, method)
-        planned, packed = plan_query(self, query, measure, where)
+        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
         return _pages(planned, pack_one(packed.series(0).copy()), request)
 
     def pairs(
@@ -131,6 +154,8 @@ class Searches:
         k: int | None = None,
         within: float | None = None,
         where: Where = None,
+        since: Any = None,
+        until: Any = None,
     ) -> Pairs:
         """The items that match `where` against each other. No item is paired with itself.
 
@@ -141,12 +166,12 @@ class Searches:
         80
         """
         request, snapshot = checks.pairs_request(k, within), self._store.snapshot()
-        layout = snapshot_layout(snapshot)
+        layout, during = snapshot_layout(snapshot), time_range(since, until)
         if layout is None:
             snapshot.select(where)  # a bad filter is refused even here
             return no_pairs(measure_or_default(measure, 1), request)
         measure = measure_or_default(measure, layout.channels)
-        return self_join(plan(snapshot, layout, measure, where, self._threads), request)
+        return self_join(plan(snapshot, layout, measure, where, self._threads, during), request)
 
     def find(
         self,
@@ -156,6 +181,11 @@ class Searches:
         measure: Measure | None = None,
         where: Where = None,
         max_distance: float | None = None,
+        since: Any = None,
+        until: Any = None,
+        max_gap: Any = "auto",
+        missing: str = "error",
+        exclude: Any = None,
     ) -> Matches:
         """The `k` best places in the items that match `where`, by (distance, id, start).
 
@@ -164,19 +194,33 @@ class Searches:
         A window is skipped only if it overlaps a better match by more than half. A search that
         would take hours is refused.
 
+        Only the steps from `since` to `until` (as for `get`) are read. A window is left out if
+        over half of it was filled in, or if it spans a hole in time longer than it usually lasts.
+        `max_gap` ("5min", or a number) sets the longest gap instead, and None allows any.
+        `exclude` is a match or an (id, start, stop), with which no match may share a step.
+
         >>> db.find(series[7, 5:20], k=1)[0][:3]
         (7, 5, 20)
         """
         request = checks.nearest_request(1 if k is None else k, max_distance, "scan")
         measure, snapshot = window_measure(measure), self._store.snapshot()
-        values, layout = in_either_layout(_as_pattern, pattern, snapshot_layout(snapshot), measure)
+        check = partial(as_series, what="the pattern", missing=missing)
+        values, layout = in_either_layout(check, pattern, snapshot_layout(snapshot), measure)
         parts = snapshot.select(where)
         window_filter = self._window_filter(snapshot, layout, measure, values)
-        planned = plan_parts(window_filter.bound_measure, parts)
-        places, counts = find.find(planned, window_filter, k and request.k, request.limit)
+        bound_measure = window_filter.bound_measure
+        rule = gap_rule(len(values), max_gap, bound_measure.measure.channels)
+        chosen = recordings(parts, time_range(since, until), rule, _as_stretch(exclude))
+        planned = Plan(bound_measure, tuple(each.segment for each in chosen), (), self._threads)
+        joined = [each.joined for each in chosen]
+        places, counts = find.find(planned, joined, window_filter, k and request.k, request.limit)
         items = as_hits(planned, places.segments, places.rows, places.ids)
         columns = places.ids, places.starts, places.starts + window_filter.steps, places.distances
-        fixed, stats = window_filter.bound_measure.measure, stats_of(window_filter.stages, counts)
+        in_gaps = sum(each.in_gaps for each in chosen)
+        fixed, stats = (
+            bound_measure.measure,
+            replace(stats_of(window_filter.stages, counts), in_gaps=in_gaps),
+        )
         times = _times(planned, places, window_filter.steps)
         return Matches(*columns, items.labels, items.metadata, fixed, stats, *times)
 
@@ -187,16 +231,19 @@ class Searches:
         measure: Measure | None = None,
         where: Where = None,
         compete: bool = False,
+        missing: str = "error",
     ) -> Monitor:
         """Watch a stream for windows at or under `threshold` from the items that match `where`.
 
         `measure` is as for `find`. With `compete`, no two reported matches share more than
-        half of the shorter one, and the better is preferred.
+        half of the shorter one, and the better is preferred. With `missing="interpolate"`,
+        rows with NaN wait until their gap ends.
 
         >>> monitor = db.monitor(0.5, where={"label": "run"})
         """
         threshold = checked_distance("threshold", threshold)
         compete = true_or_false("compete", compete)
+        check_missing_option(missing)
         measure, snapshot = window_measure(measure), self._store.snapshot()
         parts, layout = snapshot.select(where), snapshot_layout(snapshot)
         if layout is None or not any(len(live_rows_of(part).rows()) for part in parts):
@@ -210,7 +257,7 @@ class Searches:
         fixed = {each.bound_measure.measure for each in filters}  # may follow the patterns' lengths
         measure = fixed.pop() if len(fixed) == 1 else measure.by_position(layout)
         items = as_hits(planned, segments, rows, ids)
-        return Monitor(filters, items, measure, threshold, compete, self._threads)
+        return Monitor(filters, items, measure, threshold, compete, self._threads, missing)
 
     def _window_filter(
         self, snapshot: Snapshot, layout: Layout, measure: Measure, pattern: Array
@@ -225,13 +272,19 @@ class Searches:
 
 
 def plan_query(
-    db: Searches, query: Any, measure: Measure | None, where: Where
+    db: Searches,
+    query: Any,
+    measure: Measure | None,
+    where: Where,
+    during: TimeRange | None = None,
+    missing: str = "error",
 ) -> tuple[Plan, Packed]:
     """Check one query, and plan its search on the database as it is now."""
     snapshot = db._store.snapshot()
-    values, layout = in_either_layout(as_series, query, snapshot_layout(snapshot), measure)
+    check = as_series if missing == "error" else partial(as_series, missing=missing)
+    values, layout = in_either_layout(check, query, snapshot_layout(snapshot), measure)
     measure = measure_or_default(measure, layout.channels)
-    return plan(snapshot, layout, measure, where, db._threads), pack_one(values)
+    return plan(snapshot, layout, measure, where, db._threads, during), pack_one(values)
 
 
 def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
@@ -239,6 +292,16 @@ def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
     snapshot = db._store.snapshot()
     layout = snapshot_layout(snapshot)
     return snapshot, layout and corpus_of(snapshot, layout, db._threads)
+
+
+def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:
+    if exclude is None:
+        return None
+    match exclude:
+        case (id, start, stop, *_) if is_whole(start) and is_whole(stop):
+            if is_whole(id) or isinstance(id, str):
+                return str(id) if isinstance(id, str) else int(id), int(start), int(stop)
+    raise InputTypeError(must_be("exclude", "a match, or an (id, start, stop)", exclude))
 
 
 def _answer_one(planned: Plan, query: Packed, request: Request) -> Hits:

@@ -139,10 +139,17 @@ class StoredSteps:
             known[self._row] = (times := self.times()) is None or _is_ordered(times)
         return known[self._row]  # type: ignore[no-any-return]
 
-    def steps_in(self, during: TimeRange) -> tuple[int, int]:
-        """The start and stop of the steps in a range of time, by bisection."""
+    def steps_in(self, during: TimeRange, count_only: bool = False) -> tuple[int, int]:
+        """The start and stop of the steps in a range of time, by bisection.
+
+        Times that go backwards are an error, unless only `stop - start` is wanted.
+        """
         dtype, zoned, _ = self.time_type
         since, until = during.in_ticks(dtype, zoned, self.name)
+        if count_only and not self.is_ordered():
+            times = ticks(self._read("times", 0, None, 1).view(dtype))
+            start = 0 if since is None else int(np.sum(times < since))
+            return start, self.count if until is None else int(np.sum(times < until))
         if not self.is_ordered():
             raise InputError(
                 f"The times of {self.name} go backwards, so a range of time is not one stretch of "

@@ -1,13 +1,18 @@
 """`plot.hits` and `plot.matches`: the series that a search found."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import mtsindex as mts
 from mtsindex.errors import option
+from mtsindex.extras import optional
 from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text, thinned
+from mtsindex.search.queries import in_either_layout
+from mtsindex.series.inputs.layout import Layout
+from mtsindex.series.inputs.series import as_series
 
 _MOST_CHANNELS = 128
 _MOST_POINTS, _MOST_RANKS = 4000, 20
@@ -17,14 +22,26 @@ def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tupl
     """The query as the database reads it, and the stored channels that the measure uses."""
     chosen = [int(channel) for channel in measure.channels or ()]
     everything = list(range(db.channels or 1))
-    width = np.shape(query)[1] if np.ndim(query) == 2 else 1
-    held = chosen if chosen and width < len(everything) else everything
-    names = db.channel_names and [db.channel_names[channel] for channel in held]
-    with mts.open(None) as scratch:
-        scratch.add([np.zeros((1, len(held)))], channel_names=names)
-        values = scratch.get(scratch.add([query])[0]).values
+    layout = Layout(len(everything), db.channel_names, db.every)
+    values, _ = in_either_layout(partial(as_series, missing="interpolate"), query, layout, measure)
     chosen = chosen or everything
-    return values[:, [held.index(channel) for channel in chosen]], chosen
+    return values[:, chosen] if values.shape[1] == len(everything) else values, chosen
+
+
+def _time_axis(ax: Any, item: mts.Item) -> Any:
+    """Label the axis, and return each step's place on it: its time, if those are in order."""
+    times = item.times
+    if times is None or times[0] == times[-1] or (times[1:] < times[:-1]).any():
+        ax.set_xlabel("Step")
+        return np.arange(len(item.values))
+    if times.dtype.kind != "M":
+        ax.set_xlabel("Time (s)" if times.dtype.kind == "m" else "Time")
+        return times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times
+    dates = optional("matplotlib.dates", "plot")
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    ax.set_xlabel("Time (UTC)" if item.zoned else "Time")
+    return dates.date2num(times)
 
 
 def _check_count(count: Any, least: int) -> None:
@@ -74,6 +91,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
         draw(values, column, "C0")
     titles = [
         ("" if hit.label is None else f"{short_text(hit.label, 22)}\n")
+        + (f"{hit.metadata['start_time']!s:.19}\n" if "start_time" in hit.metadata else "")
         + f"id {short_text(hit.id, 19)}\ndistance {hit.distance:.3g}"
         for hit in shown
     ]
@@ -111,16 +129,20 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
         spread = np.ptp(values, axis=0)
         heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
-        ax.plot(steps, rows + 0.86 * heights, color="C0", linewidth=0.7)
+        places = _time_axis(ax, item)
+        half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5  # of a step
+        ax.plot(places[steps], rows + 0.86 * heights, color="C0", linewidth=0.7)
         ranks = np.flatnonzero(found.ids == id)
-        starts, stops = found.starts[ranks], found.stops[ranks]
-        spans = np.column_stack([starts - 0.5, stops - starts])
+        if found.stops[ranks].max() > len(places):
+            raise mts.InputError(f"Item {id!r} has changed since the search. Search again.")
+        starts, ends = places[found.starts[ranks]], places[found.stops[ranks] - 1]
+        spans = np.column_stack([starts - half, ends - starts + 2 * half])
         # The edge keeps a match visible when it is narrower than a pixel.
         ax.broken_barh(spans, (rows[-1] - 0.5, len(rows)), color="C1", alpha=0.3, linewidth=1)
-        for rank, middle in zip(ranks[:_MOST_RANKS], (starts + stops - 1) / 2, strict=False):
+        for rank, middle in zip(ranks[:_MOST_RANKS], (starts + ends) / 2, strict=False):
             ax.text(middle, 0.55, str(rank + 1), ha="center", va="bottom", fontsize="small")
         label = "" if item.label is None else f", {short_text(item.label)}"
         ax.set_title(f"id {short_text(id, 60)}{label}", loc="left", pad=14, **PLAIN)
         ax.set_yticks(rows, names, **PLAIN)
-        ax.set(xlim=(-0.5, len(item.values) - 0.5), ylim=(rows[-1] - 0.5, 0.5), xlabel="Step")
+        ax.set(xlim=(places[0] - half, places[-1] + half), ylim=(rows[-1] - 0.5, 0.5))
     return axes

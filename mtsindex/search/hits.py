@@ -43,6 +43,7 @@ class Stats:
     refined: int  # those whose distance was started, in any precision
     method: str
     bounds: dict[str, int]
+    in_gaps: int = 0  # the windows that `find` left out for `max_gap`; they are not among `items`
 
     @property
     def pruned(self) -> float:
@@ -130,8 +131,16 @@ class Hits(Sequence[Hit]):
         return frame_of(columns, self.metadata)
 
     def __repr__(self) -> str:
-        rows = ((hit.distance, f"id={hit.id!r}", hit.label) for hit in self)
+        rows = (
+            (hit.distance, f"id={hit.id!r}{origin_of(hit.metadata)}", hit.label) for hit in self
+        )
         return preview(f"{len(self)} hits", self.measure, rows)
+
+
+def origin_of(metadata: dict[str, Any]) -> str:
+    """For a repr: the file and the time that a window was cut from."""
+    names = ("source", "start_time" if "start_time" in metadata else "start")
+    return "".join(f"  {x}={metadata[x]}" for x in names if x in metadata) * ("start" in metadata)
 
 
 def preview(title: str, measure: Measure, rows: Iterable[tuple[float, str, Any]]) -> str:

@@ -115,7 +115,7 @@ def test_companions_stay_in_step_across_chunks(db, tmp_path):
     folder(tmp_path, {"long.csv": "time,x\n" + "".join(f"{at},{-at}\n" for at in range(4200))})
     assert len(load(db, tmp_path / "long.csv", window=2, step=1).ids) == 4199
     for item in map(db.get, (0, 4095, 4096, 4198)):
-        assert item.metadata == {"source": "long.csv", "start": item.id}
+        assert item.metadata == {"source": "long.csv", "start": item.id, "start_time": item.id}
         assert item.times[0] == -item.values[0, 0] == item.id
 
 

@@ -261,7 +261,9 @@ def test_windows_never_span_two_labels(window, step):
     ]
     spans = [range(start, start + window) for _, start in expected]
     assert found.labels == [label for label, _ in expected]
-    assert found.metadata == [{"source": "input", "start": start} for _, start in expected]
+    assert found.metadata == [
+        {"source": "input", "start": at, "start_time": at} for _, at in expected
+    ]
     assert lists(found) == [[[at * at] for at in span] for span in spans]
     np.testing.assert_array_equal(found.times, spans)
 

@@ -68,3 +68,27 @@ def winners(events):
         if not any(clash(event, other) for other in taken):
             taken.append(event)
     return taken
+
+
+def is_in_gap(times, filled, start, steps, max_gap):
+    """The rule of `max_gap` for one window. `times` are numbers or None; `filled` has flags."""
+    window = range(start, start + steps)
+    if max_gap is None:
+        return False
+    if times is not None:
+        intervals = sorted(each for each in np.diff(times) if each > 0) or [0]
+        longest = steps * intervals[(len(intervals) - 1) // 2] if max_gap == "auto" else max_gap
+        if any(times[at] - times[at - 1] > longest for at in window[1:]):
+            return True
+    if max_gap == "auto":
+        return filled[start : start + steps].mean() > 0.5
+    for at, channel in np.argwhere(filled[start : start + steps]):
+        before = after = start + at
+        while before >= 0 and filled[before, channel]:
+            before -= 1
+        while after < len(filled) and filled[after, channel]:
+            after += 1
+        ends = max(before, 0), min(after, len(filled) - 1)
+        if (after - before - 1 if times is None else times[ends[1]] - times[ends[0]]) > max_gap:
+            return True
+    return False

@@ -32,6 +32,7 @@ _HIT_COLUMNS = ("rank", "distance", "label", "id")
 @click.option("-k", "k", type=COUNT, metavar="N", help="How many results; 10 by default.")
 @options.max_distance_option
 @where_option
+@options.range_options
 @click.option(
     "--method",
     type=click.Choice(["auto", "tree", "scan"]),
@@ -50,6 +51,7 @@ def search(
     k: int | None,
     max_distance: float | None,
     where: tuple[str, ...],
+    during: dict[str, Any],
     method: str,
     scheduler: str | None,
     picture: Path | None,
@@ -72,7 +74,7 @@ def search(
 
         def answers(series: list[Any], where: Any) -> list[mts.Hits]:
             given: dict[str, Any] = {"measure": chosen.measure, "where": where}
-            given |= {"max_distance": limit, "method": method}
+            given |= {"max_distance": limit, "method": method, **during}
             if client:
                 dask = import_module("mtsindex.dask")
                 return list(dask.search_many(client, db.path, series, k or 10, **given))
@@ -106,7 +108,9 @@ def _report(names: list[Any], results: "list[mts.Hits]", form: str, under: str) 
             among = f"of {counted(hits.stats.items, 'item')}, under {under}"
             gap = "\n" if at else ""
             say(f"{gap}{'Nearest' if hits else 'Nothing is near'} to {printable(name)}, {among}")
-            output.write_rows(form, _HIT_COLUMNS, _ranked(hits))
+            origins = map(output.origin, hits.ids.tolist(), hits.metadata)
+            shown = ((*row, *origin) for row, origin in zip(_ranked(hits), origins, strict=True))
+            output.write_rows(form, (*_HIT_COLUMNS, "source", "start"), shown)
 
 
 def _entry(name: Any, hits: "mts.Hits") -> dict[str, Any]:
@@ -128,6 +132,7 @@ def _ranked(hits: "mts.Hits", *leading: list[Any]) -> Iterator[output.Row]:
 @click.option("-k", "k", type=COUNT, metavar="N", help="Pair each item with its k nearest.")
 @click.option("--within", type=DISTANCE, help="Only pairs at or under this distance.")
 @where_option
+@options.range_options
 @output.form_options
 @measure_options()
 def pairs(
@@ -135,6 +140,7 @@ def pairs(
     k: int | None,
     within: float | None,
     where: tuple[str, ...],
+    during: dict[str, Any],
     form: str,
     flags: MeasureFlags,
 ) -> None:
@@ -148,7 +154,7 @@ def pairs(
         chosen, condition = flags.one(db), filter_of(db, where)
         within, words = chosen.limit(within)
         k = 1 if k is None and within is None else k
-        found = db.pairs(measure=chosen.measure, k=k, within=within, where=condition)
+        found = db.pairs(measure=chosen.measure, k=k, within=within, where=condition, **during)
     if form == "json":
         entries = ({"first": a, "second": b, "distance": distance} for a, b, distance in found)
         head = {"measure": mts.measure_to_json(found.measure)}
@@ -157,4 +163,11 @@ def pairs(
     if form == "table":
         among = counted(len(found.ids), "item")
         say(f"{counted(len(found), 'pair')} of {among}, under {chosen.flags}{words}")
-    output.write_rows(form, ("first", "second", "distance"), found)
+        origins = {
+            id: " ".join(str(output.plain(x)) for x in output.origin(id, metadata) if x is not None)
+            for id, _, _, metadata in db.listing(condition)
+        }
+        rows = ((*pair, *(origins.get(id) or None for id in pair[:2])) for pair in found)
+        output.write_rows(form, ("first", "second", "distance", "first_from", "second_from"), rows)
+    else:
+        output.write_rows(form, ("first", "second", "distance"), found)

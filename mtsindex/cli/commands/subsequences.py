@@ -11,7 +11,14 @@ import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, stored_id
-from mtsindex.cli.options import COUNT, DISTANCE, command, max_distance_option
+from mtsindex.cli.options import (
+    COUNT,
+    DISTANCE,
+    command,
+    max_distance_option,
+    range_options,
+    time_value,
+)
 from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
@@ -27,7 +34,12 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
 
 @command
 @click.argument("file", required=False, metavar="[FILE]")
-@click.option("--id", "stored", metavar="ID", help="Take the pattern from a stored item.")
+@click.option(
+    "--id",
+    "stored",
+    metavar="ID",
+    help="Take the pattern from a stored item. That stretch is left out of the results.",
+)
 @click.option(
     "--steps",
     metavar="START:STOP",
@@ -38,7 +50,15 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
     "-k", "k", type=COUNT, metavar="N", help="How many matches: 10, or all under --max-distance."
 )
 @max_distance_option
+@click.option(
+    "--max-gap",
+    type=time_value,
+    default="auto",
+    metavar="LENGTH",
+    help="The longest gap in a match: 5min, a number, or inf. By default, the pattern's length.",
+)
 @where_option
+@range_options
 @output.plot_option("the matches on their recordings, for the best four recordings")
 @output.form_options
 @measure_options()
@@ -50,7 +70,9 @@ def find(
     steps: slice,
     k: int | None,
     max_distance: float | None,
+    max_gap: Any,
     where: tuple[str, ...],
+    during: dict[str, Any],
     picture: Path | None,
     form: str,
     flags: MeasureFlags,
@@ -79,7 +101,9 @@ def find(
             raise click.BadParameter(problem, param_hint="--steps")
         limit, within = chosen.limit(max_distance)
         k = 10 if k is None and limit is None else k
-        found = db.find(pattern, k, measure=chosen.measure, where=condition, max_distance=limit)
+        own = None if file else (name, *steps.indices(len(values))[:2])
+        given: dict[str, Any] = during | {"max_distance": limit, "max_gap": max_gap, "exclude": own}
+        found = db.find(pattern, k, measure=chosen.measure, where=condition, **given)
         if picture and found:
             output.save_picture(output.plotting().matches(db, found)[0], picture)
     if picture and not found:
@@ -91,9 +115,17 @@ def find(
     if form == "table":
         what = f"{counted(len(pattern), 'step')} of {printable(name)}"
         say(f"{counted(len(rows), 'match', 'matches')} for {what}, under {chosen.flags}{within}")
-        if not found.stats.items:
-            say("No item that was searched is as long as the pattern.")
-    names = ("rank", *_COLUMNS)
+        if in_gaps := found.stats.in_gaps:
+            say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
+        elif not found.stats.items:
+            say(
+                "Nothing else that was searched is as long as the pattern."
+                if own or during
+                else "No item that was searched is as long as the pattern."
+            )
+        for row, match in zip(rows, found, strict=True):
+            row["source"] = output.origin(match.id, match.metadata)[0]
+    names = ("rank", *_COLUMNS, *(["source"] if form == "table" else []))
     output.write_rows(form, names, map(itemgetter(*names), rows), [m.metadata for m in found])
 
 
@@ -105,6 +137,12 @@ def find(
     help="The largest distance that is a match. A file from calibrate brings its own.",
 )
 @click.option("--compete", is_flag=True, help="Of overlapping matches, report only the best item.")
+@click.option(
+    "--missing",
+    type=click.Choice(["error", "interpolate"]),
+    default="error",
+    help="Whether gaps are refused, which is the default, or filled.",
+)
 @click.option("--skip-bad-rows", is_flag=True, help="Warn of a row that cannot be read, and go on.")
 @where_option
 @output.form_options
@@ -115,6 +153,7 @@ def watch(
     file: IO[bytes],
     threshold: float | None,
     compete: bool,
+    missing: str,
     skip_bad_rows: bool,
     where: tuple[str, ...],
     form: str,
@@ -136,18 +175,20 @@ def watch(
                 "Give --threshold, or as --measure a file that mtsindex calibrate saved."
             )
         condition = filter_of(db, where)
-        monitor = db.monitor(threshold, measure=chosen.measure, where=condition, compete=compete)
+        monitor = db.monitor(
+            threshold, measure=chosen.measure, where=condition, compete=compete, missing=missing
+        )
     if file.isatty():
         remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
 
     def skip(error: mts.InputError) -> None:
         remark(f"Skipped {in_reading_flags(error.message)}")
 
-    reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None)
+    reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None, missing)
     writer = _MatchWriter(form, (db.info().longest or 0) + monitor.delay)
     with reading_errors():
-        for values, times in reader:
-            writer.write(monitor.push(values), times)
+        for values, texts, times in reader:
+            writer.write(monitor.push(values, times=times), texts if times is None else [])
     steps = monitor.position
     writer.write(monitor.flush(), [])
     if form == "table":
@@ -188,9 +229,10 @@ class _MatchWriter:
 
     def _write_aligned(self, rows: list[dict[str, Any]]) -> None:
         """Later rows are not known yet, so the first sets the widths."""
+        rows = output.plain(rows)
         columns = {name: output.cell_texts(name, map(itemgetter(name), rows)) for name in _COLUMNS}
         if not self._widths:
-            shown = [name for name in _COLUMNS if self._times or not name.endswith("_time")]
+            shown = [name for name in _COLUMNS if rows[0][name] is not None or "time" not in name]
             self._widths = {name: max(len(columns[name][0]), 10) for name in shown}
             columns = {name: [name, *columns[name]] for name in shown}
         padded = ([cell.ljust(own) for cell in columns[name]] for name, own in self._widths.items())

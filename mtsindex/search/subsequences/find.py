@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.measures.overlaps import last_final, local_minima
-from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, offsets_of
+from mtsindex.runtime.arrays import Array
 from mtsindex.search.plan import Plan
 from mtsindex.search.subsequences import matching
 from mtsindex.search.subsequences.matching import (
@@ -106,12 +105,6 @@ class _Waiting:
         return windows.at(matches[matches <= last])
 
 
-def _concatenation(live_rows: LiveRows, steps: int) -> Concatenation:
-    rows, lengths = live_rows.rows(), live_rows.data.lengths()
-    rows = rows[lengths[rows] >= steps]
-    return Concatenation(live_rows.data.series, rows, offsets_of(lengths[rows]))
-
-
 def _sampled_threshold(scan: WindowScan, k: int) -> float:
     """A distance that `k` matches are within, from evenly spaced windows."""
     pattern, edges = scan.pattern, scan.joined.edges
@@ -120,12 +113,23 @@ def _sampled_threshold(scan: WindowScan, k: int) -> float:
     starts = np.unique(
         np.minimum(starts, edges[edges.searchsorted(starts, "right")] - pattern.steps)
     )
+    if not len(starts := starts[~scan.joined.is_barred(starts)]):
+        return np.inf
     sample = Windows(starts, scan.distances(starts), np.ones(len(starts), np.bool_))
     return threshold_from(sample, pattern.reach, k)
 
 
-def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tuple[Places, Array]:
-    """The best k matches within `limit`, by (distance, id, start), and the counts for `stats`."""
+def find(
+    plan: Plan,
+    segments: Sequence[Concatenation],
+    pattern: WindowFilter,
+    k: int | None,
+    limit: float,
+) -> tuple[Places, Array]:
+    """The best k matches within `limit`, by (distance, id, start), and the counts for `stats`.
+
+    There is a concatenation for each of the plan's segments.
+    """
     top, counts = _TopMatches(k, limit), np.zeros(1 + len(pattern.stages), np.int64)
     largest, latest_counts = matching.excerpt_size(pattern), counts
     smallest = max(_FIRST_WINDOWS, int(_FIRST_SECONDS / pattern.seconds))
@@ -134,8 +138,7 @@ def find(plan: Plan, pattern: WindowFilter, k: int | None, limit: float) -> tupl
     threads_each = plan.threads if largest * pattern.seconds > parallel.CALL_SECONDS else 1
     most_threads = plan.threads // threads_each
     reach = matching.UNLIMITED_REACH if k == 1 else pattern.reach
-    segments = [_concatenation(live_rows, pattern.steps) for live_rows in plan.live_rows]
-    total = sum(int(each.edges[-1]) - len(each.rows) * (pattern.steps - 1) for each in segments)
+    total = sum(each.windows(pattern.steps) for each in segments)
     runner = PlainRunner(threads_each)
     if may_take_hours(pattern, total, plan.threads):
         runner = TimedRunner(threads_each, plan.threads, pattern.steps, total)

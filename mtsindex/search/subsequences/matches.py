@@ -82,8 +82,15 @@ class Matches(Sequence[Match]):
         return frame_of(columns, self.metadata)
 
     def __repr__(self) -> str:
-        rows = ((m.distance, f"id={m.id!r}  steps={m.start}:{m.stop}", m.label) for m in self)
+        rows = ((match.distance, _place_of(match), match.label) for match in self)
         return preview(f"{len(self)} matches", self.measure, rows)
+
+
+def _place_of(match: Match) -> str:
+    source = match.metadata.get("source", match.id)
+    text = f"id={match.id!r}" + ("" if source == match.id else f"  source={source}")
+    text += f"  steps={match.start}:{match.stop}"
+    return text if match.start_time is None else f"{text}  start_time={match.start_time}"
 
 
 def as_hits(plan: Plan, segments: Array, rows: Array, ids: Array) -> Hits:

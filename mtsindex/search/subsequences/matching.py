@@ -1,6 +1,6 @@
 """Bounds and exact distances of the windows of a concatenation, for find.py and monitor.py."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.windows import (
     DISTINCT,
+    NO_WINDOW,
     REPEAT,
     Runner,
     WindowFilter,
     mark_repeats,
-    spans,
     window_kinds,
 )
 from mtsindex.runtime import parallel
@@ -54,33 +54,45 @@ def join_windows(parts: Sequence[Windows]) -> Windows:
 
 
 class Concatenation(NamedTuple):
-    """Some series end to end: `rows[i]` has the positions `edges[i]` to `edges[i + 1]`.
+    """Stretches of series end to end: that of `rows[i]` has positions `edges[i]` to `edges[i + 1]`.
 
     No window crosses an edge, so those of two series are too far apart to overlap.
     """
 
-    series: Packed
+    spans: Callable[[Array, Array, Array], tuple[Packed, Array]]  # `windows.spans`, of the series
     rows: Array
     edges: Array
+    firsts: Array  # the step of its series at which each stretch begins
+    barred: Array  # no window may start from `barred[0]` to before `barred[1]`, and so on in pairs
 
     def locate(self, positions: Array) -> tuple[Array, Array]:
         """Each position's row, and its step in that row."""
         at = self.edges.searchsorted(positions, "right") - 1
-        return self.rows[at], positions - self.edges[at]
+        return self.rows[at], positions - self.edges[at] + self.firsts[at]
+
+    def windows(self, steps: int) -> int:
+        """How many there are of this length, not counting the barred."""
+        barred = (self.barred[1::2] - self.barred[::2]).sum()
+        return int(self.edges[-1] - self.edges[0] - len(self.rows) * (steps - 1) - barred)
+
+    def is_barred(self, positions: Array) -> Array:
+        barred: Array = self.barred.searchsorted(positions, "right") % 2 == 1
+        return barred
 
     def read(self, bound: BoundMeasure[Any], first: int, stop: int) -> Excerpt:
         """Positions `first:stop`, with channels chosen and scaled. Patterns can share it."""
         low, high = self.edges.searchsorted((first + 1, stop)).tolist()
         begins, ends = self.edges[low - 1 : high], self.edges[low : high + 1]
-        firsts, stops = np.maximum(first - begins, 0), np.minimum(ends, stop) - begins
-        series, rows = spans(self.series, self.rows[low - 1 : high], firsts, stops)
-        selection = bound.preparation_for(self.series)._replace(length=0, normalize=AS_GIVEN)
+        shifts = self.firsts[low - 1 : high] - begins
+        firsts, stops = np.maximum(begins, first) + shifts, np.minimum(ends, stop) + shifts
+        series, rows = self.spans(self.rows[low - 1 : high], firsts, stops)
+        selection = bound.preparation_for(series)._replace(length=0, normalize=AS_GIVEN)
         return Excerpt(first, prepare(series, rows, selection))
 
     def features(self, bound: BoundMeasure[Any], starts: Array, steps: int) -> Any:
         """The measure's features of the windows at `starts`."""
         rows, firsts = self.locate(starts)
-        return bound.features(*spans(self.series, rows, firsts, firsts + steps))
+        return bound.features(*self.spans(rows, firsts, firsts + steps))
 
 
 def excerpt_size(pattern: WindowFilter) -> int:
@@ -118,6 +130,11 @@ class WindowScan(NamedTuple):
         windows, and then of those that passed each stage.
         """
         kinds, count = window_kinds(excerpt.prepared, self.pattern.steps, first - excerpt.first)
+        if len(self.joined.barred):
+            cuts = np.concatenate([[0], self.joined.barred - excerpt.first, [len(kinds)]])
+            sizes = np.diff(cuts.clip(0, len(kinds)))
+            kinds[np.repeat(np.arange(len(sizes)) % 2 == 1, sizes)] = NO_WINDOW
+            count = int(np.count_nonzero(kinds))
         windows, passed = self._bound(excerpt, kinds, limit, reach, True)
         return windows, [count, *passed]
 

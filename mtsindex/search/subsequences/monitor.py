@@ -6,6 +6,7 @@ Patterns that are nearly due are scanned with those that are, so that they share
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -15,12 +16,13 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.measures.base import Measure
 from mtsindex.measures.overlaps import overlapped_by_better, stream_matches, take_free_spans
-from mtsindex.measures.windows import WindowFilter
+from mtsindex.measures.windows import WindowFilter, spans
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.search.hits import Hits, Stats
 from mtsindex.search.queries import in_either_layout
 from mtsindex.search.subsequences import matching
+from mtsindex.search.subsequences.incoming import Held, completed
 from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.search.subsequences.matching import (
     NO_WINDOWS,
@@ -30,9 +32,13 @@ from mtsindex.search.subsequences.matching import (
     join_windows,
 )
 from mtsindex.search.subsequences.runner import PlainRunner
-from mtsindex.series.inputs import Layout, as_series
+from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.durations import kind_of_times
 from mtsindex.series.inputs.frames import is_column, is_frame
+from mtsindex.series.inputs.gaps import checked_values, is_clean
 from mtsindex.series.inputs.reals import as_array
+from mtsindex.series.inputs.series import unchecked_series
+from mtsindex.series.inputs.times import timeline_of
 from mtsindex.series.packed import ONLY_ROW, pack_one
 
 # One match in the stream. `due` is the position at which it is reported. It is `prompt` if no
@@ -45,7 +51,7 @@ _NO_EVENTS = np.empty(0, _EVENT)
 _ONE_THREAD = PlainRunner(1)
 _NO_END = 2**62  # a position that no stream reaches
 _CHUNK = "the chunk"
-_as_chunk = partial(as_series, what=_CHUNK)
+_NOT_BARRED = np.empty(0, np.int64)
 
 
 def _is_row(column: Any, layout: Layout) -> bool:
@@ -86,7 +92,9 @@ class Monitor:
         threshold: float,
         compete: bool,
         threads: int,
+        missing: str,
     ) -> None:
+        self._missing = missing
         self.measure, self.threshold = measure, threshold
         self._patterns, self._compete, self._threads = patterns, compete, threads
         self._ids, self._labels, self._metadata = items.ids, items.labels, items.metadata
@@ -106,7 +114,8 @@ class Monitor:
         next_scan = int(self._final_after.min())
         undecided = (NO_WINDOWS,) * len(patterns)
         self._blank = _State(0, recent, starts, starts, undecided, next_scan, _NO_EVENTS, counts)
-        self._state = self._blank
+        self._state, self._held = self._blank, Held(recent, None, 0)
+        self._times: Array | None = None  # of the last steps
         self._empty = self._matches(_NO_EVENTS, self._blank)
         self._last_stats = counts, self._empty.stats
 
@@ -115,22 +124,17 @@ class Monitor:
         """How many steps of this stream have been pushed."""
         return self._state.position
 
-    def push(self, chunk: Any) -> Matches:
+    def push(self, chunk: Any, *, times: Any = None) -> Matches:
         """Take the next steps, as (time, channel) or as one step, and return what is now final.
 
-        `starts` and `stops` count steps of the stream. A chunk that is refused changes nothing.
+        `starts` and `stops` count steps of the stream. With `times`, or a frame that has them,
+        matches have times too. A chunk that is refused changes nothing.
 
         >>> db.monitor(0.01).push(np.vstack([series[7], series[9]])).ids.tolist()
         [7]
         """
-        values, state, events = self._checked(chunk), self._state, []
-        for first in range(0, len(values), self._most_steps):
-            state, final = self._advance(state, values[first : first + self._most_steps], False)
-            if len(final):
-                events.append(final)
-        matches = self._matches(np.concatenate(events), state) if events else self._nothing(state)
-        self._state = state
-        return matches
+        values, times = self._checked(chunk, times)
+        return self._take(values, times, False) if len(values) else self._nothing(self._state)
 
     def flush(self) -> Matches:
         """End the stream and return the remaining matches. The next push starts a new one at 0.
@@ -139,17 +143,44 @@ class Monitor:
         >>> len(monitor.push(series[7])), len(monitor.flush())
         (0, 1)
         """
-        state, final = self._advance(self._state, self._blank.recent, True)
-        matches = self._matches(final, state)
-        self._state = self._blank
-        return matches
+        no_times = self._held.times if len(self._held.values) else self._times
+        return self._take(self._blank.recent, no_times if no_times is None else no_times[:0], True)
 
     def __repr__(self) -> str:
         count = len(self._patterns)
         return f"Monitor({count} patterns, at step {self.position}, delay {self.delay})"
 
-    def _checked(self, chunk: Any) -> Array:
-        """The chunk's values, of the chosen channels alone if the measure leaves some out."""
+    def _take(self, values: Array, times: Array | None, ending: bool) -> Matches:
+        state, held, events = self._state, self._held, []
+        every = self._patterns[0].bound_measure.layout.every
+        if (self._missing != "error" or (every and times is not None)) and (
+            len(values) or len(held.values)
+        ):
+            layout = Layout(values.shape[1], None, every)
+            held, values, times = completed(held, values, times, layout, ending)
+        for first in range(0, len(values), self._most_steps):
+            state, final = self._advance(state, values[first : first + self._most_steps], False)
+            if len(final):
+                events.append(final)
+        if ending:
+            state, final = self._advance(state, self._blank.recent, True)
+            events.append(final)
+        if times is not None and self._times is not None:
+            if kind_of_times(times.dtype) != kind_of_times(self._times.dtype):
+                raise InputError(f"The stream's times are {kind_of_times(self._times.dtype)}.")
+            times = np.concatenate([self._times[-self._longest - self.delay :], times])
+        matches = self._matches(np.concatenate(events), state) if events else self._nothing(state)
+        first_timed = state.position - (0 if times is None else len(times))
+        if times is not None and len(matches) and matches.starts.min() >= first_timed:
+            starts, ends = (times[at - first_timed] for at in (matches.starts, matches.stops - 1))
+            matches = replace(matches, start_times=starts, end_times=ends)
+        if ending:
+            state, held, times = self._blank, Held(self._blank.recent, None, 0), None
+        self._state, self._held, self._times = state, held, times
+        return matches
+
+    def _checked(self, chunk: Any, times: Any) -> tuple[Array, Array | None]:
+        """The chunk's times and values, of the chosen channels alone if there are others."""
         bound_measure = self._patterns[0].bound_measure
         if is_column(chunk) and _is_row(chunk, bound_measure.layout):
             chunk = chunk.to_frame().T
@@ -159,12 +190,20 @@ class Monitor:
             if chunk.ndim == 1 and len(chunk) and bound_measure.layout.channels > 1:
                 chunk = chunk[None]
         if not len(chunk):
-            return self._blank.recent
-        values, _ = in_either_layout(_as_chunk, chunk, bound_measure.layout, self.measure)
-        if len(values) < len(chunk):  # a stream has no padding
-            raise InputError(f"{_CHUNK} has NaN at row {len(values)}. Fill or remove the gap.")
-        wider = values.shape[1] > bound_measure.channels
-        return values[:, bound_measure.preparation.channels] if wider else values
+            return self._blank.recent, None
+
+        def check(chunk: Any, layout: Any) -> tuple[tuple[Array, Any], Layout]:
+            values, layout, given = unchecked_series(chunk, times, layout, _CHUNK)
+            if not is_clean(values):  # a last row of NaN is a gap here, not padding
+                values = checked_values(values, layout, _CHUNK, self._missing)
+            return (values, given), layout
+
+        (values, given), _ = in_either_layout(check, chunk, bound_measure.layout, self.measure)
+        if values.shape[1] > bound_measure.channels:
+            values = values[:, bound_measure.preparation.channels]
+        if given is None:
+            return values, None
+        return values, timeline_of(given, len(values), len(values), _CHUNK).times
 
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         """The state after these steps, and the events to report. `ending`: no step will follow."""
@@ -192,7 +231,8 @@ class Monitor:
         is_due = resume + self._final_after <= position + self._nearly_due
         due = np.flatnonzero(ending | is_due).tolist()
         edges = offsets_of([len(recent)]) + (position - len(recent))
-        joined = Concatenation(pack_one(np.ascontiguousarray(recent)), ONLY_ROW, edges)
+        read = partial(spans, pack_one(np.ascontiguousarray(recent)))
+        joined = Concatenation(read, ONLY_ROW, edges, np.zeros(1, np.int64), _NOT_BARRED)
         earliest = min(position - 1, int(scanned[due].min()))
         excerpt = joined.read(self._patterns[0].bound_measure, earliest, position)
 
@@ -261,6 +301,6 @@ class Monitor:
 
     def _matches(self, events: Array, state: _State) -> Matches:
         at, stats = events["pattern"], stats_of(self._patterns[0].stages, state.counts)
-        spans = events["start"].copy(), events["stop"].copy(), events["distance"].copy()
+        places = events["start"].copy(), events["stop"].copy(), events["distance"].copy()
         metadata = [dict(self._metadata[each]) for each in at.tolist()]
-        return Matches(self._ids[at], *spans, self._labels[at], metadata, self.measure, stats)
+        return Matches(self._ids[at], *places, self._labels[at], metadata, self.measure, stats)
