@@ -1,6 +1,7 @@
 """`since`, `until` and `max_gap`, against cutting the range out and looking at each window."""
 
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,7 @@ def test_find_matches_brute_force_over_the_eligible_windows(seed, monkeypatch):
         cuts = (
             [0, length] if id < 4 else [0, *np.sort(rng.choice(range(1, length), 5, False)), length]
         )
-        for start, stop in zip(cuts, cuts[1:], strict=False):
+        for start, stop in pairwise(cuts):
             rows, clock = values[start:stop], times[start:stop] if timed else None
             if start:
                 db.append(id, rows, times=clock, missing="interpolate")
