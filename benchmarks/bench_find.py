@@ -7,7 +7,7 @@ import mtsindex as mts
 from benchmarks import workloads
 from benchmarks.peers import subsequences
 from benchmarks.peers.dtw_matrices import band_radius
-from benchmarks.report import Target
+from benchmarks.report import Target, times
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
 from benchmarks.workspace import build, timed_on
 
@@ -17,6 +17,7 @@ WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
 PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
 LONG_WALK_STEPS, LONG_PATTERN = 500_000, 50_000
 STREAM_STEPS, PERIODIC_STEPS = 10_000, 500_000
+LOG_STEPS, LOG_CHANNELS, APPENDS = 1_200_000, 8, 10_000  # two weeks at 1 Hz
 DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
 
 
@@ -143,3 +144,44 @@ def bench_monitor_rate(phone, report, benchmark, patterns, chunk):
     assert answers[0] == {at for at, match in enumerate(best) if match.distance <= threshold}
     name = f"Monitor on HAPT_long, {patterns} × {PHONE_PATTERN} steps, chunks of {chunk:,}"
     report.cost(name, len(stream) / seconds, "{:,.0f} steps/s".format)
+
+
+@pytest.fixture(scope="module")
+def log():
+    """A recording at 1 Hz, its times, and patterns that are not in it."""
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((LOG_STEPS, LOG_CHANNELS), np.float32).cumsum(axis=0)
+    patterns = rng.standard_normal((WALK_PATTERNS, PHONE_PATTERN, LOG_CHANNELS)).cumsum(axis=1)
+    return values, np.datetime64("2024-03-01", "s") + np.arange(LOG_STEPS), list(patterns)
+
+
+def finding(**during):
+    return lambda db, pattern: [match[:4] for match in db.find(pattern, **during)]
+
+
+def bench_find_after_appends(workspace, report, benchmark, log):
+    values, clock, patterns = log
+    with workspace.scratch() as whole, workspace.scratch() as grown:
+        with mts.open(whole) as db:
+            db.add([values], times=[clock])
+        with mts.open(grown) as db:
+            for rows, when in zip(np.split(values, APPENDS), np.split(clock, APPENDS), strict=True):
+                db.append(0, rows, times=when)
+        added = timed_on(whole, finding(), patterns)
+        appended = timed_on(grown, finding(), patterns, benchmark=benchmark)
+    assert appended.answers == added.answers
+    name = f"`find` after {APPENDS:,} appends, against the recording added whole"
+    report.cost(name, appended.seconds / added.seconds, times, at_most=1.5)
+
+
+def bench_find_in_the_last_percent(workspace, report, benchmark, log):
+    values, clock, patterns = log
+    first = LOG_STEPS - LOG_STEPS // 100
+    with workspace.scratch() as path:
+        with mts.open(path) as db:
+            db.add([values], times=[clock])
+        everywhere = timed_on(path, finding(), patterns)
+        recent = timed_on(path, finding(since=clock[first]), patterns, benchmark=benchmark)
+    assert all(start >= first for answer in recent.answers for _, start, _, _ in answer)
+    name = "`find` in the last 1% of a recording's time, against all of it"
+    report.cost(name, recent.seconds / everywhere.seconds, times, at_most=0.05)

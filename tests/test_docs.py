@@ -8,14 +8,18 @@ import doctest
 import inspect
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from distributed import Client
 
 from docs import generate
 from mtsindex.cli import main
+from tests.support.datasets import data_folder
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```(python|console)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
@@ -66,8 +70,24 @@ def _empty_folder(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
+def write_skab_files():
+    """The folder `valve1`, laid out as SKAB publishes it."""
+    if (folder := data_folder()) is None:
+        pytest.skip("SKAB_long needs MTSINDEX_DATA")
+    with np.load(folder / "SKAB_long.npz") as skab:
+        times = pd.Index(skab["times"], name="datetime")
+        rows = pd.DataFrame(skab["values"], times, skab["channels"])
+        rows = rows.assign(anomaly=skab["anomaly"] * 1.0, changepoint=0.0)
+        Path("valve1").mkdir()
+        for name, (start, stop) in zip(skab["names"], pairwise(skab["offsets"]), strict=True):
+            if name.startswith("valve1"):
+                rows[start:stop].to_csv(f"{name}.csv", sep=";")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page):
+    if page.name == "pump-logs.md":
+        write_skab_files()
     run_page(page.read_text(encoding="utf-8"), str(page))
 
 

@@ -29,7 +29,6 @@ from mtsstore import Ragged, Segment
 
 Cells = dict[str, Array]  # one row's columns
 
-_NO_BITS = np.empty(0, np.uint8)
 _NEAR = 2048
 
 
@@ -54,16 +53,10 @@ def parse_time_type(text: bytes) -> TimeType:
     return TimeType(np.dtype(name), zoned, "ordered" in words)
 
 
-def timeline_cells(timeline: Timeline) -> Cells:
-    times, zoned, filled = timeline
-    if times is None:
-        times, text = np.empty(0, np.int64), ""
-    else:
-        text = times.dtype.str + {True: " zoned", False: " naive", None: ""}[zoned]
-        text += " ordered" * _is_ordered(times)
-    bits = _NO_BITS if filled is None else filled_bits(filled[filled.any(axis=1).argmax() :])
-    time_type = np.frombuffer(text.encode(), np.uint8)
-    return {"times": times.view(np.int64), "time_type": time_type, "filled": bits}
+@lru_cache(64)
+def _time_type_text(dtype: np.dtype[Any] | None, zoned: bool | None, ordered: bool) -> bytes:
+    zone = {True: " zoned", False: " naive", None: ""}[zoned]
+    return b"" if dtype is None else (dtype.str + zone + " ordered" * ordered).encode()
 
 
 def filled_bits(filled: Array) -> Array:
@@ -71,13 +64,36 @@ def filled_bits(filled: Array) -> Array:
 
 
 def timeline_columns(timelines: list[Timeline] | None) -> dict[str, Ragged]:
-    rows = [timeline_cells(each) for each in timelines or ()]
-    columns = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
-    return {x: Ragged(np.concatenate(y), offsets_of([*map(len, y)])) for x, y in columns.items()}
+    if not timelines:
+        return {}
+    times = _ragged([b"" if x.times is None else x.times.tobytes() for x in timelines], np.int64)
+    types = [None if each.times is None else each.times.dtype for each in timelines]
+    are_floats = [each is not None and each.kind == "f" for each in types]
+    ordered = np.where(are_floats, _never_fall(times, np.float64), _never_fall(times, np.int64))
+    texts = map(_time_type_text, types, [each.zoned for each in timelines], ordered.tolist())
+    bits = [
+        b"" if flags is None else filled_bits(flags[flags.any(axis=1).argmax() :]).tobytes()
+        for _, _, flags in timelines
+    ]
+    time_type, filled = _ragged(list(texts), np.uint8), _ragged(bits, np.uint8)
+    return {"times": times, "time_type": time_type, "filled": filled}
 
 
-def _is_ordered(times: Array) -> bool:
-    return not np.count_nonzero(ticks(times)[1:] < ticks(times)[:-1])
+def timeline_cells(timeline: Timeline) -> Cells:
+    return {name: column.data for name, column in timeline_columns([timeline]).items()}
+
+
+def _ragged(rows: list[bytes], dtype: type) -> Ragged:
+    data = np.frombuffer(b"".join(rows), dtype)
+    return Ragged(data, offsets_of([*map(len, rows)]) // data.itemsize)
+
+
+def _never_fall(times: Ragged, dtype: type) -> Array:
+    """For each row, with the times read as `dtype`."""
+    data, offsets = times.data.view(dtype), times.offsets
+    falls = np.flatnonzero(data[1:] < data[:-1]) + 1
+    in_order: Array = falls.searchsorted(offsets[:-1], "right") >= falls.searchsorted(offsets[1:])
+    return in_order
 
 
 class StoredSteps:
@@ -131,12 +147,13 @@ class StoredSteps:
     def timeline(self, start: int = 0, stop: int | None = None) -> Timeline:
         return Timeline(self.times(start, stop), self.time_type.zoned, self.filled(start, stop))
 
-    def is_ordered(self) -> bool:
+    def _is_ordered(self) -> bool:
         if self.time_type.ordered:
             return True
         known = self._segment.memo.setdefault("ordered rows", {})
         if self._row not in known:
-            known[self._row] = (times := self.times()) is None or _is_ordered(times)
+            times = self._read("times", 0, None, 1).view(self.time_type.dtype)
+            known[self._row] = not (times[1:] < times[:-1]).any()
         return known[self._row]  # type: ignore[no-any-return]
 
     def steps_in(self, during: TimeRange, count_only: bool = False) -> tuple[int, int]:
@@ -146,11 +163,11 @@ class StoredSteps:
         """
         dtype, zoned, _ = self.time_type
         since, until = during.in_ticks(dtype, zoned, self.name)
-        if count_only and not self.is_ordered():
+        if count_only and not self._is_ordered():
             times = ticks(self._read("times", 0, None, 1).view(dtype))
             start = 0 if since is None else int(np.sum(times < since))
             return start, self.count if until is None else int(np.sum(times < until))
-        if not self.is_ordered():
+        if not self._is_ordered():
             raise InputError(
                 f"The times of {self.name} go backwards, so a range of time is not one stretch of "
                 "it. Sort its rows by time, and store it again."

@@ -124,9 +124,50 @@ def test_find_is_the_librarys():
     ]
     assert (rows[0]["start"], rows[0]["start_time"], rows[0]["end_time"]) == (15, 7.5, 11)
     assert Path("m.png").read_bytes().startswith(b"\x89PNG")
-    (own,) = answer("find long --id long.csv --steps 30:40 --max-distance 0")["matches"]
-    assert (own["start"], own["stop"]) == (30, 40)
+    others = answer("find long --id long.csv --steps 30:40 -k 99")["matches"]
+    assert others
+    assert all(row["stop"] <= 30 or row["start"] >= 40 for row in others)
     assert "as long as the pattern" in run("find db long.csv").stdout
+
+
+def test_the_commands_know_the_time():
+    rows = [
+        f"2024-03-0{1 + at // 30}T10:00:{at % 30:02}Z,{x},{y}" for at, (x, y) in enumerate(VALUES)
+    ]
+    Path("log.csv").write_text("\n".join(["time,x,y", *rows]))
+    Path("q.csv").write_text(csv_text(VALUES[40:50], "x,y"))
+    run("load log log.csv --ids numbers")
+    shown = run("find log q.csv -k 1 --since 2024-03-01T10:00:05Z --plot m.png").stdout
+    assert all(each in shown for each in ("gaps: 9 windows", "2024-03-02T10:00:10", "log.csv"))
+    assert "gaps" not in run("find log q.csv --max-gap inf").stdout
+    assert answer("find log q.csv --since 7d")["matches"] == []
+    assert "--until has no time zone" in run("find log q.csv --until 2024-03-02", 1).stderr
+    run("load cut log.csv --window 10")
+    lines = run("search cut q.csv --since 2024-03-02T00:00Z").stdout.splitlines()
+    assert (len(lines), lines[2].split()[-2:]) == (5, ["log.csv", "2024-03-02T10:00:10+00:00"])
+    (pair,) = run("pairs cut --within 99 --until 2024-03-01T10:00:15Z").stdout.splitlines()[2:]
+    assert pair.endswith("log.csv 2024-03-01T10:00:10+00:00")
+
+
+def test_watch_fills_and_resamples_by_the_times():
+    Path("part.csv").write_text("time,x,y\n0,0,0\n1,1,2\n10,10,20\n")
+    run("load even part.csv --every 2")
+    stream = "time,x,y\n96,50,0\n100,0,0\n101,,2\n107,7,\n110,10,20\n113,0,0\n"
+    (event,) = events(run(WATCH.replace("db", "even") + " --missing interpolate", stdin=stream))
+    assert (event["start"], event["start_time"], event["end_time"]) == (2, 100, 110)
+    dead = "time,x,y\n" + "".join(f"{at},{at - 4},\n" for at in range(20))
+    (event,) = events(run(WATCH.replace("db", "even") + " --channels x", stdin=dead))
+    assert event["start_time"] == 4
+
+
+def test_the_plot_of_matches_is_over_time():
+    dates = pytest.importorskip("matplotlib.dates")
+    db, times = mts.open(None), np.datetime64("2024-03-01T00") + np.arange(60)
+    db.add([VALUES], times=[times])
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    (ax,) = plot.matches(db, db.find(VALUES[24:36], 1), axes=[figure.subplots()])
+    shaded = ax.collections[0].get_paths()[0].get_extents().intervalx
+    assert 24 * (shaded - dates.date2num(times[0])) == pytest.approx([23.5, 35.5])
 
 
 def test_the_plot_shades_each_match_and_keeps_a_spike_of_a_long_recording():

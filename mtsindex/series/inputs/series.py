@@ -109,4 +109,6 @@ def _shaped(table: Table, layout: Layout | None, what: str) -> tuple[Array, Layo
     layout = fit_shape(values.shape, layout, what)
     if table.names and not layout.names:
         layout = layout._replace(names=table.names)
-    return as_floats(values, what).reshape(-1, layout.channels), layout
+    if not (type(values) is np.ndarray and _is_stored_form(values)):
+        values = as_floats(values, what)
+    return values.reshape(-1, layout.channels), layout

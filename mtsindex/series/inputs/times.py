@@ -26,13 +26,12 @@ NO_TIMELINE = Timeline()
 
 def timeline_of(times: Any, given_steps: int, kept_steps: int, what: str) -> Timeline:
     """A checked copy, cut where the padding was cut."""
-    timeline = times if isinstance(times, Timeline) else Timeline(times, is_zoned(times))
-    if timeline.times is not None:
-        checked = _checked_times(timeline.times, given_steps, kept_steps, what)
-        timeline = Timeline(
-            checked, timeline.zoned if checked.dtype.kind == "M" else None, timeline[2]
-        )
-    return timeline if timeline.filled is None else timeline.at(slice(kept_steps))
+    times, zoned, filled = times if isinstance(times, Timeline) else (times, is_zoned(times), None)
+    if times is not None:
+        times = _checked_times(times, given_steps, kept_steps, what)
+        zoned = zoned if times.dtype.kind == "M" else None
+    timeline = Timeline(times, zoned, filled)
+    return timeline if filled is None else timeline.at(slice(kept_steps))
 
 
 def joined(first: Timeline, second: Timeline, steps: int) -> Timeline:
@@ -50,9 +49,11 @@ def is_zoned(times: Any) -> bool | None:
     """None for NumPy's datetimes: they cannot say, and they are how zoned times come back."""
     dtype: Any = getattr(times, "dtype", None)
     if dtype is not None and getattr(dtype, "kind", None) != "O":
+        if isinstance(times, np.ndarray):
+            return None
         dtype = getattr(dtype, "pyarrow_dtype", dtype)
         zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)  # pandas, Polars
-        return None if isinstance(times, np.ndarray) else zone is not None
+        return zone is not None
     first = next(iter(times), None) if np.iterable(times) and hasattr(times, "__len__") else None
     return getattr(first, "tzinfo", None) is not None if isinstance(first, date) else None
 
