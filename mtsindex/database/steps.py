@@ -84,14 +84,14 @@ def timeline_cells(timeline: Timeline) -> Cells:
 
 
 def _ragged(rows: list[bytes], dtype: type) -> Ragged:
-    data = np.frombuffer(b"".join(rows), dtype)
+    data: Array = np.frombuffer(b"".join(rows), dtype)
     return Ragged(data, offsets_of([*map(len, rows)]) // data.itemsize)
 
 
 def _never_fall(times: Ragged, dtype: type) -> Array:
     """For each row, with the times read as `dtype`."""
-    data, offsets = times.data.view(dtype), times.offsets
-    falls = np.flatnonzero(data[1:] < data[:-1]) + 1
+    data: Array = times.data.view(dtype)
+    offsets, falls = times.offsets, np.flatnonzero(data[1:] < data[:-1]) + 1
     in_order: Array = falls.searchsorted(offsets[:-1], "right") >= falls.searchsorted(offsets[1:])
     return in_order
 

@@ -82,7 +82,9 @@ def recordings(
             in_gaps = int((barred[1::2] - barred[::2]).sum())
             if exclude and (row := part.row_of(exclude[0])) is not None:
                 barred = _also_barring(barred, each, edges, rule.steps, row, *exclude[1:])
-            read = partial(_read_long, segment) if each.are_long else partial(_read_short, part)
+            read = (
+                partial(_read_long, segment) if each.are_long else _short_reader(segment, each.rows)
+            )
             joined = Concatenation(read, each.rows, edges, each.starts, barred)
             found.append(Recordings(segment, joined, in_gaps))
     return found
@@ -127,8 +129,7 @@ def _by_time_type(segment: Segment, rows: Array) -> Iterator[tuple[TimeType, Arr
     if not _sizes(segment, "time_type", rows).any():
         yield parse_time_type(b""), np.arange(len(rows)), Ragged(rows[:0], rows[:0])
         return
-    needed = np.zeros(segment.rows, bool)
-    needed[rows] = True
+    needed = _mask(segment, rows)
     (text, offsets), times = (segment.column(name, needed) for name in ("time_type", "times"))
     sizes = _sizes(segment, "time_type", rows)
     letters = np.zeros((len(rows), sizes.max()), np.uint8)
@@ -188,8 +189,14 @@ def _also_barring(
     return barred
 
 
-def _read_short(part: Part, rows: Array, firsts: Array, stops: Array) -> tuple[Packed, Array]:
-    return spans(live_rows_of(part).data.series, rows, firsts, stops)
+def _short_reader(segment: Segment, rows: Array) -> Any:
+    return partial(spans, live_rows_of(Part(segment, _mask(segment, rows))).data.series)
+
+
+def _mask(segment: Segment, rows: Array) -> Array:
+    mask = np.zeros(segment.rows, bool)
+    mask[rows] = True
+    return mask
 
 
 def _read_long(segment: Segment, rows: Array, firsts: Array, stops: Array) -> tuple[Packed, Array]:

@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 
 import mtsindex as mts
-from mtsindex.dask import add, load
+from mtsindex.dask import add, load, search_many
 from mtsstore import Files
 from tests.dask.support import ITEMS, bag_of, segment_files
 from tests.support.commands import answer
 
 pytestmark = pytest.mark.xdist_group("dask")
+
+DAY = pd.Timedelta(days=1)
 
 
 def contents(db):
@@ -26,7 +28,7 @@ def contents(db):
             item.values.tolist(),
             item.label,
             item.metadata,
-            str(item.times),
+            str((item.times, item.zoned, item.filled)),
         )
         for item in db.items()
     ], db.info().channel_names
@@ -61,6 +63,23 @@ def test_an_array_is_stored_as_by_add(client, path, db, chunks):
     assert stored(path) == contents(db)
     assert counts[-1] == len(array)
     assert len(segment_files(path)) <= 2
+
+
+def test_series_are_filled_resampled_and_searched_by_time(client, path, db, tmp_path):
+    frames = [
+        pd.DataFrame({"x": [0, np.nan, at, 5]}, pd.to_datetime([0, 1, 4, 9], unit="s") + at * DAY)
+        for at in range(4)
+    ]
+    options = {"missing": "interpolate", "every": "2s"}
+    add(client, path, bag_of(frames[:3], 2), **options)
+    db.add(frames[:3], **options)
+    frames[3].rename_axis("time").to_csv(file := tmp_path / "late.csv")
+    assert load(client, path, file, **options).account == mts.load(db, file, **options).account
+    assert stored(path) == contents(db)
+    asked = {"since": "1970-01-03", "missing": "interpolate"}
+    (hits,) = search_many(client, path, [frames[2]], **asked)
+    assert hits == db.search(frames[2], **asked)
+    assert (hits.ids.tolist(), hits[0].distance) == ([2, 3], 0)
 
 
 def test_a_bag_of_frames_is_matched_by_name(client, path, db):
