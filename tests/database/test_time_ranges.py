@@ -187,6 +187,8 @@ def test_no_match_spans_a_hole_in_time():
     assert db.find(pattern, 1, max_gap="62d")[0].distance == 0
     with pytest.raises(mts.InputError, match="max_gap=5 does not fit"):
         db.find(pattern, max_gap=5)
+    monthly = holding(np.array(["2020-01", "2020-02", "2020-05"], "M8[M]"))
+    assert monthly.find([0, 1], max_gap="40d").stats.in_gaps == 1
 
 
 def test_only_the_range_is_read(tmp_path, monkeypatch):

@@ -69,8 +69,9 @@ def in_units_of(times: np.dtype[Any], name: str, duration: Duration, what: str) 
 
 
 def one_tick(times: np.dtype[Any]) -> Any:
-    """The unit of NumPy datetimes or durations, as a duration."""
-    return np.ones((), times.str.replace("M8", "m8"))[()]
+    """The unit of NumPy datetimes or durations, as a duration. Months and years are average."""
+    tick = np.ones((), times.str.replace("M8", "m8"))
+    return (tick.astype("m8[s]") if np.datetime_data(times)[0] in "YM" else tick)[()]
 
 
 def kind_of_times(times: np.dtype[Any]) -> str:
