@@ -22,7 +22,7 @@ from mtsstore.maintenance.maintainer import RemoteMerging
 from mtsstore.segments.build import Builder, BuiltSegment, Indexer
 from mtsstore.segments.cache import Append
 from mtsstore.segments.drafts import draft_builder, group_drafts, join_drafts, remove_drafts
-from mtsstore.segments.extended import ExtendedItem
+from mtsstore.segments.extended import ExtendedGroup
 from mtsstore.segments.refs import SegmentPool, SegmentRef, ref_of
 from mtsstore.segments.rows import Batch
 from mtsstore.segments.segment import Part, Segment, live_count
@@ -33,7 +33,7 @@ __all__ = [
     "Batch",
     "Builder",
     "BuiltSegment",
-    "ExtendedItem",
+    "ExtendedGroup",
     "Extension",
     "Files",
     "Indexer",

@@ -96,9 +96,7 @@ class Store:
         ):
             return latest
         with self._refreshing():
-            opened, latest = self._opener.current(), self._latest
-            if latest is None or latest.stamp != opened.contents.stamp or latest.is_truncated():
-                latest = self._latest = self._opener.snapshot(opened)
+            latest = self._latest = self._snapshot_of(self._opener.current())
             return latest
 
     @contextmanager
@@ -209,7 +207,7 @@ class Store:
         ids = check_ids([id], 0)
 
         def change(opened: OpenContents) -> tuple[Contents, int]:
-            snapshot = self._opener.snapshot(opened)
+            snapshot = self._snapshot_of(opened)
             extension, found = plan(snapshot), snapshot.locate(id)
             contents = edits.extended(opened, ids, found, extension, properties)
             return contents, sum(x.nbytes for cells in extension.rows for x in cells.values())
@@ -272,6 +270,12 @@ class Store:
 
     def __setstate__(self, copy: DatabaseCopy) -> None:
         copy.restore(self._files, self._catalog)
+
+    def _snapshot_of(self, opened: OpenContents) -> Snapshot:
+        latest = self._latest
+        if latest is None or latest.stamp != opened.contents.stamp or latest.is_truncated():
+            return self._opener.snapshot(opened)
+        return latest
 
     def _sweep_if_replaced(self, names: set[str]) -> None:
         with suppress(Error):  # without permission to remove them, leave them to the next write

@@ -1,6 +1,7 @@
 """What the writes that change existing items do to the catalog's contents, for store.py."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from mtsstore.catalog.changes import UpdateProperties, merged_dtypes, next_prope
 from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.opened import OpenContents, RowSet
 from mtsstore.fields.entries import check_updated
-from mtsstore.fields.updates import REMOVED, pack_updates, set_entry, unpack_updates
+from mtsstore.fields.updates import REMOVED, FieldUpdate, Updates, pack_updates, set_entries, unpack_updates
 from mtsstore.limits import MAX_FIELD_TEXT, MAX_FIELDS
 from mtsstore.segments.segment import Segment, damaged_items
 from mtsstore.segments.unsealed import UnsealedRow
@@ -43,8 +44,8 @@ def extended(
     ]
     if extension.anew:
         contents, _ = prepare_add(opened, ids, 1, True, properties)
-        entries = _entries_of(*found) if found else []
-        rows[:1] = [row._replace(entries=entries, is_tail=False) for row in rows[:1]]
+        entries = found[0].field_table.entries_of(found[1]) if found else []
+        rows[:1] = [replace(row, entries=entries, is_tail=False) for row in rows[:1]]
     else:
         contents = opened.contents._replace(properties=next_properties(opened.contents, properties))
     used = ({name: x.dtype.str for name, x in cells.items()} for cells in extension.rows)
@@ -56,27 +57,22 @@ def updated(opened: OpenContents, items: RowSet, entries: Mapping[str, str]) -> 
     segments, unsealed, rows = dict(opened.contents.segments), dict(opened.contents.unsealed), []
     for name, chosen in items.rows.items():
         info, segment = segments[name], opened.parts[name].segment
-        for at in _near_limits(segment, chosen, entries):
-            _changed(segment.id_table.id_at(at), _entries_of(segment, at), entries)  # may raise
-        updates = unpack_updates(info.updates)
+        updates, all_chosen = unpack_updates(info.updates), np.ones(len(chosen), np.int32)
         for field, entry in entries.items():
-            set_entry(updates, info.rows, chosen, field, entry)
+            set_entries(updates, field, info.rows, chosen, FieldUpdate([entry], all_chosen))
+        for at in _near_limits(segment, chosen, updates):  # each of these may raise
+            _changed(segment.id_table.id_at(at), segment.field_table.entries_of(at), entries)
         segments[name] = info._replace(updates=pack_updates(updates))
     for row in map(unsealed.pop, items.serials):  # readers notice a row only by its new serial
         if row.is_damaged:
             raise damaged_items("The catalog", [row.id])
-        rows.append(row._replace(entries=_changed(row.id, row.entries, entries)))
+        rows.append(replace(row, entries=_changed(row.id, row.entries, entries)))
     return _with_rows(opened.contents._replace(segments=segments, unsealed=unsealed), rows)
 
 
 def _with_rows(contents: Contents, rows: Sequence[UnsealedRow]) -> Contents:
     unsealed = contents.unsealed | dict(enumerate(rows, contents.next_serial))
     return contents._replace(unsealed=unsealed, next_serial=contents.next_serial + len(rows))
-
-
-def _entries_of(segment: Segment, row: int) -> list[str]:
-    (codes, offsets), entry = segment.field_table.coded
-    return list(map(entry, codes[offsets[row] : offsets[row + 1]].tolist()))
 
 
 def _changed(id: object, old: Sequence[str], entries: Mapping[str, str]) -> list[str]:
@@ -88,10 +84,12 @@ def _changed(id: object, old: Sequence[str], entries: Mapping[str, str]) -> list
     return new
 
 
-def _near_limits(segment: Segment, rows: Array, entries: Mapping[str, str]) -> list[int]:
-    """Those of `rows` that `entries` could take past a limit."""
-    table = segment.field_table
+def _near_limits(segment: Segment, rows: Array, updates: Updates) -> list[int]:
+    """Those of `rows` that `updates` could take past a limit. It spares building a field table."""
+    table = segment.stored_fields
     codes, offsets = table.coded.codes
     text = np.diff(offsets_of(np.diff(table.entries.offsets)[codes])[offsets])[rows]
-    too_long = text + sum(map(len, entries.values())) > MAX_FIELD_TEXT
-    return list(rows[too_long | (np.diff(offsets)[rows] + len(entries) > MAX_FIELDS)].tolist())
+    for entries, choices in updates.values():
+        text += np.array([0, *map(len, entries)])[choices[rows]]
+    too_many = np.diff(offsets)[rows] + len(updates) > MAX_FIELDS
+    return list(rows[too_many | (text > MAX_FIELD_TEXT)].tolist())

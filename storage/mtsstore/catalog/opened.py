@@ -8,13 +8,14 @@ import numpy as np
 from mtsstore.arrays import Array
 from mtsstore.catalog.catalog import Catalog
 from mtsstore.catalog.contents import EMPTY, Contents
-from mtsstore.catalog.snapshot import KnownItems, Snapshot, UnsealedSegment
+from mtsstore.catalog.snapshot import Snapshot, UnsealedSegment
 from mtsstore.errors import CorruptionError
 from mtsstore.files.arrayfile import ArrayFile
 from mtsstore.files.locks import ThreadLock
 from mtsstore.files.system import Files
 from mtsstore.segments.build import SEGMENTS, Indexer, segment_path
 from mtsstore.segments.cache import Cache
+from mtsstore.segments.extended import ExtendedCache
 from mtsstore.segments.segment import Part, Segment, SegmentInfo
 from mtsstore.segments.unsealed import UnsealedRow
 
@@ -67,6 +68,11 @@ class OpenContents(NamedTuple):
         serials = [serial for serial, row in unsealed.items() if row.id in wanted]
         return RowSet(_rows_with(self.tails, ids)[0], serials)
 
+    def with_sealed_tails(self) -> RowSet:
+        """The own rows of the items that have a row in a tail segment."""
+        ids = [part.live_ids() for part in self.tails.values()]
+        return self.find(np.unique(np.concatenate(ids)))[0] if ids else RowSet({}, [])
+
     def without(self, items: RowSet) -> Contents:
         """The contents without these items and what was appended to them."""
         if not items.size:
@@ -115,8 +121,7 @@ class Opener:
         self._segments: WeakValueDictionary[str, Segment] = WeakValueDictionary()
         self._last = OpenContents(EMPTY, {}, {})
         self._unsealed: UnsealedSegment | None = None
-        # The extended items, which are reused for as long as these segments stay the same.
-        self._extended: tuple[dict[str, SegmentInfo], KnownItems] = {}, {}
+        self._extended = ExtendedCache({})
 
     def current(self) -> OpenContents:
         contents = self._catalog.read()
@@ -153,8 +158,8 @@ class Opener:
             opened = open_contents(contents, parts)
             if contents.generation >= last.contents.generation:
                 self._last = opened
-                if self._extended[0] != contents.segments:
-                    self._extended = contents.segments, {}
+                if self._extended.segments != contents.segments:
+                    self._extended = ExtendedCache(contents.segments)
             return opened
 
     def open(self, name: str, info: SegmentInfo) -> Segment:
@@ -166,13 +171,16 @@ class Opener:
         rows, known = opened.unsealed(tails=False), self._unsealed
         if rows and (known is None or not known.holds(rows, opened.contents)):
             known = UnsealedSegment(rows, opened.contents, self._indexer, self._cache)
-        self._unsealed = known = known if rows else None
+        known = known if rows else None
+        if known is not self._unsealed:
+            self._extended.drop_deleted(opened.contents.unsealed)
+        self._unsealed = known
         return known
 
     def snapshot(self, opened: OpenContents) -> Snapshot:
         with self._lock():
-            segments, known = self._extended
-            known = known if segments == opened.contents.segments else {}
+            known, segments = self._extended, opened.contents.segments
+            known = known if known.segments == segments else ExtendedCache(segments)
             parts, tails = opened.parts.values(), opened.tails.values()
             return Snapshot(opened.contents, parts, tails, self.unsealed(opened), known)
 
@@ -180,5 +188,5 @@ class Opener:
         """Drop every open segment."""
         with self._lock():
             self._last, self._unsealed = OpenContents(EMPTY, {}, {}), None
-            self._extended = {}, {}
+            self._extended = ExtendedCache({})
             self._segments.clear()

@@ -1,6 +1,7 @@
 """The database at one moment, as searches read it. opened.py makes snapshots for store.py."""
 
 import pickle
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -19,16 +20,13 @@ from mtsstore.files.memory import MemoryFiles
 from mtsstore.limits import Limits
 from mtsstore.segments.build import Builder, Indexer, segment_path
 from mtsstore.segments.cache import Cache
-from mtsstore.segments.extended import ExtendedItem
+from mtsstore.segments.extended import ExtendedCache, ExtendedItem
 from mtsstore.segments.filter_warnings import warn_caller
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.segment import Part, Segment, live_count
 from mtsstore.segments.unsealed import UnsealedRow, to_rows
 
 _ONE_SEGMENT = Limits(segment_rows=2**62, segment_bytes=2**62, segment_field_bytes=2**62)
-
-
-KnownItems = dict[Id, tuple[list[int], ExtendedItem]]  # each with the serials of its unsealed rows
 
 
 class Snapshot:
@@ -40,14 +38,12 @@ class Snapshot:
         sealed: Iterable[Part],
         tails: Iterable[Part],
         unsealed: "UnsealedSegment | None",
-        known: KnownItems,
+        known: ExtendedCache,
     ) -> None:
         self.sealed, self._tails, self._unsealed = tuple(sealed), tuple(tails), unsealed
         self._contents, self._known = contents, known
         self._mapped = [segment for segment, _ in (*self.sealed, *self._tails)]
-        self._serials: dict[Id, list[int]] = {}
-        for serial, row in contents.unsealed.items():
-            self._serials.setdefault(row.id, []).append(serial)
+        self._serials: dict[Id, list[int]] | None = None
         self.count = sum(map(live_count, self.sealed)) + len(unsealed.row_by_id if unsealed else ())
         self.stamp, self.format_version = contents.stamp, contents.version
         self.properties: Mapping[str, Any] = MappingProxyType(contents.properties)
@@ -59,24 +55,24 @@ class Snapshot:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        """All segments and extended items, most live rows first. It is always the same tuple."""
+        """The segments and extended items, most live rows first. It is always the same tuple."""
         if self._parts is None:
             with self._ordering():
                 if self._parts is None:
                     stored = [*self.sealed, *([self._unsealed.part()] if self._unsealed else [])]
-                    if extended := self.extended_items():
+                    if extended := self._extended_items():
                         ids = np.array([item.id for item in extended])
                         stored = [_without(part, ids) for part in stored]
-                        stored += [Part(item, None) for item in extended]
-                    parts = tuple(sorted(stored, key=live_count, reverse=True))
+                        stored += [Part(group, None) for group in self._known.grouped(extended)]
+                    parts = tuple(sorted(filter(live_count, stored), key=live_count, reverse=True))
                     self._selected = lru_cache(16)(lambda key: _filtered(parts, pickle.loads(key)))
                     self._parts = parts
         return self._parts
 
-    def extended_items(self) -> list[ExtendedItem]:
+    def _extended_items(self) -> list[ExtendedItem]:
         ids = {row.id for row in self._contents.unsealed.values() if row.is_tail}
         for part in self._tails:
-            ids.update(part.segment.id_table.array[part.live_mask()].tolist())
+            ids.update(part.live_ids().tolist())
         return [cast(tuple[ExtendedItem, int], self.locate(id))[0] for id in sorted(ids)]
 
     @property
@@ -116,7 +112,7 @@ class Snapshot:
         id = as_id(id)
         if id is None:
             return None
-        serials, known = self._serials.get(id, []), self._known.get(id)
+        serials, known = self._serials_of(id), self._known.items.get(id)
         if known and known[0] == serials:
             return known[1], 0
         if (found := self._own_row(id)) is None or not (serials or self._tails):
@@ -125,9 +121,18 @@ class Snapshot:
         unsealed = [x for x in map(self._contents.unsealed.__getitem__, serials) if x.is_tail]
         if not tails and not unsealed:
             return found
-        item = ExtendedItem([found, *tails], unsealed, self._contents.dtypes)
-        self._known[id] = serials, item
+        item = ExtendedItem(id, [found, *tails], unsealed, self._contents.dtypes)
+        self._known.items[id] = serials, item
         return item, 0
+
+    def _serials_of(self, id: Id) -> list[int]:
+        """Those of the item's unsealed rows."""
+        if self._serials is None:
+            serials = defaultdict(list)
+            for serial, row in self._contents.unsealed.items():
+                serials[row.id].append(serial)
+            self._serials = serials
+        return self._serials.get(id, [])
 
     def _own_row(self, id: Id) -> tuple[Segment, int] | None:
         for part in self.sealed:

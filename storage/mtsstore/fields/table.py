@@ -114,6 +114,9 @@ class FieldTable:
         label, metadata = self._decode_row(codes.tobytes())
         return label, dict(metadata)
 
+    def entries_of(self, row: int) -> list[str]:
+        return list(map(self.coded.entry, self._codes[self._offsets[row] : self._offsets[row + 1]]))
+
     def uncopied_fields(self, rows: Array) -> list[LabelAndMetadata]:
         """Rows with the same entries may share one dict, so copy it before anyone can change it."""
         codes, offsets, decode_row = self._codes, self._offsets, self._decode_row

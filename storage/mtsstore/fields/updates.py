@@ -3,6 +3,7 @@
 import json
 import zlib
 from bisect import bisect_left
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
@@ -37,31 +38,32 @@ def pack_updates(updates: Updates) -> bytes | None:
     return zlib.compress(header + b"\n" + body, 1) if updates else None
 
 
-def set_entry(updates: Updates, size: int, rows: Array, field: str, entry: str) -> None:
-    """Give `rows`, of a segment of `size` rows, this entry. Entries no longer used are dropped."""
-    entries, choices = updates.get(field) or FieldUpdate([], np.zeros(size, np.int32))
-    entries, choices = entries if entry in entries else [*entries, entry], choices.copy()
-    choices[rows] = 1 + entries.index(entry)
-    used = np.bincount(choices, minlength=1 + len(entries))[1:] > 0
-    kept = [each for each, is_used in zip(entries, used.tolist(), strict=True) if is_used]
-    updates[field] = FieldUpdate(kept, offsets_of(used)[choices])
+def set_entries(updates: Updates, field: str, size: int, rows: Array, new: FieldUpdate) -> None:
+    """Apply `new`, which has a choice for each of `rows`, to a segment of `size` rows."""
+    old = updates.get(field) or FieldUpdate([], np.zeros(size, np.int32))
+    known = dict(zip(old.entries, count(1)))
+    renumbered = np.array([0, *(known.setdefault(each, len(known) + 1) for each in new.entries)])
+    choices = old.choices.copy()
+    choices[rows] = np.where(new.choices, renumbered[new.choices], choices[rows])
+    used = np.bincount(choices, minlength=1 + len(known))[1:] > 0  # the other entries are dropped
+    updates[field] = FieldUpdate(list(compress(known, used.tolist())), offsets_of(used)[choices])
 
 
 def updated(table: FieldTable, updates: Updates) -> CodedFields:
     """A replaced entry keeps its place in its row. A new label goes first, and a new key last."""
     codes, offsets = table.coded.codes
-    size, count = len(offsets) - 1, len(table)
+    size, stored = len(offsets) - 1, len(table)
     rows = np.arange(size).repeat(np.diff(offsets))
     places, end = 1 + np.arange(len(codes)) - offsets[rows], 1 + len(codes)
     added: list[str] = []
     for number, (field, (entries, choices)) in enumerate(updates.items()):
         edges = (field, 0), (field, len(Kind))
-        low, high = (bisect_left(range(count), edge, key=table.sort_key) for edge in edges)
+        low, high = (bisect_left(range(stored), edge, key=table.sort_key) for edge in edges)
         replaced = (low <= codes) & (codes < high) & (choices[rows] > 0)
         new_places = np.full(size, 0 if field == "label" else end + number)
         new_places[rows[replaced]] = places[replaced]
         given = np.flatnonzero(np.array([False, *map(REMOVED.__ne__, entries)])[choices])
-        codes = np.concatenate([codes[~replaced], count + len(added) + choices[given] - 1])
+        codes = np.concatenate([codes[~replaced], stored + len(added) + choices[given] - 1])
         places = np.concatenate([places[~replaced], new_places[given]])
         rows = np.concatenate([rows[~replaced], given])
         added += entries
@@ -69,5 +71,5 @@ def updated(table: FieldTable, updates: Updates) -> CodedFields:
     ragged = Ragged(codes[order], offsets_of(np.bincount(rows, minlength=size)))
     old_entry = table.coded.entry
     return CodedFields(
-        ragged, lambda code: old_entry(code) if code < count else added[code - count]
+        ragged, lambda code: old_entry(code) if code < stored else added[code - stored]
     )

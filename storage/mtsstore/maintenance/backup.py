@@ -106,16 +106,26 @@ def back_up(
 
 
 def _readable(catalog: Catalog, opener: Opener) -> tuple[OpenContents, int]:
-    """The database without the segments that cannot be opened, and their number of live rows."""
-    contents, parts, unreadable = catalog.read(), {}, 0
+    """The database without the segments that cannot be opened, and how many rows that loses.
+
+    Nothing tells which items a lost tail segment held. All later tail rows go with it, so that no
+    item gets a hole: each is as it was at some earlier time.
+    """
+    contents, parts, unreadable, tails_lost = catalog.read(), {}, 0, False
     for name, info in contents.segments.items():
         try:
-            parts[name] = Part(opener.open(name, info), info.live())
+            if not (info.is_tail and tails_lost):
+                parts[name] = Part(opener.open(name, info), info.live())
+                continue
         except CorruptionError:
             if name not in catalog.read().segments:  # not lost, but merged meanwhile
                 return _readable(catalog, opener)
-            unreadable += info.rows if (live := info.live()) is None else int(live.sum())
-    kept = contents._replace(segments={name: contents.segments[name] for name in parts})
+            tails_lost |= info.is_tail
+        unreadable += info.rows if (live := info.live()) is None else int(live.sum())
+    unsealed = {at: x for at, x in contents.unsealed.items() if not (x.is_tail and tails_lost)}
+    unreadable += len(contents.unsealed) - len(unsealed)
+    segments = {name: contents.segments[name] for name in parts}
+    kept = contents._replace(segments=segments, unsealed=unsealed)
     return open_contents(kept, parts), unreadable
 
 
@@ -128,7 +138,7 @@ def _lost_ids(opened: OpenContents, rewriter: Rewriter) -> list[Id]:
         rows = lost_rows(part, as_it_is if name in opened.tails else rewriter, contents.properties)
         lost.update(part.segment.ids_at(rows).tolist())
     for part in opened.tails.values():
-        extended.update(part.segment.id_table.array[part.live_mask()].tolist())
+        extended.update(part.live_ids().tolist())
     if extended:
         ids = np.array(list(extended))
         lost.update(ids[~opened.find(ids)[1]].tolist())

@@ -24,7 +24,7 @@ from mtsstore.segments.build import Builder, BuiltSegment, no_index
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.drafts import rewrite
 from mtsstore.segments.refs import ref_of
-from mtsstore.segments.segment import damaged_items
+from mtsstore.segments.segment import SegmentInfo, damaged_items
 
 _log = logging.getLogger("mtsindex")
 _BACKOFF = 20  # after a failure, wait this many times as long as the attempt took
@@ -51,6 +51,7 @@ class Maintainer:
         self._files, self._folder, self._limits = builder.files, builder.folder, builder.limits
         self._resume_at: dict[Planner, float] = {}
         self._swept: set[str] | None = None  # the segments at the last sweep
+        self._settled: dict[str, SegmentInfo] | None = None  # those for which no merge was due
 
     @contextmanager
     def leased_builder(self) -> Iterator[Builder]:
@@ -71,19 +72,15 @@ class Maintainer:
 
     def after_write(self, *, small: bool, remote: RemoteMerging | None = None) -> None:
         """The write has committed, so nothing here may make it look failed."""
-        planners: list[Planner] = (
-            [remote.due_merge] if remote else [due_seal, due_merge, due_tail_merge]
-        )
-        for planner in planners:
-            started = time.monotonic()
-            if started >= self._resume_at.get(planner, 0):
-                try:
-                    self._merge_if_due(planner, small, remote)
-                except Exception:
-                    _log.info("Merging failed; a later write will try again.", exc_info=True)
-                    now = time.monotonic()
-                    self._resume_at[planner] = now + _BACKOFF * (now - started)
         with suppress(Exception):
+            if remote:
+                self._try_merging(remote.due_merge, small, remote)
+            else:
+                self._try_merging(due_seal, small)
+                segments = self._catalog.read().segments
+                if not small or segments != self._settled:
+                    due = [self._try_merging(each, small) for each in (due_merge, due_tail_merge)]
+                    self._settled = None if any(due) else segments
             if self._catalog.read().segments.keys() != self._swept:
                 self.sweep()
 
@@ -97,7 +94,7 @@ class Maintainer:
             if damaged := {row.id for row in opened.contents.unsealed.values() if row.is_damaged}:
                 raise damaged_items(self._catalog.path, sorted(damaged))
             del opened  # it keeps the old files mapped
-            self._fold_tails()
+            self._fold_tails(timeout)
             # One at a time, so that the spare disk needed is about that of one segment.
             for names, seal in plan_compaction(self._opener.current(), self._limits):
                 self._run(ItemMerge(self._opener.current(), names, seal))
@@ -140,11 +137,17 @@ class Maintainer:
         self._swept = None if pinned or held else swept
         return held
 
-    def _fold_tails(self) -> None:
-        if self._opener.current().tails or self._opener.current().unsealed(tails=True):
-            self._run(ItemMerge(self._opener.current(), [], seal=True))
-            self._run(TailMerge(self._opener.current(), [], seal=True))
-            self._run(Fold(self._opener.current()))
+    def _fold_tails(self, timeout: float) -> None:
+        """Leave no tail segment, since one may hold steps that were trimmed or deleted."""
+        current = self._opener.current
+        self._run(TailMerge(current(), [], seal=True))
+        if current().tails:
+            busy = BusyWait(self._folder.parent, timeout)
+            while current().with_sealed_tails().serials:
+                self._run(ItemMerge(current(), [], seal=True))
+                if current().with_sealed_tails().serials:  # an update kept one unsealed
+                    busy.wait()
+            self._run(Fold(current()))
             self.sweep()
 
     def _make_folder(self) -> None:
@@ -156,16 +159,28 @@ class Maintainer:
         with storage_errors("write", self._folder):
             return self._files.try_lock(self._folder / "merge.lock")
 
-    def _merge_if_due(self, planner: Planner, small: bool, remote: RemoteMerging | None) -> None:
-        if planner(self._opener.current(), self._limits, small) and (
-            unlock := self._lock_merging()
-        ):
-            try:
-                # Plan again: the last holder may have done it.
-                if merge := planner(self._opener.current(), self._limits, small):
-                    self._run(merge, remote)
-            finally:
-                unlock()
+    def _try_merging(
+        self, planner: Planner, small: bool, remote: RemoteMerging | None = None
+    ) -> bool:
+        """Run the planner's merge, unless another is running. False if surely none was due."""
+        started = time.monotonic()
+        if started < self._resume_at.get(planner, 0):
+            return True
+        try:
+            if not planner(self._opener.current(), self._limits, small):
+                return False
+            if unlock := self._lock_merging():
+                try:
+                    # Plan again: the last holder may have done it.
+                    if merge := planner(self._opener.current(), self._limits, small):
+                        self._run(merge, remote)
+                finally:
+                    unlock()
+        except Exception:
+            _log.info("Merging failed; a later write will try again.", exc_info=True)
+            now = time.monotonic()
+            self._resume_at[planner] = now + _BACKOFF * (now - started)
+        return True
 
     def _run(self, merge: Merge, remote: RemoteMerging | None = None) -> None:
         if not merge.source.size:  # all of it was deleted since the plan was made

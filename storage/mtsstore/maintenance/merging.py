@@ -5,7 +5,10 @@ carries over what they deleted or updated. None can seal or merge, so no row mov
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,13 +16,13 @@ from mtsstore.arrays import Array
 from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.opened import OpenContents, RowSet
 from mtsstore.fields.ids import Id
-from mtsstore.fields.updates import Updates, pack_updates, set_entry, unpack_updates
+from mtsstore.fields.updates import FieldUpdate, Updates, pack_updates, set_entries, unpack_updates
 from mtsstore.limits import CHUNK_BYTES
 from mtsstore.segments.build import BuiltSegment
 from mtsstore.segments.copying import Rewriter, as_it_is, live_rows, rewritten
 from mtsstore.segments.extended import ExtendedItem
 from mtsstore.segments.rows import Rows
-from mtsstore.segments.segment import Part, Segment, SegmentInfo
+from mtsstore.segments.segment import Part, SegmentInfo
 from mtsstore.segments.unsealed import UnsealedRow, to_rows
 
 
@@ -34,6 +37,13 @@ class Merge(ABC):
 
     @abstractmethod
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents: ...
+
+    def _source_rows(self, rewriter: Rewriter) -> Iterator[Rows]:
+        contents, parts = self.opened.contents, self.opened.parts | self.opened.tails
+        for name in self.source.rows:
+            yield from live_rows(parts[name], rewriter, contents.properties)
+        if self.source.serials:
+            yield to_rows([contents.unsealed[x] for x in self.source.serials], contents.dtypes)
 
     def _still_live(self, now: OpenContents) -> Array:
         """A flag for each row of the source."""
@@ -71,12 +81,11 @@ class Merge(ABC):
             for name, rows in self.source.rows.items():
                 info = now.contents.segments.get(name)
                 if info and info.updates != self.opened.contents.segments[name].updates:
+                    at = first + np.arange(len(rows))
+                    inside = (at >= 0) & (at < each.rows)
                     for field, (entries, choices) in unpack_updates(info.updates).items():
-                        for choice, entry in enumerate(entries, 1):
-                            at = first + np.flatnonzero(choices[rows] == choice)
-                            set_entry(
-                                updates, each.rows, at[(at >= 0) & (at < each.rows)], field, entry
-                            )
+                        late = FieldUpdate(entries, choices[rows[inside]])
+                        set_entries(updates, field, each.rows, at[inside], late)
                 first += len(rows)
             if each.name in segments:
                 segments[each.name] = segments[each.name]._replace(updates=pack_updates(updates))
@@ -100,11 +109,7 @@ class ItemMerge(Merge):
         super().__init__(opened, _source(opened.parts, names, unsealed))
 
     def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
-        contents = self.opened.contents
-        for name in self.source.rows:
-            yield from live_rows(self.opened.parts[name], rewriter, contents.properties)
-        if self.source.serials:
-            yield to_rows([contents.unsealed[x] for x in self.source.serials], contents.dtypes)
+        return self._source_rows(rewriter)
 
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
         contents = now.without_rows(self._remaining_source(now))
@@ -120,44 +125,40 @@ class TailMerge(Merge):
     def __init__(self, opened: OpenContents, names: Container[str], seal: bool) -> None:
         unsealed = opened.unsealed(tails=True) if seal else {}
         super().__init__(opened, _source(opened.tails, names, unsealed))
-        self._rows: dict[Id, tuple[list[tuple[Segment, int]], list[UnsealedRow]]] = {}
-        self._ids: list[Id] = []  # of each row of the source
-        for name, rows in self.source.rows.items():
-            segment = opened.tails[name].segment
-            for id, row in zip(segment.ids_at(rows).tolist(), rows.tolist(), strict=True):
-                self._rows.setdefault(id, ([], []))[0].append((segment, row))
-                self._ids.append(id)
-        for each in map(unsealed.__getitem__, self.source.serials):
-            self._rows.setdefault(each.id, ([], []))[1].append(each)
-            self._ids.append(each.id)
 
     def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
-        dtypes, joined, nbytes = self.opened.contents.dtypes, [], 0
-        for name in self.source.rows:
-            self.opened.tails[name].segment.file.forget_checks()
-        for count, (id, rows) in enumerate(self._rows.items(), 1):
-            cells = as_it_is(ExtendedItem(*rows, dtypes), 0, {}).items()
-            joined.append(UnsealedRow(id, [], {name: cell.tobytes() for name, cell in cells}))
+        pieces: dict[Id, dict[str, list[Any]]] = {id: defaultdict(list) for id in self._ids()}
+        for rows in self._source_rows(as_it_is):  # a tail row cannot be derived again
+            ids = cast(Array, rows.ids).tolist()
+            for name, (data, offsets) in rows.columns.items():
+                for id, (start, stop) in zip(ids, pairwise(offsets.tolist()), strict=True):
+                    pieces[id][name].append(data[start:stop])
+        joined, nbytes = [], 0
+        for count, (id, columns) in enumerate(pieces.items(), 1):
+            joined.append(UnsealedRow(id, [], {x: b"".join(columns[x]) for x in columns}))
             nbytes += joined[-1].nbytes
-            if nbytes > CHUNK_BYTES or count == len(self._rows):
-                yield to_rows(joined, dtypes)
+            if nbytes > CHUNK_BYTES or count == len(pieces):
+                yield to_rows(joined, self.opened.contents.dtypes)
                 joined, nbytes = [], 0
 
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
-        live = dict(
-            zip(self._ids, self._still_live(now), strict=True)
-        )  # an item's rows go together
+        # An item's tail rows are deleted together, so any one of them speaks for the rest.
+        live = dict(zip(self._ids(), self._still_live(now).tolist(), strict=True))
         contents = now.without_rows(self._remaining_source(now))
         return self._with_built(contents, built, np.array(list(live.values())))
+
+    def _ids(self) -> Iterator[Id]:
+        """The id of each row of the source."""
+        for name, rows in self.source.rows.items():
+            yield from self.opened.tails[name].segment.ids_at(rows).tolist()
+        yield from (self.opened.contents.unsealed[serial].id for serial in self.source.serials)
 
 
 class Fold(Merge):
     """An extended item's own row and tail rows, if they are sealed, become one ordinary row."""
 
     def __init__(self, opened: OpenContents) -> None:
-        ids = [part.segment.id_table.array[part.live_mask()] for part in opened.tails.values()]
-        rows = opened.find(np.unique(np.concatenate(ids)))[0].rows if ids else {}
-        super().__init__(opened, RowSet(rows, []))
+        super().__init__(opened, RowSet(opened.with_sealed_tails().rows, []))
 
     def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
         contents, tails = self.opened.contents, self.opened.tails.values()
@@ -167,7 +168,7 @@ class Fold(Merge):
             segment = self.opened.parts[name].segment
             for id, row in zip(segment.ids_at(rows).tolist(), rows.tolist(), strict=True):
                 stored = [(x.segment, at) for x in tails if (at := x.row_of(id)) is not None]
-                item = ExtendedItem([(segment, row), *stored], [], contents.dtypes)
+                item = ExtendedItem(id, [(segment, row), *stored], [], contents.dtypes)
                 yield rewritten(item, 0, rewriter, contents.properties)
 
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:

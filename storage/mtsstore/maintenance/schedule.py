@@ -10,7 +10,6 @@ from mtsstore.segments.segment import Part, live_count
 # Merge a segment that is at most this many times all smaller ones together, if they fit in one.
 _GROWTH = 2  # more means fewer segments to search, and more rewriting
 _MOST_DELETED = 1 / 3  # of a segment's rows; a lower share saves space, but rewrites more
-_TAIL_ROW_COST = 16  # against an ordinary row, since tail rows are joined one by one
 _MANY_SEGMENTS = 100  # each holds a file descriptor, so small writes merge more past this many
 
 
@@ -23,7 +22,7 @@ def due_seal(opened: OpenContents, limits: Limits, small: bool) -> Merge | None:
         return max(len(rows) / limits.unsealed_rows, nbytes / limits.unsealed_bytes)
 
     rows = opened.contents.unsealed.values()
-    if not rows or limits.fits_unsealed(len(rows), sum(each.nbytes for each in rows)):
+    if not rows or limits.fits_unsealed(len(rows), sum([each.nbytes for each in rows])):
         return None
     return (TailMerge if share(True) > share(False) else ItemMerge)(opened, [], seal=True)
 
@@ -53,15 +52,19 @@ def due_merge(opened: OpenContents, limits: Limits, small: bool) -> Merge | None
 
 
 def due_tail_merge(opened: OpenContents, limits: Limits, small: bool) -> Merge | None:
-    """Likewise, but only a run of the newest, since tail segments must keep their order."""
-    newest_first, newer, merged = list(reversed(opened.tails)), 0.0, 0
-    for count, name in enumerate(newest_first, 1):
-        cost = _cost(opened.tails[name], limits, _TAIL_ROW_COST)
-        if _is_damaged(opened.tails[name]) or newer + cost > _budget(opened):
+    """Likewise, but only a run of the newest, since tail segments must keep their order.
+
+    Sizes are in bytes, because all tail segments may have as many rows as there are items.
+    """
+    newest_first, newer, spent, merged = list(reversed(opened.tails)), 0.0, 0.0, 0
+    for count, part in enumerate(map(opened.tails.__getitem__, newest_first), 1):
+        spent += _cost(part, limits)
+        if _is_damaged(part) or spent > _budget(opened):
             break
-        if cost <= _GROWTH * newer:
+        nbytes = len(part.segment.file.buffer) * live_count(part) / part.segment.rows
+        if nbytes <= _GROWTH * newer:
             merged = count
-        newer += cost
+        newer += nbytes
     return TailMerge(opened, newest_first[:merged], seal=False) if merged else None
 
 
@@ -97,10 +100,10 @@ def _budget(opened: OpenContents) -> float:
     return 4.0 ** (len(opened.contents.segments) // _MANY_SEGMENTS)
 
 
-def _cost(part: Part, limits: Limits, row_cost: int = 1) -> float:
+def _cost(part: Part, limits: Limits) -> float:
     """The work of copying its live rows, where 1 is what a small write may do."""
     segment = part.segment
-    by_rows = segment.rows * row_cost / limits.small_merge_rows
+    by_rows = segment.rows / limits.small_merge_rows
     by_bytes = (len(segment.file.buffer) + segment.field_bytes) / limits.small_merge_bytes
     return max(by_rows, by_bytes) * live_count(part) / segment.rows
 

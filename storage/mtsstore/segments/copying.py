@@ -18,7 +18,7 @@ Rewriter = Callable[[Segment, int, Mapping[str, Any]], Mapping[str, Array]]
 
 
 def as_it_is(segment: Segment, row: int, properties: Mapping[str, Any]) -> dict[str, Array]:
-    names = segment.column_names() if isinstance(segment, ExtendedItem) else segment.unchecked
+    names = segment.dtypes if isinstance(segment, ExtendedItem) else segment.unchecked
     return {name: segment.read(name, row) for name in names}
 
 

@@ -70,9 +70,9 @@ class Segment:
         ):
             raise file.damage(f"its arrays do not describe {rows} rows")
         self.index: Mapping[str, Array] = _Index(file)
-        self._stored_fields = FieldTable(codes, entries, file.damage)
-        self._fields: FieldTable | None = self._stored_fields  # with `updates`; made on first use
-        self.field_bytes = self._stored_fields.nbytes  # the memory that a merge needs for them
+        self.stored_fields = FieldTable(codes, entries, file.damage)
+        self._fields: FieldTable | None = self.stored_fields  # with `updates`; made on first use
+        self.field_bytes = self.stored_fields.nbytes  # the memory that a merge needs for them
         self.cache = cache  # shared by all the segments of a database
         self._cache = SegmentCache(cache, file)
         # Callers put this in `memo`. A method would make a cycle, and keep the file mapped.
@@ -86,14 +86,14 @@ class Segment:
         if updates == self.updates:
             return self
         changed = copy.copy(self)
-        changed.updates, changed._fields = updates, None if updates else self._stored_fields
+        changed.updates, changed._fields = updates, None if updates else self.stored_fields
         return changed
 
     @property
     def field_table(self) -> FieldTable:
         if self._fields is None:
             builder = FieldTableBuilder()
-            builder.append(updated(self._stored_fields, unpack_updates(self.updates)))
+            builder.append(updated(self.stored_fields, unpack_updates(self.updates)))
             self._fields = FieldTable(*builder.finish(), self.file.damage)
         return self._fields
 
@@ -190,6 +190,9 @@ class Part(NamedTuple):
     def row_of(self, id: Id) -> int | None:
         row = self.segment.id_table.row_of(id)
         return row if row is None or self.live is None or self.live[row] else None
+
+    def live_ids(self) -> Array:
+        return self.segment.id_table.array[self.live_mask()]
 
     def live_mask(self) -> Array:
         return np.ones(self.segment.rows, bool) if self.live is None else self.live

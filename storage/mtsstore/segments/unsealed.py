@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from mtsstore.fields.table import CodedFields
 from mtsstore.segments.rows import Rows
 
 
-class UnsealedRow(NamedTuple):
+@dataclass(slots=True)
+class UnsealedRow:
+    """Snapshots share these, so none is ever changed."""
+
     id: Id
     entries: Sequence[str]  # the label and metadata; see fields/values.py
     columns: dict[str, bytes]
     is_tail: bool = False  # whether it is appended to the item with this id; see extended.py
     is_damaged: bool = False  # then the columns hold zeros
+    nbytes: int = field(init=False)  # each write sums it over all the unsealed rows
 
-    @property
-    def nbytes(self) -> int:
-        return sum(map(len, self.columns.values()))
+    def __post_init__(self) -> None:
+        self.nbytes = sum(map(len, self.columns.values()))
 
     def pack(self) -> tuple[bytes, bytes]:
         """A CRC, a line of JSON and the columns' bytes; and a spare without those bytes."""
