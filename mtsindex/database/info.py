@@ -9,7 +9,7 @@ from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.planning import corpus_of
 from mtsindex.measures.segment_data import mean_length
 from mtsindex.runtime.memoize import memoize
-from mtsstore import ExtendedItem, Snapshot, Store
+from mtsstore import ExtendedGroup, Snapshot, Store
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _contents(store: Store, snapshot: Snapshot) -> Info:
         mean_length=mean_length(lengths),
         longest=max((each.longest for each in lengths), default=None),
         fields=tuple(snapshot.fields()),
-        segments=sum(not isinstance(part.segment, ExtendedItem) for part in snapshot.parts),
+        segments=sum(not isinstance(part.segment, ExtendedGroup) for part in snapshot.parts),
         disk_bytes=0,
         cache_bytes=0,
         format_version=snapshot.format_version,

@@ -19,15 +19,15 @@ from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property
 from mtsindex.series.eigenpairs import Eigenpairs
-from mtsindex.series.packed import Packed, pack_one
-from mtsstore import ExtendedItem, Part, Ragged, Segment
+from mtsindex.series.packed import Packed, pack, pack_one
+from mtsstore import ExtendedGroup, Part, Ragged, Segment
 
 T = TypeVar("T")
 
 
 def live_rows_of(part: Part) -> LiveRows:
     segment, live = part
-    data = _ExtendedData(segment) if isinstance(segment, ExtendedItem) else _StoredData(part)
+    data = _ExtendedData(segment) if isinstance(segment, ExtendedGroup) else _StoredData(part)
     return LiveRows(data, live)
 
 
@@ -98,21 +98,26 @@ class _StoredData(SegmentData):
 
 
 class _ExtendedData(SegmentData):
-    """Its values are joined in memory when they are first needed."""
+    """The items' values are joined in memory when they are first needed."""
 
-    def __init__(self, item: ExtendedItem) -> None:
-        self._steps = StoredSteps(item, 0)
-        self.items, self.channels = 1, self._steps.channels
-        self.memo = item.memo.setdefault(SegmentData, {})
+    def __init__(self, group: ExtendedGroup) -> None:
+        self.items, self.channels = group.rows, channels_of(group)
+        self._group, self.memo = group, group.memo.setdefault(SegmentData, {})
 
     @cached_property
     def series(self) -> Packed:
         if Packed not in self.memo:
-            self.memo[Packed] = pack_one(self._steps.values())
+            first, *rest = (each.values() for each in self._steps())
+            self.memo[Packed] = pack([first, *rest], self.channels) if rest else pack_one(first)
         return self.memo[Packed]  # type: ignore[no-any-return]
 
     def lengths(self) -> Array:
-        return np.array([self._steps.count])
+        if "lengths" not in self.memo:
+            self.memo["lengths"] = np.array([each.count for each in self._steps()])
+        return self.memo["lengths"]  # type: ignore[no-any-return]
+
+    def _steps(self) -> list[StoredSteps]:
+        return [StoredSteps(self._group, row) for row in range(self.items)]
 
 
 def _are_consistent(eigenpairs: Eigenpairs) -> bool:
