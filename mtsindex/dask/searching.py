@@ -107,7 +107,7 @@ class _MergingPlan(Plan):
 
 
 class _Search:
-    """Segments are numbered oldest first. The unsealed rows come last, and are searched here."""
+    """Segments are numbered oldest first. Unsealed and extended items follow, and stay here."""
 
     def __init__(
         self,
@@ -120,7 +120,8 @@ class _Search:
     ) -> None:
         self.jobs, self._layout = jobs, cast(Layout, snapshot_layout(snapshot))
         selected, live = select(snapshot, where, during), snapshot.parts
-        sealed, self.unsealed = _split_parts(selected, names)
+        sealed, local = _split_parts(selected, names)
+        self.local = tuple(filter(live_count, local))
         self._bytes = sum(len(part.segment.file.buffer) for part in sealed)
         # By all their rows, so that no filter or deletion moves a segment to another worker.
         self.assignment = Assignment([part.segment.rows for part in sealed], jobs.threads)
@@ -128,7 +129,7 @@ class _Search:
         self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, sealed)], selected)
         bind = partial(self._bind, measure, live, names)
         bound_measure, self._mean_length = memoize(snapshot.memo, (_Search, measure), bind)
-        segments = tuple(part.segment for part in (*sealed, *self.unsealed))
+        segments = tuple(part.segment for part in (*sealed, *self.local))
         self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
 
     def start(self, share: Share, queries: Packed, limits: Array, request: Request) -> Any:
@@ -147,7 +148,7 @@ class _Search:
     ) -> tuple[BoundMeasure[Any], int | None]:
         """Weights and the mean length come from all live items, whatever the filter."""
         preparation_of(measure, self._layout)  # refuses bad channels before any worker starts
-        sealed, unsealed = _split_parts(live, names)
+        sealed, local = _split_parts(live, names)
         by_worker: dict[int, list[SegmentRef]] = {}
         for part, worker in zip(sealed, self.assignment.default_workers().tolist(), strict=True):
             by_worker.setdefault(worker, []).append(ref_of(part))
@@ -155,16 +156,16 @@ class _Search:
             self.jobs.start(self._bundle(worker, refs, measure).statistics, worker)
             for worker, refs in by_worker.items()
         ]
-        parts = _statistics_of(unsealed, measure, self._layout, 1)
+        parts = _statistics_of(local, measure, self._layout, 1)
         parts += [each for some in self.jobs.collect(pending) for each in some]
         mean = mean_length(lengths for lengths, _ in parts)
         return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts])), mean
 
 
 def _split_parts(parts: Sequence[Part], names: list[str]) -> tuple[list[Part], list[Part]]:
-    """The sealed parts in the order of `names`, and the unsealed ones."""
+    """The sealed parts in the order of `names`, and the others."""
     by_name = {part.segment.name: part for part in parts}
-    return [by_name.pop(name) for name in names], list(by_name.values())
+    return [by_name.pop(name) for name in names if name in by_name], list(by_name.values())
 
 
 class _QueryBatch:
@@ -185,10 +186,11 @@ class _QueryBatch:
 
     def finish(self) -> list[Hits]:
         plan, request, count = self._search.plan, self._request, self._queries.items
-        local = plan_parts(plan.bound_measure, tuple(self._search.unsealed))
+        local = plan_parts(plan.bound_measure, self._search.local)
         if local.live_rows:
             batches = driver.search(local, self._queries, request, _trimmed, self._limits)
-            self._merge([len(plan.segments) - 1], np.arange(count), batches)
+            last = range(len(plan.segments))[-len(local.segments) :]
+            self._merge(last, np.arange(count), batches)
         self._collect()
         candidates = [np.concatenate(each) for each in self._candidates] if plan.items else []
         k = min(request.k or 0, plan.items)
@@ -204,7 +206,7 @@ class _QueryBatch:
         for share, batches in zip(self._shares, results, strict=True):
             self._merge(share.segments, share.queries, batches)
 
-    def _merge(self, segments: list[int], queries: Array, batches: list[Found]) -> None:
+    def _merge(self, segments: Sequence[int], queries: Array, batches: list[Found]) -> None:
         """Add what some segments hold for `queries`. The batches are consecutive runs of those."""
         for candidates, (topk, _, counts, _) in batches:
             rows, queries = queries[: len(topk)], queries[len(topk) :]

@@ -264,3 +264,18 @@ def test_a_worker_killed_during_a_search(client, filled, tmp_path):
 def test_a_measure_from_outside_travels_to_the_workers(client, filled, measure):
     found = search_many(client, filled.path, QUERIES[:3], measure=measure)
     assert found == filled.search_many(QUERIES[:3], measure=measure)
+
+
+@pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW(length="mean")], ids=repr)
+def test_appended_trimmed_and_updated_items_are_searched(client, path, measure):
+    with mts.open(path) as db:
+        db.add(ITEMS[:300], labels=["old"] * 300)
+        for id in (*range(3, 320), 5):  # several groups of extended items, and a tail segment
+            db.append(id, ITEMS[id + 400][:6])
+        db.add(ITEMS[900:902])
+        db.trim(5, until=4)
+        db.update([1, 5, 310, 320], label="new")
+        for where in (None, {"label": "new"}, {"id": 319}):
+            found = search_many(client, path, QUERIES, 400, measure=measure, where=where)
+            expected = db.search_many(QUERIES, 400, measure=measure, where=where)
+            assert list(map(list, found)) == list(map(list, expected))
