@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+from mtsindex import StorageError
 from mtsstore import Files
 from mtsstore.files.arrayfile import ArrayFile
 
@@ -150,3 +151,15 @@ def fail_each_step(kind):
         if fault.step is None:
             assert at > 5
             return
+
+
+def succeeds(files, fault, action, *arguments):
+    files.before_step = fault
+    try:
+        action(*arguments)
+    except (StorageError, KeyboardInterrupt):
+        assert fault.step is not None
+        return False
+    finally:
+        files.before_step = lambda step: None
+    return True

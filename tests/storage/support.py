@@ -86,5 +86,5 @@ def files_in(folder):
 
 def leftovers(store):
     """Files in the segment folder that the store does not use."""
-    used = {part.segment.name for part in store.snapshot().parts}
+    used = store._catalog.read().segments
     return [path.name for path in store.path.glob("segments/*") if path.stem not in used]

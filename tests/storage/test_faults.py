@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from mtsindex import StorageError
-from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step
+from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, succeeds
 from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
 
 BEFORE = [*range(1, 9), 20, 21, 22]
@@ -19,18 +18,6 @@ WRITES = {
     "delete and rewrite": (lambda db: db.delete(range(6)), [6, 7, 8, 20, 21, 22]),
     "compact": (lambda db: db.compact(), BEFORE),
 }
-
-
-def succeeds(files, fault, action, *arguments):
-    files.before_step = fault
-    try:
-        action(*arguments)
-    except (StorageError, KeyboardInterrupt):
-        assert fault.step is not None
-        return False
-    finally:
-        files.before_step = lambda step: None
-    return True
 
 
 def prepared(folder, files):

@@ -14,9 +14,10 @@ from tests.support.compare import DEFAULT_TWINS, METHODS
 from tests.support.naive import eros_weights, spectrum
 
 
-def described(id, values, label, metadata):
-    """As text, which tells 1 from 1.0 from True."""
-    return repr((id, values.tobytes(), values.shape, label, metadata))
+def described(id, values, label, metadata, updated):
+    """As text, which tells 1 from 1.0 from True. Updated fields have no set order."""
+    fields = sorted(metadata.items()) if id in updated else metadata
+    return repr((id, values.tobytes(), values.shape, label, fields))
 
 
 class Model:
@@ -24,7 +25,7 @@ class Model:
         self.path, self.text_ids, self.rng = path, text_ids, rng
         self.db = open_db(path, files=Unsynced())
         self.watcher = path and mts.open(path, readonly=True)
-        self.items, self.spectra, self.next_id = {}, {}, 0
+        self.items, self.spectra, self.updated, self.next_id = {}, {}, frozenset(), 0
 
     def some_ids(self, count):
         numbers = self.rng.sample(range(-20, max(self.next_id, 60) + 5), count)
@@ -56,10 +57,43 @@ class Model:
         ids = self.some_ids(self.rng.choice([1, 2, 20]))
         self.write(self.db.upsert, ids, len(ids))
 
-    def delete(self):
+    def set_values(self, id, values):
+        self.items[id] = values, *self.items.get(id, (None, None, {}))[1:]
+        self.spectra[id] = spectrum(values)
+        if not self.text_ids:
+            self.next_id = max(self.next_id, id + 1)
+
+    def append(self):
+        rng = self.rng
+        for id in rng.choices([*sorted(self.items)[:4], *self.some_ids(1)], k=rng.choice([1, 7])):
+            rows = series_of(rng.randrange(999))[: rng.choice([2, 5])].astype(rng.choice("fffd"))
+            self.db.append(id, rows)
+            self.set_values(id, np.vstack([self.items[id][0], rows]) if id in self.items else rows)
+
+    def trim(self):
+        for id in sorted(self.items)[: self.rng.randrange(6)]:
+            values = self.items[id][0]
+            until = self.rng.choice([*range(len(values) - 1), 999])
+            assert self.db.trim(id, until=until) == min(until, len(values))
+            self.set_values(id, values[until:]) if until < 999 else self.items.pop(id)
+
+    def choose(self):
         ids, where = self.some_ids(30), naive.random_filter(self.rng, self.some_ids(30))
         ids, where = self.rng.choice([(ids, None), (None, where), (ids, where)])
-        doomed = set(naive.matching_ids(where or {}, self.items)) & set(ids or self.items)
+        return ids, where, set(naive.matching_ids(where or {}, self.items)) & set(ids or self.items)
+
+    def update(self):
+        (ids, where, chosen), changes = self.choose(), naive.random_metadata(self.rng)
+        label = self.rng.choice([*naive.LABELS, *[...] * 20 * bool(changes)])
+        assert self.db.update(ids, where=where, label=label, metadata=changes) == len(chosen)
+        for id in chosen:
+            values, old_label, old = self.items[id]
+            new = {k: v for k, v in (old | changes).items() if v is not None or k not in changes}
+            self.items[id] = values, old_label if label is ... else label, new
+        self.updated |= chosen
+
+    def delete(self):
+        ids, where, doomed = self.choose()
         assert self.db.delete(ids, where=where) == len(doomed)
         self.items = {id: item for id, item in self.items.items() if id not in doomed}
 
@@ -76,11 +110,11 @@ class Model:
         self.db.verify()
 
     def expected(self):
-        return [described(id, *self.items[id]) for id in sorted(self.items)]
+        return [described(id, *self.items[id], self.updated) for id in sorted(self.items)]
 
     def check_contents(self):
         db = self.db
-        assert listed(db.items()) == self.expected()
+        assert listed(db.items(), self.updated) == self.expected()
         assert len(db) == len(self.items)
         assert list(db.info().fields) == sorted(
             {k for _, _, fields in self.items.values() for k, v in fields.items() if v is not None}
@@ -109,8 +143,8 @@ class Model:
         assert_ranks(self.db.search(QUERY, 5, **options), series, twins, 5, among)
 
 
-def listed(items):
-    return [described(item.id, item.values, item.label, item.metadata) for item in items]
+def listed(items, updated):
+    return [described(x.id, x.values, x.label, x.metadata, updated) for x in items]
 
 
 @pytest.mark.parametrize("text_ids", [False, True])
@@ -119,17 +153,18 @@ def test_a_database_behaves_like_a_dict(folder, on_disk, text_ids):
     rng = random.Random(f"{on_disk} {text_ids}")
     model = Model(folder if on_disk else None, text_ids, rng)
     steps = [model.add, model.upsert, model.delete, model.compact, model.reopen]
+    steps += [model.append, model.trim, model.update]
     past = []
-    for number, step in enumerate(rng.choices(steps, [8, 3, 5, 1, 1], k=60)):
+    for number, step in enumerate(rng.choices(steps, [8, 3, 5, 1, 1, 6, 2, 4], k=80)):
         step()
         model.check_contents()
         model.check_weights()
         model.check_search()
         if number % 10 == 0:
-            past.append((model.db.items(), model.expected()))
+            past.append((model.db.items(), model.updated, model.expected()))
     model.db.close()
-    for items, expected in past:
-        assert listed(items) == expected
+    for items, updated, expected in past:
+        assert listed(items, updated) == expected
 
 
 def test_weights_forget_a_deleted_giant(tiny_db):
