@@ -14,11 +14,12 @@ from typing import Any
 import click
 
 import mtsindex as mts
+from mtsindex.cli.commands.changing import append, delete, trim, update
 from mtsindex.cli.commands.demo import demo
 from mtsindex.cli.commands.evaluating import calibrate, compare
 from mtsindex.cli.commands.learning import learn
 from mtsindex.cli.commands.loading import load
-from mtsindex.cli.commands.maintenance import backup, compact, delete, export, info, verify
+from mtsindex.cli.commands.maintenance import backup, compact, export, info, verify
 from mtsindex.cli.commands.searching import pairs, search
 from mtsindex.cli.commands.serve import serve
 from mtsindex.cli.commands.subsequences import find, watch
@@ -66,7 +67,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(load, search, find, watch, pairs, compare, calibrate, learn),
-        *(info, export, delete, compact, verify, backup, serve, demo),
+        *(info, export, append, trim, update, delete, compact, verify, backup, serve, demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

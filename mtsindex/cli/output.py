@@ -70,6 +70,14 @@ def write_json(value: Any) -> None:
     click.echo(json_text(value))
 
 
+def write_outcome(as_json: bool, text: str, **facts: object) -> None:
+    """What a command did: one line of text, or else the facts."""
+    if as_json:
+        write_json(facts)
+    else:
+        write_lines([printable(text)])
+
+
 def write_long_json(head: Mapping[str, Any], name: str, chunks: Iterable[list[Any]]) -> None:
     """`head` with one more key, whose list is never held whole. No chunk may be empty."""
     click.echo(json_text({**head, name: []}).removesuffix("]}"), nl=False)

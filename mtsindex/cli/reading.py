@@ -30,12 +30,16 @@ _TEXT = (
     option("--decimal", type=click.Choice([".", ","]), metavar="MARK", help="A point or a comma."),
     option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16; UTF-8 by default."),
 )
+TIME_FORMAT = option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y.")
+MISSING = _choice(
+    "--missing", "error|interpolate", "Whether gaps are refused, which is the default, or filled."
+)
 _FILES = (
     option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}."),
     option("--label-column", metavar="COLUMN", help=f"The column of labels, {_COLUMN}."),
     _choice("--label-from", "folder|name|none", "The part of a path that is a label."),
     _choice("--ids", "names|numbers", "Make ids from the file names, or count them."),
-    option("--time-format", metavar="FORMAT", help="As for strptime, such as %d/%m/%Y."),
+    TIME_FORMAT,
     _choice("--layout", "columns|rows", "Whether a series runs down or across."),
     option(
         "--channels-first/--channels-last",
@@ -44,11 +48,7 @@ _FILES = (
     ),
     option("--window", type=COUNT, metavar="N", help="Cut each series into windows of N steps."),
     option("--step", type=COUNT, metavar="N", help="Start a window every N steps."),
-    _choice(
-        "--missing",
-        "error|interpolate",
-        "Whether gaps are refused, which is the default, or filled.",
-    ),
+    MISSING,
 )
 
 
@@ -58,9 +58,9 @@ def _keywords(columns: str | None = None, **given: Any) -> dict[str, Any]:
     return given if columns is None else given | {"channels": listed(columns)}
 
 
-def reading_options(*, stream: bool = False) -> Decorator:
+def reading_options(*more: click.Option, stream: bool = False) -> Decorator:
     """The command gets the keywords of `mts.load` as `reading`."""
-    return bundle("reading", _keywords, "Reading", *_TEXT, *(() if stream else _FILES))
+    return bundle("reading", _keywords, "Reading", *_TEXT, *(() if stream else _FILES), *more)
 
 
 def in_reading_flags(message: str) -> str:

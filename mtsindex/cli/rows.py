@@ -1,4 +1,4 @@
-"""Reads rows of delimited text as they arrive, for `mtsindex watch`.
+"""Reads rows of delimited text as they arrive, for `mtsindex watch` and `append`.
 
 The first rows decide the dialect and the columns, by the rules for files. After them, each read
 takes whatever has come, so a slow stream is never kept waiting and a fast one goes in chunks.
@@ -17,7 +17,7 @@ import mtsindex as mts
 from mtsindex.cli.reading import as_missing_channel, column_choices, in_stored_order
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
-from mtsindex.io.records import Context, listing
+from mtsindex.io.records import Context, Record, listing
 from mtsindex.io.tables.cells import kind_of, strings
 from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.columns import folded
@@ -49,7 +49,7 @@ class RowReader:
         skip: Callable[[mts.InputError], None] | None,
         missing: str = "error",
     ) -> None:
-        self._fills, self._time_parser = missing != "error", TimeParser(None)
+        self._fills = missing != "error"
         self._needs_times = self._fills or db.every is not None
         self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
@@ -69,6 +69,35 @@ class RowReader:
             yield from self._parse_lines(self._read_head(head))
         for lines in reads:
             yield from self._parse_lines(lines)
+
+    def records(self) -> Iterator[Record]:
+        """The rows with their times parsed, in pieces that `append` accepts one after another.
+
+        It refuses a piece that begins at the last one's time. So once two rows have shared a time,
+        those at the latest time wait for a later row, or for the end.
+        """
+        self._needs_times, times_repeat = True, False
+        waiting: tuple[Array, Array] | None = None
+
+        def record(values: Array, times: Array | None) -> Record:
+            return Record(values, times=times, zoned=self._time_parser.zoned)
+
+        try:
+            for values, _, times in self:
+                if times is None:
+                    yield record(values, None)
+                    continue
+                if waiting:
+                    values, times = map(np.concatenate, zip(waiting, (values, times), strict=True))
+                times_repeat = times_repeat or bool((times[1:] == times[:-1]).any())
+                ready = int((times == times[-1]).argmax()) if times_repeat else len(times)
+                waiting = (values[ready:], times[ready:]) if times_repeat else None
+                if ready:
+                    yield record(values[:ready], times[:ready])
+        except (mts.InputError, KeyboardInterrupt):
+            yield from [record(*waiting)] if waiting else ()
+            raise
+        yield from [record(*waiting)] if waiting else ()
 
     def _new_lines(self) -> Iterator[list[Line]]:
         """The lines that each read completes, without empty ones and those to pass over."""
@@ -113,6 +142,7 @@ class RowReader:
                     raise
                 self._skip(error)
                 start = 1
+        self._time_parser = TimeParser(self._context.options.time_format, dialect.decimal)
         self._header_lines = {
             text for text in texts[: dialect.first] if any(map(str.isalpha, text))
         }

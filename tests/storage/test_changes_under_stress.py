@@ -140,7 +140,10 @@ def test_a_failed_step_leaves_all_or_nothing(tmp_path, folder, name, kind):
     for fault in fail_each_step(kind):
         shutil.copytree(tmp_path / "template", folder)
         files = FaultyFiles()
-        with open_db(folder, files=files, timeout=0) as db, open_db(folder, readonly=True) as reader:
+        with (
+            open_db(folder, files=files, timeout=0) as db,
+            open_db(folder, readonly=True) as reader,
+        ):
             assert state_of(reader) == before
             returned = succeeds(files, fault, WRITES[name], db)
             state = state_of(db)

@@ -1,7 +1,6 @@
 """The commands that describe, copy and tidy a database."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,12 +8,11 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import output
-from mtsindex.cli.opening import opened, stored_id
+from mtsindex.cli.opening import opened
 from mtsindex.cli.options import command, json_option
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
-_PREVIEW = 5
 _DOMINANT = 0.9  # of the variance, in one channel
 
 
@@ -24,13 +22,6 @@ def _size(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} TB"
-
-
-def _done(as_json: bool, text: str, **facts: object) -> None:
-    if as_json:
-        output.write_json(facts)
-    else:
-        say(printable(text))
 
 
 @command
@@ -103,46 +94,9 @@ def export(path: str, file: Path, where: tuple[str, ...], overwrite: bool, as_js
     db = opened(path)
     with working("Exporting"):
         count = mts.write(db, file, where=filter_of(db, where))
-    _done(as_json, f"Wrote {counted(count, 'item')} to {file}.", items=count, path=file)
-
-
-@command
-@click.argument("ids", nargs=-1, metavar="[ID]...")
-@where_option
-@click.option("--yes", is_flag=True, help="Do not ask. Needed where there is no terminal.")
-@click.option("--dry-run", is_flag=True, help="Only show what would be deleted.")
-@json_option
-def delete(
-    path: str, ids: tuple[str, ...], where: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool
-) -> None:
-    """Delete items, after showing them and asking.
-
-    It takes the items that have one of the IDs and match --where. An unknown id or field is an
-    error, and nothing is deleted.
-    """
-    if not ids and not where:
-        raise click.UsageError("Say which items: give ids, or --where.")
-    db = opened(path, writable=not dry_run)
-    condition = filter_of(db, where)
-    filters = [{"id": {"$in": [stored_id(db, text) for text in ids]}}] if ids else []
-    items = db.listing({"$and": [*filters, condition] if condition else filters})
-    targets = [(item.id, item.label) for item in items]
-    share = f"{len(targets):,} of {counted(len(db), 'item')}"
-    if targets and (dry_run or not yes):
-        more = [f"and {len(targets) - _PREVIEW:,} more"] * (len(targets) > _PREVIEW)
-        remark("\n".join([*output.table_lines(("id", "label"), targets[:_PREVIEW]), *more]))
-    shown = [id for id, _ in targets]
-    if dry_run:
-        _done(as_json, f"Would delete {share}.", deleted=0, ids=shown)
-        return
-    if targets and not yes:
-        if not sys.stdin.isatty():
-            raise mts.InputError(f"This would delete {share}. To go ahead, pass --yes.")
-        click.confirm(f"Delete {share} for good?", abort=True, err=True)
-    count = db.delete(shown, where=condition) if shown else 0  # never an item that came meanwhile
-    text = f"Deleted {counted(count, 'item')}, leaving {len(db):,}."
-    text = text if shown else "No item matches, so none was deleted."
-    _done(as_json, text, deleted=count, ids=shown)
+    output.write_outcome(
+        as_json, f"Wrote {counted(count, 'item')} to {file}.", items=count, path=file
+    )
 
 
 @command
@@ -155,7 +109,7 @@ def compact(path: str, as_json: bool) -> None:
         db.compact()
         after = db.info().disk_bytes
     text = f"Compacted from {_size(before)} to {_size(after)}."
-    _done(as_json, text, bytes_before=before, bytes_after=after)
+    output.write_outcome(as_json, text, bytes_before=before, bytes_after=after)
 
 
 @command
@@ -168,7 +122,9 @@ def verify(path: str, as_json: bool) -> None:
     db = opened(path, writable=os.access(path, os.W_OK))  # so that a damaged cache is removed
     with working("Verifying"):
         db.verify()
-    _done(as_json, f"No damage found in {counted(len(db), 'item')}.", ok=True, items=len(db))
+    output.write_outcome(
+        as_json, f"No damage found in {counted(len(db), 'item')}.", ok=True, items=len(db)
+    )
 
 
 @command
@@ -181,7 +137,7 @@ def backup(path: str, folder: str, salvage: bool, as_json: bool) -> None:
         lost = opened(path).backup(folder, salvage=salvage)
     count = len(opened(folder))
     text = f"Copied {counted(count, 'item')} to {folder}."
-    _done(as_json, text, items=count, path=folder, lost=lost._asdict())
+    output.write_outcome(as_json, text, items=count, path=folder, lost=lost._asdict())
     if lost.ids and not as_json:
         say(f"Left out {counted(len(lost.ids), 'damaged item')}:")
         output.write_lines(map(printable, lost.ids))

@@ -11,7 +11,14 @@ from mtsstore.catalog.changes import UpdateProperties, merged_dtypes, next_prope
 from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.opened import OpenContents, RowSet
 from mtsstore.fields.entries import check_updated
-from mtsstore.fields.updates import REMOVED, FieldUpdate, Updates, pack_updates, set_entries, unpack_updates
+from mtsstore.fields.updates import (
+    REMOVED,
+    FieldUpdate,
+    Updates,
+    pack_updates,
+    set_entries,
+    unpack_updates,
+)
 from mtsstore.limits import MAX_FIELD_TEXT, MAX_FIELDS
 from mtsstore.segments.segment import Segment, damaged_items
 from mtsstore.segments.unsealed import UnsealedRow
