@@ -22,7 +22,7 @@ from mtsindex.search.subsequences.matching import Concatenation
 from mtsindex.series.inputs.time_range import TimeRange
 from mtsindex.series.inputs.times import ticks
 from mtsindex.series.packed import Packed, pack, pack_one
-from mtsstore import ExtendedItem, Part, Ragged, Segment, Snapshot
+from mtsstore import ExtendedGroup, Part, Ragged, Segment, Snapshot
 
 _LONG_STEPS = 2**14  # at this length, the calls for one item cost a few percent of searching it
 _NEAR_STEPS = 1024  # spans that are closer than this are read in one call
@@ -95,7 +95,7 @@ def _stretches(part: Part, during: TimeRange | None, count_only: bool) -> Iterat
     segment, live_rows = part.segment, live_rows_of(part)
     rows = live_rows.rows()
     lengths = live_rows.data.lengths()[rows]
-    is_long = (lengths >= _LONG_STEPS) | isinstance(segment, ExtendedItem)
+    is_long = (lengths >= _LONG_STEPS) | isinstance(segment, ExtendedGroup)
     for are_long in (True, False):
         chosen = is_long == are_long
         if not chosen.any():
