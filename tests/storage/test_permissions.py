@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import mtsindex as mts
 from mtsstore import Limits
 from tests.storage.public import DTW, add_numbered, open_db
 
@@ -41,7 +42,8 @@ def test_new_files_take_the_databases_permissions(
             db.warm(DTW.measure)
             db.backup(folder.with_name("copy"))
             add_numbered(db, range(10, 14))
-        open_db(folder, CACHING, readonly=True, cache_dir=outside).warm(DTW.measure)
+        reader = open_db(folder, CACHING, readonly=True, cache_dir=outside)
+        reader.warm(mts.DTW(normalize=True))  # a cache that the database's own folder lacks
     finally:
         os.umask(usual)
     new = set(folder.parent.rglob("*")) - before - {outside}
