@@ -33,6 +33,7 @@ from .learn.evaluation.precision import (
     PrecisionRecall as PrecisionRecall,
     precision_recall as precision_recall,
 )
+from .learn.explanation import Explanation as Explanation, explain as explain
 from .learn.feedback.averaging import average as average
 from .learn.feedback.loop import Feedback as Feedback
 from .measures.base import Measure as Measure

@@ -64,8 +64,7 @@ class MeasureFlags:
         return self.one(db, WINDOW_DEFAULT)
 
     def _flags(self, measure: "mts.Measure") -> str:
-        band_file = self._given.get("band", "FILE")
-        return flags_of(measure, self._given.get("scale") == "auto", band_file)
+        return flags_of(measure, self._given.get("band", "FILE"))
 
     def several(self, db: "mts.Database") -> dict[str, "mts.Measure"] | None:
         """Measures by name, each with those options that it has. None if no flag was given."""
@@ -89,7 +88,7 @@ class MeasureFlags:
             "band": _band,
             "length": parsed_value,
             "channels": lambda text: [_channel(db, each) for each in listed(text)],
-            "scale": lambda text: _scale(db, text),
+            "scale": _scale,
         }
         options = dict(map(_name_and_value, self._others)) | self._given
         return options | {key: parsers[key](options[key]) for key in parsers if key in self._given}
@@ -111,7 +110,7 @@ _SHARED_FLAGS = (
     option(
         "--scale",
         metavar="auto|LIST",
-        help="Divide each channel: by its typical deviation (auto), or as in 1,50 or y=50.",
+        help="Divide each channel: by its deviation over all items (auto), or as in 1,50 or y=50.",
     ),
     option(
         "--normalize/--no-normalize",
@@ -207,9 +206,9 @@ def _channel(db: "mts.Database", text: str) -> int | str:
     return int(text) if is_position else text
 
 
-def _scale(db: "mts.Database", text: str) -> Any:
+def _scale(text: str) -> Any:
     if text == "auto":
-        return db.channel_scales().tolist()
+        return text
     pairs = [each.rpartition("=") for each in listed(text)]
     with suppress(ValueError):
         if all(name for name, _, _ in pairs):
@@ -222,7 +221,7 @@ def search_command(path: str, flags: str) -> str:
     return f"mtsindex search {shell_word(path)} FILE --measure {flags}"
 
 
-def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = "FILE") -> str:
+def flags_of(measure: "mts.Measure", band_file: str = "FILE") -> str:
     """What follows `--measure` to give this measure."""
     options = mts.measure_to_json(measure)
     name = options.pop("name")
@@ -232,8 +231,6 @@ def flags_of(measure: "mts.Measure", auto_scale: bool = False, band_file: str = 
             continue
         if key == "normalize":
             words.append("--center" if value == "center" else "--normalize")
-        elif key == "scale" and auto_scale:
-            words.append("--scale auto")
         elif key == "band" and isinstance(value, dict):
             words.append(f"--band {shell_word(band_file)}")
         elif key in _OWN_FLAGS:

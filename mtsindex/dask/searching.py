@@ -3,8 +3,8 @@
 Workers run the methods of `_WorkerSegments`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -15,13 +15,15 @@ from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.handle import Database, PathLike
+from mtsindex.database.item_queries import with_items
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import Where
 from mtsindex.database.stored import live_rows_of
 from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.registry import measure_or_default
-from mtsindex.measures.segment_data import Lengths, mean_length
+from mtsindex.measures.scaling import auto_divisors, moment_sums
+from mtsindex.measures.segment_data import Lengths, LiveRows, mean_length
 from mtsindex.measures.topk import CANDIDATE, THRESHOLD
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
@@ -83,7 +85,9 @@ def search_many(
                 method=method,
                 missing=missing,
             )
+        queries, own = with_items(snapshot, queries)
         packed, _ = in_either_layout(partial(as_queries, missing=missing), queries, layout, measure)
+        request = own.widened(request)
         measure = measure_or_default(measure, layout.channels)
         search = _Search(jobs, snapshot, names, measure, where, during)
         costs = np.maximum(packed.lengths() * packed.channels, _BATCH_VALUES // _BATCH_QUERIES)
@@ -92,7 +96,7 @@ def search_many(
         batches = [_QueryBatch(search, _subset(packed, at), request) for at in split if len(at)]
         for batch in batches:
             batch.start_second_round()
-        return [hits for batch in batches for hits in batch.finish()]
+        return own.left_out([hits for batch in batches for hits in batch.finish()], k)
 
 
 def _subset(queries: Packed, rows: Array) -> Packed:
@@ -147,17 +151,26 @@ class _Search:
         self, measure: Measure, live: Sequence[Part], names: list[str]
     ) -> tuple[BoundMeasure[Any], int | None]:
         """Weights and the mean length come from all live items, whatever the filter."""
-        preparation_of(measure, self._layout)  # refuses bad channels before any worker starts
+        automatic = measure.scale == "auto"
+        # This refuses bad channels before any worker starts.
+        preparation_of(replace(measure, scale=None) if automatic else measure, self._layout)
         sealed, local = _split_parts(live, names)
         by_worker: dict[int, list[SegmentRef]] = {}
         for part, worker in zip(sealed, self.assignment.default_workers().tolist(), strict=True):
             by_worker.setdefault(worker, []).append(ref_of(part))
-        pending = [
-            self.jobs.start(self._bundle(worker, refs, measure).statistics, worker)
-            for worker, refs in by_worker.items()
-        ]
-        parts = _statistics_of(local, measure, self._layout, 1)
-        parts += [each for some in self.jobs.collect(pending) for each in some]
+
+        def of_each_segment(read: Callable[[LiveRows, int], Any]) -> list[Any]:
+            pending = [
+                self.jobs.start(partial(self._bundle(worker, refs, measure).each, read), worker)
+                for worker, refs in by_worker.items()
+            ]
+            here = [read(live_rows_of(part), 1) for part in local]
+            return here + [each for some in self.jobs.collect(pending) for each in some]
+
+        if automatic:
+            divisors = auto_divisors(of_each_segment(moment_sums), self._layout.channels)
+            measure = replace(measure, scale=divisors)
+        parts = of_each_segment(partial(_statistics_of, measure, self._layout))
         mean = mean_length(lengths for lengths, _ in parts)
         return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts])), mean
 
@@ -227,9 +240,10 @@ class _WorkerSegments(NamedTuple):
     layout: Layout
     threads: int
 
-    def statistics(self) -> list[tuple[Lengths, Any]]:
+    def each(self, read: Callable[[LiveRows, int], Any]) -> list[Any]:
+        """`read(live rows, threads)` for each segment."""
         parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
-        return _statistics_of(parts, self.measure, self.layout, self.threads)
+        return [read(live_rows_of(part), self.threads) for part in parts]
 
     def search(
         self, queries: Packed, limits: Array, request: Request, mean: int | None
@@ -246,11 +260,10 @@ class _WorkerSegments(NamedTuple):
 
 
 def _statistics_of(
-    parts: Sequence[Part], measure: Measure, layout: Layout, threads: int
-) -> list[tuple[Lengths, Any]]:
-    """What the client needs of each segment to bind the measure."""
-    segments = map(live_rows_of, parts)
-    return [(rows.lengths(), measure.statistics(rows, layout, threads)) for rows in segments]
+    measure: Measure, layout: Layout, rows: LiveRows, threads: int
+) -> tuple[Lengths, Any]:
+    """What the client needs of a segment to bind the measure."""
+    return rows.lengths(), measure.statistics(rows, layout, threads)
 
 
 def _trimmed(plan: Plan, found: Found) -> Found:

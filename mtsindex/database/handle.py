@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from functools import reduce
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -12,7 +13,7 @@ from mtsindex.database import appending
 from mtsindex.database.channels import channel_scales
 from mtsindex.database.columns import index_segment, snapshot_layout
 from mtsindex.database.info import Info, Lost, describe
-from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id
+from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id, named
 from mtsindex.database.loading import Load
 from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
@@ -247,7 +248,7 @@ class Database(Searches):
                     "Give steps (start and stop) or times (since and until), not both."
                 )
             start, stop = StoredSteps(*found).steps_in(during)
-        return item_at(*found, start, stop)
+        return named(item_at(*found, start, stop), self.channel_names)
 
     def items(self, where: Where = None) -> Iterator[Item]:
         """The items that match, in order of id, as they were when this was called.
@@ -255,7 +256,8 @@ class Database(Searches):
         >>> next(db.items({"label": "run"})).id
         1
         """
-        return items_by_id(self._store.snapshot().select(where))
+        items = items_by_id(self._store.snapshot().select(where))
+        return map(named, items, repeat(self.channel_names))
 
     def listing(self, where: Where = None) -> Iterator[ItemInfo]:
         """Like `items`, but no values are read: each item's id, label, steps and metadata.
@@ -325,9 +327,20 @@ class Database(Searches):
     def channel_scales(self) -> Array:
         """A divisor for each channel, for `scale=`: the median of the items' standard deviations.
 
+        It magnifies a channel that rests in most items. `scale="auto"` does not.
+
         >>> measure = mts.DTW(scale=db.channel_scales())
         """
         return channel_scales(self._store.snapshot(), self._threads)
+
+    def set_threads(self, threads: int | None) -> None:
+        """Use this many threads from now on, or all cores with None.
+
+        >>> db.set_threads(1)
+        """
+        if (count := checked_threads(threads)) != self._threads:
+            self._threads, self._options = count, (threads, self._options[1])
+            self._store.snapshot().memo.clear()  # its plans hold the old number
 
     def warm(self, measure: Measure | None = None) -> None:
         """Compile kernels and build caches now, so that the first query under `measure` is fast.

@@ -2,22 +2,24 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stored import live_rows_of
+from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
+from mtsindex.search.display import brief, html_table
 from mtsstore import Part, Segment
 
 _ROWS_AT_ONCE = 2048
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Item:
     """One stored series, as (time, channel). The arrays are the caller's own copies.
 
@@ -35,6 +37,32 @@ class Item:
     times: Array | None
     zoned: bool | None = None
     filled: Array | None = None
+    channel_names: tuple[str, ...] | None = field(default=None, kw_only=True)
+
+    def to_pandas(self) -> Any:
+        """A frame with a column for each channel, indexed by the times if there are any.
+
+        >>> db.get(7).to_pandas().shape
+        (32, 3)
+        """
+        pandas = optional("pandas", "io")
+        index = None if self.times is None else pandas.Index(self.times, name="time")
+        if index is not None and self.zoned:
+            index = index.tz_localize("UTC")
+        return pandas.DataFrame(self.values, index, self.channel_names, copy=True)
+
+    def __repr__(self) -> str:
+        steps, channels = self.values.shape
+        fields = {"label": self.label, "metadata": self.metadata or None}
+        rest = "".join(f", {name}={brief(repr(x))}" for name, x in fields.items() if x is not None)
+        return f"<Item {brief(repr(self.id))}: {steps} steps, {channels} channels{rest}>"
+
+    def _repr_html_(self) -> str:
+        names = self.channel_names or range(self.values.shape[1])
+        times = repeat(None) if self.times is None else self.times
+        rows = zip(count(), times, self.values, strict=False)
+        cells = ((step, time, *values.tolist()) for step, time, values in rows)
+        return html_table(repr(self)[1:-1], ("step", "time", *names), cells)
 
 
 class ItemInfo(NamedTuple):
@@ -87,3 +115,9 @@ def _rows_by_id(part: Part) -> Iterator[tuple[int | str, Segment, int]]:
         rows = segment.id_table.sorted_rows(places)
         rows = rows if live is None else rows[live[rows]]
         yield from zip(segment.ids_at(rows).tolist(), repeat(segment), rows.tolist())
+
+
+def named(item: Item, names: tuple[str, ...] | None) -> Item:
+    """Give a new item the database's channel names, which its segment may predate."""
+    object.__setattr__(item, "channel_names", names)
+    return item

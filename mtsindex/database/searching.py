@@ -9,6 +9,8 @@ import numpy as np
 
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.gaps import gap_rule
+from mtsindex.database.item_queries import OwnIds, own_id, values_of, with_items
+from mtsindex.database.items import Item
 from mtsindex.database.planning import corpus_of, plan
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stored import live_rows_of
@@ -65,14 +67,14 @@ class Searches:
         `measure` defaults to Eros, or to DTW for one channel. `method` ("auto", "tree" or "scan")
         changes the cost, never the answer. `since` and `until`, as for `get`, keep the items that
         have a step in that range. `missing="interpolate"` fills the query's NaN gaps.
+        A stored `Item` as the query is left out of its own hits.
 
         >>> db.search(series[7], k=3, where={"label": "run"})[0].id
         7
         """
         request = checks.nearest_request(k, max_distance, method)
-        return _answer_one(
-            *plan_query(self, query, measure, where, time_range(since, until), missing), request
-        )
+        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
+        return _answer_one(planned, packed, request, id_of(self, query))
 
     def search_many(
         self,
@@ -96,13 +98,14 @@ class Searches:
         layout = snapshot_layout(snapshot)
         if isinstance(queries, list | tuple) and not queries and layout is None:
             return []
+        queries, own = with_items(snapshot, queries)
         packed, layout = in_either_layout(
             partial(checks.as_queries, missing=missing), queries, layout, measure
         )
         measure = measure_or_default(measure, layout.channels)
         planned = plan(snapshot, layout, measure, where, self._threads, time_range(since, until))
-        batches = driver.search(planned, packed, request, hits_of)
-        return [hits for batch in batches for hits in batch]
+        batches = driver.search(planned, packed, own.widened(request), hits_of)
+        return own.left_out([hits for batch in batches for hits in batch], request.k)
 
     def search_within(
         self,
@@ -122,9 +125,8 @@ class Searches:
         [7]
         """
         request = checks.within_request(distance, method)
-        return _answer_one(
-            *plan_query(self, query, measure, where, time_range(since, until), missing), request
-        )
+        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
+        return _answer_one(planned, packed, request, id_of(self, query))
 
     def nearest(
         self,
@@ -145,7 +147,7 @@ class Searches:
         """
         request = checks.nearest_request(_FIRST_PAGE, max_distance, method)
         planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
-        return _pages(planned, pack_one(packed.series(0).copy()), request)
+        return _pages(planned, pack_one(packed.series(0).copy()), request, id_of(self, query))
 
     def pairs(
         self,
@@ -264,8 +266,9 @@ class Searches:
     ) -> WindowFilter:
         def bind() -> BoundMeasure[Any]:
             """Windows are what is compared, so the mean length is the pattern's."""
-            summary = corpus_of(snapshot, layout, self._threads).summary(measure)
-            return measure.bind(summary._replace(mean_length=len(pattern)))
+            corpus = corpus_of(snapshot, layout, self._threads)
+            scaled = corpus.scaled(measure)
+            return scaled.bind(corpus.summary(scaled)._replace(mean_length=len(pattern)))
 
         bound_measure = memoize(snapshot.memo, (measure, layout, len(pattern)), bind)
         return bound_measure.window_filter(pack_one(pattern))
@@ -282,7 +285,8 @@ def plan_query(
     """Check one query, and plan its search on the database as it is now."""
     snapshot = db._store.snapshot()
     check = as_series if missing == "error" else partial(as_series, missing=missing)
-    values, layout = in_either_layout(check, query, snapshot_layout(snapshot), measure)
+    layout = snapshot_layout(snapshot)
+    values, layout = in_either_layout(check, values_of(query, layout), layout, measure)
     measure = measure_or_default(measure, layout.channels)
     return plan(snapshot, layout, measure, where, db._threads, during), pack_one(values)
 
@@ -292,6 +296,11 @@ def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
     snapshot = db._store.snapshot()
     layout = snapshot_layout(snapshot)
     return snapshot, layout and corpus_of(snapshot, layout, db._threads)
+
+
+def id_of(db: Searches, query: Any) -> int | str | None:
+    """The id to leave out of this query's hits, if any."""
+    return own_id(db._store.snapshot(), query) if isinstance(query, Item) else None
 
 
 def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:
@@ -304,15 +313,18 @@ def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:
     raise InputTypeError(must_be("exclude", "a match, or an (id, start, stop)", exclude))
 
 
-def _answer_one(planned: Plan, query: Packed, request: Request) -> Hits:
-    return driver.search(planned, query, request, hits_of)[0][0]
+def _answer_one(planned: Plan, query: Packed, request: Request, id: int | str | None) -> Hits:
+    if id is None:
+        return driver.search(planned, query, request, hits_of)[0][0]
+    own = OwnIds({0: id})
+    return own.left_out([_answer_one(planned, query, own.widened(request), None)], request.k)[0]
 
 
-def _pages(planned: Plan, query: Packed, request: Request) -> Iterator[Hit]:
+def _pages(planned: Plan, query: Packed, request: Request, id: int | str | None) -> Iterator[Hit]:
     """Each page repeats the search with four times the k, so the last one dominates the cost."""
     done, k = 0, _FIRST_PAGE
     while True:
-        hits = _answer_one(planned, query, request._replace(k=k))
+        hits = _answer_one(planned, query, request._replace(k=k), id)
         yield from hits[done:]
         if len(hits) < k or k >= planned.items:
             return

@@ -20,21 +20,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.measures.contributions import Contributions, by_swapping
 from mtsindex.measures.copies import groups_of, prepared_contents
 from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
+from mtsindex.measures.scaling import auto_divisors, moment_sums
 from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
 from mtsindex.measures.topk import CANDIDATE, keep_nearest
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.layout import MAX_VALUES
-from mtsindex.series.packed import Packed
+from mtsindex.series.packed import Packed, pack
 from mtsindex.series.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation, prepare
 
 if TYPE_CHECKING:
     from mtsindex.measures.windows import WindowFilter
 
 Features = TypeVar("Features")
+AnyMeasure = TypeVar("AnyMeasure", bound="Measure")
 
 METHODS = ("auto", "tree", "scan")
 PREPARED_VALUES = 2**20  # that a search holds at a time on each thread
@@ -71,14 +74,15 @@ class Measure(ABC):
 
     Every measure first prepares both series, in this order: it keeps `channels` (names or
     positions), divides each by its `scale`, resamples if it has a length, and applies `normalize`
-    (True for mean 0 and deviation 1 in each channel, "center" for mean 0 alone).
+    (True for mean 0 and deviation 1 in each channel, "center" for mean 0 alone). With
+    `scale="auto"`, each channel is divided by about its deviation over all the items.
 
     >>> db.search(series[0], measure=mts.DTW(channels=[0, 2], normalize=True)).measure
     DTW(channels=(0, 2), normalize=True)
     """
 
     channels: Sequence[int | str] | None = None
-    scale: Sequence[Any] | Mapping[str, float] | Array | None = None
+    scale: str | Sequence[Any] | Mapping[str, float] | Array | None = None
     normalize: bool | str = False
 
     # What this kind of measure can do. Other code tests these, and never uses isinstance.
@@ -155,6 +159,8 @@ class Measure(ABC):
         if len(set(chosen)) < len(chosen):
             given = option("channels", text=f"channels={self.channels}")
             raise InputError(given + " has a channel twice. Give each once.")
+        if self.scale == "auto":  # `Corpus.scaled` replaces it before the measure is bound
+            return dataclasses.replace(self, channels=self.channels and chosen)
         scale: Any = self.scale
         if scale is not None and isinstance(scale[0], tuple):
             named = {_position(name, layout): divisor for name, divisor in scale}
@@ -233,12 +239,20 @@ class Corpus(NamedTuple):
     layout: Layout
     threads: int = 1
 
+    def scaled(self, measure: AnyMeasure) -> AnyMeasure:
+        """The measure with divisors in place of `scale="auto"`, as `summary` needs it."""
+        if measure.scale != "auto":
+            return measure
+        sums = [moment_sums(part, self.threads) for part in self.parts]
+        return dataclasses.replace(measure, scale=auto_divisors(sums, self.layout.channels))
+
     def summary(self, measure: Measure) -> Summary:
         statistics = [measure.statistics(part, self.layout, self.threads) for part in self.parts]
         lengths = (part.lengths() for part in self.parts)
         return Summary(self.layout, self.threads, mean_length(lengths), statistics)
 
     def bind(self, measure: Measure) -> "BoundMeasure[Any]":
+        measure = self.scaled(measure)
         return measure.bind(self.summary(measure))
 
 
@@ -334,6 +348,19 @@ class BoundMeasure(ABC, Generic[Features]):
     def window_filter(self, pattern: Packed) -> "WindowFilter":
         """The lower bounds for `find`. Only a measure that `searches_windows` implements this."""
         raise NotImplementedError
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """What accounts for the distance of two unprepared series. A sum should give its terms."""
+        return by_swapping(self, query, item)
+
+    def pair_features(self, query: Array, item: Array) -> Features:
+        """The features of two unprepared series, as rows 0 and 1."""
+        return self.features(pack([query, item], query.shape[1]), np.arange(2))
+
+    def pair_distance(self, query: Array, item: Array) -> float:
+        """The distance of two unprepared series."""
+        pair = self.pair_features(query, item)
+        return float(self.distances(pair, np.array([0]), pair, np.array([1]))[0])
 
     def covering_measure(self, variants: Sequence[Self]) -> tuple[Self, float] | None:
         """Optional, to speed up evaluation: one measure to search with in place of `variants`.

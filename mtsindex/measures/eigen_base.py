@@ -11,7 +11,7 @@ from mtsindex.measures.segment_data import Append, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.series.eigenpairs import Eigenpairs, decompose
-from mtsindex.series.packed import Packed
+from mtsindex.series.packed import Packed, pack
 from mtsindex.series.prepare import STANDARDIZED, Preparation
 
 _TASK_SECONDS = 0.005
@@ -52,13 +52,13 @@ def eigenpairs_of(
             ranks.append(np.diff(part.offsets))
         append("offsets", offsets_of(np.concatenate(ranks)))
 
-    arrays = data.derived(cache_key("spectra" if centered else "moments", preparation), build)
+    arrays = data.derived(cache_key("spectra" if centered else "mean-moments", preparation), build)
     channels = len(preparation.channels) or data.channels
     return Eigenpairs(arrays["values"], arrays["vectors"], arrays["offsets"], channels)
 
 
 class BoundEigenMeasure(BoundMeasure[Features]):
-    """A measure on the eigenpairs of each series' covariance, or of AᵀA unless `centered`."""
+    """A measure on the eigenpairs of each covariance, or of AᵀA / steps unless `centered`."""
 
     def __init__(self, measure: Measure, summary: Summary, centered: bool = True) -> None:
         super().__init__(without_centering(measure) if centered else measure, summary)
@@ -66,6 +66,9 @@ class BoundEigenMeasure(BoundMeasure[Features]):
 
     def decompose(self, series: Packed, rows: Array) -> Eigenpairs:
         return decompose(series, rows, self.preparation_for(series), self._centered)
+
+    def pair_eigenpairs(self, query: Array, item: Array) -> Eigenpairs:
+        return self.decompose(pack([query, item], query.shape[1]), np.arange(2))
 
     def eigenpairs(self, data: SegmentData) -> Eigenpairs:
         return eigenpairs_of(data, self.preparation, self.threads, self._centered)
@@ -79,7 +82,7 @@ class BoundEigenMeasure(BoundMeasure[Features]):
                 bytes.__add__, runs_of(values, offsets), runs_of(vectors, offsets * channels)
             )
 
-        kind = "spectra-copies" if self._centered else "moments-copies"
+        kind = "spectra-copies" if self._centered else "mean-moments-copies"
         return groups_of(data, cache_key(kind, self.preparation), contents())
 
 
@@ -97,3 +100,13 @@ class BoundAxesMeasure(BoundEigenMeasure[Eigenpairs]):
 
     def stored_queries(self, data: SegmentData, rows: Array) -> Eigenpairs:
         return self.eigenpairs(data).take(rows)
+
+
+def squared_gaps(a: Array, b: Array) -> Array:
+    """(aᵢ − bᵢ)² for two series' axes, as (component, channel).
+
+    A component that is null in one series counts 2, which goes to the channels of the other's axis.
+    """
+    shared = min(len(a), len(b))
+    gaps = np.subtract(a[:shared], b[:shared], dtype=np.float64)
+    return np.concatenate([gaps**2, 2 * a[shared:] ** 2, 2 * b[shared:] ** 2])

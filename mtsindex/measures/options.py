@@ -21,10 +21,14 @@ def checked_channels(channels: Any) -> tuple[int | str, ...] | None:
     return tuple(str(each) if isinstance(each, str) else int(each) for each in given)
 
 
-def checked_scale(scale: Any) -> tuple[float, ...] | tuple[tuple[str, float], ...] | None:
-    """Divisors by position, or (name, divisor) pairs from a mapping or a labelled pandas Series."""
+def checked_scale(scale: Any) -> str | tuple[float, ...] | tuple[tuple[str, float], ...] | None:
+    """Divisors by position, (name, divisor) pairs from a mapping or a pandas Series, or "auto"."""
     if scale is None:
         return None
+    if isinstance(scale, str):
+        return one_of(
+            option("scale") + ", unless it is a divisor for each channel,", scale, ["auto"]
+        )
     if isinstance(scale, tuple) and scale and all(isinstance(each, tuple) for each in scale):
         scale = dict(scale)
     names = list(scale.keys()) if hasattr(scale, "keys") else []

@@ -1,11 +1,20 @@
 """Plots of results, with matplotlib (the `plot` extra).
 
-results.py draws found series, scores.py evaluations, and warping.py a DTW alignment. Each function
-draws on the axes it is given, or on those of a new figure, and returns them.
+results.py draws found series, scores.py evaluations, shares.py an explanation, and warping.py a DTW
+alignment. Each function draws on the axes it is given, or on a new figure's, and returns them.
 """
 
 from mtsindex.plot.results import hits, matches
 from mtsindex.plot.scores import calibration, precision_recall, pruning
+from mtsindex.plot.shares import explanation
 from mtsindex.plot.warping import alignment
 
-__all__ = ["alignment", "calibration", "hits", "matches", "precision_recall", "pruning"]
+__all__ = [
+    "alignment",
+    "calibration",
+    "explanation",
+    "hits",
+    "matches",
+    "precision_recall",
+    "pruning",
+]

@@ -68,6 +68,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     """
     expect([found], mts.Hits, "the result of a search")
     _check_count(count, 0)
+    query = query.values if isinstance(query, mts.Item) else query
     asked, channels = _chosen_channels(query, found.measure, db)
     names = _channel_names(db, channels)
     shown = found[:count]

@@ -10,12 +10,11 @@ import numpy as np
 from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
+from mtsindex.search.display import SHOWN, brief, html_table
 from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 
 Fields: TypeAlias = list[tuple[Any, dict[str, Any]]]  # each item's label and metadata
-
-_SHOWN = 10  # rows in a repr
 
 
 class Hit(NamedTuple):
@@ -136,6 +135,20 @@ class Hits(Sequence[Hit]):
         )
         return preview(f"{len(self)} hits", self.measure, rows)
 
+    def _repr_html_(self) -> str:
+        return html_table(title_of(f"{len(self)} hits", self.measure), Hit._fields, self)
+
+
+def without(hits: Hits, id: int | str) -> Hits:
+    """The hits other than the item `id`."""
+    kept = np.flatnonzero(hits.ids != id)
+    fields = hits._fields and [hits._fields[at] for at in kept]
+    return Hits(hits.ids[kept], hits.distances[kept], fields, hits.measure, hits._work)
+
+
+def title_of(count: str, measure: Measure) -> str:
+    return f"{count} under {type(measure).__name__}"
+
 
 def origin_of(metadata: dict[str, Any]) -> str:
     """For a repr: the file and the time that a window was cut from."""
@@ -146,11 +159,11 @@ def origin_of(metadata: dict[str, Any]) -> str:
 def preview(title: str, measure: Measure, rows: Iterable[tuple[float, str, Any]]) -> str:
     """The repr of a result, whose rows are (distance, description, label)."""
     lines = [
-        f"  {distance:<12.6g} {text}" + ("" if label is None else f"  label={label!r}")
-        for distance, text, label in islice(rows, _SHOWN + 1)
+        f"  {distance:<12.6g} {text}" + ("" if label is None else f"  label={brief(repr(label))}")
+        for distance, text, label in islice(rows, SHOWN + 1)
     ]
-    more = ["  ..."] * (len(lines) > _SHOWN)
-    return "\n".join([f"{title} under {type(measure).__name__}", *lines[:_SHOWN], *more])
+    more = ["  ..."] * (len(lines) > SHOWN)
+    return "\n".join([title_of(title, measure), *lines[:SHOWN], *more])
 
 
 def frame_of(columns: dict[str, Array], metadata: list[dict[str, Any]]) -> Any:

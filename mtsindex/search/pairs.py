@@ -22,8 +22,9 @@ from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search import driver
+from mtsindex.search.display import html_table
 from mtsindex.search.driver import Request
-from mtsindex.search.hits import preview
+from mtsindex.search.hits import preview, title_of
 from mtsindex.search.merge import by_id, nearest_first
 from mtsindex.search.plan import Plan
 
@@ -111,6 +112,10 @@ class Pairs:
     def __repr__(self) -> str:
         rows = ((distance, f"{a!r}  {b!r}", None) for a, b, distance in self)
         return preview(f"{len(self)} pairs of {len(self.ids)} items", self.measure, rows)
+
+    def _repr_html_(self) -> str:
+        title = title_of(f"{len(self)} pairs of {len(self.ids)} items", self.measure)
+        return html_table(title, ("first", "second", "distance"), self)
 
 
 def no_pairs(measure: Measure, request: Request) -> Pairs:

@@ -54,8 +54,8 @@ def _keep_top(
     A vector's sign is fixed: its first entry of about the largest magnitude is positive.
     """
     channels, most = one.shape[1], min(one.shape[1], len(one) - centered)
-    for component in range(len(variances) if centered else 0):
-        variances[component] /= max(len(one) - 1, 1)
+    for component in range(len(variances)):
+        variances[component] /= max(len(one) - centered, 1)
     for rank in range(most):
         largest = 0
         for other in range(len(variances)):
@@ -166,7 +166,7 @@ def _decompose_wide(
 def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Eigenpairs:
-    """The eigenpairs of the prepared series at `rows`; of AᵀA itself unless `centered`."""
+    """The eigenpairs of the prepared series at `rows`; of AᵀA / steps unless `centered`."""
     channels = len(preparation.channels) or series.channels
     if channels > _WIDE and len(rows):
         return join([_decompose_wide(series, row, preparation, centered) for row in rows.tolist()])

@@ -66,4 +66,5 @@ class RKBandClassifier(ClassifierMixin, SeriesEstimator):
     def predict(self, X: Any) -> Array:
         """One prediction for each series of X."""
         check_is_fitted(self, "bands_")
+        self._model.set_threads(effective_n_jobs(self.n_jobs))
         return np.asarray(self.classes_[self._model.predict(self._series(X, reset=False))])

@@ -2,7 +2,8 @@
 
 # mypy: allow-subclassing-any
 
-from typing import Any, TypeAlias
+import dataclasses
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ import mtsindex as mts
 
 Array: TypeAlias = NDArray[Any]
 
+_NESTED = "measure__"
+
 
 def _is_rectangular(rows: Any) -> bool:
     """Whether these are plain lists of numbers, all of one length."""
@@ -23,7 +26,34 @@ def _is_rectangular(rows: Any) -> bool:
     return all(map(np.isscalar, rows[0]))
 
 
+def _options_of(measure: Any) -> dict[str, Any]:
+    """Each option of a measure, by its name as a nested parameter."""
+    fields = dataclasses.fields(measure) if isinstance(measure, mts.Measure) else ()
+    return {_NESTED + each.name: getattr(measure, each.name) for each in fields}
+
+
 class SeriesEstimator(BaseEstimator):
+    measure: Any
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, the measure's options too, such as `measure__band`."""
+        return dict(super().get_params(deep)) | (_options_of(self.measure) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A measure is immutable, so `measure__band` makes a new one."""
+        options = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
+        if options:
+            measure = params.get("measure", self.measure)
+            if unknown := sorted(options.keys() - _options_of(measure).keys()):
+                raise mts.InputError(
+                    f"Invalid parameter {unknown[0]!r} for measure={measure!r}. Give the estimator "
+                    "a measure that has this option, as in measure=mts.DTW() for measure__band."
+                )
+            changes = {name.removeprefix(_NESTED): value for name, value in options.items()}
+            params["measure"] = dataclasses.replace(measure, **changes)
+        super().set_params(**params)
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True

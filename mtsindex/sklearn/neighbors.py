@@ -31,6 +31,10 @@ class NeighborsBase(SeriesEstimator):
         self.database_, self.n_samples_fit_ = database, len(database)
         return self
 
+    def _database(self) -> mts.Database:
+        self.database_.set_threads(effective_n_jobs(self.n_jobs))  # it may have changed since `fit`
+        return self.database_
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "database_")
 
@@ -43,7 +47,7 @@ class NeighborsBase(SeriesEstimator):
         """
         count = self._count(n_neighbors, X)
         if X is None:
-            pairs = self.database_.pairs(measure=self.measure_, k=count)
+            pairs = self._database().pairs(measure=self.measure_, k=count)
             found = pairs.distances.reshape(-1, count), pairs.second.reshape(-1, count)
         else:
             found = self._nearest(self._series(X, reset=False), count)
@@ -67,7 +71,7 @@ class NeighborsBase(SeriesEstimator):
         return count
 
     def _nearest(self, series: Any, count: int) -> tuple[Array, Array]:
-        found = self.database_.search_many(series, count, measure=self.measure_)
+        found = self._database().search_many(series, count, measure=self.measure_)
         return np.array([hits.distances for hits in found]), np.array([hits.ids for hits in found])
 
     def _graph(self, found: tuple[Array, Array], mode: str) -> Any:
@@ -128,12 +132,14 @@ class NearestNeighbors(NeighborsBase):
         if X is None:
             # Without k, each pair is computed once and mirrored, which needs a symmetric measure.
             k = None if self.measure_.symmetric else count
-            graph = self.database_.pairs(measure=self.measure_, k=k, within=radius).to_sparse()
+            graph = self._database().pairs(measure=self.measure_, k=k, within=radius).to_sparse()
             spans = map(slice, graph.indptr[:-1] + 1, graph.indptr[1:])  # past the diagonal
             rows = [(graph.data[span], graph.indices[span].astype(np.int64)) for span in spans]
         else:
             series, measure = self._series(X, reset=False), self.measure_
-            found = self.database_.search_many(series, count, measure=measure, max_distance=radius)
+            found = self._database().search_many(
+                series, count, measure=measure, max_distance=radius
+            )
             rows = [(hits.distances, hits.ids) for hits in found]
         distances, positions = (np.fromiter(each, object) for each in zip(*rows, strict=True))
         return (distances, positions) if return_distance else positions

@@ -24,7 +24,7 @@ class VotingBase(NeighborsBase):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | Callable[[Array], Array] = "uniform",
+        weights: str | Callable[[Array], Array] | None = "uniform",
         measure: mts.Measure | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -71,7 +71,7 @@ class VotingBase(NeighborsBase):
 
     def _tie_matters(self, query: Any, distance: float) -> bool:
         """Whether the series at exactly this distance differ in their targets."""
-        near = self.database_.search_within(query, distance, measure=self.measure_)
+        near = self._database().search_within(query, distance, measure=self.measure_)
         targets = self._targets[near.ids[near.distances == distance]]
         return bool((targets != targets[0]).any())
 
@@ -87,7 +87,7 @@ def _inverse(distances: Array) -> Array:
 def _weight_function(weights: Any) -> Any:
     if callable(weights):
         return weights
-    if weights not in ("uniform", "distance"):
+    if weights not in (None, "uniform", "distance"):
         raise mts.InputError(
             f'weights must be "uniform", "distance" or a function of distances, not {weights!r}.'
         )

@@ -112,7 +112,7 @@ def test_a_querys_columns_are_matched_by_name(db):
     assert found("search db -", shuffled) == wanted
     assert found("search db - --columns z,y,x", shuffled) == wanted
     assert found("search db - --columns c,b,a", csv_text(QUERY[:, ::-1], "a,b,c")) == wanted
-    part = mts.DTW(channels=["z", "x"], scale=db.channel_scales())
+    part = mts.DTW(channels=["z", "x"], scale="auto")
     assert found(
         "search db - -m dtw --channels z,x --scale auto", csv_text(QUERY[:, ::2], "x,z")
     ) == expected(db.search(QUERY, measure=part))
@@ -417,3 +417,19 @@ def test_ctrl_c_ends_a_load_quietly_and_leaves_nothing(db, monkeypatch):
     monkeypatch.setattr(mts, "load", interrupted)
     assert run("load new q.csv", 130).output == ""
     assert sorted(map(str, Path().iterdir())) == ["db", "q.csv"]
+
+
+def test_search_explains_the_distances_that_it_reports(db):
+    hits = db.search(QUERY, 2, measure=mts.DTW(scale="auto"))
+    why = mts.explain(QUERY, db.get(hits[1].id), hits.measure)
+    line = "search db q.csv -k 2 -m dtw --scale auto --explain"
+    given = answer(line)["results"][0]["hits"][1]["explanation"]
+    assert given["channels"] == pytest.approx(dict(why.ranked()))
+    assert given["steps"] == pytest.approx(why.steps)
+    name, share = why.ranked()[0]
+    for more in (" --plot why.png", " --csv"):
+        row = run(line + more).stdout.splitlines()[-1]
+        assert f"{name} {share:.0%}" in row
+        assert "{}:{}".format(*why.main_steps()) in row
+    assert Path("why.png").read_bytes().startswith(b"\x89PNG")
+    assert "Nothing is near" in run(line + " --max-distance 0").output

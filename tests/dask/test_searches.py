@@ -32,6 +32,7 @@ MEASURES = [
     mts.DTW(length="mean", channels=[4, 3, 2, 1, 0], scale=[1, 2, 3, 4, 5]),
     mts.Euclidean(),
     mts.LogEuclidean(),
+    mts.Eros(scale="auto", channels=[3, 0, 1]),
     mts.SPCA(),
     mts.WSSVD(),
 ]
@@ -279,3 +280,9 @@ def test_appended_trimmed_and_updated_items_are_searched(client, path, measure):
             found = search_many(client, path, QUERIES, 400, measure=measure, where=where)
             expected = db.search_many(QUERIES, 400, measure=measure, where=where)
             assert list(map(list, found)) == list(map(list, expected))
+
+
+def test_a_stored_item_is_left_out_of_its_own_hits(client, filled):
+    item = filled.get(2)
+    (hits,) = search_many(client, filled.path, [item], 3)
+    assert list(hits) == list(filled.search(item.values, 3, where={"id": {"$ne": 2}}))

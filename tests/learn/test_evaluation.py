@@ -192,7 +192,7 @@ def test_a_comparison_is_a_plain_ordered_value():
             assert row.scores.to_dict() == alone.to_dict()
     frame = pickle.loads(pickle.dumps(result)).to_pandas()
     assert frame["precision"].is_monotonic_decreasing
-    assert (len(frame), result.skipped) == (18, {})
+    assert (len(frame), result.skipped) == (19, {})
     assert result.best == result[frame["measure"][0]].measure
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best"] == result[0].name
     assert result.usage in str(result)
@@ -204,7 +204,7 @@ def test_a_scaled_form_wins_when_one_unit_drowns_the_rest():
     items[labels == 1, :, 1] += 5  # a level, which normalising removes
     db = stored(items, labels)
     result = mts.compare(db)
-    assert "scale=db.channel_scales()" in result.usage
+    assert "scale='auto'" in result.usage
     assert result[0].scores.error == 0 < result["DTW()"].scores.error
 
 

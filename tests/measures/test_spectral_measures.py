@@ -34,6 +34,7 @@ PLAIN = (
     SpectralTwins("WSSVD"),
     SpectralTwins("WSSVD", centered=True),
     SpectralTwins("LogEuclidean"),
+    SpectralTwins("LogEuclidean", centered=False),
 )
 WITH_OPTIONS = (
     SpectralTwins("SPCA", variance=1),
@@ -241,3 +242,17 @@ def test_measures_are_plain_values():
 def test_bad_options_are_refused(call, message):
     with pytest.raises(mts.Error, match=message):
         call()
+
+
+@pytest.mark.parametrize("channels", [3, 130])
+def test_log_euclidean_keeps_level_if_asked_with_caches_of_its_own(db, channels):
+    rng = np.random.default_rng(0)
+    items = [rng.normal(rng.normal(size=channels), size=(9 + n, channels)) for n in range(20)]
+    db.add(items)
+    for centered in (True, False):
+        twins = SpectralTwins("LogEuclidean", centered=centered)
+        assert_exact(db, items, [items[1] + 0.5], twins)
+    level = mts.LogEuclidean(centered=False)
+    assert mts.distance(items[0], np.tile(items[0], (3, 1)), level) < 1e-4
+    with pytest.raises(mts.InputError, match="two or more"):
+        db.search(items[0], measure=mts.LogEuclidean(centered=False, channels=[0]))

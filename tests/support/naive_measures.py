@@ -1,5 +1,7 @@
 """Slow, obvious twins of S_PCA, WSSVD and LogEuclidean. Nothing here imports the package."""
 
+from functools import partial
+
 import numpy as np
 
 from tests.support.naive import Spectrum, as_matrix, centred, prepare, spectrum
@@ -31,9 +33,9 @@ def wssvd(a, b):
     return 1 - min(cosines @ a.values / a.values.sum(), cosines @ b.values / b.values.sum())
 
 
-def log_covariance(series):
-    series = centred(as_matrix(series))
-    covariance = series.T @ series / max(len(series) - 1, 1)
+def log_covariance(series, centered=True):
+    series = centred(as_matrix(series)) if centered else as_matrix(series)
+    covariance = series.T @ series / max(len(series) - centered, 1)
     ridge = 0.01 * np.trace(covariance) / len(covariance) or 1e-300
     values, vectors = np.linalg.eigh(covariance / ridge + np.eye(len(covariance)))
     return (vectors * (np.log(values) + np.log(ridge))) @ vectors.T
@@ -57,8 +59,9 @@ def wssvd_scan(items, centered=False, **preparation):
     return _scan(items, spectrum if centered else moments, wssvd, preparation)
 
 
-def log_euclidean_scan(items, **preparation):
-    return _scan(items, log_covariance, lambda a, b: np.linalg.norm(a - b), preparation)
+def log_euclidean_scan(items, centered=True, **preparation):
+    describe = partial(log_covariance, centered=centered)
+    return _scan(items, describe, lambda a, b: np.linalg.norm(a - b), preparation)
 
 
 SCANS = {"SPCA": spca_scan, "WSSVD": wssvd_scan, "LogEuclidean": log_euclidean_scan}

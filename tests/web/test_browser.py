@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import mtsindex as mts
 from mtsindex.cli.gestures import generate_gestures
 from tests.support.browser import chromium, serving, settle
 
@@ -87,6 +88,11 @@ def test_rate_by_keyboard_refine_reload_undo_and_switch(db, page):
     eros = db.feedback(SERIES[0], where={"id": {"$ne": 0}})
     assert shown(page) == texts(eros.rate({loop.hits[1].id: 2}))
     expect(page.locator("#band-text")).to_contain_text("Only DTW")
+
+    page.select_option("#scale", "auto")
+    scaled = db.feedback(SERIES[0], measure=mts.Eros(scale="auto"), where={"id": {"$ne": 0}})
+    assert shown(page) == texts(scaled.rate({loop.hits[1].id: 2}))
+    expect(page.locator("#scale")).to_have_value("auto")
 
 
 def test_draw_then_upload(page, tmp_path):

@@ -72,7 +72,7 @@ def compare(
     with working("Comparing"):
         given, condition = flags.several(db), filter_of(db, where)
         result = mts.compare(db, given, where=condition, max_seconds=max_seconds, **protocol)
-    names = [row.name if given else flags_of(row.measure, auto_scale=True) for row in result]
+    names = [row.name if given else flags_of(row.measure) for row in result]
     if picture:
         curves = {name: row.scores for name, row in zip(names, result, strict=True)}
         output.save_picture(output.plotting().precision_recall(curves), picture)

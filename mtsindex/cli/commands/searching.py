@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import options, output
+from mtsindex.cli import explaining, options, output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, stored_id
 from mtsindex.cli.options import COUNT, DISTANCE, command
@@ -39,6 +39,12 @@ _HIT_COLUMNS = ("rank", "distance", "label", "id")
     default="auto",
     help="Changes the cost, never the answer.",
 )
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Add the channels that account for each distance, and the steps of the query that hold "
+    "half of it. With --plot, draw this for the best hit.",
+)
 @options.scheduler_option
 @output.plot_option("the first query beside its best hits")
 @output.form_options
@@ -53,6 +59,7 @@ def search(
     where: tuple[str, ...],
     during: dict[str, Any],
     method: str,
+    explain: bool,
     scheduler: str | None,
     picture: Path | None,
     form: str,
@@ -89,43 +96,66 @@ def search(
             for id, values in queries:
                 others = {"id": {"$ne": id}}
                 results += answers([values], {"$and": [condition, others]} if condition else others)
-        if picture:
+        whys = [
+            [mts.explain(values, db.get(hit.id), hits.measure) for hit in hits] if explain else []
+            for (_, values), hits in zip(queries, results, strict=True)
+        ]
+        if picture and whys[0]:
+            output.save_picture(output.plotting().explanation(whys[0][0])[0], picture)
+        elif picture:
             output.save_picture(output.plotting().hits(db, queries[0][1], results[0]), picture)
-    _report([name for name, _ in queries], results, form, chosen.flags + within)
+    names = [name for name, _ in queries]
+    _report(names, results, whys if explain else None, form, chosen.flags + within)
 
 
-def _report(names: list[Any], results: "list[mts.Hits]", form: str, under: str) -> None:
-    named = list(zip(names, results, strict=True))
+def _report(
+    names: list[Any],
+    results: "list[mts.Hits]",
+    whys: "list[list[mts.Explanation]] | None",
+    form: str,
+    under: str,
+) -> None:
+    named = list(zip(names, results, whys or [[]] * len(names), strict=True))
+    columns = _HIT_COLUMNS + (explaining.COLUMNS if whys else ())
     if form == "json":
         head = {"measure": mts.measure_to_json(results[0].measure)}
-        output.write_long_json(head, "results", ([_entry(name, hits)] for name, hits in named))
+        output.write_long_json(head, "results", ([_entry(*each)] for each in named))
     elif form == "csv":
-        rows = chain.from_iterable(_ranked(hits, [name] * len(hits)) for name, hits in named)
+        rows = chain.from_iterable(
+            _ranked(hits, why, [name] * len(hits)) for name, hits, why in named
+        )
         metadata = [each for hits in results for each in hits.metadata]
-        output.write_rows(form, ("query", *_HIT_COLUMNS), rows, metadata)
+        output.write_rows(form, ("query", *columns), rows, metadata)
     else:
-        for at, (name, hits) in enumerate(named):
+        for at, (name, hits, why) in enumerate(named):
             among = f"of {counted(hits.stats.items, 'item')}, under {under}"
             gap = "\n" if at else ""
             say(f"{gap}{'Nearest' if hits else 'Nothing is near'} to {printable(name)}, {among}")
             origins = map(output.origin, hits.ids.tolist(), hits.metadata)
-            shown = ((*row, *origin) for row, origin in zip(_ranked(hits), origins, strict=True))
-            output.write_rows(form, (*_HIT_COLUMNS, "source", "start"), shown)
+            shown = (
+                (*row, *origin) for row, origin in zip(_ranked(hits, why), origins, strict=True)
+            )
+            output.write_rows(form, (*columns, "source", "start"), shown)
 
 
-def _entry(name: Any, hits: "mts.Hits") -> dict[str, Any]:
+def _entry(name: Any, hits: "mts.Hits", whys: "list[mts.Explanation]") -> dict[str, Any]:
     stats = vars(hits.stats) | {"pruned": hits.stats.pruned}
     rows = [
         {"id": id, "distance": distance, "label": label, "metadata": metadata}
         for id, distance, label, metadata in hits
     ]
+    for row, why in zip(rows, whys, strict=False):
+        row["explanation"] = explaining.as_json(why)
     return {"query": name, "hits": rows, "stats": stats}
 
 
-def _ranked(hits: "mts.Hits", *leading: list[Any]) -> Iterator[output.Row]:
-    """Rows of the `leading` columns and `_HIT_COLUMNS`."""
+def _ranked(
+    hits: "mts.Hits", whys: "list[mts.Explanation]", *leading: list[Any]
+) -> Iterator[output.Row]:
+    """Rows of the `leading` columns, `_HIT_COLUMNS`, and those of any explanations."""
     columns = (each.tolist() for each in (hits.distances, hits.labels, hits.ids))
-    return zip(*leading, range(1, len(hits) + 1), *columns, strict=True)
+    explained = zip(*map(explaining.cells, whys), strict=True)
+    return zip(*leading, range(1, len(hits) + 1), *columns, *explained, strict=True)
 
 
 @command

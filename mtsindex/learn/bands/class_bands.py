@@ -11,8 +11,10 @@ import numpy as np
 from mtsindex import database
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.learn.bands.training import checked_dtw, numbered
+from mtsindex.measures.base import Corpus
 from mtsindex.measures.dtw.band import Band
 from mtsindex.measures.dtw.measure import DTW
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.files import FilePath, read_bytes, saved_fields, write_text
@@ -58,6 +60,7 @@ class ClassBands:
         self.training_error = training_error
         layout = named_layout(channel_names, None)
         given, self._layout = as_collection(series, layout, what="series")
+        self._measure = Corpus([LiveRows(SegmentData(given))], self._layout).scaled(self._measure)
         self._measure.by_position(self._layout)
         classes, names = numbered(labels, "labels", given.items)
         if missing := [name for name in names if name not in bands]:
@@ -76,6 +79,14 @@ class ClassBands:
     def bands(self) -> Mapping[Any, Band]:
         """The band of each label."""
         return MappingProxyType(self._bands)
+
+    def set_threads(self, threads: int | None) -> None:
+        """Search on this many threads from now on, or on all cores with None.
+
+        >>> mts.learn_bands(series, labels, budget=5).set_threads(1)
+        """
+        for db, _ in self._searches:
+            db.set_threads(threads)
 
     def __repr__(self) -> str:
         return f"<ClassBands: {len(self._bands)} labels, {len(self._labels):,} series>"

@@ -40,7 +40,9 @@ class TrainingSet(NamedTuple):
         groups = rows if groups is None else numbered(groups, "groups", given.items)[0]
         length = len(measure.band) if isinstance(measure.band, Band) else measure.length
         measure = dataclasses.replace(measure, band=0, length=length or "mean" * resample or None)
-        bound_measure = Corpus([LiveRows(SegmentData(given))], layout).bind(measure)
+        corpus = Corpus([LiveRows(SegmentData(given))], layout)
+        measure = corpus.scaled(measure)
+        bound_measure = corpus.bind(measure)
         data = LabelledSeries(bound_measure.features(given, rows), classes, groups)
         measure = dataclasses.replace(measure, length=bound_measure.preparation.length or None)
         longest = int(np.diff(data.series.offsets).max()) // data.series.channels

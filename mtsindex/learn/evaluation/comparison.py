@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.channels import channel_scales
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError, Message, option
 from mtsindex.extras import optional
@@ -162,7 +161,7 @@ def compare(
 ) -> Comparison:
     """Score measures by `precision_recall` on the same queries, and time a search under each.
 
-    By default it tries every measure, also with `scale=db.channel_scales()` and normalised.
+    By default it tries every measure, also with `scale="auto"` and normalised.
     `measures` is a list of your own, or a dict that names them. One is skipped, with the reason,
     if it does not apply, is past a limit, or would take over `max_seconds` by a rough estimate
     that assumes no pruning.
@@ -202,12 +201,9 @@ def _usual_measures(items: LabelledItems) -> list[_Named]:
     channels, found = items.corpus.layout.channels, []
     for kind in BUILT_IN:
         forms = kind.usual_forms(channels, differ)
-        found += [(repr(each), each, repr(each)) for each in forms]
         if channels > 1:  # with one, a scale changes no ranking
-            scales = channel_scales(items.snapshot, items.corpus.threads)
-            scaled = dataclasses.replace(forms[0], scale=scales)
-            start = repr(forms[0])[:-1] + ("" if forms[0] == kind() else ", ") + "scale="
-            found.append((start + "...)", scaled, start + "db.channel_scales())"))
+            forms.append(dataclasses.replace(forms[0], scale="auto"))
+        found += [(repr(each), each, repr(each)) for each in forms]
     return sorted(found, key=lambda each: (bool(each[1].normalize), bool(each[1].scale)))
 
 

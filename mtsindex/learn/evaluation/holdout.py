@@ -38,8 +38,9 @@ class Holdout:
 
     def __init__(self, items: LabelledItems, measure: Measure) -> None:
         self.items, self.measure = items, measure
-        self._summary = items.corpus.summary(measure)
-        self.bound_measure = bound_measure = measure.bind(self._summary)
+        self._scaled = items.corpus.scaled(measure)
+        self._summary = items.corpus.summary(self._scaled)
+        self.bound_measure = bound_measure = self._scaled.bind(self._summary)
         self.threads = bound_measure.threads
         self.plan = plan = self.plan_over(items.eligible_rows, bound_measure)
         plan.check_lengths(plan.length_range)
@@ -66,8 +67,8 @@ class Holdout:
         def bind() -> BoundMeasure[Any]:
             items, layout = self.items, self._summary.layout
             parts = items.without(items.corpus.parts, items.by_group[group])
-            statistics = [self.measure.statistics(part, layout, 1) for part in parts]
-            return self.measure.bind(self._summary._replace(threads=1, statistics=statistics))
+            statistics = [self._scaled.statistics(part, layout, 1) for part in parts]
+            return self._scaled.bind(self._summary._replace(threads=1, statistics=statistics))
 
         return memoize(self._memo, group, bind) if self.rebinds else self.bound_measure
 

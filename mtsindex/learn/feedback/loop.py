@@ -7,7 +7,7 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.saved_filters import filter_from_json, filter_to_json
-from mtsindex.database.searching import Where, plan_query
+from mtsindex.database.searching import Where, id_of, plan_query
 from mtsindex.errors import InputError, InputTypeError, UnknownIdError, option
 from mtsindex.learn.bands.retrieval import band_from_ratings
 from mtsindex.learn.feedback import state
@@ -56,6 +56,8 @@ class Feedback:
         if strategy == "paper" and measure is None:
             measure = DTW()
         plan, packed = plan_query(db, query, measure, where)
+        if (own := id_of(db, query)) is not None:
+            where = with_id_filter(where, "$nin", [own])
         values = frozen(packed.series(0).astype(np.float64))
         measure = plan.bound_measure.measure
         if measure.has_band and (learn_band or strategy == "paper"):

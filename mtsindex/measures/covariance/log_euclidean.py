@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from mtsindex.errors import InputError, option
 from mtsindex.index.sketch import main_directions, sample_rows, write_index
-from mtsindex.measures.base import Measure, Summary, cache_key
+from mtsindex.measures.base import Features, Measure, Summary, cache_key
+from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.covariance import log_kernels as kernels
 from mtsindex.measures.covariance.log_kernels import LEVEL, MEAN_GAIN, Factored, flatten, summarize
 from mtsindex.measures.eigen_base import decomposition_tasks
@@ -16,6 +18,7 @@ from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, ske
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.series.inputs.options import true_or_false
 from mtsindex.series.packed import Packed
 
 _MOST_FLAT_CHANNELS = 128  # a flat form then takes 66 kB
@@ -30,14 +33,55 @@ class LogEuclidean(Measure):
     """‖log(C_A + ε_A·I) − log(C_B + ε_B·I)‖, a metric on covariances, with ε = 0.01·trace(C) / n.
 
     It ignores time order and shift. Unlike Eros, it sees how much a series varies along each axis.
+    With `centered=False`, C is AᵀA / steps, which keeps the channels' levels, though it cannot tell
+    a series from its negative. That needs two or more channels.
 
     >>> db.search(series[7], k=1, measure=mts.LogEuclidean())[0].id
     7
     """
 
+    centered: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("centered", true_or_false("centered", self.centered))
+
     def bind(self, summary: Summary) -> "BoundLogFlat | BoundLogFactored":
-        flat = BoundLogFlat(self, summary)
-        return flat if flat.channels <= _MOST_FLAT_CHANNELS else BoundLogFactored(self, summary)
+        flat = BoundLogFlat(self, summary, self.centered)
+        if flat.channels == 1 and not self.centered:
+            raise InputError(
+                "LogEuclidean with centered=False compares the channels' levels with each other, "
+                "so it needs two or more. Use " + option("measure", "DTW", text="mts.DTW()") + "."
+            )
+        if flat.channels <= _MOST_FLAT_CHANNELS:
+            return flat
+        return BoundLogFactored(self, summary, self.centered)
+
+    @classmethod
+    def usual_forms(cls, channels: int, lengths_differ: bool) -> list[Self]:
+        forms = super().usual_forms(channels, lengths_differ)
+        return forms + [cls(centered=False)] * (channels > 1)
+
+
+class BoundLog(BoundSketchMeasure[Features]):
+    """What the flat and the factored form share."""
+
+    def _key(self, kind: str) -> str:
+        kind = kind if self._centered else f"{kind}-moments"
+        return cache_key(sketch_kind(kind), self.preparation)
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """A channel's term is its row of the difference of the two logarithms, squared."""
+        eigenpairs = self.pair_eigenpairs(query, item)
+        summaries = summarize(eigenpairs, np.arange(2))
+        ours, theirs = summaries[:, LEVEL] - summaries[:, MEAN_GAIN]  # log ε
+        a, b = (kernels.weighted_axes(eigenpairs, row) for row in range(2))
+        terms = np.empty(self.channels)
+        for channel in range(self.channels):
+            gaps = a[:, channel] @ a - b[:, channel] @ b
+            gaps[channel] += ours - theirs
+            terms[channel] = gaps @ gaps
+        return Contributions(terms)
 
 
 class Flattened(NamedTuple):
@@ -64,7 +108,7 @@ def _flats(series: Flattened) -> Array:
     return flatten(series.eigenpairs, series.rows) if series.flats is None else series.flats
 
 
-class BoundLogFlat(BoundSketchMeasure[Flattened]):
+class BoundLogFlat(BoundLog[Flattened]):
     """Compares log-covariances entry by entry, in the flat form."""
 
     def features(self, series: Packed, rows: Array) -> Flattened:
@@ -80,7 +124,7 @@ class BoundLogFlat(BoundSketchMeasure[Flattened]):
         return 2e-8 + 1e-10 * self.channels**2
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Flattened]:
-        data, key = live_rows.data, cache_key(sketch_kind("log"), self.preparation)
+        data, key = live_rows.data, self._key("log")
         eigenpairs = self.eigenpairs(data)
         build = partial(write_index, partial(flatten, eigenpairs), data.items, self.threads)
         return SketchScanner(
@@ -117,7 +161,7 @@ def _projections(directions: Array, series: Factored, chosen: Array | None = Non
     return vectors
 
 
-class BoundLogFactored(BoundSketchMeasure[Factored]):
+class BoundLogFactored(BoundLog[Factored]):
     """Compares log-covariances through their axes, in the factored form."""
 
     def features(self, series: Packed, rows: Array) -> Factored:
@@ -134,7 +178,7 @@ class BoundLogFactored(BoundSketchMeasure[Factored]):
         return 1e-7 + 1e-10 * n * min(n, left_steps) * min(n, right_steps)
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Factored]:
-        data, key = live_rows.data, cache_key(sketch_kind("log-corner"), self.preparation)
+        data, key = live_rows.data, self._key("log-corner")
         eigenpairs, count = self.eigenpairs(data), data.items
         rows, longest = frozen(np.arange(count)), live_rows.lengths().longest
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, share_of
+from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.eigen_base import BoundAxesMeasure
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.topk import (
@@ -73,6 +74,18 @@ class BoundSPCA(BoundAxesMeasure):
 
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return spca_pairs(left, i, right, j, self.measure.variance)
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """The distance is ‖LᵀL − MᵀM‖² / 2p, and a channel's term is its row of that matrix.
+
+        An axis that is null in the other series counts once more.
+        """
+        eigenpairs = self.pair_eigenpairs(query, item)
+        size = component_counts(eigenpairs, self.measure.variance).max()
+        a, b = (eigenpairs.axes(row)[:size].astype(np.float64) for row in range(2))
+        rows = (a[:, channel] @ a - b[:, channel] @ b for channel in range(self.channels))
+        unmatched = np.concatenate([a[len(b) :], b[len(a) :]])
+        return Contributions(np.array([row @ row for row in rows]) + (unmatched**2).sum(axis=0))
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         count = min(self.channels, left_steps, right_steps) * self.measure.variance**16 / 2 + 1

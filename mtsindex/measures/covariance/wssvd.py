@@ -10,7 +10,8 @@ from mtsindex.index import sketch_search
 from mtsindex.index.sketch import write_index
 from mtsindex.index.sketch_search import SketchSearch, Walk, next_candidate
 from mtsindex.measures.base import Measure, Summary, cache_key
-from mtsindex.measures.eigen_base import BoundAxesMeasure
+from mtsindex.measures.contributions import Contributions
+from mtsindex.measures.eigen_base import BoundAxesMeasure, squared_gaps
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.measures.topk import (
@@ -72,6 +73,14 @@ def _first_axes(eigenpairs: Eigenpairs, rows: Array) -> Array:
 class BoundWSSVD(BoundSketchMeasure[Eigenpairs], BoundAxesMeasure):
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return wssvd_pairs(left, i, right, j)
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """A channel's term is Σ λᵢ·(aᵢ − bᵢ)² / Σ λᵢ in its entry, for the larger side."""
+        eigenpairs = self.pair_eigenpairs(query, item)
+        gaps = squared_gaps(eigenpairs.axes(0), eigenpairs.axes(1))
+        spectra = np.split(eigenpairs.values, eigenpairs.offsets[1:])[:2]
+        sides = [(each / each.sum()) @ gaps[: len(each)] for each in spectra]
+        return Contributions(max(sides, key=lambda side: side.sum()))
 
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Eigenpairs]:
         data, items = live_rows.data, live_rows.data.items

@@ -10,11 +10,13 @@ import numpy as np
 from mtsindex.errors import InputError, option
 from mtsindex.index.vptree import block_masks
 from mtsindex.measures.base import BoundMeasure, Measure, Scanner, SearchState, Summary, cache_key
+from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.dtw.all_pairs import each_near_pair
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, checked_band
 from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
 from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
+from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.dtw.search import search_dtw
 from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
 from mtsindex.measures.options import checked_length
@@ -125,6 +127,13 @@ class BoundDTW(BoundMeasure[Prepared]):
             refine_euclidean(queries, data.series, self.preparation, found)
         else:
             super().refine(queries, data, found)
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """The squared differences along the warping path."""
+        a, b = map(self.pair_features(query, item).series, range(2))
+        i, j = cheapest_path(a, b, self.band_cells).T
+        squares = (a[i] - b[j]) ** 2
+        return Contributions(squares.sum(axis=0), np.bincount(i, squares.sum(axis=1)))
 
     def pair_seconds(self, left_steps: int, right_steps: int) -> float:
         size = count_cells(self.band_cells, self.length or left_steps, self.length or right_steps)

@@ -10,7 +10,8 @@ import numpy as np
 from mtsindex.errors import InputError, option
 from mtsindex.index.vptree import live_masks
 from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, preparation_of
-from mtsindex.measures.eigen_base import BoundAxesMeasure, without_centering
+from mtsindex.measures.contributions import Contributions
+from mtsindex.measures.eigen_base import BoundAxesMeasure, squared_gaps, without_centering
 from mtsindex.measures.eros import index as eros_index
 from mtsindex.measures.eros.distance import eros_pairs
 from mtsindex.measures.eros.index import ErosIndex
@@ -89,6 +90,14 @@ class BoundEros(BoundAxesMeasure):
 
     def distances(self, left: Eigenpairs, i: Array, right: Eigenpairs, j: Array) -> Array:
         return eros_pairs(left, i, right, j, self.weights)
+
+    def contributions(self, query: Array, item: Array) -> Contributions:
+        """A channel's term is Σ wᵢ·(aᵢ − bᵢ)² in its entry, with each bᵢ turned towards aᵢ."""
+        a, b = map(self.pair_eigenpairs(query, item).axes, range(2))
+        gaps, opposed = squared_gaps(a, b), squared_gaps(a, -b)
+        turned = opposed.sum(axis=1) < gaps.sum(axis=1)
+        gaps[turned] = opposed[turned]
+        return Contributions(self.weights[: len(gaps)] @ gaps)
 
     def window_filter(self, pattern: Packed) -> ErosWindowFilter:
         return ErosWindowFilter(self, pattern, float(self.weights[0]))

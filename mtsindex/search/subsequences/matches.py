@@ -8,7 +8,8 @@ import numpy as np
 
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
-from mtsindex.search.hits import Hits, Stats, Work, fields_at, frame_of, preview
+from mtsindex.search.display import html_table
+from mtsindex.search.hits import Hits, Stats, Work, fields_at, frame_of, preview, title_of
 from mtsindex.search.plan import Plan
 
 
@@ -84,6 +85,9 @@ class Matches(Sequence[Match]):
     def __repr__(self) -> str:
         rows = ((match.distance, _place_of(match), match.label) for match in self)
         return preview(f"{len(self)} matches", self.measure, rows)
+
+    def _repr_html_(self) -> str:
+        return html_table(title_of(f"{len(self)} matches", self.measure), Match._fields, self)
 
 
 def _place_of(match: Match) -> str:

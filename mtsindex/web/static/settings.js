@@ -15,6 +15,7 @@ export class Settings {
     $("measure").value = database.defaultMeasure;
     if (database.lengths.mean > LONG) $("length").value = LONG;
     $("channel-choice").hidden = database.channels.length === 1;
+    $("scale").parentElement.hidden = database.channels.length === 1;
     $("settings").onsubmit = (event) => event.preventDefault();
     $("settings").onchange = ({ target }) => target.type === "checkbox" || apply();
     $("apply-channels").onclick = apply;
@@ -35,6 +36,7 @@ export class Settings {
     const measure = {
       name,
       normalize: JSON.parse($("normalize").value),
+      scale: $("scale").value || null,
       channels: ticked.map((box) => Number(box.value)),
     };
     if (options.includes("length") && $("length").value) measure.length = Number($("length").value);
@@ -67,6 +69,7 @@ export class Settings {
     }
     if (hasBand) $("strategy").value = view.strategy;
     $("normalize").value = JSON.stringify(measure.normalize);
+    $("scale").value = measure.scale ? "auto" : "";
     $("normalize").disabled = query.drawn;
     if (options.includes("length")) $("length").value = measure.length ?? "";
     const choosesBand = hasBand && view.strategy === "explore";
