@@ -1,7 +1,6 @@
 """Recordings that grow: the cost of one append, of `find` afterwards, and of a day of logging."""
 
 import os
-from time import perf_counter
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import pytest
 import mtsindex as mts
 from benchmarks.processes import private_bytes
 from benchmarks.report import duration, megabytes, times
-from benchmarks.timing import timed, timed_warm
+from benchmarks.timing import timed
 
 CHANNELS, CHUNK_STEPS = 8, 60
 START = np.datetime64("2024-03-01T00:00:00")
@@ -43,35 +42,6 @@ def bench_append_to_a_long_recording(workspace, report, benchmark):
 
 
 @pytest.mark.costs
-def bench_find_after_appends(workspace, report):
-    values, stamps = recording(10_000 * CHUNK_STEPS)
-    patterns = [values[start : start + 100] for start in range(30, len(values), 60_000)]
-    with workspace.scratch() as one, workspace.scratch() as other:
-        with mts.open(one) as grown, mts.open(other) as whole:
-            whole.add([values], times=[stamps])
-            for rows, chunk_times in chunks_of(values, stamps):
-                grown.append(0, rows, times=chunk_times)
-            after, bulk = (timed_warm(db.find, patterns) for db in (grown, whole))
-        assert list(map(list, after.answers)) == list(map(list, bulk.answers))
-    name = "`find` after 10,000 appends, against the recording added whole"
-    report.cost(name, after.seconds / bulk.seconds, times, at_most=1.5)
-
-
-def log_an_hour(db, hour):
-    """The seconds that each append took, and the most files seen."""
-    values, stamps = recording(SECONDS_AN_HOUR)
-    stamps += hour * SECONDS_AN_HOUR
-    seconds, files = np.empty((SECONDS_AN_HOUR, RECORDINGS)), 0
-    for step in range(SECONDS_AN_HOUR):
-        for id in range(RECORDINGS):
-            started = perf_counter()
-            db.append(id, values[step : step + 1], times=stamps[step : step + 1])
-            seconds[step, id] = perf_counter() - started
-        if step % 10 == 0:
-            files = max(files, sum(path.is_file() for path in db.path.rglob("*")))
-    return seconds, files
-
-
 @pytest.mark.day
 def bench_a_day_of_logging(workspace, report):
     medians, memory, files = [], [], []

@@ -40,9 +40,9 @@ _SECTIONS = {  # by the folder that defines a name
     "Errors": ["mtsstore", "mtsindex.extras"],
 }
 # Classes that users get from a call, and do not construct.
-_RETURNED = {"Database", "Hits", "Pairs", "Monitor", "Measure"}
+_RETURNED = {"Database", "Hits", "Pairs", "Monitor", "Measure", "Embedding"}
 _RECORDS = {"Info", "Item", "ItemInfo", "Hit", "Stats", "Match", "Matches", "Loaded", "Pieces"}
-_RECORDS |= {"Calibration", "Comparison", "PrecisionRecall"}
+_RECORDS |= {"Lost", "Calibration", "Comparison", "PrecisionRecall"}
 
 
 def _table(options: Iterable[click.Option], ctx: click.Context) -> str:
