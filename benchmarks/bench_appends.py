@@ -1,6 +1,7 @@
-"""Recordings that grow: the cost of one append, of `find` afterwards, and of a day of logging."""
+"""Recordings that grow: the cost of one append, and of a day of logging."""
 
 import os
+from time import perf_counter
 
 import numpy as np
 import pytest
@@ -41,7 +42,21 @@ def bench_append_to_a_long_recording(workspace, report, benchmark):
     report.cost(name, appends.seconds / adds.seconds, times, at_most=2)
 
 
-@pytest.mark.costs
+def log_an_hour(db, hour):
+    """The seconds that each append took, and the most files seen."""
+    values, stamps = recording(SECONDS_AN_HOUR)
+    stamps += hour * SECONDS_AN_HOUR
+    seconds, files = np.empty((SECONDS_AN_HOUR, RECORDINGS)), 0
+    for step in range(SECONDS_AN_HOUR):
+        for id in range(RECORDINGS):
+            started = perf_counter()
+            db.append(id, values[step : step + 1], times=stamps[step : step + 1])
+            seconds[step, id] = perf_counter() - started
+        if step % 10 == 0:
+            files = max(files, sum(path.is_file() for path in db.path.rglob("*")))
+    return seconds, files
+
+
 @pytest.mark.day
 def bench_a_day_of_logging(workspace, report):
     medians, memory, files = [], [], []

@@ -34,7 +34,8 @@ def test_eigenpairs_are_accurate_and_orthogonal(make, size):
     for _ in range(40):
         factor = make(rng, size)
         eigenpairs = decompose(pack_one(factor), np.arange(1), UNPREPARED, centered=False)
-        values, axes, gram = eigenpairs.values, eigenpairs.axes(0).astype(float), factor.T @ factor
+        values, axes = eigenpairs.values, eigenpairs.axes(0).astype(float)
+        gram = factor.T @ factor / len(factor)
         expected, rank = np.linalg.eigvalsh(gram)[::-1], len(values)
         assert np.abs(values - expected[:rank]).max() < 1e-13 * expected[0]
         assert (expected[rank:] < 1.1 * RANK_TOLERANCE * expected[0]).all()

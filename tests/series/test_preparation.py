@@ -103,13 +103,17 @@ def test_windows(name, channels, scaled, normalize):
     twins, measures = spellings(name, channels, scaled, normalize)
     windows = [recording[at : at + steps] for at in range(len(recording) - steps + 1)]
 
-    def check(matches, item):
+    def check(matches, item, streamed=False):
         if name == "Eros":  # the weights come from what is stored
             prepared = naive.prepare(item, channels, twins.options["scale"], None, normalize)
             scan = Twins(name, **twins.options, weights=naive.spectrum(prepared).values).scan
         else:
             scan = twins.scan
-        expected = naive_windows.find({0: scan(windows)(pattern)}, steps)
+        distances = scan(windows)(pattern)
+        expected = naive_windows.find({0: distances}, steps)
+        if streamed:
+            starts = naive_windows.stream_starts(distances, steps, np.inf)
+            expected = sorted((distances[start], 0, start) for start in starts)
         found = sorted((match.distance, match.id, match.start) for match in matches)
         assert_allclose(found, expected, **twins.tolerance)
 
@@ -120,7 +124,7 @@ def test_windows(name, channels, scaled, normalize):
         check(recordings.find(form, None, measure=measures[-1]), recording)
     for form in forms(recording, channels):
         monitor = patterns.monitor(np.inf, measure=measures[-1])
-        check([*monitor.push(form[:25]), *monitor.push(form[25:]), *monitor.flush()], pattern)
+        check([*monitor.push(form[:25]), *monitor.push(form[25:]), *monitor.flush()], pattern, True)
 
 
 @each_normalize
