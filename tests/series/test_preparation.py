@@ -113,7 +113,7 @@ def test_windows(name, channels, scaled, normalize):
         expected = naive_windows.find({0: distances}, steps)
         if streamed:
             starts = naive_windows.stream_starts(distances, steps, np.inf)
-            expected = sorted((distances[start], 0, start) for start in starts)
+            expected = sorted((distances[start], 0, start) for start, _ in starts)
         found = sorted((match.distance, match.id, match.start) for match in matches)
         assert_allclose(found, expected, **twins.tolerance)
 

@@ -4,7 +4,6 @@ import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, cast
 
@@ -14,19 +13,14 @@ from mtsstore.arrays import Array, frozen_copy
 from mtsstore.catalog.contents import Contents, has_intact_attachment
 from mtsstore.errors import CorruptionError
 from mtsstore.fields.ids import Id, as_id
-from mtsstore.files.arrayfile import ArrayFile
 from mtsstore.files.locks import ThreadLock
-from mtsstore.files.memory import MemoryFiles
-from mtsstore.limits import Limits
-from mtsstore.segments.build import Builder, Indexer, segment_path
+from mtsstore.segments.build import Indexer, build_in_memory
 from mtsstore.segments.cache import Cache
 from mtsstore.segments.extended import ExtendedCache, ExtendedItem
 from mtsstore.segments.filter_warnings import warn_caller
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.segment import Part, Segment, live_count
 from mtsstore.segments.unsealed import UnsealedRow, to_rows
-
-_ONE_SEGMENT = Limits(segment_rows=2**62, segment_bytes=2**62, segment_field_bytes=2**62)
 
 
 class Snapshot:
@@ -167,11 +161,11 @@ class UnsealedSegment:
         """The rows in order of serial. Built on first use, so a run of writes never pays for it."""
         with self._building():
             if self._part is None:
-                rows, files, folder = self._rows.values(), MemoryFiles(), Path("unsealed")
-                builder = Builder(files, folder, "unsealed", self._indexer, _ONE_SEGMENT)
-                (built,) = builder.write([to_rows(rows, self._dtypes)], self._properties)
-                file = ArrayFile(files, segment_path(folder, built.name))
-                segment = Segment(file, built.rows, None, self._cache)
+                rows, properties = self._rows.values(), self._properties
+                arrays = build_in_memory(
+                    "unsealed", to_rows(rows, self._dtypes), self._indexer, properties
+                )
+                segment = Segment(arrays, len(rows), None, self._cache)
                 segment.lost_rows = [at for at, row in enumerate(rows) if row.is_damaged]
                 self._part = Part(segment, None)
             return self._part

@@ -131,3 +131,29 @@ class ArrayFile:
 
     def _holds(self, expected: bytes, start: int) -> bool:
         return self.buffer[start : start + len(expected)].tobytes() == expected
+
+
+class HeldArrays(ArrayFile):
+    """Arrays in memory that stand in for a file and its writer, with no checksums to make or check.
+
+    Each is written once.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.buffer, self.arrays = path, np.empty(0, np.uint8), {}
+
+    def put(self, name: str, array: Array, *, repairable: bool = False) -> None:
+        self.arrays[name] = frozen_copy(array)
+
+    append = put
+
+    def mapped(self) -> dict[str, Array]:
+        return self.arrays
+
+    def finish(self) -> int:
+        return 0
+
+    def damaged_spans(
+        self, name: str, start: int = 0, stop: int | None = None
+    ) -> list[tuple[int, int]]:
+        return []

@@ -11,6 +11,7 @@ import numpy as np
 from mtsstore.arrays import Array, Ragged
 from mtsstore.errors import StorageError
 from mtsstore.fields.table import FieldTableBuilder
+from mtsstore.files.arrayfile import HeldArrays
 from mtsstore.files.arraywriter import ArrayWriter
 from mtsstore.files.leases import lease_path
 from mtsstore.files.system import Files, storage_errors
@@ -90,6 +91,15 @@ class Builder(NamedTuple):
         return built
 
 
+def build_in_memory(name: str, rows: Rows, indexer: Indexer, properties: Properties) -> HeldArrays:
+    """One segment's arrays. The first search after each small write waits for this."""
+    arrays = HeldArrays(Path(name))
+    writer = _SegmentWriter(arrays)
+    writer.append(rows)
+    writer.finish(name, indexer, properties)
+    return arrays
+
+
 def segment_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.seg"
 
@@ -97,7 +107,7 @@ def segment_path(folder: Path, name: str) -> Path:
 class _SegmentWriter:
     """One segment while rows are still arriving."""
 
-    def __init__(self, file: ArrayWriter) -> None:
+    def __init__(self, file: ArrayWriter | HeldArrays) -> None:
         self.rows = 0
         self._file = file
         self._column_bytes = 0
