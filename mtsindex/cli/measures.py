@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import click
 
 import mtsindex as mts
+from mtsindex.cli import output
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.options import Decorator, bundle, listed, option, parsed_value
 
@@ -45,16 +46,17 @@ class MeasureFlags:
             given["normalize"] = "center"
 
     def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> ChosenMeasure:
+        """Without --measure, the other flags change `default`, or else the database's default."""
         options = self._options(db)
         if self._names:
             saved, threshold = _named(self._names[0])
         else:
-            saved, threshold = mts.measure_to_json(default or _default(db, options)), None
-        measure = mts.measure_from_json(saved | options)
+            saved, threshold = default or _default(db, options), None
+        measure = _with_options(saved, options)
         if self._names and _is_file(self._names[0]) and not options:
             return ChosenMeasure(measure, threshold, shell_word(self._names[0]))
         # A threshold holds only for the exact measure that it was calibrated under.
-        if threshold is not None and measure != mts.measure_from_json(saved):
+        if threshold is not None and measure != saved:
             threshold = None
         return ChosenMeasure(measure, threshold, self._flags(measure))
 
@@ -74,8 +76,8 @@ class MeasureFlags:
         found, used = {}, set[str]()
         for name in self._names or mts.measure_classes():
             saved = _named(name)[0]
-            own = {key: options[key] for key in options.keys() & default_options(saved["name"])}
-            measure = mts.measure_from_json(saved | own)
+            own = {key: options[key] for key in options.keys() & _option_names(saved)}
+            measure = _with_options(saved, own)
             from_file = _is_file(name) and not own
             found[shell_word(name) if from_file else self._flags(measure)] = measure
             used |= own.keys()
@@ -130,16 +132,50 @@ _SHARED_FLAGS = (
 
 def measure_options(*, several: bool = False) -> Decorator:
     help = "eros, dtw, euclidean, logeuclidean, spca or wssvd, or a file from --save."
+    help += "" if several else " Without it, the flags below change the default measure."
     measure = option("--measure", "-m", multiple=several, metavar="NAME|FILE", help=help)
     return bundle("flags", MeasureFlags, "Measure", measure, *_SHARED_FLAGS)
 
 
 def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":
-    """The library's default for the channels to compare and the flags that were given."""
+    """The stored measure, or the library's for the channels to compare and the flags given."""
     from mtsindex.measures.registry import default_measure
 
+    stored = db.default_measure
+    if stored is not default_measure(db.channels or 1):  # a stored Eros() is another object
+        if lacking := sorted(options.keys() - _option_names(stored)):
+            raise click.UsageError(
+                f"The database's default measure is {stored!r}, which has no option "
+                f"{lacking[0]!r}. Name another with --measure, such as --measure dtw."
+            )
+        return stored
     channels = len(options.get("channels") or ()) or db.channels or 1
     return default_measure(channels, options.keys() & _OWN_FLAGS)
+
+
+def _option_names(measure: "mts.Measure") -> set[str]:
+    return set(measure.to_options() if measure.has_json else ())
+
+
+def _with_options(measure: "mts.Measure", options: dict[str, Any]) -> "mts.Measure":
+    if options and not measure.has_json:
+        raise click.UsageError(f"{measure!r} was fitted, so its {min(options)!r} cannot change.")
+    return mts.measure_from_json(measure.to_json() | options) if options else measure
+
+
+def printed_json(measure: "mts.Measure") -> dict[str, Any]:
+    """An embedding takes megabytes, so it is only named."""
+    from mtsindex.measures.registry import summary_json
+
+    return summary_json(measure)
+
+
+def save_measure(measure: "mts.Measure", path: Path | None, **more: Any) -> None:
+    """Write a file for --measure, if there is a path."""
+    from mtsindex.measures.registry import whole_json
+
+    if path is not None:
+        output.save_json({"measure": whole_json(measure), **more}, path)
 
 
 def _class_name(text: str) -> str | None:
@@ -151,26 +187,37 @@ def _is_file(text: str) -> bool:
     return _class_name(text) is None
 
 
-def _named(text: str) -> tuple[dict[str, Any], float | None]:
-    """The JSON form of a measure, and the threshold that was saved with it."""
+def _named(text: str) -> "tuple[mts.Measure, float | None]":
+    """A measure, and the threshold that was saved with it."""
+    from mtsindex.measures import registry
+
     if name := _class_name(text):
-        return {"name": name}, None
+        return mts.measure_from_json({"name": name}), None
     names = ", ".join(mts.measure_classes()).lower()
-    saved = _saved(text, "--measure", f"one of {names}")
+    content = _read(text, "--measure", f"one of {names}")
+    if content.startswith(registry.EMBEDDING_MAGIC):
+        return registry.measure_from_bytes(content), None
+    saved = _json_object(content, text, "--measure")
     measure, threshold = saved.get("measure", saved), saved.get("threshold")
     is_measure = isinstance(measure, dict) and "name" in measure
     if not is_measure or not isinstance(threshold, int | float | None):
         hint = "Give it to --band." if "radii" in saved else "Write one with --save."
         hint = "Bands by label are for Python's ClassBands." if "bands" in saved else hint
         raise click.BadParameter(f"{text!r} holds no measure. {hint}", param_hint="--measure")
-    return measure, threshold
+    return registry.measure_from_whole_json(measure), threshold
 
 
-def _saved(text: str, flag: str, instead: str) -> dict[str, Any]:
+def _read(text: str, flag: str, instead: str) -> bytes:
     try:
-        saved = json.loads(Path(text).read_bytes())
+        return Path(text).read_bytes()
     except OSError as error:
         problem = f"is neither {instead}, nor a file that can be read ({error.strerror})"
+        raise click.BadParameter(f"{text!r} {problem}.", param_hint=flag) from None
+
+
+def _json_object(content: bytes, text: str, flag: str) -> dict[str, Any]:
+    try:
+        saved = json.loads(content)
     except (ValueError, RecursionError) as error:
         problem = f"is not JSON ({error})"
     else:
@@ -184,7 +231,8 @@ def _band(text: str) -> Any:
     value = parsed_value(text)
     if not isinstance(value, str) or text.endswith("%"):
         return value
-    saved = _saved(text, "--band", "a share such as 10%, a number of steps or none")
+    content = _read(text, "--band", "a share such as 10%, a number of steps or none")
+    saved = _json_object(content, text, "--band")
     if "radii" in saved:
         return saved
     measure = saved.get("measure", saved)
@@ -222,7 +270,9 @@ def search_command(path: str, flags: str) -> str:
 
 
 def flags_of(measure: "mts.Measure", band_file: str = "FILE") -> str:
-    """What follows `--measure` to give this measure."""
+    """What follows `--measure` to give this measure. An embedding can only be named."""
+    if not measure.has_json:
+        return repr(measure)
     options = mts.measure_to_json(measure)
     name = options.pop("name")
     words, defaults = [name.lower()], default_options(name)

@@ -14,6 +14,7 @@ import numpy as np
 from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.database.columns import snapshot_layout
+from mtsindex.database.default_measure import resolved
 from mtsindex.database.handle import Database, PathLike
 from mtsindex.database.item_queries import with_items
 from mtsindex.database.planning import plan_parts
@@ -21,7 +22,6 @@ from mtsindex.database.searching import Where
 from mtsindex.database.stored import live_rows_of
 from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
-from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.scaling import auto_divisors, moment_sums
 from mtsindex.measures.segment_data import Lengths, LiveRows, mean_length
 from mtsindex.measures.topk import CANDIDATE, THRESHOLD
@@ -86,9 +86,9 @@ def search_many(
                 missing=missing,
             )
         queries, own = with_items(snapshot, queries)
+        measure = resolved(measure, store, snapshot)
         packed, _ = in_either_layout(partial(as_queries, missing=missing), queries, layout, measure)
         request = own.widened(request)
-        measure = measure_or_default(measure, layout.channels)
         search = _Search(jobs, snapshot, names, measure, where, during)
         costs = np.maximum(packed.lengths() * packed.channels, _BATCH_VALUES // _BATCH_QUERIES)
         split = parallel.split_by_cost(np.arange(packed.items), costs, _BATCH_VALUES)

@@ -12,6 +12,7 @@ import numpy as np
 from mtsindex.database import appending
 from mtsindex.database.channels import channel_scales
 from mtsindex.database.columns import index_segment, snapshot_layout
+from mtsindex.database.default_measure import given_or_stored, remember, resolved
 from mtsindex.database.info import Info, Lost, describe
 from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id, named
 from mtsindex.database.loading import Load
@@ -316,6 +317,23 @@ class Database(Searches):
         layout = self._layout()
         return layout.every if layout else None
 
+    @property
+    def default_measure(self) -> Measure:
+        """What `measure=None` means, except to `find` and `monitor`.
+
+        Until `mts.tune` or `set_default_measure` stores one, it is Eros, or DTW for one channel.
+        """
+        return resolved(None, self._store, self._store.snapshot())
+
+    def set_default_measure(self, measure: Measure | None) -> None:
+        """Store `default_measure` in the database, for every process. None resets it.
+
+        >>> db.set_default_measure(mts.DTW(band=3))
+        >>> db.search(series[7]).measure
+        DTW(band=3)
+        """
+        remember(measure, self._store, self._threads)
+
     def info(self) -> Info:
         """A summary. The first call reads every item's eigenvectors, for the variance shares.
 
@@ -350,7 +368,7 @@ class Database(Searches):
         >>> db.warm(mts.DTW())
         """
         snapshot = self._store.snapshot()
-        layout = snapshot_layout(snapshot)
+        layout, measure = snapshot_layout(snapshot), given_or_stored(measure, self._store, snapshot)
         if layout is None:  # the same kernels serve every option of a measure
             layout, kind = Layout(2), type(measure_or_default(measure, 2))
             measure = kind() if kind.has_json else None

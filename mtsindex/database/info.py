@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from mtsindex.database.channels import variance_shares
 from mtsindex.database.columns import snapshot_layout
+from mtsindex.database.default_measure import given_or_stored
 from mtsindex.database.planning import corpus_of
+from mtsindex.errors import CorruptionError
 from mtsindex.measures.segment_data import mean_length
 from mtsindex.runtime.memoize import memoize
 from mtsstore import ExtendedGroup, Snapshot, Store
@@ -33,6 +35,7 @@ class Info:
     disk_bytes: int  # without the caches
     cache_bytes: int
     format_version: int
+    default_measure: str | None  # the repr of a stored one, or "unreadable"
 
 
 class Lost(NamedTuple):
@@ -72,4 +75,13 @@ def _contents(store: Store, snapshot: Snapshot) -> Info:
         disk_bytes=0,
         cache_bytes=0,
         format_version=snapshot.format_version,
+        default_measure=_stored_measure(store, snapshot),
     )
+
+
+def _stored_measure(store: Store, snapshot: Snapshot) -> str | None:
+    try:
+        measure = given_or_stored(None, store, snapshot)
+    except CorruptionError:
+        return "unreadable"
+    return None if measure is None else repr(measure)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mtsindex.database.columns import snapshot_layout
+from mtsindex.database.default_measure import given_or_stored, resolved
 from mtsindex.database.gaps import gap_rule
 from mtsindex.database.item_queries import OwnIds, own_id, values_of, with_items
 from mtsindex.database.items import Item
@@ -64,7 +65,7 @@ class Searches:
     ) -> Hits:
         """The `k` nearest items that match `where`, ordered by (distance, id).
 
-        `measure` defaults to Eros, or to DTW for one channel. `method` ("auto", "tree" or "scan")
+        `measure` defaults to the database's `default_measure`. `method` ("auto", "tree" or "scan")
         changes the cost, never the answer. `since` and `until`, as for `get`, keep the items that
         have a step in that range. `missing="interpolate"` fills the query's NaN gaps.
         A stored `Item` as the query is left out of its own hits.
@@ -99,6 +100,7 @@ class Searches:
         if isinstance(queries, list | tuple) and not queries and layout is None:
             return []
         queries, own = with_items(snapshot, queries)
+        measure = given_or_stored(measure, self._store, snapshot)
         packed, layout = in_either_layout(
             partial(checks.as_queries, missing=missing), queries, layout, measure
         )
@@ -169,10 +171,10 @@ class Searches:
         """
         request, snapshot = checks.pairs_request(k, within), self._store.snapshot()
         layout, during = snapshot_layout(snapshot), time_range(since, until)
+        measure = resolved(measure, self._store, snapshot)
         if layout is None:
             snapshot.select(where)  # a bad filter is refused even here
-            return no_pairs(measure_or_default(measure, 1), request)
-        measure = measure_or_default(measure, layout.channels)
+            return no_pairs(measure, request)
         return self_join(plan(snapshot, layout, measure, where, self._threads, during), request)
 
     def find(
@@ -285,7 +287,7 @@ def plan_query(
     """Check one query, and plan its search on the database as it is now."""
     snapshot = db._store.snapshot()
     check = as_series if missing == "error" else partial(as_series, missing=missing)
-    layout = snapshot_layout(snapshot)
+    layout, measure = snapshot_layout(snapshot), given_or_stored(measure, db._store, snapshot)
     values, layout = in_either_layout(check, values_of(query, layout), layout, measure)
     measure = measure_or_default(measure, layout.channels)
     return plan(snapshot, layout, measure, where, db._threads, during), pack_one(values)

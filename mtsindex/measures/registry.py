@@ -5,6 +5,7 @@ the subclasses of `Measure`, and each option passes that class's own checks, so 
 can do no more than describe a measure.
 """
 
+import base64
 import dataclasses
 import inspect
 import json
@@ -19,12 +20,14 @@ from mtsindex.measures.covariance.spca import SPCA
 from mtsindex.measures.covariance.wssvd import WSSVD
 from mtsindex.measures.dtw.measure import DTW, Euclidean
 from mtsindex.measures.embedding.measure import Embedding
-from mtsindex.measures.embedding.model import MAGIC as EMBEDDING_MAGIC
+from mtsindex.measures.embedding.model import MAGIC
 from mtsindex.measures.eros.measure import Eros
 from mtsindex.series.inputs.options import one_of
 
 # `compare` tries these, and gives a tie to the earlier one.
 BUILT_IN: tuple[type[Measure], ...] = (Eros, LogEuclidean, DTW, Euclidean, SPCA, WSSVD)
+
+EMBEDDING_MAGIC = MAGIC  # what a saved embedding starts with
 
 _EROS, _DTW = Eros(), DTW()
 WINDOW_DEFAULT = DTW(normalize=True)  # Eros ignores time order, and cannot tell a rise from a fall
@@ -104,6 +107,33 @@ def measure_from_json(saved: Any) -> Measure:
     if unknown := [each for each in options if each not in known]:
         raise InputError(f"{name} has no option {unknown[0]!r}. It has {', '.join(known)}.")
     return classes[name].from_options(options)
+
+
+def summary_json(measure: Measure) -> dict[str, Any]:
+    """For printing: `measure_to_json`, or only the name and `repr` of one with no JSON form."""
+    if measure.has_json:
+        return measure.to_json()
+    return {"name": type(measure).__name__, "summary": repr(measure)}
+
+
+def whole_json(measure: Measure) -> dict[str, Any]:
+    """For saving: `summary_json`, with the bytes of a measure that has no JSON form."""
+    saved = {} if measure.has_json else {"base64": base64.b64encode(measure.to_bytes()).decode()}
+    return summary_json(measure) | saved
+
+
+def measure_from_whole_json(saved: Mapping[str, Any]) -> Measure:
+    """The measure that `whole_json` wrote."""
+    if "summary" not in saved:
+        return measure_from_json(saved)
+    try:
+        content = base64.b64decode(saved["base64"], validate=True)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"This JSON names the measure {reprlib.repr(saved['name'])}, but does not hold it. "
+            "Give a file that --save wrote."
+        ) from None
+    return measure_from_bytes(content)
 
 
 def measure_from_bytes(saved: bytes) -> Measure:

@@ -7,7 +7,14 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
+from mtsindex.cli.measures import (
+    MeasureFlags,
+    flags_of,
+    measure_options,
+    printed_json,
+    save_measure,
+    search_command,
+)
 from mtsindex.cli.messages import in_flags, shell_word
 from mtsindex.cli.opening import opened
 from mtsindex.cli.options import OWN, bundle, command, option, parsed_value
@@ -76,8 +83,8 @@ def compare(
     if picture:
         curves = {name: row.scores for name, row in zip(names, result, strict=True)}
         output.save_picture(output.plotting().precision_recall(curves), picture)
-    best = {"measure": mts.measure_to_json(result.best)}
-    output.save_json(best, save)
+    best = {"measure": printed_json(result.best)}
+    save_measure(result.best, save)
     rows = [row.summary() | {"measure": name} for name, row in zip(names, result, strict=True)]
     if form == "json":
         summary = result.to_dict()
@@ -150,10 +157,9 @@ def calibrate(
         result = mts.calibrate(db, measure, where=filter_of(db, where), **given)
     if picture:
         output.save_picture(output.plotting().calibration(result), picture)
-    saved = {"measure": mts.measure_to_json(result.measure), "threshold": result.threshold}
-    output.save_json(saved, save)
+    save_measure(result.measure, save, threshold=result.threshold)
     if as_json:
-        output.write_json(result.to_dict() | saved)
+        output.write_json(result.to_dict() | {"measure": printed_json(result.measure)})
         return
     say(repr(result).rpartition("\n")[0])  # the last line is advice for Python
     if save:

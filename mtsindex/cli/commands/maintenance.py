@@ -63,6 +63,7 @@ def _describe(facts: "mts.Info") -> None:
         "Steps": facts.items and steps,
         "Channels": facts.channels,
         "Metadata": ", ".join(facts.fields),
+        "Measure": facts.default_measure,
         "On disk": f"{_size(facts.disk_bytes)} in {counted(facts.segments, 'segment')}",
         "Caches": facts.cache_bytes and _size(facts.cache_bytes),
     }

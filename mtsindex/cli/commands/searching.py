@@ -10,7 +10,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import explaining, options, output
-from mtsindex.cli.measures import MeasureFlags, measure_options
+from mtsindex.cli.measures import MeasureFlags, measure_options, printed_json
 from mtsindex.cli.opening import dask_client, opened, stored_id
 from mtsindex.cli.options import COUNT, DISTANCE, command
 from mtsindex.cli.reading import read_queries, reading_options
@@ -69,7 +69,8 @@ def search(
     """List the items nearest to a query.
 
     Every series in each FILE is a query; a FILE may also be a folder, a glob or -. Its columns are
-    matched to the database's channels by name. The measure is Eros, or DTW for one channel.
+    matched to the database's channels by name. The measure is the one that tune stored, or
+    else Eros, or DTW for one channel.
     """
     if bool(files) == bool(stored):
         raise click.UsageError("Give either a FILE to search with, or --id.")
@@ -118,7 +119,7 @@ def _report(
     named = list(zip(names, results, whys or [[]] * len(names), strict=True))
     columns = _HIT_COLUMNS + (explaining.COLUMNS if whys else ())
     if form == "json":
-        head = {"measure": mts.measure_to_json(results[0].measure)}
+        head = {"measure": printed_json(results[0].measure)}
         output.write_long_json(head, "results", ([_entry(*each)] for each in named))
     elif form == "csv":
         rows = chain.from_iterable(
@@ -187,7 +188,7 @@ def pairs(
         found = db.pairs(measure=chosen.measure, k=k, within=within, where=condition, **during)
     if form == "json":
         entries = ({"first": a, "second": b, "distance": distance} for a, b, distance in found)
-        head = {"measure": mts.measure_to_json(found.measure)}
+        head = {"measure": printed_json(found.measure)}
         output.write_long_json(head, "pairs", output.in_chunks(entries))
         return
     if form == "table":

@@ -9,7 +9,7 @@ from mtsindex.database import Database
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.database.stored import live_rows_of
 from mtsindex.errors import InputError, InputTypeError, option
-from mtsindex.learn.evaluation.labelled import MISSING, _code
+from mtsindex.learn.evaluation.labelled import MISSING, code_of
 from mtsindex.measures.embedding.measure import resampled
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
@@ -67,7 +67,7 @@ class Sample:
         codes, known = np.empty(len(self._rows), np.int64), dict[Any, int]()
         for at, segment in enumerate(self._segments):
             for some in parallel.in_batches(np.flatnonzero(self._owners == at), _ROWS_AT_A_TIME):
-                codes[some] = [_code(known, value) for value in read(segment, self._rows[some])]
+                codes[some] = [code_of(known, value) for value in read(segment, self._rows[some])]
         _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
         return np.where(codes == MISSING, MISSING, firsts[places])
 

@@ -15,7 +15,6 @@ from mtsindex.extras import optional
 from mtsindex.learn.evaluation.holdout import Holdout, QueryBatch
 from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
 from mtsindex.measures.base import Measure
-from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.search import driver
 from mtsindex.search.hits import hits_of
@@ -108,7 +107,7 @@ def calibrate(
             raise InputError(option(name) + f" must be {wanted}, not {rate!r}.")
     items = LabelledItems(db, group, where)
     positions = sample_queries(items.eligible, queries, seed)
-    fixed = items.corpus.bind(measure_or_default(measure, items.corpus.layout.channels)).measure
+    fixed = items.corpus.bind(items.measure_or_default(measure)).measure
     holdout = Holdout(items, fixed)
     examples = None if unknown is None else _nearest_distances(holdout, unknown)
 

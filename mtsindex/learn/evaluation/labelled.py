@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database import Database
+from mtsindex.database.default_measure import resolved
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.measures.base import Measure
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
@@ -33,7 +35,8 @@ class PositionsByCode:
         return self._order[self._starts[code] : self._starts[code + 1]]
 
 
-def _code(known: dict[Any, int], value: Any) -> int:
+def code_of(known: dict[Any, int], value: Any) -> int:
+    """Equal values get equal codes, and a new one is added to `known`."""
     if value is None or value != value:
         return MISSING
     return known.setdefault((isinstance(value, bool), value), len(known))  # True is not 1
@@ -65,7 +68,7 @@ class LabelledItems:
         selected = self.snapshot.select(where)
         if corpus is None or not self.snapshot.count:
             raise InputError("The database is empty. Add items with " + _LABELS + " first.")
-        self.corpus, self.group = corpus, group
+        self.db, self.corpus, self.group = db, corpus, group
         self.segments = [part.segment for part in self.snapshot.parts]
         rows = [part.rows() for part in self.corpus.parts]
         self.segment_of, self.rows, self.ids = by_id(self.segments, rows)
@@ -78,7 +81,7 @@ class LabelledItems:
         self.labels = np.full(len(self.ids), MISSING)
         for segment, batch in self.batches(passing, _ROWS_AT_A_TIME):
             labels = self.segments[segment].labels_at(self.rows[batch])
-            self.labels[batch] = [_code(known, label) for label in labels]
+            self.labels[batch] = [code_of(known, label) for label in labels]
         self.eligible = np.flatnonzero(self.labels != MISSING)
         self.unlabelled = len(passing) - len(self.eligible)
         self._check_labels(len(passing), where)
@@ -133,6 +136,9 @@ class LabelledItems:
             )
         return np.asarray(codes)
 
+    def measure_or_default(self, measure: Measure | None) -> Measure:
+        return resolved(measure, self.db._store, self.snapshot)
+
     def field_codes(self, fields: Sequence[str], positions: Array) -> Array:
         """(field, position): equal values have equal codes. Only `positions` are read."""
         codes = np.full((len(fields), len(self.ids)), MISSING)
@@ -140,7 +146,7 @@ class LabelledItems:
         for segment, batch in self.batches(positions, _ROWS_AT_A_TIME):
             metadata = self.segments[segment].metadata_at(self.rows[batch])
             for at, field in enumerate(fields):
-                codes[at, batch] = [_code(known[at], each.get(field)) for each in metadata]
+                codes[at, batch] = [code_of(known[at], each.get(field)) for each in metadata]
         return codes
 
     def by_segment(self, positions: Array) -> Iterator[tuple[int, Array]]:

@@ -12,7 +12,6 @@ from mtsindex.learn.evaluation.holdout import Holdout
 from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
 from mtsindex.learn.evaluation.ranks import LEVELS, relevant_ranks
 from mtsindex.measures.base import Measure
-from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array, frozen
 
 
@@ -104,7 +103,7 @@ def precision_recall(
     """
     items = LabelledItems(db, group, where)
     positions = sample_queries(np.flatnonzero(items.relevant), queries, seed)
-    holdout = Holdout(items, measure_or_default(measure, items.corpus.layout.channels))
+    holdout = Holdout(items, items.measure_or_default(measure))
     return evaluate(holdout, positions)[0]
 
 
