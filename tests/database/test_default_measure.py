@@ -70,4 +70,4 @@ def test_a_damaged_one_says_what_to_do_and_spares_the_items(db):
         assert damaged.info().default_measure == "unreadable"
         assert damaged.search(SERIES[0], measure=STORED).ids[0] == 0
         damaged.set_default_measure(None)
-        assert damaged.search(SERIES[0]).measure == mts.Eros()
+        assert damaged.default_measure == mts.Eros()
