@@ -42,7 +42,7 @@ _SECTIONS = {  # by the folder that defines a name
 # Classes that users get from a call, and do not construct.
 _RETURNED = {"Database", "Hits", "Pairs", "Monitor", "Measure", "Embedding"}
 _RECORDS = {"Info", "Item", "ItemInfo", "Hit", "Stats", "Match", "Matches", "Loaded", "Pieces"}
-_RECORDS |= {"Lost", "Calibration", "Comparison", "PrecisionRecall"}
+_RECORDS |= {"Lost", "Calibration", "Comparison", "Tuning", "PrecisionRecall"}
 
 
 def _table(options: Iterable[click.Option], ctx: click.Context) -> str:

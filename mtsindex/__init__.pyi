@@ -36,6 +36,7 @@ from .learn.evaluation.precision import (
 from .learn.explanation import Explanation as Explanation, explain as explain
 from .learn.feedback.averaging import average as average
 from .learn.feedback.loop import Feedback as Feedback
+from .learn.tuning import Tuning as Tuning, tune as tune
 from .measures.base import Measure as Measure
 from .measures.covariance.log_euclidean import LogEuclidean as LogEuclidean
 from .measures.covariance.spca import SPCA as SPCA

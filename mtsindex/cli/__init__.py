@@ -16,8 +16,8 @@ import click
 import mtsindex as mts
 from mtsindex.cli.commands.changing import append, delete, trim, update
 from mtsindex.cli.commands.demo import demo
-from mtsindex.cli.commands.evaluating import calibrate, compare
-from mtsindex.cli.commands.learning import learn
+from mtsindex.cli.commands.evaluating import calibrate, compare, tune
+from mtsindex.cli.commands.learning import learn, learn_measure
 from mtsindex.cli.commands.loading import load
 from mtsindex.cli.commands.maintenance import backup, compact, export, info, verify
 from mtsindex.cli.commands.searching import pairs, search
@@ -66,7 +66,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(load, search, find, watch, pairs, compare, calibrate, learn),
+        *(load, tune, search, find, watch, pairs, compare, calibrate, learn, learn_measure),
         *(info, export, append, trim, update, delete, compact, verify, backup, serve, demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -89,7 +89,7 @@ class MeasureFlags:
         parsers: dict[str, Callable[[str], Any]] = {
             "band": _band,
             "length": parsed_value,
-            "channels": lambda text: [_channel(db, each) for each in listed(text)],
+            "channels": lambda text: channels_of(db, text),
             "scale": _scale,
         }
         options = dict(map(_name_and_value, self._others)) | self._given
@@ -247,6 +247,10 @@ def _name_and_value(text: str) -> tuple[str, Any]:
         raise click.BadParameter(f"{text!r} is not like weights=raw.", param_hint="--option")
     values = [*map(parsed_value, listed(value))]
     return name.strip(), values if "," in value else parsed_value(value)
+
+
+def channels_of(db: "mts.Database", text: str) -> list[int | str]:
+    return [_channel(db, each) for each in listed(text)]
 
 
 def _channel(db: "mts.Database", text: str) -> int | str:

@@ -58,6 +58,14 @@ def filled(cluster, tmp_path_factory):
         yield db
 
 
+def test_the_stored_measure_is_the_default(client, path):
+    add(client, path, bag_of(ITEMS[:60], 2))
+    with mts.open(path) as db:
+        db.set_default_measure(measure := mts.learn_measure(db))
+        expected = db.search_many(QUERIES, measure=measure)
+    assert [*map(list, search_many(client, path, QUERIES))] == [*map(list, expected)]
+
+
 @pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW()], ids=repr)
 def test_workers_send_only_k_of_many_ties(client, path, monkeypatch, measure):
     series = np.random.default_rng(0).normal(size=(4000, 8, 3))

@@ -1,4 +1,4 @@
-"""The commands that score measures against labels: `compare` and `calibrate`."""
+"""The commands that score measures against labels: `tune`, `compare` and `calibrate`."""
 
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,39 @@ class _Rate(click.ParamType):  # type: ignore[type-arg]
 
 
 @command
+@click.option("--group", metavar="FIELD", help=options.group_option.help)
+@click.option("--reset", is_flag=True, help="Go back to Eros, or to DTW for one channel.")
+@options.json_option
+def tune(path: str, group: str | None, reset: bool, as_json: bool) -> None:
+    """Find the best measure, and make it the database's default.
+
+    A measure fitted to the items is compared with the built-in ones, on a sample. Without --group,
+    a metadata field that leaks is used. With too few labels, the fitted measure is stored unscored.
+    """
+    if reset and group:
+        raise click.UsageError("Give --reset or --group, not both.")
+    db = opened(path, writable=True)
+    if reset:
+        db.set_default_measure(None)
+        text = f"The default measure is now {flags_of(db.default_measure)}."
+        output.write_outcome(as_json, text, measure=printed_json(db.default_measure))
+        return
+    with working("Tuning"):
+        result = mts.tune(db, group=group)
+    if as_json:
+        output.write_json(result.to_dict() | {"measure": printed_json(result.best)})
+        return
+    if result.rows:
+        names = [flags_of(row.measure) if row.measure.has_json else row.name for row in result]
+        _show_comparison(result, _named_rows(result, names))
+    say("\n".join(result.notes))
+
+
+def _named_rows(result: "mts.Comparison", names: list[str]) -> list[dict[str, Any]]:
+    return [row.summary() | {"measure": name} for name, row in zip(names, result, strict=True)]
+
+
+@command
 @click.option(
     "--max-seconds",
     type=click.FloatRange(min=0),
@@ -72,8 +105,8 @@ def compare(
 ) -> None:
     """Find which measure suits the labelled items.
 
-    Each item queries the others. Every measure is tried, also scaled and normalised, unless you
-    repeat --measure to name some.
+    Each item queries the others. Every built-in measure is tried, also scaled and normalised,
+    unless you repeat --measure to name some.
     """
     db = opened(path)
     with working("Comparing"):
@@ -85,7 +118,7 @@ def compare(
         output.save_picture(output.plotting().precision_recall(curves), picture)
     best = {"measure": printed_json(result.best)}
     save_measure(result.best, save)
-    rows = [row.summary() | {"measure": name} for name, row in zip(names, result, strict=True)]
+    rows = _named_rows(result, names)
     if form == "json":
         summary = result.to_dict()
         named = [whole | row for whole, row in zip(summary["rows"], rows, strict=True)]

@@ -1,4 +1,4 @@
-"""`mtsindex learn`."""
+"""`mtsindex learn`, which learns a DTW band, and `mtsindex learn-measure`."""
 
 import dataclasses
 import json
@@ -9,7 +9,15 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.measures import MeasureFlags, flags_of, measure_options, search_command
+from mtsindex.cli.measures import (
+    MeasureFlags,
+    channels_of,
+    flags_of,
+    measure_options,
+    printed_json,
+    save_measure,
+    search_command,
+)
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.opening import opened, optional, settings
 from mtsindex.cli.options import COUNT, OWN, bundle, command, option, parsed_value
@@ -92,6 +100,46 @@ def learn(
     if kind != "classes":
         again = shell_word(save) if save else flags_of(measure)
         say(f"To use it:\n  {search_command(path, again)}")
+
+
+@command
+@output.save_option("the measure")
+@click.option("--set-default", is_flag=True, help="Make it the database's default measure.")
+@click.option("--labels/--no-labels", default=True, help="Whether to use the items' labels.")
+@click.option("--group", metavar="FIELD", help="A metadata field to spread the sample over.")
+@click.option("--channels", metavar="LIST", help="Use only these, as in x,y or 0,1.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="0 by default.")
+@where_option
+@options.json_option
+def learn_measure(
+    path: str,
+    save: Path | None,
+    set_default: bool,
+    channels: str | None,
+    where: tuple[str, ...],
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Fit a measure to the items, and to their labels if they have any.
+
+    Give the saved file to --measure. To check first that it beats the built-in measures, use tune.
+    """
+    if not (save or set_default):
+        raise click.UsageError("Give --save FILE or --set-default, or the measure would be lost.")
+    db = opened(path, writable=set_default)
+    with working("Learning", "items") as report:
+        chosen, condition = (
+            None if channels is None else channels_of(db, channels),
+            filter_of(db, where),
+        )
+        measure = mts.learn_measure(db, where=condition, channels=chosen, progress=report, **given)
+    save_measure(measure, save)
+    if set_default:
+        db.set_default_measure(measure)
+    text = f"Fitted {measure!r}." + " It is now the default measure." * set_default
+    output.write_outcome(as_json, text, measure=printed_json(measure))
+    if save and not as_json:
+        say(f"To use it:\n  {search_command(path, shell_word(save))}")
 
 
 def _described(radii: Any) -> str:

@@ -71,6 +71,12 @@ class Sample:
         _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
         return np.where(codes == MISSING, MISSING, firsts[places])
 
+    def first(self, count: int) -> Array:
+        """The ids of a smaller sample, in which classes still come in runs."""
+        return np.asarray(
+            self.ids[np.lexsort((self.classes, _turns(self.classes) // _RUN))[:count]]
+        )
+
     def lengths(self) -> Array:
         places = zip(self._owners, self._rows, strict=True)
         return np.array([self._data[owner].lengths()[row] for owner, row in places])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
 from mtsindex.learn.evaluation.holdout import Holdout, QueryBatch
 from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
+from mtsindex.learn.evaluation.refitting import Refits
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.search import driver
@@ -91,6 +93,7 @@ def calibrate(
     the two observed error rates as equal as they can be, or keeps one at or under the
     `false_accept` or `false_reject` that you give. A `false_accept` under 2 / (classes + 1), or
     1 / (examples + 1) with `unknown`, is refused. Other options are those of `precision_recall`.
+    An `Embedding` is fitted again to these items, so search with the result's `measure`.
 
     >>> others = np.random.default_rng(1).normal(size=(99, 32, 3))
     >>> mts.calibrate(db, false_accept=0.05, unknown=others).false_accept <= 0.05
@@ -109,9 +112,11 @@ def calibrate(
     positions = sample_queries(items.eligible, queries, seed)
     fixed = items.corpus.bind(items.measure_or_default(measure)).measure
     holdout = Holdout(items, fixed)
+    if refits := Refits.of(holdout):
+        holdout = Holdout(items, refits.on_all())
     examples = None if unknown is None else _nearest_distances(holdout, unknown)
 
-    def ask(batch: QueryBatch) -> list[Array]:
+    def ask(batch: QueryBatch, as_unknown: bool) -> list[Array]:
         """For each query: its nearest distance as known and as unknown, and if the hit is wrong."""
         known, left_out, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
         matched = np.flatnonzero(items.relevant[batch.positions]).tolist()
@@ -119,12 +124,21 @@ def calibrate(
             known[at] = found.distances[0]
             is_wrong[at] = items.labels[found.positions[0]] != batch.label
         left_out[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
-        if examples is None and (remaining := np.flatnonzero(np.isnan(left_out)).tolist()):
-            others = batch.search(batch.other_labels(), 1, remaining)
-            left_out[remaining] = [min(found.distances, default=math.nan) for found in others]
+        if as_unknown and (remaining := np.flatnonzero(np.isnan(left_out)).tolist()):
+            left_out[remaining] = _nearest_of_others(batch, remaining)
         return list(results.T)
 
-    known, left_out, is_wrong = np.array(holdout.run(ask, positions)).T
+    if refits:
+        known, left_out, is_wrong = results = np.full((3, len(positions)), math.nan)
+        for fold, some in refits.folds(positions, items.groups):
+            results.T[some] = fold.run(partial(ask, as_unknown=False), positions[some])
+        if examples is None:
+            codes = [items.labels] if group is None else [items.labels, items.groups]
+            for fold, some in refits.folds(positions, *codes):
+                left_out[some] = fold.run(_nearest_of_others, positions[some])
+    else:
+        asking = partial(ask, as_unknown=examples is None)
+        known, left_out, is_wrong = np.array(holdout.run(asking, positions)).T
     wrong, known = known[is_wrong > 0], np.sort(known[_answered(known)])
     if examples is None:
         answered = _answered(left_out)
@@ -146,7 +160,7 @@ def calibrate(
     middle = low + (high - low) / 2  # the same rates, with a margin on both sides
     threshold = float(middle if middle < high else low)
     return Calibration(
-        measure=fixed,
+        measure=holdout.measure,
         threshold=threshold,
         false_accept=float(bounds[at]),
         observed_false_accept=float(accepts[at]),
@@ -157,6 +171,12 @@ def calibrate(
         classes=sample.classes,
         curve=Curve(frozen(thresholds), frozen(accepts), frozen(rejects)),
     )
+
+
+def _nearest_of_others(batch: QueryBatch, only: list[int] | None = None) -> list[float]:
+    """The distance from each query to the nearest item with another label."""
+    others = batch.search(batch.other_labels(), 1, only)
+    return [min(found.distances, default=math.nan) for found in others]
 
 
 def _nearest_distances(holdout: Holdout, unknown: Any) -> Array:

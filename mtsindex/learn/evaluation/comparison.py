@@ -26,10 +26,10 @@ from mtsindex.search.queries import nearest_request
 from mtsindex.series.inputs.options import checked_distance
 
 _TIMED_QUERIES = 25
-_WIDEST_NAME, _LINE = 44, 88  # characters, in the printed table
+_WIDEST_NAME, LINE = 44, 88  # characters, in the printed table
 _ABOVE_CHANCE = 0.2  # how far a field's share must pass its chance to count as a leak
 
-_Named = tuple[str, Measure, str]  # a name, the measure, and its Python code after "mts."
+Named = tuple[str, Measure, str]  # a name, the measure, and its Python code after "mts."
 
 
 class Leak(NamedTuple):
@@ -85,7 +85,8 @@ class Comparison:
     @property
     def usage(self) -> str:
         """The Python call that searches with the best measure."""
-        return f"db.search(query, measure=mts.{self.rows[0].code})"
+        code = "result.best" if self.best.fit_options else f"mts.{self.rows[0].code}"
+        return f"db.search(query, measure={code})"
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -124,6 +125,11 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
+        return "\n".join(
+            [*self._table(), "To use the winner, which is also .best:", f"  {self.usage}"]
+        )
+
+    def _table(self) -> list[str]:
         names = [_shown(row.name) for row in self]
         width = max(map(len, [*names, "measure"]))
         lines = [f"{'measure':<{width}}  precision  1-NN error  ms a query  pruned"]
@@ -140,8 +146,7 @@ class Comparison:
             for field, share, chance in self.leaks
         ]
         lines += ["", self.rows[0].scores.describe_protocol()]
-        lines += [textwrap.fill(note, _LINE, subsequent_indent="  ") for note in notes]
-        return "\n".join([*lines, "To use the winner, which is also .best:", f"  {self.usage}"])
+        return lines + [textwrap.fill(note, LINE, subsequent_indent="  ") for note in notes]
 
 
 def _shown(name: str) -> str:
@@ -161,7 +166,7 @@ def compare(
 ) -> Comparison:
     """Score measures by `precision_recall` on the same queries, and time a search under each.
 
-    By default it tries every measure, also with `scale="auto"` and normalised.
+    By default it tries every built-in measure, also with `scale="auto"` and normalised.
     `measures` is a list of your own, or a dict that names them. One is skipped, with the reason,
     if it does not apply, is past a limit, or would take over `max_seconds` by a rough estimate
     that assumes no pruning.
@@ -172,29 +177,37 @@ def compare(
     given = None if measures is None else _given_measures(measures)
     items = LabelledItems(db, group, where)
     positions = sample_queries(np.flatnonzero(items.relevant), queries, seed)
+    rows, nearest, skipped = ranked(items, given or usual_measures(items), positions, seed, budget)
+    return Comparison(rows, skipped, find_leaks(items, positions, nearest[0]))
+
+
+def ranked(
+    items: LabelledItems, measures: list[Named], positions: Array, seed: int, budget: float
+) -> tuple[tuple[Row, ...], tuple[Array, ...], dict[str, str]]:
+    """The rows, best first; the queries' nearest neighbours for each; and what was skipped."""
     timed = sample_queries(positions, _TIMED_QUERIES, seed)
     scored, skipped = [], dict[str, str]()
-    for name, measure, code in given or _usual_measures(items):
+    for name, measure, code in measures:
         try:
             holdout = Holdout(items, measure)
             if (seconds := holdout.unpruned_seconds * len(positions)) > budget:
                 cost = f"It could take about {seconds:,.3g} s, and " + option("max_seconds")
                 advice = "Raise that, or ask for fewer " + option("queries=") + "."
                 raise InputError(cost + f" is {budget:,g}. " + advice)
+            scores, nearest = evaluate(holdout, positions)
         except InputError as error:
             skipped[name] = error.message
             continue
-        scores, nearest = evaluate(holdout, positions)
         scored.append((Row(name, code, scores, *_search_cost(holdout, timed)), nearest))
     if not scored:
         reasons = [f"\n{name}: " + why for name, why in skipped.items()]
         raise InputError(Message("No measure could be scored.", *reasons))
     scored.sort(key=lambda each: (-each[0].scores.mean_precision, each[0].scores.error))
-    leaks = _find_leaks(items, positions, scored[0][1])
-    return Comparison(tuple(row for row, _ in scored), skipped, leaks)
+    rows, neighbours = zip(*scored, strict=True)
+    return rows, neighbours, skipped
 
 
-def _usual_measures(items: LabelledItems) -> list[_Named]:
+def usual_measures(items: LabelledItems) -> list[Named]:
     """Each measure's usual forms. Plain come before scaled and normalised ones, and win ties."""
     lengths = [part.lengths() for part in items.eligible_rows if part.lengths().items]
     differ = min(each.shortest for each in lengths) < max(each.longest for each in lengths)
@@ -207,7 +220,7 @@ def _usual_measures(items: LabelledItems) -> list[_Named]:
     return sorted(found, key=lambda each: (bool(each[1].normalize), bool(each[1].scale)))
 
 
-def _given_measures(measures: Any) -> list[_Named]:
+def _given_measures(measures: Any) -> list[Named]:
     if isinstance(measures, Mapping):
         named = [(str(name), measure) for name, measure in measures.items()]
     else:
@@ -238,7 +251,7 @@ def _search_cost(holdout: Holdout, positions: Array) -> tuple[float, float]:
     return float(np.median(seconds)), float(np.mean(pruned))
 
 
-def _find_leaks(items: LabelledItems, queries: Array, nearest: Array) -> tuple[Leak, ...]:
+def find_leaks(items: LabelledItems, queries: Array, nearest: Array) -> tuple[Leak, ...]:
     """The fields shared by most neighbours, but not those that are constant or follow the label."""
     fields = [field for field in items.snapshot.fields() if field != items.group]
     if not fields:

@@ -1,7 +1,8 @@
 """Reads the labels and groups of one snapshot. Every evaluation starts from `LabelledItems`."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mtsindex.database.default_measure import resolved
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.base import Measure
-from mtsindex.measures.segment_data import LiveRows
+from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search.merge import by_id
@@ -138,6 +139,14 @@ class LabelledItems:
 
     def measure_or_default(self, measure: Measure | None) -> Measure:
         return resolved(measure, self.db._store, self.snapshot)
+
+    def uncached(self) -> Self:
+        """The same items, for a measure that is used once: its caches end with the result."""
+        items = copy.copy(self)
+        parts = [LiveRows(SegmentData(data.series), live) for data, live in self.corpus.parts]
+        items.corpus = self.corpus._replace(parts=parts)
+        items.eligible_rows = self.without(parts, np.flatnonzero(self.labels == MISSING))
+        return items
 
     def field_codes(self, fields: Sequence[str], positions: Array) -> Array:
         """(field, position): equal values have equal codes. Only `positions` are read."""

@@ -11,6 +11,7 @@ from mtsindex.database.searching import Where
 from mtsindex.learn.evaluation.holdout import Holdout
 from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
 from mtsindex.learn.evaluation.ranks import LEVELS, relevant_ranks
+from mtsindex.learn.evaluation.refitting import Refits
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array, frozen
 
@@ -97,7 +98,8 @@ def precision_recall(
     A query is left out of the answers and of Eros's weights. With `group`, a metadata field such
     as "subject", so is every item that shares its value. `where` narrows queries and answers.
     `queries` is "all", the size of a sample drawn with `seed`, or "auto": all of up to 3,000
-    items, and else 1,000. Memory is linear in the items.
+    items, and else 1,000. An `Embedding` is fitted again, without the queries and their groups.
+    Memory is linear in the items.
 
     >>> scores = mts.precision_recall(db, mts.DTW(), queries=10)
     """
@@ -110,7 +112,12 @@ def precision_recall(
 def evaluate(holdout: Holdout, positions: Array) -> tuple[PrecisionRecall, Array]:
     """The scores, and each query's nearest neighbour."""
     items = holdout.items
-    ranks, nearest = relevant_ranks(holdout, positions)
+    if refits := Refits.of(holdout):
+        ranks, nearest = np.empty((len(positions), LEVELS)), np.empty_like(positions)
+        for fold, at in refits.folds(positions, items.groups):
+            ranks[at], nearest[at] = relevant_ranks(fold, positions[at])
+    else:
+        ranks, nearest = relevant_ranks(holdout, positions)
     counts = np.isfinite(ranks).sum(axis=0)
     sums = (np.arange(1, LEVELS + 1) / ranks).sum(axis=0)
     scores = PrecisionRecall(

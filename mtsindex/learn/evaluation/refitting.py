@@ -1,0 +1,71 @@
+"""Cross-validation, for a measure that was fitted to items and so does too well on those.
+
+The queries are dealt into *folds*. Those of one fold search under the measure fitted again without
+them. The items that they search are the same as under any other measure.
+"""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mtsindex.database.saved_filters import filter_from_json
+from mtsindex.learn.embedding.learner import Learner
+from mtsindex.learn.evaluation.holdout import Holdout
+from mtsindex.learn.evaluation.labelled import MISSING, LabelledItems
+from mtsindex.measures.base import FitOptions, Measure
+from mtsindex.runtime.arrays import Array
+
+FOLDS = 5  # at most; each embeds every item
+
+
+class Refits:
+    """Fits a measure to these items with its own options, whatever it was fitted to before."""
+
+    def __init__(self, items: LabelledItems, options: FitOptions) -> None:
+        # Another database may lack the field or the items that the options name.
+        if options.group not in items.snapshot.fields():
+            options = options._replace(group=None)
+        parts = items.snapshot.select(filter_from_json(json.loads(options.where)))
+        if not any(part.live is None or part.live.any() for part in parts):
+            options = options._replace(where="null")
+        self._items, self._learner = items, Learner.like(items.db, options)
+        sampled = set(self._learner.sample.ids.tolist())
+        self._is_sampled = np.array([id in sampled for id in items.ids.tolist()])
+
+    @classmethod
+    def of(cls, holdout: Holdout) -> "Refits | None":
+        """None for a measure that was not fitted."""
+        options = holdout.measure.fit_options
+        return None if options is None else cls(holdout.items, options)
+
+    def on_all(self) -> Measure:
+        return self._learner.fit()
+
+    def folds(self, queries: Array, *left_out: Array) -> Iterator[tuple[Holdout, Array]]:
+        """Each fold's holdout, and which of `queries` are in the fold.
+
+        Each of `left_out` has a code for every item, such as its group. No item that shares such a
+        code with a query has a part in that query's fit.
+        """
+        items, dealt = self._items, np.array([self._deal(queries, each) for each in left_out])
+        for fold in itertools.product(*map(np.unique, dealt[:, queries])):
+            shares_code = dealt == np.array(fold)[:, None]
+            if len(at := np.flatnonzero(shares_code[:, queries].all(axis=0))):
+                without = items.ids[shares_code.any(axis=0) & self._is_sampled]
+                yield Holdout(items.uncached(), self._learner.fit(without.tolist())), at
+
+    def _deal(self, queries: Array, codes: Array) -> Array:
+        """Each item's fold, by its code, or MISSING if no query has that code.
+
+        There are just enough folds for each to take about 1 / FOLDS of the learner's sample.
+        """
+        wanted, first = np.unique(codes[queries], return_index=True)
+        has_wanted = np.isin(codes, wanted)
+        count = max(math.ceil(FOLDS * has_wanted[self._is_sampled].mean()), 1)
+        by_label = np.argsort(self._items.labels[queries[first]], kind="stable")
+        folds = np.full(len(codes), MISSING)
+        folds[has_wanted] = (by_label.argsort() % count)[wanted.searchsorted(codes[has_wanted])]
+        return folds

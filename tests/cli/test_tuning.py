@@ -1,0 +1,61 @@
+"""`tune`, `learn-measure`, and the other commands under a stored or fitted measure."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from tests.support.commands import answer, run
+
+
+@pytest.fixture
+def db(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    series = np.random.default_rng(0).normal(size=(24, 16, 3))
+    series[::2, :, 1] += 3
+    with mts.open("db") as database:
+        database.add(series, labels=["high", "low"] * 12, channel_names=["x", "y", "z"])
+        yield database
+
+
+def distances(flags):
+    return [hit["distance"] for hit in answer(f"search db --id 0 {flags}")["results"][0]["hits"]]
+
+
+def test_tune_stores_what_later_commands_use(db):
+    output = run("tune db").output
+    assert "1-NN error" in output
+    assert isinstance(db.default_measure, mts.Embedding)
+    name = repr(db.default_measure)
+    for text in (output, run("info db").output, run("pairs db").output):
+        assert name in text
+    assert answer("pairs db")["measure"] == {"name": "Embedding", "summary": name}
+    assert distances("") == db.search(db.get(0)).distances.tolist()
+    assert "--measure" in run("search db --id 0 --band 2", code=2).output
+    assert answer("tune db")["rows"][0]["measure"] == "Embedding"
+    assert answer("tune db --reset")["measure"]["name"] == "Eros"
+
+
+def test_flags_change_the_stored_measure_unless_one_is_named(db):
+    db.set_default_measure(mts.DTW(band=2))
+    assert distances("--normalize") == distances("-m dtw --band 2 --normalize")
+    assert answer("search db --id 0 -m dtw")["measure"] == mts.measure_to_json(mts.DTW())
+
+
+def test_every_saved_form_of_an_embedding_is_a_measure(db):
+    measure = mts.learn_measure(db, channels=["x", "y"])
+    measure.save("python.embedding")
+    run("learn-measure db --channels x,y --save learned.json")
+    run("compare db -m python.embedding --save best.json")
+    threshold = answer("calibrate db -m learned.json --save limit.json")["threshold"]
+    expected = db.search(db.get(0), measure=measure).distances
+    for file in ("python.embedding", "learned.json", "best.json"):
+        assert distances(f"-m {file}") == expected.tolist()
+    assert distances("-m limit.json") == expected[expected <= threshold].tolist()
+    assert "cannot change" in run("search db --id 0 -m best.json --normalize", code=2).output
+    Path("printed.json").write_text(json.dumps(answer("learn-measure db --set-default")))
+    assert db.default_measure == mts.learn_measure(db)
+    assert "does not hold it" in run("search db --id 0 -m printed.json", code=1).output
+    run("learn-measure db", code=2)

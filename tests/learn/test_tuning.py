@@ -1,0 +1,126 @@
+"""`tune`, and the scores of a fitted measure."""
+
+import numpy as np
+import pytest
+
+import mtsindex as mts
+from mtsindex.learn import tuning
+from mtsindex.learn.embedding.learner import Learner
+
+NOISE = np.random.default_rng(0).normal(size=(160, 16, 2))
+COINS = np.random.default_rng(1).permutation(160) % 2
+
+
+def database(series, labels=None, subjects=None, path=None):
+    db = mts.open(path)
+    metadata = None if subjects is None else [{"subject": int(each)} for each in subjects]
+    db.add(series, labels=labels, metadata=metadata)
+    return db
+
+
+def by_subject():
+    """Sixteen people who are easy to tell apart, each with a label that means nothing."""
+    subjects = np.arange(160) // 10
+    return database(NOISE[subjects] + 0.2 * NOISE[::-1], subjects % 2, subjects)
+
+
+def with_tremor(labels):
+    series = NOISE[:60].copy()
+    series[::2, :, 1] += 2 * np.sin(np.arange(16) + np.arange(30)[:, None])
+    return database(series, labels)
+
+
+@pytest.mark.parametrize("where", [None, {"id": {"$lt": 120}}])
+def test_on_random_labels_every_error_is_at_chance(where):
+    db = database(NOISE, COINS)
+    measure = mts.Embedding.from_bytes(mts.learn_measure(db, where=where).to_bytes())
+    nearest = [db.search(db.get(id), k=1, measure=measure)[0].label for id in range(120)]
+    assert np.mean(nearest != COINS[:120]) < 0.05  # the score that must not be reported
+    db.set_default_measure(measure)
+    threshold = mts.calibrate(db)
+    accepted = mts.calibrate(db, false_reject=0)
+    errors = [mts.precision_recall(db).error, mts.compare(db, [measure])[0].scores.error]
+    errors += [
+        accepted.mislabelled,
+        threshold.false_reject / 2 + threshold.observed_false_accept / 2,
+    ]
+    errors += [row.scores.error for row in mts.tune(db)]
+    assert np.allclose(errors, 0.5, atol=0.15), errors
+    assert threshold.measure == measure
+
+
+def test_no_fit_sees_its_queries_groups_or_an_unknown_class(monkeypatch):
+    subjects, labels = np.arange(36) // 12, np.arange(36) % 3
+    db, left_out, fit = database(NOISE[:36], labels, subjects), [], Learner.fit
+    measure = mts.learn_measure(db)
+
+    def recording(self, without=()):
+        left_out.append(sorted(without))
+        return fit(self, without)
+
+    monkeypatch.setattr(Learner, "fit", recording)
+    mts.calibrate(db, measure, group="subject")
+    known = [np.flatnonzero(subjects == each).tolist() for each in range(3)]
+    pairs = np.ndindex(3, 3)
+    unknown = [np.flatnonzero((subjects == a) | (labels == b)).tolist() for a, b in pairs]
+    assert sorted(left_out) == sorted([[], *known, *unknown])
+
+
+def test_the_scores_are_those_of_searches_under_each_refit():
+    db = by_subject()
+    measure = mts.learn_measure(db)
+    kept = {"subject": {"$lt": 4}}
+    learner, wrong = Learner.like(db, measure.fit_options), []
+    for subjects in ([0, 1], [2, 3]):  # a quarter of the items query, which takes two folds
+        items = list(db.items({"subject": {"$in": subjects}}))
+        refit = learner.fit(without=[item.id for item in items])
+        for item in items:
+            others = {"$and": [kept, {"subject": {"$ne": item.metadata["subject"]}}]}
+            wrong.append(db.search(item.values, measure=refit, where=others)[0].label != item.label)
+    assert mts.precision_recall(db, measure, group="subject", where=kept).error == np.mean(wrong)
+
+
+def test_a_measure_from_another_database_is_scored_without_leaving_caches(tmp_path):
+    measure = mts.learn_measure(by_subject(), group="subject", where={"subject": 3})
+    with database(NOISE, COINS, path=tmp_path / "db") as db:
+        db.compact()
+        assert mts.precision_recall(db, measure).error == pytest.approx(0.5, abs=0.15)
+        assert db.info().cache_bytes == 0
+
+
+def test_a_field_that_leaks_becomes_the_group():
+    result = mts.tune(by_subject())
+    assert result.group == "subject"
+    assert "Grouped by 'subject'" in repr(result)
+    assert result["Embedding"].scores.error > 0.25
+    assert {tuple(row.scores.protocol().values()) for row in result} == {
+        (160, 160, 0, 0, "subject")
+    }
+
+
+def test_the_winner_is_fitted_to_everything_and_stored(monkeypatch):
+    monkeypatch.setattr(tuning, "_MOST_VALUES", 0)
+    monkeypatch.setattr(tuning, "_LEAST_ITEMS", 40)
+    db = with_tremor(["tremor", "steady"] * 30)
+    result = mts.tune(db)
+    assert (result[0].name, result[0].scores.items) == ("Embedding", 40)
+    assert result.best == db.default_measure == mts.learn_measure(db)
+
+
+@pytest.mark.parametrize("labels", [None, ["one"] * 60, ["a", "b"] * 2 + [None] * 56, range(60)])
+def test_with_too_few_labels_a_fitted_measure_is_stored_unscored(labels):
+    db = with_tremor(labels)
+    result = mts.tune(db)
+    assert not result.rows
+    assert "Nothing was scored" in repr(result)
+    assert result.to_dict()["stored"] == repr(db.default_measure) == repr(mts.learn_measure(db))
+
+
+def test_a_refusal_leaves_the_default_as_it_was(tmp_path):
+    with database(NOISE[:20], COINS[:20], COINS[:20], tmp_path / "db") as db:
+        for group, cause in (("nobody", "metadata fields"), ("subject", "under two values")):
+            with pytest.raises(mts.InputError, match=cause):
+                mts.tune(db, group=group)
+        with mts.open(db.path, readonly=True) as reader, pytest.raises(mts.ReadOnlyError):
+            mts.tune(reader)
+        assert db.default_measure == mts.Eros()
