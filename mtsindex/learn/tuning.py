@@ -99,10 +99,10 @@ def _copy_of(db: Database, sample: Sample) -> Database:
     lengths = sample.lengths()
     fitting = np.cumsum(lengths).searchsorted(_MOST_VALUES // sample.layout.channels)
     chosen = sample.first(max(int(fitting), _LEAST_ITEMS))
-    items, copy = [db.get(id) for id in chosen.tolist()], open(None, threads=sample.threads)
+    items, copy = [*db.items({"id": {"$in": chosen.tolist()}})], open(None, threads=sample.threads)
     copy.add(
         [item.values for item in items],
-        ids=chosen,
+        ids=[item.id for item in items],
         labels=[item.label for item in items],
         metadata=[item.metadata for item in items],
         channel_names=sample.layout.names,
@@ -125,9 +125,10 @@ def _compare_without_leaks(items: LabelledItems, notes: list[str]) -> tuple[Comp
     """Groups by each field that leaks, for as long as that only joins the groups so far."""
     # A tie goes to the first, and the fitted measure is scored with a part of the labels only.
     fitted: Named = _FITTED, learn_measure(items.db, group=items.group), ""
+    channels = items.corpus.layout.channels
+    measures = [fitted, *(x for x in usual_measures(items) if x[1].least_channels <= channels)]
     while True:
         queries = sample_queries(np.flatnonzero(items.relevant), _MOST_QUERIES, 0)
-        measures = [fitted, *usual_measures(items)]
         rows, nearest, skipped = ranked(items, measures, queries, 0, _MOST_SECONDS)
         # The first two include a built-in measure, which may show a leak that fitting hides.
         found = [leak for each in nearest[:2] for leak in find_leaks(items, queries, each)]

@@ -14,9 +14,9 @@ from tests.support.commands import answer, run
 def db(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     series = np.random.default_rng(0).normal(size=(24, 16, 3))
-    series[::2, :, 1] += 3
+    series[::2, :, 1] += 3 * np.sin(np.arange(16) + np.arange(12)[:, None])
     with mts.open("db") as database:
-        database.add(series, labels=["high", "low"] * 12, channel_names=["x", "y", "z"])
+        database.add(series, labels=["tremor", "steady"] * 12, channel_names=["x", "y", "z"])
         yield database
 
 

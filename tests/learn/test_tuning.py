@@ -34,7 +34,7 @@ def with_tremor(labels):
 def test_on_random_labels_every_error_is_at_chance(where):
     db = database(NOISE, COINS)
     measure = mts.Embedding.from_bytes(mts.learn_measure(db, where=where).to_bytes())
-    nearest = [db.search(db.get(id), k=1, measure=measure)[0].label for id in range(120)]
+    nearest = [db.search(db.get(id), measure=measure, where=where)[0].label for id in range(120)]
     assert np.mean(nearest != COINS[:120]) < 0.05  # the score that must not be reported
     db.set_default_measure(measure)
     threshold = mts.calibrate(db)
@@ -71,11 +71,11 @@ def test_the_scores_are_those_of_searches_under_each_refit():
     measure = mts.learn_measure(db)
     kept = {"subject": {"$lt": 4}}
     learner, wrong = Learner.like(db, measure.fit_options), []
-    for subjects in ([0, 1], [2, 3]):  # a quarter of the items query, which takes two folds
-        items = list(db.items({"subject": {"$in": subjects}}))
+    for subject in range(4):
+        items = list(db.items({"subject": subject}))
         refit = learner.fit(without=[item.id for item in items])
+        others = {"$and": [kept, {"subject": {"$ne": subject}}]}
         for item in items:
-            others = {"$and": [kept, {"subject": {"$ne": item.metadata["subject"]}}]}
             wrong.append(db.search(item.values, measure=refit, where=others)[0].label != item.label)
     assert mts.precision_recall(db, measure, group="subject", where=kept).error == np.mean(wrong)
 
@@ -84,8 +84,21 @@ def test_a_measure_from_another_database_is_scored_without_leaving_caches(tmp_pa
     measure = mts.learn_measure(by_subject(), group="subject", where={"subject": 3})
     with database(NOISE, COINS, path=tmp_path / "db") as db:
         db.compact()
-        assert mts.precision_recall(db, measure).error == pytest.approx(0.5, abs=0.15)
+        with pytest.warns(mts.UnknownFieldWarning):
+            assert mts.precision_recall(db, measure).error == pytest.approx(0.5, abs=0.15)
         assert db.info().cache_bytes == 0
+
+
+def test_a_threshold_suits_the_measure_that_comes_with_it():
+    rng, labels = np.random.default_rng(2), np.arange(600) % 30
+    series = rng.normal(size=(30, 16, 2))[labels] + rng.normal(0, 0.8, (600, 16, 2))
+    is_stored = (labels < 15) & (np.arange(600) < 300)
+    db = database(series[is_stored], labels[is_stored])
+    result = mts.calibrate(db, mts.learn_measure(db), false_reject=0.2)
+    found = db.search_many(series[300:], 1, measure=result.measure, max_distance=result.threshold)
+    is_accepted = np.array([len(hits) for hits in found])
+    assert 1 - is_accepted[labels[300:] < 15].mean() == pytest.approx(0.2, abs=0.13)
+    assert is_accepted[labels[300:] >= 15].mean() <= result.false_accept
 
 
 def test_a_field_that_leaks_becomes_the_group():

@@ -128,10 +128,8 @@ def learn_measure(
         raise click.UsageError("Give --save FILE or --set-default, or the measure would be lost.")
     db = opened(path, writable=set_default)
     with working("Learning", "items") as report:
-        chosen, condition = (
-            None if channels is None else channels_of(db, channels),
-            filter_of(db, where),
-        )
+        chosen = None if channels is None else channels_of(db, channels)
+        condition = filter_of(db, where)
         measure = mts.learn_measure(db, where=condition, channels=chosen, progress=report, **given)
     save_measure(measure, save)
     if set_default:

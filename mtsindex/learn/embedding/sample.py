@@ -73,9 +73,8 @@ class Sample:
 
     def first(self, count: int) -> Array:
         """The ids of a smaller sample, in which classes still come in runs."""
-        return np.asarray(
-            self.ids[np.lexsort((self.classes, _turns(self.classes) // _RUN))[:count]]
-        )
+        order = np.lexsort((self.classes, _turns(self.classes) // _RUN))
+        return np.asarray(self.ids[order[:count]])
 
     def lengths(self) -> Array:
         places = zip(self._owners, self._rows, strict=True)

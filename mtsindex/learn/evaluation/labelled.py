@@ -140,12 +140,12 @@ class LabelledItems:
     def measure_or_default(self, measure: Measure | None) -> Measure:
         return resolved(measure, self.db._store, self.snapshot)
 
-    def uncached(self) -> Self:
-        """The same items, for a measure that is used once: its caches end with the result."""
-        items = copy.copy(self)
+    def uncached(self, hidden: Array) -> Self:
+        """A copy for a measure that is used once, which stores no cache. Searches skip `hidden`."""
+        items, unlabelled = copy.copy(self), np.flatnonzero(self.labels == MISSING)
         parts = [LiveRows(SegmentData(data.series), live) for data, live in self.corpus.parts]
         items.corpus = self.corpus._replace(parts=parts)
-        items.eligible_rows = self.without(parts, np.flatnonzero(self.labels == MISSING))
+        items.eligible_rows = self.without(parts, np.append(unlabelled, hidden))
         return items
 
     def field_codes(self, fields: Sequence[str], positions: Array) -> Array:

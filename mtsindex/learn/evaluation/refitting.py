@@ -1,7 +1,7 @@
 """Cross-validation, for a measure that was fitted to items and so does too well on those.
 
 The queries are dealt into *folds*. Those of one fold search under the measure fitted again without
-them. The items that they search are the same as under any other measure.
+them.
 """
 
 import itertools
@@ -44,27 +44,33 @@ class Refits:
     def on_all(self) -> Measure:
         return self._learner.fit()
 
-    def folds(self, queries: Array, *left_out: Array) -> Iterator[tuple[Holdout, Array]]:
+    def folds(
+        self, queries: Array, *left_out: Array, hide: bool = False
+    ) -> Iterator[tuple[Holdout, Array]]:
         """Each fold's holdout, and which of `queries` are in the fold.
 
         Each of `left_out` has a code for every item, such as its group. No item that shares such a
-        code with a query has a part in that query's fit.
+        code with a query has a part in that query's fit. Such items are still searched, as they
+        are under any other measure, unless `hide`.
         """
         items, dealt = self._items, np.array([self._deal(queries, each) for each in left_out])
         for fold in itertools.product(*map(np.unique, dealt[:, queries])):
             shares_code = dealt == np.array(fold)[:, None]
             if len(at := np.flatnonzero(shares_code[:, queries].all(axis=0))):
-                without = items.ids[shares_code.any(axis=0) & self._is_sampled]
-                yield Holdout(items.uncached(), self._learner.fit(without.tolist())), at
+                without = np.flatnonzero(shares_code.any(axis=0) & self._is_sampled)
+                measure = self._learner.fit(items.ids[without].tolist())
+                yield Holdout(items.uncached(without if hide else without[:0]), measure), at
 
     def _deal(self, queries: Array, codes: Array) -> Array:
         """Each item's fold, by its code, or MISSING if no query has that code.
 
-        There are just enough folds for each to take about 1 / FOLDS of the learner's sample.
+        There are just enough folds for each to take about 1 / FOLDS of the learner's sample, and
+        of the items searched.
         """
         wanted, first = np.unique(codes[queries], return_index=True)
         has_wanted = np.isin(codes, wanted)
-        count = max(math.ceil(FOLDS * has_wanted[self._is_sampled].mean()), 1)
+        shares = (has_wanted[each].mean() for each in (self._is_sampled, self._items.eligible))
+        count = math.ceil(FOLDS * max(shares))
         by_label = np.argsort(self._items.labels[queries[first]], kind="stable")
         folds = np.full(len(codes), MISSING)
         folds[has_wanted] = (by_label.argsort() % count)[wanted.searchsorted(codes[has_wanted])]

@@ -20,6 +20,7 @@ from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
     drop_past_thresholds,
+    has_too_many,
     keep_if_within,
     with_room,
 )
@@ -232,4 +233,6 @@ def _search(
             distance = _distance(queries, query, items, row)
             used = keep_if_within(found, used, topk, k, query, row, distance)
         used = drop_past_thresholds(found, first, used, topk)
+        if has_too_many(used, topk, k):
+            break
     return found[:used]
