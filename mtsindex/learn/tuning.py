@@ -8,7 +8,7 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.handle import open
-from mtsindex.errors import InputError, ReadOnlyError
+from mtsindex.errors import InputError
 from mtsindex.learn.embedding.learner import learn_measure
 from mtsindex.learn.embedding.sample import Sample
 from mtsindex.learn.evaluation.comparison import (
@@ -73,8 +73,6 @@ def tune(db: Database, *, group: str | None = None) -> Tuning:
     >>> result = mts.tune(db)
     """
     sample = Sample(db, True, group, None, np.random.default_rng(0))
-    if db._store.readonly:
-        raise ReadOnlyError("tune stores a measure, so open the database without readonly=True.")
     notes: list[str] = []
     with _copy_of(db, sample) as copy:
         if len(copy) < len(db):

@@ -8,7 +8,7 @@ from mtsindex.learn import tuning
 from mtsindex.learn.embedding.learner import Learner
 
 NOISE = np.random.default_rng(0).normal(size=(160, 16, 2))
-COINS = np.random.default_rng(1).permutation(160) % 2
+RANDOM = np.random.default_rng(1).permutation(160) % 4  # so chance is an error of 0.75
 
 
 def database(series, labels=None, subjects=None, path=None):
@@ -32,20 +32,17 @@ def with_tremor(labels):
 
 @pytest.mark.parametrize("where", [None, {"id": {"$lt": 120}}])
 def test_on_random_labels_every_error_is_at_chance(where):
-    db = database(NOISE, COINS)
+    db = database(NOISE, RANDOM)
     measure = mts.Embedding.from_bytes(mts.learn_measure(db, where=where).to_bytes())
     nearest = [db.search(db.get(id), measure=measure, where=where)[0].label for id in range(120)]
-    assert np.mean(nearest != COINS[:120]) < 0.05  # the score that must not be reported
+    assert np.mean(nearest != RANDOM[:120]) < 0.05  # the score that must not be reported
     db.set_default_measure(measure)
     threshold = mts.calibrate(db)
     accepted = mts.calibrate(db, false_reject=0)
     errors = [mts.precision_recall(db).error, mts.compare(db, [measure])[0].scores.error]
-    errors += [
-        accepted.mislabelled,
-        threshold.false_reject / 2 + threshold.observed_false_accept / 2,
-    ]
-    errors += [row.scores.error for row in mts.tune(db)]
-    assert np.allclose(errors, 0.5, atol=0.15), errors
+    errors += [accepted.mislabelled, *(row.scores.error for row in mts.tune(db))]
+    assert np.allclose(errors, 0.75, atol=0.13), errors
+    assert threshold.false_reject + threshold.observed_false_accept == pytest.approx(1, abs=0.2)
     assert threshold.measure == measure
 
 
@@ -82,10 +79,10 @@ def test_the_scores_are_those_of_searches_under_each_refit():
 
 def test_a_measure_from_another_database_is_scored_without_leaving_caches(tmp_path):
     measure = mts.learn_measure(by_subject(), group="subject", where={"subject": 3})
-    with database(NOISE, COINS, path=tmp_path / "db") as db:
+    with database(NOISE, RANDOM, path=tmp_path / "db") as db:
         db.compact()
-        with pytest.warns(mts.UnknownFieldWarning):
-            assert mts.precision_recall(db, measure).error == pytest.approx(0.5, abs=0.15)
+        with pytest.warns(match="No item has the field"):
+            assert mts.precision_recall(db, measure).error == pytest.approx(0.75, abs=0.13)
         assert db.info().cache_bytes == 0
 
 
@@ -130,7 +127,7 @@ def test_with_too_few_labels_a_fitted_measure_is_stored_unscored(labels):
 
 
 def test_a_refusal_leaves_the_default_as_it_was(tmp_path):
-    with database(NOISE[:20], COINS[:20], COINS[:20], tmp_path / "db") as db:
+    with database(NOISE[:20], RANDOM[:20], RANDOM[:20], tmp_path / "db") as db:
         for group, cause in (("nobody", "metadata fields"), ("subject", "under two values")):
             with pytest.raises(mts.InputError, match=cause):
                 mts.tune(db, group=group)

@@ -130,8 +130,8 @@ def calibrate(
 
     if refits:
         known, left_out, is_wrong = results = np.full((3, len(positions)), math.nan)
-        # Items outside a fit lie nearer to each other than a query will to the fitted ones. On eight
-        # sets, searching them too reported 20% of false rejects where new queries met 27%.
+        # Items outside a fit lie nearer to each other than a query will to the fitted ones. On
+        # eight sets, searching them too reported 20% of false rejects where new queries met 27%.
         for fold, some in refits.folds(positions, items.groups, hide=True):
             results.T[some] = fold.run(partial(ask, as_unknown=False), positions[some])
         if examples is None:

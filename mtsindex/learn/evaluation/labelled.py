@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.default_measure import resolved
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.base import Measure
+from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
@@ -138,7 +138,8 @@ class LabelledItems:
         return np.asarray(codes)
 
     def measure_or_default(self, measure: Measure | None) -> Measure:
-        return resolved(measure, self.db._store, self.snapshot)
+        given = self.db.default_measure if measure is None else measure
+        return measure_or_default(given, self.corpus.layout.channels)
 
     def uncached(self, hidden: Array) -> Self:
         """A copy for a measure that is used once, which stores no cache. Searches skip `hidden`."""
