@@ -98,6 +98,12 @@ def test_a_threshold_suits_the_measure_that_comes_with_it():
     assert is_accepted[labels[300:] >= 15].mean() <= result.false_accept
 
 
+def test_with_two_classes_unknown_queries_are_on_the_scale_of_known_ones():
+    db = database(NOISE, RANDOM % 2)
+    result = mts.calibrate(db, mts.learn_measure(db))
+    assert result.false_reject + result.observed_false_accept == pytest.approx(1, abs=0.3)
+
+
 def test_a_field_that_leaks_becomes_the_group():
     result = mts.tune(by_subject())
     assert result.group == "subject"

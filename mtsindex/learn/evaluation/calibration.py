@@ -116,31 +116,13 @@ def calibrate(
         holdout = Holdout(items, refits.on_all())
     examples = None if unknown is None else _nearest_distances(holdout, unknown)
 
-    def ask(batch: QueryBatch, as_unknown: bool) -> list[Array]:
-        """For each query: its nearest distance as known and as unknown, and if the hit is wrong."""
-        known, left_out, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
-        matched = np.flatnonzero(items.relevant[batch.positions]).tolist()
-        for at, found in zip(matched, batch.search(batch.all_items, 1, matched), strict=True):
-            known[at] = found.distances[0]
-            is_wrong[at] = items.labels[found.positions[0]] != batch.label
-        left_out[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
-        if as_unknown and (remaining := np.flatnonzero(np.isnan(left_out)).tolist()):
-            left_out[remaining] = _nearest_of_others(batch, remaining)
-        return list(results.T)
-
     if refits:
-        known, left_out, is_wrong = results = np.full((3, len(positions)), math.nan)
-        # Items outside a fit lie nearer to each other than a query will to the fitted ones. On
-        # eight sets, searching them too reported 20% of false rejects where new queries met 27%.
-        for fold, some in refits.folds(positions, items.groups, hide=True):
-            results.T[some] = fold.run(partial(ask, as_unknown=False), positions[some])
+        known, left_out, is_wrong = _as_known(refits, items, positions)
         if examples is None:
-            codes = [items.labels] if group is None else [items.labels, items.groups]
-            for fold, some in refits.folds(positions, *codes):
-                left_out[some] = fold.run(_nearest_of_others, positions[some])
+            left_out = _as_unknown(refits, items, positions, known)
     else:
-        asking = partial(ask, as_unknown=examples is None)
-        known, left_out, is_wrong = np.array(holdout.run(asking, positions)).T
+        ask = partial(_ask, items, as_unknown=examples is None)
+        known, left_out, is_wrong = np.array(holdout.run(ask, positions)).T
     wrong, known = known[is_wrong > 0], np.sort(known[_answered(known)])
     if examples is None:
         answered = _answered(left_out)
@@ -173,6 +155,44 @@ def calibrate(
         classes=sample.classes,
         curve=Curve(frozen(thresholds), frozen(accepts), frozen(rejects)),
     )
+
+
+def _ask(items: LabelledItems, batch: QueryBatch, as_unknown: bool = False) -> list[Array]:
+    """For each query: its nearest distance as known and as unknown, and if the hit is wrong."""
+    known, left_out, is_wrong = results = np.full((3, len(batch.positions)), math.nan)
+    matched = np.flatnonzero(items.relevant[batch.positions]).tolist()
+    for at, found in zip(matched, batch.search(batch.all_items, 1, matched), strict=True):
+        known[at] = found.distances[0]
+        is_wrong[at] = items.labels[found.positions[0]] != batch.label
+    left_out[is_wrong > 0] = known[is_wrong > 0]  # such a hit is the nearest of the others too
+    if as_unknown and (remaining := np.flatnonzero(np.isnan(left_out)).tolist()):
+        left_out[remaining] = _nearest_of_others(batch, remaining)
+    return list(results.T)
+
+
+def _as_known(refits: Refits, items: LabelledItems, positions: Array) -> Array:
+    """What `_ask` gives, in three rows, under fits without the queries' groups."""
+    results = np.empty((len(positions), 3))
+    # Items outside a fit lie nearer to each other than a query will to the fitted ones. On eight
+    # sets, searching them too reported 20% of false rejects where new queries met 27%.
+    for fold, some in refits.folds(positions, items.groups, hide=True):
+        results[some] = fold.run(partial(_ask, items), positions[some])
+    return results.T
+
+
+def _as_unknown(refits: Refits, items: LabelledItems, positions: Array, known: Array) -> Array:
+    """Each query's distance to another class, under a fit without its class and its group."""
+    distances = np.empty(len(positions))
+    codes = [items.labels] if items.group is None else [items.labels, items.groups]
+    for fold, some in refits.folds(positions, *codes):
+        distances[some] = fold.run(_nearest_of_others, positions[some])
+    if refits.classes == 2:
+        # A fit to one class has no class scores. They add at least as much to an unknown query's
+        # squared distance as to a known one's.
+        plain = _as_known(refits.without_labels(), items, positions)[0]
+        added = np.mean((known**2 - plain**2)[_answered(known)])
+        distances = np.sqrt(distances**2 + max(added, 0))
+    return distances
 
 
 def _nearest_of_others(batch: QueryBatch, only: list[int] | None = None) -> list[float]:

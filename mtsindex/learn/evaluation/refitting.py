@@ -32,6 +32,8 @@ class Refits:
         if not any(part.live is None or part.live.any() for part in parts):
             options = options._replace(where="null")
         self._items, self._learner = items, Learner.like(items.db, options)
+        self._options, classes = options, self._learner.sample.classes
+        self.classes = len(np.unique(classes[classes != MISSING]))  # that a fit learns from
         sampled = set(self._learner.sample.ids.tolist())
         self._is_sampled = np.array([id in sampled for id in items.ids.tolist()])
 
@@ -40,6 +42,9 @@ class Refits:
         """None for a measure that was not fitted."""
         options = holdout.measure.fit_options
         return None if options is None else cls(holdout.items, options)
+
+    def without_labels(self) -> "Refits":
+        return Refits(self._items, self._options._replace(labels=False))
 
     def on_all(self) -> Measure:
         return self._learner.fit()
