@@ -1,7 +1,8 @@
-"""The items in fixture/version1.mts and the queries behind version1.json, for test_fixture.py.
+"""The items in fixture/version*.mts and the queries behind version*.json, for test_fixture.py.
 
 The first SEALED items were added in one write and the rest in a second; then DELETED were deleted.
-Format 1 is released, so never remake the fixture: it shows that existing databases still open.
+In format 2, some reached that state through sealed and unsealed appends, trims and updates. It also
+has LOG, and a default measure. Never remake a fixture: it shows that existing databases still open.
 """
 
 from datetime import UTC, date, datetime
@@ -13,9 +14,16 @@ import mtsindex as mts
 
 FIXTURE = Path(__file__).parent / "fixture"
 DATABASES = {version: FIXTURE / f"version{version}.mts" for version in (1, 2)}
-ANSWERS = FIXTURE / "version1.json"
 SEALED, DELETED = 300, ["take-007", "take-120", "take-302"]
 FILTERS = [None, {"label": "wave", "take": {"$gte": 100}}, {"day": {"$lt": date(2020, 1, 9)}}]
+DEFAULT_MEASURE = mts.DTW(band=2)
+LOG = mts.Item(  # its times were zoned, and the 1 was filled in
+    "the-log",
+    np.array([[0.0, 5, 7], [1, 6, 8], [10, 4, 9]]),
+    None,
+    {},
+    np.array([0, 1, 10], "M8[s]").astype("M8[us]"),
+)
 
 
 def series_of(number):

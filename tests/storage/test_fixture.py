@@ -1,4 +1,4 @@
-"""A database in the released format 1 still opens, answers and takes writes."""
+"""A database in each released format still opens, answers and takes writes."""
 
 import json
 import shutil
@@ -10,10 +10,12 @@ import mtsindex as mts
 from tests.storage import fixture_contents as fixture
 
 
-def test_the_committed_database_gives_the_recorded_answers(folder):
-    shutil.copytree(fixture.DATABASES[1], folder)
+@pytest.mark.parametrize("version", fixture.DATABASES)
+def test_the_committed_database_gives_the_recorded_answers(folder, version):
+    shutil.copytree(fixture.DATABASES[version], folder)
     live = [item for item in fixture.items() if item.id not in fixture.DELETED]
-    recorded = json.loads(fixture.ANSWERS.read_text())
+    live += [fixture.LOG] * (version > 1)
+    recorded = json.loads(fixture.DATABASES[version].with_suffix(".json").read_text())
     with mts.open(folder) as db:
         assert (db.info().segments, db.info().channel_names) == (2, ("x", "y", "z"))
         for _ in ("as committed", "compacted"):
@@ -29,4 +31,8 @@ def test_the_committed_database_gives_the_recorded_answers(folder):
             for found, expected in zip(fixture.answers(db), recorded, strict=True):
                 assert found["ids"] == expected["ids"]
                 assert found["distances"] == pytest.approx(expected["distances"], abs=1e-6)
+            if version > 1:
+                log = db.get(fixture.LOG.id)
+                assert (log.zoned, log.filled.nonzero()) == (True, ([1], [0]))
+                assert db.default_measure == fixture.DEFAULT_MEASURE
             db.compact()
