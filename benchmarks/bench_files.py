@@ -96,7 +96,7 @@ def bench_long_table(report, benchmark, tmp_path, form, shape):
         f"`read` of a long .{form}",
         f"pandas `read_{form}` and `groupby`",
         f"{items:,} × {steps:,} × {channels}",
-        Target(),
+        Target(must=1, aim=2),
         ours=ours.seconds,
         theirs=theirs.seconds,
         all_cores=ours.seconds,

@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import click
@@ -23,6 +24,7 @@ _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COLUMN = "by name or counted from 1, or none"
 _TEXT = (
     option("--columns", metavar="LIST", help="The columns that are channels: x,y or 2,3."),
+    option("--skip-columns", metavar="LIST", help="Columns to leave out, by name or number."),
     option("--time-column", metavar="COLUMN", help=f"The column of times, {_COLUMN}."),
     option("--header/--no-header", default=None, help="Whether a line names the columns."),
     option("--skip-lines", type=click.IntRange(min=0), metavar="N", help="Pass over these first."),
@@ -35,8 +37,16 @@ MISSING = _choice(
     "--missing", "error|interpolate", "Whether gaps are refused, which is the default, or filled."
 )
 _FILES = (
-    option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}."),
+    option("--id-column", metavar="COLUMN", help=f"The column of ids, {_COLUMN}; or several: a,b."),
     option("--label-column", metavar="COLUMN", help=f"The column of labels, {_COLUMN}."),
+    option("--tag-column", metavar="COLUMN", help=f"The column that names channels, {_COLUMN}."),
+    option(
+        "--path-pattern",
+        metavar="PATTERN",
+        help="Label and metadata from paths: '{label}/{person}/*.txt'.",
+    ),
+    option("--sheet", metavar="NAME", help="Which sheet of an Excel workbook."),
+    option("--variable", metavar="NAME", help="Which array of a MATLAB file."),
     _choice("--label-from", "folder|name|none", "The part of a path that is a label."),
     _choice("--ids", "names|numbers", "Make ids from the file names, or count them."),
     TIME_FORMAT,
@@ -55,6 +65,8 @@ _FILES = (
 def _keywords(columns: str | None = None, **given: Any) -> dict[str, Any]:
     if "delimiter" in given:
         given["delimiter"] = _DELIMITERS.get(given["delimiter"], given["delimiter"])
+    if "skip_columns" in given:
+        given["skip_columns"] = listed(given["skip_columns"])
     return given if columns is None else given | {"channels": listed(columns)}
 
 
@@ -98,8 +110,10 @@ def column_choices(db: "mts.Database", measure: "mts.Measure") -> Choices:
 def as_missing_channel(error: "mts.InputError") -> "mts.InputError":
     """Reword an error about the option `channels`, when the command and not the user passed it."""
     from mtsindex.errors import Message, Option
+    from mtsindex.io.records import BEFORE_PREVIEW
 
-    match error.message.parts:
+    parts = tuple(takewhile(lambda part: part != BEFORE_PREVIEW, error.message.parts))
+    match parts:
         case (*place, Option("channels"), str(rest)) if rest.startswith(" asks for "):
             problem = (
                 f"the database has the channel {rest.removeprefix(' asks for ')}"
@@ -128,15 +142,15 @@ def read_queries(
     db: "mts.Database", measure: "mts.Measure", files: Sequence[str], reading: dict[str, Any]
 ) -> list[tuple[Any, Any]]:
     """The name and values of each series in `files`, with its channels in the database's order."""
-    from mtsindex.io.reading import as_query
+    from mtsindex.io.reading import as_query, read_query
 
     options, choices = dict(reading), column_choices(db, measure)
     missing = options.pop("missing", "error")
     with reading_errors():
         if "channels" in options:
-            found = mts.read(source_of(files), **options)
+            found = read_query(source_of(files), every=db.every, **options)
         else:
-            found = _read_matching(source_of(files), choices, options)
+            found = _read_matching(source_of(files), choices, options | {"every": db.every})
     order, queries = in_stored_order(found.channel_names, choices), []
     for name, values, times in zip(found.ids, found.series, found.times, strict=True):
         what = f"The query {name!r}"
@@ -147,12 +161,14 @@ def read_queries(
 
 
 def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "mts.Collection":
+    from mtsindex.io.reading import read_query
+
     piped = source.read() if hasattr(source, "read") else None  # it may have to be read twice
     refusals = []
     for channels in choices:
         try:
             given = source if piped is None else io.BytesIO(piped)
-            return mts.read(given, channels=channels, **options)
+            return read_query(given, channels=channels, **options)
         except mts.InputError as error:
             refusals.append(error)
     raise as_missing_channel(refusals[0])

@@ -5,7 +5,6 @@ takes whatever has come, so a slow stream is never kept waiting and a fast one g
 """
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -19,9 +18,9 @@ from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, Record, listing
 from mtsindex.io.tables.cells import kind_of, strings
-from mtsindex.io.tables.chunks import TextChunk
 from mtsindex.io.tables.columns import folded
-from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect, split
+from mtsindex.io.tables.delimited import TextChunk
+from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect
 from mtsindex.io.tables.roles import Roles, find_roles
 from mtsindex.io.tables.times import TimeParser
 
@@ -135,14 +134,12 @@ class RowReader:
             try:
                 self._dialect = dialect = find_dialect(texts, numbers, self._context)
                 break
-            except csv.Error as error:
-                raise self._context.error(f"it is not a table: {error}.") from error
             except mts.InputError as error:  # a live stream is often joined in mid-row
                 if self._skip is None or start or len(head) < 2:
                     raise
                 self._skip(error)
                 start = 1
-        self._time_parser = TimeParser(self._context.options.time_format, dialect.decimal)
+        self._time_parser = TimeParser(self._context, dialect.decimal)
         self._header_lines = {
             text for text in texts[: dialect.first] if any(map(str.isalpha, text))
         }
@@ -170,7 +167,7 @@ class RowReader:
             # A stream is one series, whatever other columns it has.
             options = Options.of(self._reading | {"id_column": "none"} | more)
             return find_roles(
-                self._chunk(sample, Context(self._context.file_name, options, {})), False
+                self._chunk(sample, Context(self._context.file_name, options, {})), False, Roles()
             )
 
         choices, names = self._choices, self._dialect.names
@@ -191,27 +188,14 @@ class RowReader:
 
     def _has_all_cells(self, line: Line) -> bool:
         try:
-            self._cells(line)
+            self._chunk([line], self._context)
         except mts.InputError:
             return False
         return True
 
-    def _cells(self, line: Line) -> list[str]:
-        number, text = line
-        width = self._dialect.width
-        try:
-            cells = split(text, self._dialect.delimiter)
-        except csv.Error as error:
-            raise self._context.error(f"{error}.", f"line {number}") from error
-        if len(cells) < width or "".join(cells[width:]).strip():
-            problem = f"this line has {len(cells)} cells, but the others have {width}."
-            raise self._context.error(problem, f"line {number}")
-        return cells[:width]
-
     def _chunk(self, lines: list[Line], context: Context) -> TextChunk:
-        cells = strings([cell for line in lines for cell in self._cells(line)])
-        numbers, dialect = [number for number, _ in lines], self._dialect
-        return TextChunk(cells, dialect.width, numbers, dialect.names, dialect.decimal, context)
+        numbers, texts = zip(*lines, strict=True)
+        return TextChunk("\n".join(texts), numbers, self._dialect, context)
 
     def _parse_lines(self, lines: list[Line]) -> Iterator[Parsed]:
         """Bad rows are found by bisection, so errors do not depend on how the rows arrived."""

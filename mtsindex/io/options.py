@@ -1,7 +1,7 @@
 """The checked options of `read` and `load` (reading.py). docs/guide/files.md explains each."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
@@ -23,13 +23,17 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 class Options:
     """None means "work it out from the file", except for `window`. Columns count from 1."""
 
-    id_column: str | int | None = None
+    id_column: str | int | Sequence[str | int] | None = None
     time_column: str | int | None = None
     label_column: str | int | None = None
+    tag_column: str | int | None = None
     channels: Sequence[str | int] | None = None
+    skip_columns: Sequence[str | int] = ()
     layout: str | None = None
     channels_first: bool | None = None
     label_from: str | None = None
+    path_pattern: str | None = None
+    metadata: Mapping[str, Any] | None = None
     ids: str | None = None
     window: int | None = None
     step: int | None = None
@@ -39,6 +43,8 @@ class Options:
     decimal: str | None = None
     time_format: str | None = None
     encoding: str = "utf-8-sig"
+    sheet: str | None = None
+    variable: str | None = None
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
@@ -56,13 +62,22 @@ class Options:
             value = getattr(self, name)
             valid = value is None or (_is_whole(value) and value >= least)
             self._require(name, valid, f"a whole number of at least {least}")
-        for name in ("id_column", "time_column", "label_column"):
+        for name in ("id_column", "time_column", "label_column", "tag_column"):
             value = getattr(self, name)
-            self._require(name, value is None or _is_column(value), "a column's name or number")
-        if (channels := self.channels) is not None:
-            valid = isinstance(channels, list | tuple) and all(map(_is_column, channels))
-            valid = valid and 0 < len(channels) == len(set(channels))
-            self._require("channels", valid, "a list of distinct column names or numbers")
+            valid = (
+                value is None or _is_column(value) or (name == "id_column" and _are_columns(value))
+            )
+            self._require(name, valid, "a column's name or number")
+        wanted = "a list of distinct column names or numbers"
+        self._require("channels", self.channels is None or _are_columns(self.channels), wanted)
+        self._require(
+            "skip_columns", self.skip_columns in ((), []) or _are_columns(self.skip_columns), wanted
+        )
+        for name in ("path_pattern", "sheet", "variable"):
+            self._require(name, isinstance(getattr(self, name), str | None), "text")
+        fields = {} if self.metadata is None else self.metadata
+        valid = isinstance(fields, Mapping) and all(isinstance(name, str) for name in fields)
+        self._require("metadata", valid, "a dict of the fields that every item gets")
         if (mark := self.delimiter) is not None:
             valid = isinstance(mark, str) and len(mark) == 1 and mark not in '"\r\n'
             self._require("delimiter", valid, 'one character, such as ";" or " "')
@@ -86,3 +101,8 @@ def _is_whole(value: object) -> bool:
 
 def _is_column(value: object) -> bool:
     return isinstance(value, str) or _is_whole(value)
+
+
+def _are_columns(value: object) -> bool:
+    is_list = isinstance(value, list | tuple) and all(map(_is_column, value))
+    return is_list and 0 < len(value) == len(set(value))  # type: ignore[arg-type,call-overload]

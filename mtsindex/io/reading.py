@@ -20,33 +20,50 @@ from mtsindex.series.inputs.series import as_timed_series
 _RECENT_ITEMS = 10_000  # whose files are kept for errors; more than `add` checks at once
 
 
-def read(source: Any, **options: Any) -> Collection:
+def read(source: Any, *, every: Any = None, **options: Any) -> Collection:
     """Read a file, folder, glob, list of paths, frame or open file. Gaps come back as NaN.
 
-    The formats are CSV and other delimited text, Parquet, .ts, UCR text, .arff, .npy and .npz. A
-    file that can be read in two ways raises an InputError that names the option to pass:
+    The formats are CSV and other delimited text, Parquet, Excel, JSON, EDF, BDF, WAV, MATLAB,
+    .ts, UCR text, .arff, .npy, .npz and zip archives of those. `every` resamples by time, as in
+    `Database.add`. A file that can be read in two ways raises an InputError that names the option
+    to pass:
 
-    - Columns, by name or counted from 1: `id_column`, `time_column`, `label_column` (each may be
-      "none") and `channels`.
+    - Columns, by name or counted from 1: `id_column`, `time_column`, `label_column`, `tag_column`
+      (each may be "none"), `channels` and `skip_columns`.
     - Shape: `layout` ("columns" or "rows"), `channels_first`, `window` and `step`.
-    - Naming: `label_from` ("folder", "name" or "none") and `ids` ("names" or "numbers").
+    - Naming: `path_pattern` (such as "{label}/{person}/*.txt"), `label_from` ("folder", "name" or
+      "none"), `metadata` (for every item) and `ids` ("names" or "numbers").
     - Text: `header`, `skip_lines`, `delimiter`, `decimal`, `time_format` and `encoding`.
+    - Part of a file: `sheet` for Excel, and `variable` for MATLAB.
 
     >>> np.savetxt("walk.csv", series[0], delimiter=",", header="x,y,z", comments="")
     >>> mts.read("walk.csv").channel_names
     ('x', 'y', 'z')
     """
     stream = Stream(source, Options.of(options))
-    records = list(stream)
-    return Collection(
-        [record.values for record in records],
-        [at if record.key is None else record.key for at, record in enumerate(records)],
-        [record.label for record in records],
-        [record.metadata for record in records],
-        [record.times for record in records],
-        stream.names,
-        stream.account(),
-    )
+    stream.every = checked_every(every)
+    stream.resamples = True
+    return _collected(stream)
+
+
+def read_query(source: Any, *, every: Any, **options: Any) -> Collection:
+    """Like `read`, but `every` only aligns channels and sizes windows. `as_query` does the rest."""
+    stream = Stream(source, Options.of(options))
+    stream.every = every
+    return _collected(stream)
+
+
+def _collected(stream: Stream) -> Collection:
+    stream.in_memory = True
+    found = Collection([])
+    for at, record in enumerate(stream):  # keeping the records would slow the garbage collector
+        found.series.append(record.values)
+        found.ids.append(at if record.key is None else record.key)
+        found.labels.append(record.label)
+        found.metadata.append(record.metadata)
+        found.times.append(record.times)
+    found.channel_names, found.account = stream.names, stream.account()
+    return found
 
 
 class Loaded(NamedTuple):
@@ -79,10 +96,7 @@ def load(
     >>> mts.load(db, "more.npy").ids.tolist()
     [40, 41]
     """
-    stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
-    stream.names, stream.channels = db.channel_names, db.channels
-    stream.every = checked_every(every) or db.every
-    stream.id_type = next((type(item.id) for item in db.listing()), None)
+    stream = _stream_into(db, source, missing, every, options)
     feed = Feed(stream)
     if replace:
         check_replaceable(feed.first)
@@ -91,6 +105,29 @@ def load(
         keywords["channel_names"] = stream.names
         ids = store(series, missing=missing, every=every, progress=progress, **keywords)
     return Loaded(ids, stream.account())
+
+
+def dry_run(
+    db: "mts.Database", source: Any, *, missing: str = "error", every: Any = None, **options: Any
+) -> tuple[int, str]:
+    """Read all that `load` would, and give the number of items and the account, with a preview."""
+    stream = _stream_into(db, source, missing, every, options)
+    stream.previews = []
+    layout, count = Layout(db.channels or 0, None, stream.every), 0
+    for count, record in enumerate(stream, 1):  # noqa: B007 (the last is the total)
+        layout = layout._replace(channels=record.values.shape[1])
+        as_timed_series(record.values, record.timeline, layout, stream.origin, missing)
+    return count, stream.account() + "".join(f"\n\n{each}\n" for each in stream.previews)
+
+
+def _stream_into(
+    db: "mts.Database", source: Any, missing: str, every: Any, options: dict[str, Any]
+) -> Stream:
+    stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
+    stream.names, stream.channels = db.channel_names, db.channels
+    stream.every = checked_every(every) or db.every
+    stream.id_type = next((type(item.id) for item in db.listing()), None)
+    return stream
 
 
 def check_replaceable(first: Record | None) -> None:

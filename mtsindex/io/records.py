@@ -1,5 +1,6 @@
 """What all readers share: the `Context` they take, the `Record`s they yield, scratch files."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
@@ -10,8 +11,10 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
+from mtsindex.series.inputs.durations import Duration
 from mtsindex.series.inputs.times import Timeline
 
+BEFORE_PREVIEW = "\n\n"  # in a message that ends with a table's first rows
 MAX_REMARKS = 12  # in an account
 CHUNK_BYTES = 4 << 20  # how much of a file is parsed at once: fewer calls against more memory
 
@@ -27,11 +30,11 @@ class Record:
     metadata: dict[str, Any] = field(default_factory=dict)
     times: Array | None = None
     names: tuple[str, ...] | None = None
+    zoned: bool | None = None  # these two are as in `Timeline`
+    filled: Array | None = None
     start: int = 0  # the number of its first step in the whole series
     continues: bool = False  # it is the next piece of the previous record's series
     exported: bool = False  # from `write`, so by default it gains no label or metadata
-    zoned: bool | None = None  # these two are as in `Timeline`
-    filled: Array | None = None
 
     @property
     def timeline(self) -> Timeline | None:
@@ -50,9 +53,15 @@ class Context:
     alone: bool = True  # no other file is read with it
     refuse_gaps: bool = False
     is_table: bool = False  # a table's reader picks the channels itself, from all its columns
+    in_memory: bool = False  # the caller keeps all the series, so no scratch space is needed
+    every: Duration | None = None  # what the series will be resampled to
+    channels: int | None = None  # these two are those of the database, or of the first file
+    channel_names: tuple[str, ...] | None = None
+    settled: dict[Any, Any] = field(default_factory=dict)  # what earlier files have decided
+    previews: list[str] | None = None  # in a dry run, the first table's
 
-    def remark(self, text: str) -> None:
-        if len(self.remarks) < MAX_REMARKS:
+    def remark(self, text: str, *, always: bool = False) -> None:
+        if always or len(self.remarks) < MAX_REMARKS:
             self.remarks[text] = None
 
     def error(self, problem: str, place: str = "") -> InputError:
@@ -65,6 +74,11 @@ def unpadded(values: Array) -> Array:
         return values
     filled = np.flatnonzero(~np.isnan(values).all(axis=1))
     return values[: filled[-1] + 1] if len(filled) else values
+
+
+def composed(text: str) -> str:
+    """With each accent joined to its letter. macOS and some programs write them apart."""
+    return unicodedata.normalize("NFC", text)
 
 
 def listing(names: Sequence[object], most: int = 24) -> str:
@@ -81,9 +95,15 @@ def spool() -> IO[bytes]:
 
 def run_edges(rising: Array) -> Array:
     """Where each run of equal numbers starts, and where the last one stops."""
-    return np.flatnonzero(np.diff(rising, prepend=-1, append=-1))
+    starts = np.flatnonzero(rising[1:] != rising[:-1]) + 1
+    return np.concatenate([[0], starts, [len(rising)]]) if len(rising) else starts
 
 
 def edges_by_size(sizes: Array, nbytes: int) -> Array:
     """The edges of runs that each hold about `nbytes`, or one entry if that is larger."""
     return run_edges((sizes.cumsum() - sizes) // nbytes)
+
+
+def sample_times(count: int, rate: float) -> Array:
+    """The time of each sample since the first, at `rate` a second."""
+    return (np.arange(count) * (1e9 / rate)).round().astype("m8[ns]")

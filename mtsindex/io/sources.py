@@ -1,43 +1,119 @@
-"""Lists the files that a `source` argument stands for, with names and labels, for stream.py."""
+"""Lists the files that a `source` argument stands for, for stream.py."""
 
 import glob
+import io
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mtsindex.errors import InputError, InputTypeError
+from mtsindex.io.archives import Archive, Member
 from mtsindex.io.records import listing
 
 # Where a folder holds the same data in several formats, the earliest of these is read.
-SUFFIXES = ("parquet", "pq", "ts", "npz", "npy", "tsv", "csv", "tsd", "arff", "txt", "dat", "")
+SUFFIXES = (
+    "parquet",
+    "pq",
+    "ts",
+    "npz",
+    "npy",
+    "tsv",
+    "csv",
+    "tsd",
+    "arff",
+    "edf",
+    "bdf",
+    "xlsx",
+    "xls",
+    "mat",
+    "jsonl",
+    "ndjson",
+    "wav",
+    "json",
+    "zip",
+    "txt",
+    "dat",
+    "",
+)
+_ENDINGS = "." + ", .".join(SUFFIXES[:-1])
 _GENERIC_SUFFIXES = ("txt", "dat", "")
+# These often lie beside the recordings, so they are read only from a folder that has no others.
+_LAST_RESORTS = (
+    ("zip",),
+    ("json",),
+    ("xlsx", "xls"),
+    ("mat", "wav", "jsonl", "ndjson", "edf", "bdf"),
+)
 _NOT_RECORDINGS = re.compile(
     r"(read_?me|licen[cs]e|changelog|citation)\b.*|labels|metadata|manifest|annotations", re.I
 )
+_TOOLS_FILES = (
+    "__MACOSX",
+    "__pycache__",
+    "_SUCCESS",
+    "_metadata",
+    "_common_metadata",
+    "_temporary",
+)
+_ABOUT_RECORDINGS = re.compile(r"(^|[/\\])meta(data)?[/\\][^/\\]*$", re.I)
 _WILDCARD = re.compile(r"[*?[]")
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
-_NUMBERING = re.compile(r"[-_ .]?[\d(][-\d_ .()]*(?<=[\d)])$|^\d+[-_ .]+(?=\D+$)")
+FIELD = re.compile(r"\{\w+\}")  # in a pattern of paths
 
 
 class InputFile(NamedTuple):
-    """`content` is a path as text, an open file or a frame. `name` goes into ids and metadata."""
+    """`content` is a path as text, an archive's member, an open file or a frame."""
 
     content: Any
-    name: str
-    label: str | None = None
+    name: str  # which goes into ids and metadata
+    label: str | None = None  # these three come from path_fields.py
+    id: int | str | None = None
+    fields: Mapping[str, Any] = {}
+
+    @property
+    def path(self) -> str:
+        return self.content.replace(os.sep, "/") if isinstance(self.content, str) else self.name
 
 
-def find_files(source: Any, label_from: str | None, note: Callable[[str], None]) -> list[InputFile]:
+def split_pattern(source: Any) -> tuple[Any, str | None]:
+    """For a path such as data/{label}/*.csv, the glob and the pattern that it stands for."""
+    text = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    if not isinstance(text, str) or not (field := FIELD.search(text)) or os.path.lexists(text):
+        return source, None
+    start = max(text.rfind(mark, 0, field.start()) for mark in ("/", os.sep)) + 1
+    return re.sub(r"\**(\{\w+\}\**)+", "*", text), text[start:]
+
+
+def find_files(source: Any, note: Callable[[str], None]) -> list[InputFile]:
+    skipped: list[str] = []
+    files = [member for file in _listed(source, skipped) for member in _unpacked(file, skipped)]
+    if skipped:
+        note(f"Skipped: {listing(skipped, 6)}.")
+    return files
+
+
+def _unpacked(file: InputFile, skipped: list[str]) -> list[InputFile]:
+    """A zip archive is read as a folder."""
+    if not file.name.lower().endswith(".zip"):
+        return [file]
+    content = file.content if isinstance(file.content, str) else io.BytesIO(file.content.read())
+    archive = Archive(content, file.path)
+    names = [name for name in archive.names() if not any(map(_is_hidden, name.split("/")))]
+    names = _data_files(sorted(set(names), key=_natural_key), "", skipped)
+    if not names:
+        raise InputError(f"{file.path} has no data files. They end in {_ENDINGS}.")
+    return [InputFile(Member(archive, name), f"{file.name}/{name}") for name in names]
+
+
+def _listed(source: Any, skipped: list[str]) -> list[InputFile]:
     if hasattr(type(source), "columns"):
         return [InputFile(source, "frame")]
     if hasattr(source, "read"):
         name = getattr(source, "filename", None) or getattr(source, "name", None)
-        found = [InputFile(source, Path(name).name if isinstance(name, str) and name else "input")]
-        return _labelled(found, label_from)
+        return [InputFile(source, Path(name).name if isinstance(name, str) and name else "input")]
     listed = isinstance(source, Iterable) and not isinstance(source, str | bytes)
     paths = list(source) if listed else [source]
     if not paths or not all(isinstance(path, str | os.PathLike) and str(path) for path in paths):
@@ -45,17 +121,13 @@ def find_files(source: Any, label_from: str | None, note: Callable[[str], None])
             "The source must be a path, a glob, a list of paths, a frame or an open file, "
             f"not this {type(source).__name__}. Arrays go straight into db.add."
         )
-    skipped: list[str] = []
     roots, files = zip(*(_expand(Path(path).expanduser(), skipped) for path in paths), strict=True)
-    if skipped:
-        note(f"Skipped: {listing(skipped, 6)}.")
     every = list(dict.fromkeys(file for some in files for file in some))
     root = Path(os.path.commonpath(roots))
     # The folder's own name is kept, so that day1/a.csv and day2/a.csv can share a database.
     base = root if every == [str(_absolute(Path(paths[0])))] else root.parent
     cut = len(str(base).rstrip(os.sep)) + 1
-    found = [InputFile(file, file[cut:].replace(os.sep, "/")) for file in every]
-    return _labelled(found, label_from)
+    return [InputFile(file, file[cut:].replace(os.sep, "/")) for file in every]
 
 
 def _absolute(path: Path) -> Path:
@@ -80,7 +152,7 @@ def _expand(path: Path, skipped: list[str]) -> tuple[Path, list[str]]:
     files = _data_files(sorted(set(matches), key=_natural_key), path.suffix[1:].lower(), skipped)
     if not files:
         raise InputError(
-            f"{path} has no data files. They end in .{', .'.join(SUFFIXES[:-1])}; "
+            f"{path} has no data files. They end in {_ENDINGS}; "
             'for another ending, give a glob such as "folder/*.log".'
         )
     return root, files
@@ -101,7 +173,7 @@ def _walk(folder: str) -> Iterator[str]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$", "__MACOSX", "__pycache__")) or name.endswith(".mts")
+    return name.startswith((".", "~$", *_TOOLS_FILES)) or name.endswith(".mts")
 
 
 def _natural_key(path: str) -> list[Any]:
@@ -123,39 +195,23 @@ def _data_files(files: list[str], asked_suffix: str, skipped: list[str]) -> list
         for file, (stem, suffix) in parts.items()
         if suffix in ranks and not _NOT_RECORDINGS.fullmatch(stem)
     ]
+    candidates = [
+        each for each in candidates if not _ABOUT_RECORDINGS.search(each[0])
+    ] or candidates
+    for suffixes in _LAST_RESORTS:
+        others = [each for each in candidates if each[2] not in suffixes]
+        plain = sum(suffix not in _GENERIC_SUFFIXES for _, _, suffix in others)
+        if asked_suffix not in suffixes and (plain or len(others) > len(candidates) / 2):
+            candidates = others
     counts = Counter(suffix for _, _, suffix in candidates)
     plain = sum(count for suffix, count in counts.items() if suffix not in _GENERIC_SUFFIXES)
     best: dict[tuple[str, str], str] = {}
     for file, stem, suffix in sorted(candidates, key=lambda each: ranks[each[2]]):
-        others = plain if suffix else len(candidates) - counts[""]
-        if suffix not in _GENERIC_SUFFIXES or counts[suffix] > others:
-            first = best.setdefault((file.rpartition(os.sep)[0], stem), file)
+        rivals = plain if suffix else len(candidates) - counts[""]
+        if suffix not in _GENERIC_SUFFIXES or counts[suffix] > rivals:
+            first = best.setdefault((os.path.dirname(file), stem), file)  # noqa: PTH120
             if first != file and parts[first][1] == suffix:  # a.csv and a.CSV are two files
                 best[file, ""] = file
     kept = set(best.values())
     skipped += [Path(file).name for file in files if file not in kept]
     return [file for file in files if file in kept]
-
-
-def _labelled(files: list[InputFile], label_from: str | None) -> list[InputFile]:
-    paths = [each.content if isinstance(each.content, str) else each.name for each in files]
-    folders = [path.rpartition(os.sep)[0].rpartition(os.sep)[2] for path in paths]
-    names = [_NUMBERING.sub("", stem_and_suffix(path)[0]) for path in paths]
-    if label_from is None:
-        nested = any(each.name.count("/") > 1 for each in files)
-        label_from = _likely_labels(set(folders) if nested else set(), set(names))
-    if label_from == "none":
-        return files
-    labels = folders if label_from == "folder" else names
-    return [each._replace(label=label or None) for each, label in zip(files, labels, strict=True)]
-
-
-def _likely_labels(folders: set[str], names: set[str]) -> str:
-    """Sub-folders are classes, unless they look like sessions or splits and the names differ."""
-    kinds = {_NUMBERING.sub("", folder).casefold() for folder in folders}
-    numbered = len(kinds) == 1 and all(folder[-1].isdigit() for folder in folders)
-    sessions = numbered and not kinds & {"", "class", "label"}
-    names_differ = len(names) > 1 and not {name.casefold() for name in names} <= _SPLITS
-    if names_differ and (sessions or kinds <= _SPLITS):
-        return "name"
-    return "none" if kinds <= _SPLITS else "folder"

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mtsindex.errors import InputError, Message, option
+from mtsindex.io.archives import Member
 from mtsindex.io.formats.detection import records_of
 from mtsindex.io.options import Options
+from mtsindex.io.path_fields import with_fields
 from mtsindex.io.records import MAX_REMARKS, Context, Record, listing
-from mtsindex.io.sources import InputFile, find_files
-from mtsindex.io.tables.columns import find_column, given_names, places
+from mtsindex.io.sources import InputFile, find_files, split_pattern
+from mtsindex.io.tables.columns import field_name, given_names, picked, places
 from mtsindex.series.inputs.durations import Duration
 from mtsindex.series.inputs.resampling import is_uneven
 from mtsindex.series.inputs.series import as_timed_series
@@ -43,7 +45,10 @@ class Stream:
     def __init__(self, source: Any, options: Options, *, refuse_gaps: bool = False) -> None:
         self._options, self._refuse_gaps = options, refuse_gaps
         self._remarks: dict[str, None] = {}
-        self._files = find_files(source, options.label_from, self._remarks.setdefault)
+        (source, pattern), note = split_pattern(source), self._remarks.setdefault
+        options = replace(options, path_pattern=options.path_pattern or pattern)
+        self._files = with_fields(find_files(source, note), options, note)
+        self._settled: dict[Any, Any] = {}
         self._alone = len(self._files) == 1  # a lone file is read differently
         self._count, self._path_labels = 0, dict[str, None]()
         self._is_part = False
@@ -52,30 +57,55 @@ class Stream:
         self.channels: int | None = None
         self.id_type: type | None = None
         self.every: Duration | None = None  # what `add` will resample to
-        self.origin = ""  # of the latest item, for messages
+        self.resamples = False  # no `add` follows, so resample here
+        self.in_memory = False  # the caller keeps all the records
+        self.previews: list[str] | None = None  # a list gains a preview of the first table
+        self._latest: tuple[str, Any] = "", None
+
+    @property
+    def origin(self) -> str:
+        """Where the latest item came from, for messages."""
+        file_name, key = self._latest
+        return file_name if key is None else f"{file_name}, series {key!r}"
 
     def __iter__(self) -> Iterator[Record]:
-        window = self._options.window
+        options, window = self._options, self._options.window
         for file in self._files:
             file_name = file.content if isinstance(file.content, str) else file.name
             context = Context(
-                file_name, self._options, self._remarks, self._alone, self._refuse_gaps
+                file_name,
+                options,
+                self._remarks,
+                self._alone,
+                self._refuse_gaps,
+                in_memory=self.in_memory,
+                every=self.every,
+                channels=self.channels,
+                channel_names=self.names,
+                settled=self._settled,
+                previews=self.previews,
             )
             records = records_of(file.content, context)
             if not self.every:
                 records = _noting_uneven_times(records, context)
-            elif window:
+            elif window or self.resamples:
                 records = _resampled(records, self.every, context)
             if window:
-                records = _windows(records, window, self._options.step or window, context)
+                records = _windows(records, window, options.step or window, context)
+            fields = {field_name(name): value for name, value in file.fields.items()}
+            fields |= options.metadata or {}
+            picks, matched = options.channels or options.skip_columns, None
             for record in records:
-                self.origin = (
-                    file_name if record.key is None else f"{file_name}, series {record.key!r}"
-                )
-                if self._options.channels and not context.is_table:
+                self._latest = file_name, record.key
+                if picks and not context.is_table:
                     _pick_channels(record, context)
-                self._match_channels(record, context)
-                self._identify(record, file)
+                if record.names is None or record.names is not matched:
+                    self._match_channels(record, context)
+                    matched = record.names if record.names == self.names else None
+                if fields:
+                    record.metadata |= fields
+                if self._ids != "own" or file.label is not None or not record.key_is_id:
+                    self._identify(record, file)
                 self._count += 1
                 yield record
         if window and not self._count and not self._is_part:
@@ -83,14 +113,16 @@ class Stream:
             raise InputError("No series is as long as " + asked + ". Pass a shorter window.")
 
     def paths(self) -> list[Any]:
-        """The path of each file, in order."""
-        return [file.content for file in self._files]
+        """The path of each file, or of its archive, in order."""
+        contents = [file.content for file in self._files]
+        return [each.archive.source if isinstance(each, Member) else each for each in contents]
 
     def part(self, positions: Iterable[int]) -> Self:
         """Some files, for a Dask worker. First read one item, to settle the ids and channels."""
         part = copy.copy(self)
         part._files, part._is_part = [self._files[at] for at in positions], True
         part._count, part._path_labels, part._remarks = 0, {}, {}
+        part._settled = dict(self._settled)
         return part
 
     def remarks(self) -> Remarks:
@@ -136,8 +168,10 @@ class Stream:
         self.names = self.names or names
 
     def _identify(self, record: Record, file: InputFile) -> None:
+        if record.key is None and file.id is not None:
+            record.key, record.key_is_id = file.id, True
         window, key = self._options.window, record.key
-        self._ids = self._ids or self._id_style(record)
+        self._ids = self._ids or self._id_style(record, file)
         is_recording = key is None or (record.key_is_id and not record.exported)
         takes_label = record.label is None and (is_recording or self._options.label_from)
         if takes_label and file.label is not None:
@@ -157,11 +191,14 @@ class Stream:
             parts = [file.name, key, record.start if window else None]
             record.key = ":".join(str(part) for part in parts if part is not None)
 
-    def _id_style(self, first: Record) -> str:
+    def _id_style(self, first: Record, file: InputFile) -> str:
         """Ids that the file states are kept. Otherwise they follow those of the database."""
         whole = not self._options.window
         # Files that each count their own series from 1 would clash.
-        if whole and first.key_is_id and (self._alone or first.exported or self._options.id_column):
+        is_distinct = (
+            self._alone or first.exported or self._options.id_column or file.id is not None
+        )
+        if whole and first.key_is_id and is_distinct:
             return "own"
         if self.id_type is not None:
             return "names" if self.id_type is str else "numbers"
@@ -181,8 +218,7 @@ def _pick_channels(record: Record, context: Context) -> None:
     if record.names is None and (names := given_names(count, context)):
         record.names = names
         return
-    wanted = context.options.channels or ()
-    picks = [find_column(each, record.names, count, "channels", context) for each in wanted]
+    picks = picked(record.names, count, context)
     record.values = record.values[:, picks]
     record.filled = None if record.filled is None else record.filled[:, picks]
     record.names = record.names and tuple(record.names[at] for at in picks)

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import struct
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from mtsindex.web.guards import over_the_limit
 
 MAX_VALUES = 4_000_000
 _MOST_POINTS = 2048
+_PACKED = 15  # the type of a compressed variable in a MATLAB file
 _OPTION = re.compile(r"""(\w+)\s*=\s*("[^"]*"|'[^']*'|\[[^]]*]|[^\s,]+|,)[\s,]*""")
 
 
@@ -119,10 +121,10 @@ def read_upload(file: IO[bytes], name: str, options: str, limit: int) -> mts.Col
         data = file.read(limit + 1)
         while name.endswith(".gz") and len(data) <= limit:
             data, name = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1), name[:-3]
-        size = max(len(data), _unpacked_size(data))
+        size = max(len(data), _unpacked_size(data, limit))
     except Error:
         raise
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{name} cannot be unpacked: {error}. Save it again.") from None
     if size > limit:
         raise InputError(over_the_limit(f"Unpacked, {name}", limit))
@@ -131,9 +133,27 @@ def read_upload(file: IO[bytes], name: str, options: str, limit: int) -> mts.Col
     return mts.read(content, **chosen)
 
 
-def _unpacked_size(data: bytes) -> int:
+def _unpacked_size(data: bytes, limit: int, depth: int = 0) -> int:
+    """Counted only until it passes `limit`. An archive may hold packed files, such as workbooks."""
     if data.startswith(b"PK\x03\x04"):
-        return sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        size = sum(each.file_size for each in archive.infolist())
+        for each in archive.infolist() if not depth else ():
+            if size <= limit:
+                member = archive.read(each)
+                if each.filename.endswith(".gz"):
+                    member = gzip.GzipFile(fileobj=io.BytesIO(member)).read(limit + 1)
+                size += max(len(member), _unpacked_size(member, limit, 1)) - each.file_size
+        return size
+    if data.startswith(b"MATLAB 5"):  # after its header, each variable has a type and a length
+        size, at, order = 0, 128, "<" if data[126:128] == b"IM" else ">"
+        while at + 8 <= len(data) and size <= limit:
+            kind, length = struct.unpack_from(f"{order}II", data, at)
+            part, at = data[at + 8 : at + 8 + length], at + 8 + length
+            size += len(
+                zlib.decompressobj().decompress(part, limit + 1) if kind == _PACKED else part
+            )
+        return size
     if data.startswith(b"PAR1"):
         table = optional("pyarrow.parquet", "io").read_metadata(io.BytesIO(data))
         groups = (table.row_group(at) for at in range(table.num_row_groups))

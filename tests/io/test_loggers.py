@@ -26,11 +26,11 @@ def test_a_clock_is_no_channel(name):
     assert found.times[0].tolist() == list(range(10))
 
 
-def test_a_ramp_of_unknown_name_is_kept_and_remarked_on():
+def test_a_ramp_of_unknown_name_is_a_clock_unless_it_is_asked_for():
     found = read("Aeg,x", "{at},{x}")
-    assert found.channel_names == ("Aeg", "x")
-    assert "Aeg rises evenly" in found.account
-    assert "rises evenly" not in read("x,y", "{x},{at}").account
+    assert (found.channel_names, found.times[0].tolist()) == (("x",), list(range(10)))
+    assert "Aeg runs like a clock" in found.account
+    assert read("Aeg,x", "{at},{x}", channels=["Aeg", "x"]).channel_names == ("Aeg", "x")
 
 
 @pytest.mark.parametrize("name", ["subject", "Participant ID", "sensorId"])

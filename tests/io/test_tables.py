@@ -295,8 +295,8 @@ def test_long_tables_agree_with_pandas_groups(order, any_block_size):
 @pytest.mark.parametrize("start", ["2024-01-01T00:00:", "00:00:"])
 def test_a_later_block_cannot_change_the_kind_of_time(start, monkeypatch):
     lines = ["time,x\n", *(f"{start}{second},0.5\n" for second in range(10, 20))]
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", len("".join(lines)) - 1)
-    monkeypatch.setattr(delimited, "HEAD_LINES", 0)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", len("".join(lines[5:])) - 1)
+    monkeypatch.setattr(delimited, "HEAD_LINES", 5)
     with pytest.raises(mts.InputError, match=r"line 12.*'20' is not a time like the others"):
         read("".join(lines) + "20,0.5\n21,0.5\n")
 

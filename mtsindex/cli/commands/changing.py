@@ -87,7 +87,7 @@ def _rows_of_file(
     from mtsindex.io.stream import Stream
 
     stream = Stream(file, Options.of(reading), refuse_gaps=missing == "error")
-    stream.names, stream.channels = db.channel_names, db.channels
+    stream.names, stream.channels, stream.every = db.channel_names, db.channels, db.every
     records = list(islice(stream, 2))
     if len(records) != 1:
         raise mts.InputError(f"{file} must hold exactly one series. To store many, use load.")

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,16 +13,38 @@ from typing import Any
 import click
 
 import mtsindex as mts
+from mtsindex.cli.messages import shell_word
 from mtsindex.cli.opening import dask_client, settings
 from mtsindex.cli.options import command, every_option, json_option, scheduler_option
 from mtsindex.cli.output import write_json
 from mtsindex.cli.reading import in_reading_flags, reading_errors, reading_options, source_of
 from mtsindex.cli.terminal import counted, printable, say, working
 
+_ITEMS_SEEN = 1000  # in which labels are looked for
+
+
+def _fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    if not given:
+        return {}
+    from mtsindex.io.tables.columns import exact_number  # it imports NumPy, which --help must not
+
+    parts = [each.partition("=") for each in given]
+    if not all(name and equals for name, equals, _ in parts):
+        raise click.BadParameter("write it as FIELD=VALUE, such as site=north.")
+    return {name: exact_number(value) for name, _, value in parts}
+
 
 @command
 @click.argument("files", nargs=-1, required=True, metavar="PATH...")
 @click.option("--replace", is_flag=True, help="Overwrite items that have the same ids.")
+@click.option(
+    "--metadata",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    callback=_fields,
+    help="Give every item this field. May be repeated.",
+)
+@click.option("--dry-run", is_flag=True, help="Show how the files are read, and store nothing.")
 @every_option
 @scheduler_option
 @json_option
@@ -30,6 +53,8 @@ def load(
     path: str,
     files: tuple[str, ...],
     replace: bool,
+    metadata: dict[str, Any],
+    dry_run: bool,
     every: Any,
     scheduler: str | None,
     as_json: bool,
@@ -38,12 +63,18 @@ def load(
     """Store files in a database, creating it if needed.
 
     A PATH is a file, a folder, a glob, or - for standard input. The formats are delimited text,
-    Parquet, .ts, UCR text, .arff, .npy and .npz. After an error, nothing is stored.
+    Parquet, Excel, JSON, EDF, BDF, WAV, MATLAB, .ts, UCR text, .arff, .npy, .npz and zip archives
+    of those. After an error, nothing is stored.
     """
     if scheduler and "-" in files:
         raise click.UsageError("A cluster cannot read standard input. Give files.")
     source = source_of(files)
-    given: dict[str, Any] = reading | ({"replace": True} if replace else {}) | {"every": every}
+    given: dict[str, Any] = reading | {"every": every, "metadata": metadata}
+    folder = Path(path).expanduser().resolve()
+    if dry_run:
+        _show_dry_run(folder, source, given, as_json)
+        return
+    given["replace"] = replace
     client = scheduler and dask_client(scheduler)
 
     def load_into(folder: Path) -> "mts.Loaded":
@@ -54,17 +85,32 @@ def load(
             with mts.open(folder, **settings()) as db:
                 return mts.load(db, source, progress=report, **given)
 
-    folder = Path(path).expanduser().resolve()
     ids, account = (
         _load_existing(folder, load_into) if folder.exists() else _load_new(folder, load_into)
     )
     with mts.open(folder, readonly=True) as db:
-        items = len(db)
+        items, labels = len(db), (item.label for item in islice(db.listing(), _ITEMS_SEEN))
+        can_tune = not as_json and sum(label is not None for label in labels) > 1
     account = in_reading_flags(account)
     if as_json:
         write_json({"stored": len(ids), "items": items, "ids": ids.tolist(), "account": account})
     else:
         say(f"{account}\nStored {counted(len(ids), 'item')}. {printable(path)} now has {items:,}.")
+    if can_tune:
+        say(f"To choose the measure that suits these labels: mtsindex tune {shell_word(path)}")
+
+
+def _show_dry_run(folder: Path, source: Any, given: dict[str, Any], as_json: bool) -> None:
+    from mtsindex.io.reading import dry_run
+
+    exists = folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))
+    with mts.open(folder, readonly=True) if exists else mts.open(None) as db, reading_errors():
+        count, account = dry_run(db, source, **given)
+    account = in_reading_flags(account)
+    if as_json:
+        write_json({"stored": 0, "read": count, "account": account})
+    else:
+        say(f"{account}\nNothing was stored. Without --dry-run, {counted(count, 'item')} would be.")
 
 
 def _load_new(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":

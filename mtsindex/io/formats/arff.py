@@ -9,8 +9,11 @@ from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import Context, Record
 from mtsindex.io.tables.columns import field_name, find_column
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\S+)""", re.I)
-_FIELD = re.compile(r"""(?:^|,)\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|[^,]*)\s*""")
+_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*([^\s%]+)""", re.I)
+_QUOTED = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*\""""
+_FIELD = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,]*)\s*")
+_WORD = re.compile(rf"{_QUOTED}|[^\s,]+")  # Weka also takes white space between values
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -28,8 +31,7 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
     for lines in data_lines(text, done):
         cases, metadata = [], []
         for number, line in lines:
-            quoted = "'" in line or '"' in line
-            fields = _FIELD.findall(line) if quoted else line.split(",")
+            fields = _fields(line, len(kinds))
             if len(fields) != len(kinds) or line[0] == "{":
                 raise context.error(
                     f"this row has {len(fields)} values for {len(kinds)} attributes. "
@@ -38,6 +40,8 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
                 )
             run = ",".join([fields[at] for at in steps])
             channels = run.strip("'\"").removesuffix("\\n").split("\\n")
+            if relational and "," not in run:
+                channels = [",".join(each.replace("\\t", " ").split()) for each in channels]
             value: str | float | None = None if label is None else _text(fields[label])
             if label is not None and kinds[label] in _NUMERIC:
                 value = target(fields[label].strip(), number, context)
@@ -48,6 +52,13 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
             count += 1
     if not count:
         raise context.error("it has no series. Leave it out.")
+
+
+def _fields(line: str, count: int) -> list[str]:
+    if "%" in line:
+        line = line[: _BEFORE_COMMENT.match(line).end()].rstrip()  # type: ignore[union-attr]
+    fields = _FIELD.findall(line) if "'" in line or '"' in line else line.split(",")
+    return fields if len(fields) == count else _WORD.findall(line)
 
 
 def _header(text: IO[str], context: Context) -> tuple[list[str], list[str], int]:

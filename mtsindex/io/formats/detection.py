@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,9 +12,41 @@ from importlib import import_module
 from typing import IO, Any
 
 from mtsindex.errors import Error, option
+from mtsindex.io.archives import Member
 from mtsindex.io.records import CHUNK_BYTES, Context, Record, spool
+from mtsindex.io.sources import stem_and_suffix
 
-_SIGNATURES = {b"PAR1": "formats.parquet", b"\x93NUM": "formats.npy", b"PK\x03\x04": "formats.npz"}
+_SIGNATURES = {
+    "parquet": rb"PAR1",
+    "npy": rb"\x93NUM",
+    "npz": rb"PK\x03\x04",
+    "edf": rb"(0 {7}|\xffBIOSEMI).{160}\d\d\D\d\d\D..\d\d\D\d\d\D\d\d",
+    "wav": rb"(RIFF|RIFX|RF64)....WAVE",
+    "matlab": rb"MATLAB 5",
+    "excel": rb"\xd0\xcf\x11\xe0",
+}
+_UNREAD = {
+    "MATLAB 7.3 (save it with -v7)": rb"MATLAB 7",
+    "HDF5": rb"\x89HDF",
+    "NetCDF": rb"CDF[\1\2\5]",
+    "PDF": rb"%PDF-",
+    "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "compressed sound": rb"fLaC|OggS|ID3[\2\3\4]",
+    "SQLite": rb"SQLite format",
+    "Feather": rb"ARROW1",
+    "TDMS": rb"TDSm",
+    "a pickle": rb"\x80[\2-\5]",
+    "packed (unpack it first)": rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a",
+}
+_KINDS = [*_SIGNATURES, *_UNREAD]
+_SIGNATURE = re.compile(
+    b"|".join(
+        b"(?P<k%d>%s)" % each for each in enumerate([*_SIGNATURES.values(), *_UNREAD.values()])
+    ),
+    re.S,
+)
+_CONTROLS = re.compile(rb"[\0-\x08\x0e-\x19]")
+_JSON = re.compile(r'\[\s*([{[]|$)|\{\s*("|$)')
 
 
 @cache
@@ -34,6 +67,8 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
                 file = stack.enter_context(open(content, "rb"))  # noqa: PTH123 (Path is slower)
             else:
                 file = stack.enter_context(spool())
+                if isinstance(content, Member):  # copied, since readers seek
+                    content = stack.enter_context(content.open())
                 while piece := content.read(CHUNK_BYTES):
                     if isinstance(piece, str):
                         piece, encoding = piece.encode(), "utf-8-sig"
@@ -44,13 +79,13 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
             elif not file.seekable():  # a named pipe
                 yield from records_of(file, context)
                 return
-            signature = file.read(4)
+            head = file.read(512)
             file.seek(0)
-            if signature in _SIGNATURES:
-                yield from format_module(_SIGNATURES[signature]).read(file, context)
+            if name := _binary_format(head, file, encoding, context):
+                yield from format_module(f"formats.{name}").read(file, context)
             else:
                 text = stack.enter_context(io.TextIOWrapper(file, encoding))
-                yield from format_module(_text_format(text)).read(text, context)
+                yield from format_module(_text_format(text, context)).read(text, context)
     except Error:
         raise
     except UnicodeError as error:
@@ -64,11 +99,39 @@ def records_of(content: Any, context: Context) -> Iterator[Record]:
         raise context.error(f"it cannot be read: {cause}.") from error
 
 
-def _text_format(text: IO[str]) -> str:
+def _binary_format(head: bytes, file: IO[bytes], encoding: str, context: Context) -> str | None:
+    """None for text."""
+    if found := _SIGNATURE.match(head):
+        kind = _KINDS[int(str(found.lastgroup)[1:])]
+        if kind == "npz" and "xl/workbook.xml" in zipfile.ZipFile(file).namelist():
+            kind = "excel"
+        if kind in _SIGNATURES:
+            file.seek(0)
+            return kind
+    elif encoding == "utf-8-sig" and len(_CONTROLS.findall(head)) > len(head) / 50:
+        if head.startswith((b"\xff\xfe", b"\xfe\xff")) or not _CONTROLS.search(
+            head.replace(b"\0", b"") + b"\0" * (b"\0\0" in head)
+        ):
+            raise UnicodeError  # it is UTF-16
+        suffix = stem_and_suffix(context.file_name)[1]
+        kind = f"a binary .{suffix} file" if suffix else "a binary file"
+    else:
+        return None
+    raise context.error(
+        f"it is {kind}, a format that mtsindex does not read. Export it as CSV or Parquet."
+    )
+
+
+def _text_format(text: IO[str], context: Context) -> str:
+    suffix = stem_and_suffix(context.file_name)[1]
+    if suffix in ("json", "jsonl", "ndjson"):
+        return "formats.json_records"
     while (line := text.readline()) and line.lstrip()[:1] in ("", "#", "%"):
         pass
     text.seek(0)
     tag = line.lstrip().lower()
+    if not suffix and _JSON.match(tag):  # standard input has no name
+        return "formats.json_records"
     if tag.startswith(("@relation", "@attribute")):
         return "formats.arff"
     tags = ("@problem", "@timestamps", "@missing", "@univ", "@dim", "@class", "@target", "@data")

@@ -39,7 +39,8 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
         archive = _Archive(zipped, context)
         if not archive.names:
             raise context.error(
-                "this is a zip file or a spreadsheet. Unpack it, or save the sheet as CSV."
+                "it is a zip archive. One is read only if it is not inside another, and its name "
+                "ends in .zip. Rename or unpack it."
             )
         if EXPORT_KEY in archive.names:
             yield from _exported(archive, zipped.open(f"{EXPORT_KEY}.npy"), context)

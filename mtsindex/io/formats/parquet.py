@@ -7,15 +7,20 @@ from typing import IO, Any
 import numpy as np
 
 from mtsindex.extras import optional
-from mtsindex.io.formats.exports import EXPORT_KEY, Staged, names_of, refusing_damage, restored
-from mtsindex.io.records import CHUNK_BYTES, Context, Record
-from mtsindex.io.tables import table_reader
+from mtsindex.io.formats.exports import (
+    EXPORT_KEY,
+    Note,
+    Staged,
+    names_of,
+    refusing_damage,
+    restored,
+)
+from mtsindex.io.records import CHUNK_BYTES, Context, Record, listing
 from mtsindex.io.tables.cells import pa
-from mtsindex.io.tables.frames import arrow_chunks, rows_per_chunk
+from mtsindex.io.tables.frames import read_batches, rows_per_chunk
 
 pq = optional("pyarrow.parquet", "io")
 
-_NOTE, _TIME, _CHANNELS = -1, 2, slice(3, -1)  # an export has id, label, time, channels and notes
 _NATIVE_TIMES = {
     np.dtype(name).str
     for name in ("f8", *(f"{kind}8[{unit}]" for kind in "Mm" for unit in ("s", "ms", "us", "ns")))
@@ -27,30 +32,59 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
         parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
         schema = parquet.schema_arrow
         batches = parquet.iter_batches(rows_per_chunk(len(schema)), use_threads=False)
-        if heading := (schema.metadata or {}).get(EXPORT_KEY.encode()):
-            yield from _exported(batches, names_of(heading, context), context)
+        heading = (schema.metadata or {}).get(EXPORT_KEY.encode())
+        own = _own_columns(list(names_of(heading, context) or ())) if heading else []
+        if heading and own[-1] in schema.names:
+            yield from _exported(batches, schema, own, names_of(heading, context), context)
         else:
-            yield from table_reader.read(arrow_chunks(batches, context), context)
+            yield from read_batches(batches, context)
     except pa.ArrowException as error:
         raise context.error(f"it cannot be read as Parquet: {error}") from error
 
 
-def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[Record]:
-    """An item's note is on its first row."""
+def _own_columns(channels: list[str]) -> list[str]:
+    """What an export calls its id, label, time and notes, beside channels of these names."""
+    own = []
+    for name in ("id", "label", "time", EXPORT_KEY):
+        while name in channels:
+            name += "_"
+        own.append(name)
+    return own
+
+
+def _exported(
+    batches: Iterator[Any], schema: Any, own: list[str], written: Any, context: Context
+) -> Iterator[Record]:
+    """An item's note is on its first row. Where a column was edited since, the column counts."""
+    rest = [field for field in schema if field.name not in own]
+    channels = [x.name for x in rest if pa.types.is_floating(x.type) or pa.types.is_integer(x.type)]
+    if others := [field.name for field in rest if field.name not in channels]:
+        context.remark(f"Left out: {listing(others)}.", always=True)
+    is_numbered = written is None and all(map(str.isdecimal, channels))
+    channels = sorted(channels, key=int) if is_numbered else channels
+    names = None if is_numbered else tuple(channels)
     note, values, times = None, [], []
     with refusing_damage(context):
         for batch in batches:
-            chunk = np.column_stack([column.to_numpy() for column in batch.columns[_CHANNELS]])
-            stamps = batch.column(_TIME)
+            chunk = np.column_stack([batch[name].to_numpy(False) for name in channels])
+            stamps = batch[own[2]] if own[2] in schema.names else pa.nulls(len(batch), pa.int64())
             stamps = stamps.fill_null(pa.scalar(0, stamps.type)).to_numpy()
-            notes, row = batch.columns[_NOTE], 0
+            notes, row = batch[own[3]], 0
+            shown = {
+                key: batch[name]
+                for key, name in zip(("id", "label"), own, strict=False)
+                if name in schema.names
+            }
             while row < len(chunk):
                 if note is None:
                     note = json.loads(notes[row].as_py())
-                    left = max(1, note["steps"])
+                    left, cells = max(1, note["steps"]), {key: x[row] for key, x in shown.items()}
+                    note |= _edits(note, cells, own[2] in schema.names, names == written)
                 values.append(chunk[row : row + left])
                 times.append(stamps[row : row + left])
                 row, left = row + len(values[-1]), left - len(values[-1])
+                if any(column[row - 1] != cells[key] for key, column in shown.items()):
+                    raise ValueError("the item's rows differ in id or label")
                 if not left:
                     yield restored(note, np.concatenate(values), np.concatenate(times), names)
                     note, values, times = None, [], []
@@ -58,13 +92,23 @@ def _exported(batches: Iterator[Any], names: Any, context: Context) -> Iterator[
             raise ValueError("the last item is cut short")
 
 
+def _edits(note: Note, cells: dict[str, Any], has_times: bool, same_channels: bool) -> Note:
+    """What the columns now say, where that is not what `write` made of the note."""
+    edits: Note = {} if "label" in cells else {"label": None}
+    for key, cell in cells.items():
+        value = cell.as_py()
+        if value != note[key] and value != _text(note[key]):
+            edits[key] = value
+    if not has_times:
+        edits["times"] = None
+    if not same_channels:
+        note.pop("filled", None)
+    return edits
+
+
 def write(staged: Staged, file: IO[bytes]) -> None:
     channels = list(staged.names or map(str, range(staged.channels)))
-    own = []
-    for name in ("id", "label", "time", EXPORT_KEY):
-        while name in channels:
-            name += "_"
-        own.append(name)
+    own = _own_columns(channels)
     # Times of several types, or in a unit that Parquet lacks, are written as their bits.
     native = len(staged.time_types) == 1 and staged.time_types <= _NATIVE_TIMES
     time_type = np.dtype(min(staged.time_types) if native else np.int64)
@@ -94,5 +138,8 @@ def _column(entries: list[Any]) -> Any:
     is_int64 = kinds == {int} and all(-(2**63) <= (each or 0) < 2**63 for each in entries)
     if is_int64 or kinds in ({float}, {bool}):
         return pa.array(entries)
-    texts = [None if each is None else str(each).encode(errors="replace") for each in entries]
-    return pa.array(texts, pa.string())
+    return pa.array(list(map(_text, entries)), pa.string())
+
+
+def _text(entry: Any) -> str | None:
+    return None if entry is None else str(entry).encode(errors="replace").decode()

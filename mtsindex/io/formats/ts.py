@@ -51,7 +51,12 @@ class _Reader:
         self._context, self._timed = context, "@timestamps" in on
         self._has_target, self._has_class = "@targetlabel" in on, "@classlabel" in on
         self._classes = {word.lower() for word in tags.get("@classlabel", [])[1:]}
-        self._time_parser = TimeParser(context.options.time_format)
+        self._time_parser = TimeParser(context)
+        counts = {
+            tag: int(words[0]) for tag, words in tags.items() if words and words[0].isdecimal()
+        }
+        self._steps = counts.get("@serieslength") if "@equallength" in on else None
+        self._channels = 1 if "@univariate" in on else counts.get("@dimensions")
 
     def records(self, chunks: Iterator[Lines]) -> Iterator[Record]:
         done = 0
@@ -59,6 +64,7 @@ class _Reader:
             cases = [self._case(*line) for line in lines]
             times = [self._take_times(case) if self._timed else None for case in cases]
             for case, values, clock in zip(cases, parse(cases, self._context), times, strict=True):
+                self._check_against_header(case, values)
                 clock = None if clock is None else clock[: len(values)]
                 yield Record(
                     values, done, False, case.label, {}, clock, zoned=self._time_parser.zoned
@@ -83,6 +89,22 @@ class _Reader:
                 yield record
         if notes.readline():
             raise self._edited("at its end")
+
+    def _check_against_header(self, case: Case, values: Array) -> None:
+        steps, channels = values.shape
+        if self._steps not in (None, steps):  # its padding was cut
+            steps = case.channels[0].count(",") + 1
+        if self._steps not in (None, steps):
+            problem = f"this series has {steps} steps, but @seriesLength is {self._steps}"
+        elif self._channels not in (None, channels):
+            problem = f"this series has {channels} channels, but the header says {self._channels}"
+        elif self._classes and type(case.label) is str and case.label.lower() not in self._classes:
+            problem = f"the class {case.label!r:.60} is not among those of @classLabel"
+        else:
+            return
+        raise self._context.error(
+            problem + ". Correct the line or the header.", f"line {case.line}"
+        )
 
     def _edited(self, place: str) -> InputError:
         return self._context.error(

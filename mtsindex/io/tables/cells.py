@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from mtsindex.errors import InputError, option
@@ -20,8 +21,6 @@ _SPACES = "'’ \u00a0\u202f"
 _NUMBER = re.compile(
     rf"[-+−]?([.,]?\d([\d.,]|[{_SPACES}](?=\d{{3}}))*(e[-+−]?\d+)?|inf|infinity)|true|false", re.I
 )
-_EXACT_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.A)
-_DECIMAL = re.compile(r"-?\d+\.\d+", re.A)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{1,4}($|[ T,])|\d{4}-\d\d$|(\d+ days? )?\d+:\d\d"
@@ -35,7 +34,11 @@ def kind_of(cell: str) -> str:
     """One of "gap", "time", "number" and "text"."""
     if cell.lstrip("-").replace(".", "", 1).isdecimal():
         return "number"
-    cell = cell.strip()
+    return _kind_of_rest(cell.strip())
+
+
+@lru_cache(4096)  # the files of a folder repeat their header
+def _kind_of_rest(cell: str) -> str:
     if cell.lower() in GAPS:
         return "gap"
     if _TIME.match(cell):
@@ -65,11 +68,8 @@ def strings(cells: list[str]) -> Any:
 def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
     """An Arrow array of text as float64, correctly rounded, with NaN for gaps."""
     if decimal == ".":
-        with suppress(pa.ArrowInvalid):
-            return _floats(_without_empty(cells))
-    elif not pc.any(pc.match_substring(cells, ".")).as_py():
-        with suppress(pa.ArrowInvalid):
-            return _floats(pc.replace_substring(_without_empty(cells), ",", "."))
+        with suppress(pa.ArrowInvalid):  # the usual case, at a tenth of the cost
+            return _floats(cells)
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     text = pc.if_else(pc.is_in(text, strings(list(GAPS))), None, text)
     groups = _SPACES + ("," if decimal == "." else ".")
@@ -92,21 +92,6 @@ def numbers(cells: Any, decimal: str, refuse: Refusal) -> Array:
         raise refuse(at, problem) from None
 
 
-def _without_empty(cells: Any) -> Any:
-    """Empty cells, the commonest gap, as null. This is many times faster than a failed cast."""
-    empty = pc.equal(pc.binary_length(cells), 0)
-    return pc.if_else(empty, None, cells) if empty.true_count else cells
-
-
 def _floats(text: Any) -> Array:
     values: Array = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     return values
-
-
-def exact_number(text: str) -> str | int | float:
-    """The number that prints as exactly this text, or else the text: 007 stays as it is."""
-    if _EXACT_INTEGER.fullmatch(text):
-        return int(text)
-    if _DECIMAL.fullmatch(text) and repr(float(text)) == text:
-        return float(text)
-    return text

@@ -1,9 +1,15 @@
-"""Cuts CSV, TSV and other delimited text into chunks. formats/detection.py calls it."""
+"""Cuts delimited text into chunks, for formats/detection.py and cli/rows.py.
+
+Arrow parses all cells. Text that it cannot take as it stands, because of comments, empty rows or
+uneven spacing, is first rewritten as plain CSV.
+"""
 
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise, repeat
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -12,140 +18,194 @@ from mtsindex.errors import option
 from mtsindex.extras import optional
 from mtsindex.io.records import CHUNK_BYTES, Context, Record
 from mtsindex.io.tables import table_reader
-from mtsindex.io.tables.cells import pa, pc, strings
-from mtsindex.io.tables.chunks import TextChunk
+from mtsindex.io.tables.cells import GAPS, kind_of, pa
+from mtsindex.io.tables.chunks import FLOAT, TEXT, Chunk
 from mtsindex.io.tables.dialect import HEAD_LINES, Dialect, find_dialect, split
-from mtsindex.io.tables.roles import rows_may_be_series
+from mtsindex.io.tables.layout import rows_may_be_series
+
+arrow = optional("pyarrow.csv", "io")
 
 _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its delimiters
-_EMPTY_LINE = re.compile(f"\n[{_EMPTY}]*+\n")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t| ])"(?:[^"]|"")*+$')
-_TOTAL = re.compile(r'"?((grand )?totals?|sum|average|mean):?', re.I)
+_TOTAL = re.compile(r'"?((grand )?totals?|sum|average|mean):?"?\s*[,;|\t ]', re.I)
+_NUMBER = re.compile(r"\b\d")
+_NULLS = [*GAPS, *map(str.upper, GAPS)]
 _MAX_CELL_LINES = 1000
 
 
 def read(text: IO[str], context: Context) -> Iterator[Record]:
-    try:
-        yield from table_reader.read(_chunks(text, context), context)
-    except csv.Error as error:
-        raise context.error(f"it is not a table: {error}.") from error
+    return table_reader.read(_chunks(text, context), context)
 
 
-def _chunks(text: IO[str], context: Context) -> Iterator[TextChunk]:
-    pieces = _rows_of_text(text, context)
-    lines, numbers = next(pieces, ([], []))
-    if not lines:
-        raise context.error("it is empty. Leave it out.")
-    dialect = find_dialect(lines, numbers, context)
-    names, width = dialect.names, dialect.width
-    if names is None and rows_may_be_series(context):
-        width = max(len(split(line, dialect.delimiter)) for line in lines[dialect.first :])
-    head = lines[dialect.first :], numbers[dialect.first :]
-    for piece, following in pairwise(chain([head], pieces, [None])):
-        assert piece is not None
-        lines, numbers = piece
-        if following is None and names and _ends_in_a_total(lines, dialect.delimiter, context):
-            lines, numbers = lines[:-1], numbers[:-1]
-            context.remark("A last row of totals was left out.")
-        if "#" in "".join(lines) and any(line.startswith("# ") for line in lines):
-            kept = [at for at, line in enumerate(lines) if not line.startswith("# ")]
-            lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
-            context.remark('Lines that begin with "# " were left out as comments.')
-        if lines:
-            cells = _cells(lines, numbers, dialect._replace(width=width), context)
-            yield TextChunk(cells, width, numbers, names, dialect.decimal, context)
-
-
-def _ends_in_a_total(lines: list[str], delimiter: str, context: Context) -> bool:
-    if not _TOTAL.match(lines[-1]) or context.options.layout == "rows":
-        return False
-    word = split(lines[-1], delimiter)[0]
-    is_unique = not any(line.lstrip('"').startswith(word) for line in lines[:-1])
-    return len(lines) > 1 and is_unique and bool(_TOTAL.fullmatch(word.strip()))
-
-
-def _rows_of_text(text: IO[str], context: Context) -> Iterator[tuple[list[str], Sequence[int]]]:
-    """The lines that are not empty, and their numbers, a chunk at a time."""
+def _chunks(text: IO[str], context: Context) -> Iterator[Chunk]:
     done = sum(1 for _ in islice(text, context.options.skip_lines))
-    while chunk := text.read(CHUNK_BYTES):
-        chunk += text.readline()
-        if not done:
-            chunk += "".join(islice(text, HEAD_LINES))
-        chunk = chunk.removesuffix("\n")
-        lines = chunk.split("\n")
-        numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
-        if '"' in chunk and any(count % 2 for count in set(map(str.count, lines, repeat('"')))):
-            lines, numbers, done = _whole_rows(lines, text, done, context)
-        else:
-            done += len(lines)
-        if _EMPTY_LINE.search(f"\n{chunk}\n"):
-            kept = [at for at, line in enumerate(lines) if line.strip(_EMPTY)]
-            lines, numbers = [lines[at] for at in kept], [numbers[at] for at in kept]
-        if lines:
-            yield lines, numbers
+    block = "".join(islice(text, HEAD_LINES)) + _block(text)
+    header, dialect = context.settled.get("dialect", ("", None))
+    if not (
+        header and block.startswith(header) and _goes_on_plainly(block[len(header) :], dialect)
+    ):
+        header, dialect = _header_and_dialect(block, done, context)
+        if dialect.names:  # the files of a folder mostly share these
+            context.settled["dialect"] = header, dialect
+    block, line = block[len(header) :], done + header.count("\n") + 1
+    for block, following in pairwise(chain([block], iter(lambda: _block(text), ""), [""])):  # noqa: B020
+        if not following and dialect.names and context.options.layout != "rows":
+            block = _without_totals(block, context)
+        chunk = TextChunk(block, range(line, 2**62), dialect, context)
+        line += int(chunk.lines)
+        if chunk.rows:
+            yield chunk
 
 
-def _whole_rows(
-    lines: list[str], rest: IO[str], done: int, context: Context
-) -> tuple[list[str], list[int], int]:
-    """Join the lines of a quoted cell that has line breaks, reading on if the chunk ends in one."""
-    rows, numbers, pending = [], [], iter(lines)
-    for row in pending:
-        done += 1
-        numbers.append(done)
-        while row.count('"') % 2 and _OPEN_QUOTE.search(row):
-            more = next(chain(pending, rest), None)
-            if more is None or done - numbers[-1] > _MAX_CELL_LINES:
-                raise context.error("a quote is never closed. Close it.", f"line {numbers[-1]}")
-            row, done = row + "\n" + more.removesuffix("\n"), done + 1
-        rows.append(row)
-    return rows, numbers, done
+def _header_and_dialect(block: str, done: int, context: Context) -> tuple[str, Dialect]:
+    """The text above the data, and how the table is written. `done` lines came before `block`."""
+    lines = block.split("\n", 2 * _MAX_CELL_LINES)
+    head = list(islice(_rows(lines, range(done + 1, 2**62), context), HEAD_LINES))
+    if not head:
+        raise context.error("it is empty. Leave it out.")
+    numbers, rows = map(list, zip(*head, strict=True))
+    dialect = find_dialect(rows, numbers, context, block)
+    if dialect.names is None and rows_may_be_series(context):
+        width = max(len(split(line, dialect.delimiter)) for line in block.split("\n"))
+        dialect = dialect._replace(width=width, least_width=0)
+    return "".join(f"{line}\n" for line in lines[: numbers[dialect.first] - done - 1]), dialect
 
 
-def _cells(lines: list[str], numbers: Sequence[int], dialect: Dialect, context: Context) -> Any:
-    delimiter, width = dialect.delimiter, dialect.width
-    if delimiter == " ":
-        rows = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(strings(lines)))
-    else:
-        rows = pc.split_pattern(strings(lines), delimiter)
-    if (np.diff(rows.offsets.to_numpy()) == width).all():
-        if '"' not in "".join(lines):
-            return rows.values
-        if pc.all(pc.match_substring_regex(rows.values, '^("[^"]*"|[^"]*)$')).as_py():
-            return pc.utf8_trim(rows.values, '"')  # no quote hides a delimiter
-    if (quoted := _quoted_cells(lines, delimiter, width)) is not None:
-        return quoted
-    may_be_short = dialect.names is None and rows_may_be_series(context)
-    cells: list[str] = []
-    for line, number in zip(lines, numbers, strict=True):
-        row = split(line, delimiter)
-        if "".join(row[width:]).strip() or (len(row) < width and not may_be_short):
-            raise context.error(
-                f"this line has {len(row)} cells, but the others have {width}. "
-                "Correct or remove it, or pass " + option("delimiter=") + ".",
-                f"line {number}",
-            )
-        cells += row[:width] + [""] * (width - len(row))
-    return strings(cells)
+def _goes_on_plainly(data: str, dialect: Dialect) -> bool:
+    """Whether a number comes first, and no cell can have another decimal mark than the point."""
+    doubtful = '"' if dialect.delimiter == "," else ","
+    return dialect.decimal == "." and data[:2].lstrip("-")[:1].isdigit() and doubtful not in data
 
 
-def _quoted_cells(lines: list[str], delimiter: str, width: int) -> Any:
-    """By Arrow's parser; None if a row has another width, or if `split` could read it otherwise."""
-    text = "\n".join(lines)
-    if delimiter == " " or not delimiter.isascii() or ' "' in text:  # Arrow skips no spaces
+def _block(text: IO[str]) -> str:
+    """Whole lines, and on to the end of a quoted cell that has line breaks."""
+    block = text.read(CHUNK_BYTES) + text.readline()
+    if '"' in block and block.count('"') % 2:
+        for line in islice(text, _MAX_CELL_LINES):
+            block += line
+            if line.count('"') % 2:
+                break
+    return block
+
+
+def _without_totals(block: str, context: Context) -> str:
+    above, _, last = block.rstrip(_EMPTY + "\n").rpartition("\n")
+    if above and (total := _TOTAL.match(last)) and f"\n{total[0]}" not in f"\n{above}":
+        context.remark("A last row of totals was left out.")
+        return above
+    return block
+
+
+def _rows(lines: list[str], numbers: Sequence[int], context: Context) -> Iterator[tuple[int, str]]:
+    """The rows that are not empty, each with its line. A quoted cell may span several lines."""
+    pending = zip(numbers, lines, strict=False)
+    for number, row in pending:
+        while '"' in row and row.count('"') % 2 and _OPEN_QUOTE.search(row):
+            last, more = next(pending, (number, None))
+            if more is None or last - number > _MAX_CELL_LINES:
+                raise context.error("a quote is never closed. Close it.", f"line {number}")
+            row += "\n" + more
+        if row.strip(_EMPTY):
+            yield number, row
+
+
+class TextChunk(Chunk):
+    """The rows of `text`, whose lines have these `numbers` in the file."""
+
+    is_text = True
+
+    def __init__(
+        self, text: str, numbers: Sequence[int], dialect: Dialect, context: Context
+    ) -> None:
+        self._data, self._line_numbers, self._dialect = text.encode(), numbers, dialect
+        self.lines = np.count_nonzero(np.frombuffer(self._data, "u1")[:-1] == ord("\n")) + 1
+        is_plain = dialect.delimiter.isascii() and dialect.delimiter != " "
+        self._mark, floats = dialect.delimiter if is_plain else "\t", dialect.floats
+        is_plain &= '"' not in text or ' "' not in text  # Arrow skips no spaces before a quote
+        is_plain &= "#" not in text or "\n#" not in f"\n{text}"
+        batch = self._parsed(floats) if is_plain and floats else None
+        # A row is empty only if every column of numbers has a gap.
+        if not batch or len(batch) != self.lines or all(batch[at].null_count for at in floats):
+            try:
+                self._data, self._line_numbers = self._rewritten(text, context)
+            except csv.Error as error:
+                raise context.error(f"it is not a table: {error}.") from error
+            batch = self._parsed(floats) or self._cells
+        super().__init__(batch, dialect.names, context)
+        self.decimal = dialect.decimal
+
+    def column(self, at: int) -> Any:
+        """As it is written, so that an id such as 007 is not changed."""
+        if self._types[at] == TEXT:
+            return self._batch.column(at)
+        self._dialect.floats.discard(at)  # so later chunks are parsed only once
+        return self._cells.column(at)
+
+    def place(self, row: int) -> str:
+        return f"line {self._line_numbers[row]}"
+
+    @cached_property
+    def _cells(self) -> Any:
+        width = self._dialect.width
+        return self._parsed(set()) or pa.record_batch([pa.array([], TEXT)] * width, [""] * width)
+
+    def _parsed(self, floats: set[int]) -> Any:
+        """None if a row has another width, or one of the columns `floats` has no plain number."""
+        names, convert = _conversion(self._dialect.width, frozenset(floats), self._dialect.decimal)
+        with suppress(pa.ArrowInvalid, IndexError):
+            return arrow.read_csv(
+                pa.BufferReader(self._data),
+                arrow.ReadOptions(
+                    use_threads=False, block_size=len(self._data) + 1, column_names=names
+                ),
+                arrow.ParseOptions(delimiter=self._mark, newlines_in_values=b'"' in self._data),
+                convert,
+            ).to_batches()[0]
         return None
-    arrow, names = optional("pyarrow.csv", "io"), list(map(str, range(width)))
-    data = text.encode()
-    try:
-        table = arrow.read_csv(
-            pa.BufferReader(data + b"\n"),
-            arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            arrow.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != len(lines):
-        return None
-    cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
-    return cells.take(np.arange(len(cells)).reshape(width, -1).T.ravel())
+
+    def _rewritten(self, text: str, context: Context) -> tuple[bytes, list[int]]:
+        """Plain CSV with a cell for each column, and the line that each row came from."""
+        delimiter, width, lines, numbers = self._dialect.delimiter, self._dialect.width, [], []
+        rows = list(_rows(text.split("\n"), self._line_numbers, context))
+        _refuse_second_table(rows, self._dialect, context)
+        is_influx = "_field" in (self._dialect.names or ())  # it repeats its header for each table
+        for number, row in rows:
+            if row.startswith("# "):
+                context.remark('Lines that begin with "# " were left out as comments.')
+                continue
+            cells = split(row, delimiter)
+            if is_influx and (row.startswith("#") or cells == self._dialect.names):
+                continue
+            if len(cells) != width:
+                if len(cells) < self._dialect.least_width or "".join(cells[width:]).strip():
+                    problem = f"this line has {len(cells)} cells, but the others have {width}. "
+                    fix = "Correct or remove it, or pass " + option("delimiter=") + "."
+                    raise context.error(problem + fix, f"line {number}")
+                cells = cells[:width] + [""] * (width - len(cells))
+            if '"' in row or (delimiter != self._mark and self._mark in "".join(cells)):
+                cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
+            lines.append(self._mark.join(cells) + "\n")
+            numbers.append(number)
+        return "".join(lines).encode(), numbers
+
+
+@lru_cache(8)
+def _conversion(width: int, floats: frozenset[int], decimal: str) -> tuple[list[str], Any]:
+    types = {str(at): FLOAT if at in floats else TEXT for at in range(width)}
+    options = arrow.ConvertOptions(
+        check_utf8=False, column_types=types, null_values=_NULLS, decimal_point=decimal
+    )
+    return list(types), options
+
+
+def _refuse_second_table(rows: list[tuple[int, str]], dialect: Dialect, context: Context) -> None:
+    for (number, row), (_, following) in pairwise(rows):
+        if _NUMBER.search(row) or not _NUMBER.search(following) or row.startswith("# "):
+            continue
+        cells, below = split(row, dialect.delimiter), split(following, dialect.delimiter)
+        names = [cell.strip() for cell in cells if kind_of(cell) == "text"]
+        is_header = len(set(names) - set(below)) >= max(2, len(below) - 1)
+        if is_header and not set(names) <= set(dialect.names or ()):
+            fix = "To read it, pass " + option("skip_lines", number - 1)
+            fix += ". To read the first, save that alone."
+            raise context.error("a second table begins here. " + fix, f"line {number}")

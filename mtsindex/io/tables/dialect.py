@@ -3,22 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from mtsindex.errors import option
-from mtsindex.io.records import Context
+from mtsindex.errors import InputError, option
+from mtsindex.io.records import Context, listing
 from mtsindex.io.tables.cells import kind_of
-from mtsindex.io.tables.roles import has_role
+from mtsindex.io.tables.header import find_header
+from mtsindex.io.tables.hints import has_role, hint_of
 
 HEAD_LINES = 200  # the data must begin within these
+_TITLE_LINES = 40  # how far below a line with numbers a header is looked for
 _QUOTED = re.compile(r'"[^"]*"')
-_MEASURE = (
-    r"([mµμunckMGh]?([smglLVATNWJ]|Pa|Hz|bar|Nm|Wh|Ohm|Ω)|secs?|min|h|rpm|psi|ppm|bpm|dB|lux|K|G"
-    r"|(deg|rad|°) ?[CF]?|%|1)(\^?[23²³])?"
-)
-_UNIT = re.compile(rf"[\[(].*[\])]|-?|{_MEASURE}(/{_MEASURE})*")
 _SPACED_DECIMALS = re.compile(r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+ *")
+_CAPTION = re.compile(r"^# *[^,;\t:=]*[:=]+ +(?=[^\W\d])")  # as in "# Labels: x y"
+_TEXT_HINTS = ("id", "label", "time", "maybe label", "subject", "key", "maybe time", "counter")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -28,31 +28,61 @@ class Dialect(NamedTuple):
     names: list[str] | None
     first: int  # the index of the first line of data
     width: int
+    least_width: int  # a row with fewer cells is refused
+    floats: set[int]  # the columns to parse as numbers at once, which is faster than as text
 
 
 def split(line: str, delimiter: str) -> list[str]:
+    if delimiter != ";":  # some loggers end each row with one
+        line = line.removesuffix(";")
     if '"' in line:
         line = line.strip() if delimiter == " " else line
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return line.split(None if delimiter == " " else delimiter)
 
 
-def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> Dialect:
-    """`lines` are the first that are not empty, and `numbers` their places in the file."""
-    head, options = lines[:HEAD_LINES], context.options
+def find_dialect(
+    lines: list[str], numbers: Sequence[int], context: Context, more: str = ""
+) -> Dialect:
+    """`lines` are the first that are not empty, and `numbers` their places in the file.
+
+    If they leave the decimal mark open, `more` of the file may settle it.
+    """
+    try:
+        return _dialect(lines[:HEAD_LINES], numbers, context, more)
+    except csv.Error as error:
+        raise context.error(f"it is not a table: {error}.") from error
+    except InputError as error:
+        shown = (
+            f"\n  {at}: {listing([line.expandtabs(4)])}"
+            for at, line in zip(numbers, lines[:5], strict=False)
+        )
+        raise InputError(error.message + "\n" + "".join(shown)) from None
+
+
+def _dialect(head: list[str], numbers: Sequence[int], context: Context, more: str) -> Dialect:
+    options = context.options
     # Sample the head's last lines, to miss any title. Take several, in case one is a footer.
     sample = head[-3:] if len(head) > 4 else head[-1:]
     delimiter = options.delimiter or _delimiter(sample, options.decimal)
     rows = [split(line, delimiter) for line in sample]
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    model = next(row for row in rows if len(row) == width)
+    fitting = [(row, line) for row, line in zip(rows, sample, strict=True) if len(row) == width]
+    model = next((row for row, line in fitting if re.search(r"\b\d", line)), fitting[0][0])
     above: list[list[str]] = []
-    for line in head:
+    for at, line in enumerate(head):
         cells = split(line, delimiter)
-        may_be_data = above or not options.header
-        if options.header is False or (may_be_data and _is_data(cells, model, line, above)):
+        may_be_data = bool(above or not options.header)
+        is_odd = len(cells) != width or (width > 2 and not "".join(cells[1:]))
+        is_odd |= kind_of(cells[0]) == "text" != kind_of(model[0])
+        is_data = may_be_data and _is_data(cells, model, line, above)
+        if is_data and is_odd:
+            # Titles hold numbers too, such as a sample rate. They do so above the header.
+            later = (split(each, delimiter) for each in head[at + 1 : at + _TITLE_LINES])
+            is_data = not any(_may_be_header(row, width) for row in later)
+        if options.header is False or is_data:
             break
-        above.append(cells)
+        above.append(split(_CAPTION.sub("# ", line), delimiter))
     else:
         fix = "Leave it out, or pass " + option("delimiter=")
         raise context.error("it has no rows of numbers. " + fix + ".")
@@ -62,18 +92,40 @@ def find_dialect(lines: list[str], numbers: Sequence[int], context: Context) -> 
         has_header = bool(above) and len(above[-1]) == width
         if not has_header and _numbers_the_columns(cells, below, numbers[first], context):
             above, first = [*above, cells], first + 1
-    names = _header(above, width, numbers, context)
+    names = find_header(above, width, numbers, context)
     if names and len(names) < width:  # rows end in a delimiter, or R left out a name
         ends_empty = not split(head[first], delimiter)[-1].strip()
         names = [*names, ""] if ends_empty else ["", *names]
     if delimiter == "," and width == 2 and names is None:
         _refuse_ambiguous_comma(head[first:], bool(above), numbers[first], context)
-    decimal = options.decimal or _decimal(lines[first:], numbers[first:], delimiter, context)
-    return Dialect(delimiter, decimal, names, first, width)
+    decimal = options.decimal or _decimal(head[first:], numbers[first:], delimiter, context, more)
+    if names is None and options.header is None:
+        _refuse_start_time(head[first : first + 4], numbers[first:], delimiter, context)
+    row = split(head[first], delimiter)[:width]
+    floats = {at for at, cell in enumerate(row) if kind_of(cell or model[at]) == "number"}
+    floats -= {at for at, name in enumerate(names or ()) if hint_of(name) in _TEXT_HINTS}
+    if names is None and (row[0].strip().isdecimal() or options.layout == "rows"):
+        floats.discard(0)
+    return Dialect(delimiter, decimal, names, first, len(names or model), width, floats)
+
+
+def _refuse_start_time(
+    lines: list[str], numbers: Sequence[int], delimiter: str, context: Context
+) -> None:
+    """Some wearables write a Unix time and a sample rate above the values of each column."""
+    if len(lines) < 4 or not re.match(r" *1\d{9}\b", lines[0]) or re.match(r" *\d{7}", lines[2]):
+        return
+    start, rate = ({cell.strip() for cell in split(line, delimiter)} for line in lines[:2])
+    if len(start) == 1:
+        fix = "Pass " + option("skip_lines", numbers[len(rate) == 1]) + " to begin at the values, "
+        fix += "or " + option("header", False) + " if it is one."
+        raise context.error("this looks like a start time. " + fix, f"line {numbers[0]}")
 
 
 def _delimiter(sample: list[str], decimal: str | None) -> str:
     bare = [_QUOTED.sub("q", line) if '"' in line else line for line in sample]
+    if all(line.find(";") == len(line) - 1 and line.count(",") > 1 for line in bare):
+        return ","
     if all(_SPACED_DECIMALS.fullmatch(line) for line in bare):
         return " "
     for mark in "\t;|,":
@@ -82,6 +134,11 @@ def _delimiter(sample: list[str], decimal: str | None) -> str:
     if any(len(line.split()) > 1 for line in bare):
         return " "
     return ";" if decimal == "," else ","
+
+
+def _may_be_header(cells: list[str], width: int) -> bool:
+    kinds = list(map(kind_of, cells))
+    return len(cells) >= width and kinds.count("text") > 1 and not {"number", "time"} & set(kinds)
 
 
 def _is_data(cells: list[str], model: list[str], line: str, above: list[list[str]]) -> bool:
@@ -95,7 +152,11 @@ def _is_data(cells: list[str], model: list[str], line: str, above: list[list[str
     if full and not line.strip("0123456789.,;+-\t "):
         return True
     # Below a header, one bad cell does not make a title: reading the row will name that cell.
-    allowed = int(full and len(cells) > 2 and bool(above) and len(above[-1]) == len(cells))
+    is_headed = full and bool(above) and len(above[-1]) == len(cells)
+    allowed = int(is_headed and len(cells) > 2)
+    for cell, like, name in zip(cells, model, above[-1], strict=True) if is_headed else ():
+        if hint_of(name) == "time" and kind_of(cell) == kind_of(like) in ("time", "number"):
+            return True
     found, mismatches = 0, 0
     for cell, like in zip(cells, model, strict=False):
         kind = kind_of(cell)
@@ -124,57 +185,6 @@ def _numbers_the_columns(cells: list[str], below: list[str], line: int, context:
     return True
 
 
-def _header(
-    above: list[list[str]], width: int, numbers: Sequence[int], context: Context
-) -> list[str] | None:
-    """The column names among the lines above the data. The other lines are titles or units."""
-    candidates: list[tuple[list[str], int]] = []
-    for cells, number in zip(above, numbers, strict=False):
-        names = [cell.strip() for cell in cells]
-        if names[0] == "#" and len(names) > width:
-            del names[0]
-        names[0] = names[0].removeprefix("# ")
-        filled = [name for name in names if name]
-        numeric = sum(kind_of(name) == "number" for name in filled)
-        counted = filled == [str(at) for at in range(len(filled))]
-        is_header = context.options.header or counted or any(map(has_role, filled))
-        if 2 * numeric >= max(len(filled), width) and not is_header:
-            if kind_of(filled[0]) == "number" or cells is above[-1]:
-                fix = "Correct it, or pass " + option("header", True) + " if it names the columns, "
-                fix += "or " + option("skip_lines", number) + " to leave it out."
-                raise context.error("this line mixes text and numbers. " + fix, f"line {number}")
-        elif len(filled) >= max(width - 1, min(width, 2)) or (width == len(names) and names[-1]):
-            candidates.append((names, number))
-        elif cells is above[-1] and (len(filled) > 1 or has_role(names[0])):
-            if candidates:
-                continue
-            candidates.append((names, number))
-    if len(candidates) > 1 and _are_units(candidates[-1][0], candidates[-2][0]):
-        candidates.pop()
-    with_roles = [each for each in candidates if any(map(has_role, each[0]))]
-    if len(above) > bool(candidates):
-        context.remark("Lines above the data that are not the header were left out.")
-    if not candidates:
-        return None
-    names, number = (with_roles or candidates)[-1]
-    while len(names) > width and not names[-1]:
-        names.pop()
-    if len(names) < width - 1 or len(names) > width:
-        problem = f"the header has {len(names)} cells, but the rows have {width}. Pass "
-        fix = option("delimiter=") + " or " + option("decimal=") + ", or "
-        fix += option("skip_lines", number) + " if this is a title."
-        raise context.error(problem + fix, f"line {number}")
-    return names
-
-
-def _are_units(cells: list[str], above: list[str]) -> bool:
-    """Whether a line gives units. Below a row of names, most cells suffice: _UNIT is partial."""
-    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    is_named = len(above) == len(cells) and all(kind_of(cell) == "text" for cell in above)
-    mostly = is_named and 3 * units >= 2 * len(cells) and not any(map(has_role, cells))
-    return mostly or units == len(cells)
-
-
 def _refuse_ambiguous_comma(lines: list[str], titled: bool, line: int, context: Context) -> None:
     """One column of decimal commas looks like two columns of whole numbers."""
     if context.options.delimiter or context.options.decimal:
@@ -185,16 +195,29 @@ def _refuse_ambiguous_comma(lines: list[str], titled: bool, line: int, context: 
         raise context.error(f"{lines[0]!r} may be one number or two. Pass " + fix, f"line {line}")
 
 
-def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: Context) -> str:
+def _decimal(
+    lines: list[str], numbers: Sequence[int], delimiter: str, context: Context, more: str
+) -> str:
     """The decimal mark, from the first number that is unambiguous, which 1,234 is not."""
-    text = "".join(lines)
+    text = more or "".join(lines)
     if delimiter != ";" and ("," not in text or (delimiter == "," and '"' not in text)):
         return "."
     in_cells = "".join(text.split('"')[1::2]) if delimiter == "," else text
     if "." not in text and "," not in in_cells:  # no cell has a mark, so skip the scan
         return "."
+    later = enumerate(more.split("\n"), context.options.skip_lines + 1)
+    rows = chain(zip(numbers, lines, strict=False), (x for x in later if x[0] > numbers[-1]))
+    mark = _decimal_of_rows(rows, delimiter, context)
+    if mark:
+        context.settled.setdefault(("decimal", delimiter), mark)
+    return mark or "."
+
+
+def _decimal_of_rows(
+    rows: Iterable[tuple[int, str]], delimiter: str, context: Context
+) -> str | None:
     ambiguous, plain_columns = [], set()
-    for line, number in zip(lines, numbers, strict=True):
+    for number, line in rows:
         for column, cell in enumerate(map(str.strip, split(line, delimiter))):
             if kind_of(cell) != "number":
                 continue
@@ -205,10 +228,10 @@ def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: 
                 ambiguous.append((marks[0], column, cell, number))
             elif marks.count(marks[-1]) > 1:
                 return "." if marks[-1] == "," else ","
-            elif marks[-1] == "," or "," not in text:
-                return marks[-1]
             else:
-                return "."
+                return marks[-1]
+    if earlier := context.settled.get(("decimal", delimiter)):  # all files get one reading
+        return str(earlier)
     marks = list({mark for mark, *_ in ambiguous})
     for mark, column, cell, number in ambiguous:
         # Semicolons are written where the comma is decimal; 987 beside 1.234 suggests thousands.
@@ -217,4 +240,4 @@ def _decimal(lines: list[str], numbers: Sequence[int], delimiter: str, context: 
             problem = f"the mark in {cell} may set off decimals or thousands. Pass "
             fix = option("decimal", ".") + " or " + option("decimal", ",") + "."
             raise context.error(problem + fix, f"line {number}")
-    return marks[0] if marks else "."
+    return marks[0] if marks else None

@@ -25,16 +25,11 @@ class Steps(NamedTuple):
         """For each series between two edges, whether its times ever fall or repeat."""
         if self.times is None:
             return np.zeros(len(edges) - 1, bool)
-        not_rising = np.append(self.times[1:] <= self.times[:-1], False)
-        not_rising[edges[1:] - 1] = False
-        return np.logical_or.reduceat(not_rising, edges[:-1])
+        return _within(self.times[1:] <= self.times[:-1], edges)
 
     def changing_codes(self, edges: Array) -> Array:
         """For each series between two edges, which columns have more than one code."""
-        changes = np.zeros(self.codes.shape, bool)
-        changes[1:] = self.codes[1:] != self.codes[:-1]
-        changes[edges[:-1]] = False
-        return np.logical_or.reduceat(changes, edges[:-1])
+        return np.column_stack([_within(each[1:] != each[:-1], edges) for each in self.codes.T])
 
     def is_interleaved(self) -> bool:
         """Whether each early time repeats with the same few values in some other column."""
@@ -50,6 +45,12 @@ class Steps(NamedTuple):
         return False
 
 
+def _within(flags: Array, edges: Array) -> Array:
+    """For each series, whether any pair of its neighbouring rows is flagged."""
+    flags[edges[1:-1] - 1] = False
+    return np.diff(np.flatnonzero(flags).searchsorted(edges)) > 0
+
+
 def joined(parts: list[Steps]) -> Steps:
     if len(parts) == 1:
         return parts[0]
@@ -58,47 +59,66 @@ def joined(parts: list[Steps]) -> Steps:
     return Steps(np.concatenate(values), all_times, np.concatenate(codes))
 
 
-def grouped(chunks: Iterable[Steps]) -> Iterator[tuple[Steps, Array]]:
+def grouped(chunks: Iterable[Steps], in_memory: bool) -> Iterator[tuple[Steps, Array]]:
     """Buckets of whole series in order of id (the first code), each with its series' edges.
 
-    Each chunk goes to scratch space sorted by id, so a bucket takes one stretch from each chunk.
+    Each chunk is sorted by id and kept, in memory or in scratch space. A bucket takes one stretch
+    from each chunk.
     """
     with spool() as scratch:
-        stored, sizes = [], np.zeros(0, np.int64)  # the bytes of each id
-        for chunk in chunks:
-            rows = _as_rows(_by_id(chunk))
-            ids = np.ascontiguousarray(rows["codes"][:, 0])
-            stored.append(_Stored(scratch.tell(), len(rows), rows.dtype))
-            scratch.write(rows.tobytes())
-            scratch.write(ids.tobytes())
+        stored: list[_Held | _Stored] = []
+        sizes, firsts = np.zeros(0, np.int64), []  # the bytes of each id; each chunk's first id
+        for chunk in map(_by_id, chunks):
+            stored.append(_Held(chunk) if in_memory else _Stored.of(chunk, scratch))
+            edges = run_edges(chunk.codes[:, 0])
+            ids = chunk.codes[edges[:-1], 0]
             if ids[-1] >= len(sizes):
                 sizes = np.pad(sizes, (0, int(ids[-1]) + 1))
-            sizes[ids[0] : ids[-1] + 1] += np.bincount(ids - ids[0]) * rows.itemsize
+            sizes[ids] += np.diff(edges) * (chunk.values[0].nbytes + chunk.codes[0].nbytes)
+            firsts += [ids[0], ids[0] + 1]
         sizes = np.trim_zeros(sizes, "b")
-        bounds = edges_by_size(sizes, 2 * CHUNK_BYTES)
-        cuts = np.array([each.ids(scratch).searchsorted(bounds) for each in stored])
+        # If the rows came in order of id, a bucket that ends with its chunk needs no copy.
+        bounds = np.union1d(edges_by_size(sizes, 2 * CHUNK_BYTES), firsts)
+        cuts = np.array([each.ids().searchsorted(bounds) for each in stored])
         for starts, stops in pairwise(cuts.T):
             sharing = np.flatnonzero(starts < stops)
-            parts = [stored[at].read(scratch, starts[at], stops[at]) for at in sharing]
-            bucket = _by_id(joined(parts))
+            bucket = _by_id(joined([stored[at].read(starts[at], stops[at]) for at in sharing]))
             yield bucket, run_edges(bucket.codes[:, 0])
+
+
+class _Held(NamedTuple):
+    steps: Steps
+
+    def ids(self) -> Array:
+        return self.steps.codes[:, 0]
+
+    def read(self, start: int, stop: int) -> Steps:
+        return self.steps.at(slice(start, stop))
 
 
 class _Stored(NamedTuple):
     """A chunk in scratch space: its rows, then their ids."""
 
+    scratch: IO[bytes]
     place: int
     rows: int
     row_type: np.dtype[np.void]
 
-    def ids(self, scratch: IO[bytes]) -> Array:
-        scratch.seek(self.place + self.rows * self.row_type.itemsize)
-        return np.frombuffer(scratch.read(4 * self.rows), np.int32)
+    @classmethod
+    def of(cls, steps: Steps, scratch: IO[bytes]) -> "_Stored":
+        rows, place = _as_rows(steps), scratch.tell()
+        scratch.write(rows.tobytes())
+        scratch.write(steps.codes[:, 0].tobytes())
+        return cls(scratch, place, len(rows), rows.dtype)
 
-    def read(self, scratch: IO[bytes], start: int, stop: int) -> Steps:
+    def ids(self) -> Array:
+        self.scratch.seek(self.place + self.rows * self.row_type.itemsize)
+        return np.frombuffer(self.scratch.read(4 * self.rows), np.int32)
+
+    def read(self, start: int, stop: int) -> Steps:
         size = self.row_type.itemsize
-        scratch.seek(self.place + start * size)
-        rows = np.frombuffer(scratch.read((stop - start) * size), self.row_type)
+        self.scratch.seek(self.place + start * size)
+        rows = np.frombuffer(self.scratch.read((stop - start) * size), self.row_type)
         times = rows["times"].copy() if "times" in (self.row_type.names or ()) else None
         return Steps(rows["values"].copy(), times, rows["codes"].copy())
 

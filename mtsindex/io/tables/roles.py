@@ -1,265 +1,382 @@
-"""Decides for table_reader.py whether a row is a step or, as in the UCR archive, a whole series,
-and which columns are the id, time, label and channels.
-"""
+"""Decides for table_reader.py which columns are the id, time, label, tag and channels."""
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
-from mtsindex.io.records import Context, listing
-from mtsindex.io.sources import stem_and_suffix
-from mtsindex.io.tables.chunks import Chunk
+from mtsindex.io.records import listing
+from mtsindex.io.tables.chunks import Chunk, Key, option_list
+from mtsindex.io.tables.clocks import LEAST_ROWS, counts_in_any_order, is_clock, may_be_clocks
 from mtsindex.io.tables.columns import find_column, folded, given_names
+from mtsindex.io.tables.hints import hint_of
+from mtsindex.io.tables.layout import IF_ROWS
+from mtsindex.io.tables.times import TimeParser
 
-Rows: TypeAlias = Array | slice
-
-_UNIT = r"(_?[\[(].*[\])]|_(s|secs?|seconds|[mun]s|millis|min|utc))?"
-# A "maybe" role is given only if the column's values confirm it: T may be a temperature.
-_NAMES = {
-    "id": r"id|(item|series|unique|case|instance|recording|sequence|sample|trial)_?id"
-    r"|item|series|case|instance|recording",
-    "label": r"label|class|class_?(label|name)",
-    "maybe label": r"target|activity|category|gesture",
-    "maybe metadata": r"(subject|participant|patient|person|user|session|trial|device)"
-    r"(_?(id|no|nr|num|number))?|.+_id",
-    "time": rf"(time|(.*_)?time_?stamps?|date_?time|date|(unix|epoch)_?time){_UNIT}",
-    "maybe time": r"(t|ts|ds|(time_?)?(steps?|idx|index|point)|frames?|samples?|ticks?|epoch?"
-    r"|n|no\.?|nr|#|row|secs?|seconds|ms|millis(econds)?|year|day|unnamed:_0"
-    r"|zeit|temps|tiempo|tempo|tijd|tid|czas|aika"
-    r"|(frame|sample|row|packet)_?(no|nr|num|number|index|count|counter)|logging_sample"
-    rf"|.*elapsed.*|.*timestamp.*|(.*_)?time(_.*)?){_UNIT}",
-}
-_LEAST_EVEN_ROWS = 8  # fewer rows could rise evenly by chance
-_WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
-_VERY_WIDE = 100
-IF_ROWS = option("layout", "rows") + " if each row is a series"
-_LAYOUTS = "Pass " + IF_ROWS + ", or " + option("layout", "columns") + " if each row is a step"
-
-
-def rows_may_be_series(context: Context) -> bool:
-    """Whether `layout`, or a file name like the UCR archive's, says that each row is a series."""
-    if context.options.layout:
-        return context.options.layout == "rows"
-    return stem_and_suffix(context.file_name)[0].endswith(("_TRAIN", "_TEST"))
-
-
-def rows_are_series(chunk: Chunk) -> bool:
-    context = chunk.context
-    if context.options.layout or chunk.names:
-        return context.options.layout == "rows"
-    if rows_may_be_series(context) and chunk.kind(0) != "time":
-        labels = map(class_label, chunk.distinct(0)[1])
-        if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
-            return True
-    if chunk.rows == 1 and chunk.width > 3 and context.alone:
-        hint = '; with "rows", ' + option("label_column", "none") + " keeps the first number."
-        raise context.error("it has one row. " + _LAYOUTS + hint)
-    if chunk.width >= _WIDE and context.alone and _looks_like_classes(chunk):
-        raise context.error("the first column looks like class labels. " + _LAYOUTS + ".")
-    return False
-
-
-def _looks_like_classes(chunk: Chunk) -> bool:
-    if any(chunk.kind(at) != "number" for at in (0, 1)):
-        return False
-    first, second = chunk.numbers([0, 1]).T
-    if (first % 1).any() or not 1 < len(np.unique(first)) <= chunk.rows / 2:
-        return False
-    return chunk.width >= _VERY_WIDE or bool((second % 1 > 0).any())
-
-
-def class_label(text: Any) -> Any:
-    """The archive writes class 2 as 2 or as 2.0000000e+00, by format."""
-    if isinstance(text, str) and re.fullmatch(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?", text):
-        number = float(text.replace(",", "."))
-        return str(int(number)) if number.is_integer() else text
-    return text
-
-
-@lru_cache(4096)
-def _role(name: str) -> str | None:
-    keys = folded(name), folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))  # timeMs is time_ms
-    found = (role for key in keys for role, names in _NAMES.items() if re.fullmatch(names, key))
-    return next(found, None)
-
-
-def has_role(name: str) -> bool:
-    return _role(name) in ("id", "label", "time")
+_SAMPLE = 4096  # rows in which every column is tested for being a clock
+_CLOCK_HINTS = ("counter", "maybe time", "letter")
 
 
 @dataclass
 class Roles:
     """Columns by index. A date and a time of day in two columns are one time."""
 
-    id: int | None = None
+    id: Key | None = None
     label: int | None = None
+    tag: int | None = None  # its values name the channels, and one column holds all their numbers
     time: list[int] = field(default_factory=list)
     channels: list[int] = field(default_factory=list)
     names: tuple[str, ...] | None = None
     others: list[int] = field(default_factory=list)  # metadata, where a series has one value
+    subjects: list[int] = field(default_factory=list)  # those others that no series may change
     empty: list[int] = field(default_factory=list)
     counters: list[int] = field(default_factory=list)
+    left_out: list[int] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[int]:
+        return [] if self.id is None else [self.id] if isinstance(self.id, int) else list(self.id)
 
 
-def find_roles(chunk: Chunk, by_rows: bool) -> Roles:
-    """Decide from the options, the header and the first chunk. `by_rows`: each row is a series."""
-    options, roles = chunk.context.options, Roles()
-    asked = options.channels or ()
-    naming = chunk.names is None and not all(str(each).isdecimal() for each in asked)
-    chosen = [] if naming else [_find(chunk, each, "channels") for each in asked]
-    given = {
-        role: None if wanted == NO_COLUMN else _find(chunk, wanted, f"{role}_column")
-        for role in ("id", "label", "time")
-        if (wanted := getattr(options, f"{role}_column")) is not None
-    }
-    free = [at for at in range(chunk.width) if at not in chosen and at not in given.values()]
-    hints = {at: _role(chunk.names[at]) for at in free} if chunk.names else {}
+def find_roles(chunk: Chunk, by_rows: bool, roles: Roles) -> Roles:
+    """Decide from the options, the header and the first chunk.
 
-    def take(role: str) -> int | None:
-        if role in given:
-            return given[role]
-        found = [at for at in free if hints.get(at) == role]
-        if len(found) > 1:
-            raise chunk.context.error(
-                f"the columns {listing([chunk.name(at) for at in found])} could each be the "
-                f"{role}. Choose one with " + option(f"{role}_column=") + "."
-            )
-        if found:
-            free.remove(found[0])
-        return found[0] if found else None
-
-    roles.id, roles.label = take("id"), take("label")
-    first_series: Rows = slice(None)
-    if roles.id is not None and not by_rows:
-        codes, ids = chunk.distinct(roles.id)
-        if "id" not in given and len(ids) == chunk.rows > 1:  # it numbers the rows
-            if chunk.kind(roles.id) == "text" and "time" not in hints.values():
-                fix = IF_ROWS + ", or " + option("id_column", "none") + " if each row is a step."
-                raise chunk.context.error("each row has its own id. Pass " + fix)
-            roles.counters.append(roles.id)
-            roles.id = None
-        else:
-            first_series = codes == 0
-
-    def describes_series(at: int, hint: str) -> bool:
-        """Whether the column's name has this hint, and it holds text or one value for a series."""
-        return hints.get(at) == hint and (
-            by_rows or chunk.kind(at) == "text" or not chunk.distinct(at)[0][first_series].any()
-        )
-
-    if roles.label is None and "label" not in given:
-        for at in free:
-            if (by_rows and not chunk.names and at == 0) or describes_series(at, "maybe label"):
-                roles.label = free.pop(free.index(at))
-                break
-    kinds = {at: "number" if by_rows and not chunk.names else chunk.kind(at) for at in free}
-    if by_rows:  # an empty column is a step like the others
-        kinds |= {at: "number" for at in free if kinds[at] == "gap"}
-    for at in free:
-        if describes_series(at, "maybe metadata"):
-            kinds[at] = "text"  # a subject's number is no measurement
-    if "time" in given:
-        roles.time = [] if given["time"] is None else [given["time"]]
-    if not by_rows:
-        time_columns = _time_columns(chunk, kinds, hints, first_series)
-        if "time" not in given:
-            split = len(time_columns) > 1 and [hints.get(at) for at in time_columns[:2]] != [
-                None,
-                "time",
-            ]
-            roles.time = _date_and_time(chunk, time_columns[:2]) if split else time_columns[:1]
-        if options.time_column != NO_COLUMN:
-            roles.counters += [at for at in time_columns if at not in roles.time]
-    if chunk.names and not chunk.names[0] and 0 in free and 0 not in roles.time + roles.counters:
-        roles.counters.append(0)  # the index of a frame
-    free = [at for at in free if at not in roles.time and at not in roles.counters]
-    roles.channels = chosen or [at for at in free if kinds[at] == "number"]
-    roles.empty = [] if chosen else [at for at in free if kinds[at] == "gap"]
-    roles.others = sorted(set(free) - set(roles.channels) - set(roles.empty))
-    if not roles.channels:
-        fix = "Name the columns of numbers with " + option("channels=") + "."
-        raise chunk.context.error("no column is left to be a channel. " + fix)
-    if not by_rows:
-        roles.names = _channel_names(chunk, roles.channels, naming)
-        if roles.names and not (chosen or roles.time or "time" in given):
-            _remark_if_rising_evenly(chunk, roles.channels[0], first_series)
+    After an error, `roles` has those found so far. `by_rows`: each row is a series.
+    """
+    settled, key = chunk.context.settled, ("roles", by_rows, *(chunk.names or ()))
+    if key in settled:
+        return settled[key]  # type: ignore[no-any-return]
+    _Finder(chunk, by_rows, roles).find()
+    is_plain = roles == Roles(time=roles.time, channels=roles.channels, names=roles.names)
+    if chunk.names and is_plain and all(hint_of(chunk.name(at)) == "time" for at in roles.time):
+        settled[key] = roles  # nothing in a later file with this header could change them
     return roles
 
 
-def _remark_if_rising_evenly(chunk: Chunk, column: int, first_series: Rows) -> None:
-    """It may be the time under a name that _NAMES lacks, or a real channel, so only remark."""
-    steps = np.diff(chunk.numbers([column])[first_series, 0])
-    if len(steps) >= _LEAST_EVEN_ROWS - 1 and _is_even(steps):
-        fix = "If it is the time, pass " + option("time_column=") + "."
-        chunk.context.remark(f"The channel {listing([chunk.name(column)])} rises evenly. " + fix)
+class _Finder:
+    def __init__(self, chunk: Chunk, by_rows: bool, roles: Roles) -> None:
+        self.chunk, self.by_rows, self.roles = chunk, by_rows, roles
+        self.context, self.options = chunk.context, chunk.context.options
+        asked = self.options.channels or ()
+        self.naming = chunk.names is None and not all(str(each).isdecimal() for each in asked)
+        has_tags = self.options.tag_column not in (None, NO_COLUMN)
+        self.chosen = [] if self.naming else self._chosen(asked, has_tags)
+        roles.left_out = [self._find(each, "skip_columns") for each in self.options.skip_columns]
+        self.given = {
+            role: self._given(wanted, f"{role}_column")
+            for role in ("id", "label", "time", "tag")
+            if (wanted := getattr(self.options, f"{role}_column")) is not None
+        }
+        taken = {
+            *self.chosen,
+            *roles.left_out,
+            *(at for each in self.given.values() for at in each),
+        }
+        self.free = [at for at in range(chunk.width) if at not in taken]
+        self.hints = {at: hint_of(chunk.names[at]) for at in self.free} if chunk.names else {}
+        # In text, a frame's index is a first column without a name.
+        self.index = chunk.index or ([0] if chunk.names and not chunk.names[0] else [])
+        # What an earlier file or the database has as a channel is one here too.
+        self.known = set(map(folded, self.context.channel_names or ()))
+        self.hints = {
+            at: hint for at, hint in self.hints.items() if hint and not self._is_known(at)
+        }
 
+    def find(self) -> None:
+        chunk, roles, hints = self.chunk, self.roles, self.hints
+        self._find_id()
+        roles.label = self._take("label")
+        plain_rows = self.by_rows and not chunk.names
+        self.kinds = kinds = {at: "number" if plain_rows else chunk.kind(at) for at in self.free}
+        if self.by_rows:  # an empty column is a step like the others
+            kinds |= {at: "number" for at in self.free if kinds[at] == "gap"}
+        elif not chunk.names and "text" in kinds.values():  # such as 9,walk,0.72,0.70
+            first_text = next(at for at in kinds if kinds[at] == "text")
+            hints |= {at: "subject" for at in kinds if at < first_text and kinds[at] == "number"}
+        if roles.label is None and "label" not in self.given:
+            labels = [at for at in self._hinted("maybe label") if self._is_category(at)]
+            roles.label = 0 if plain_rows and 0 in self.free else next(iter(labels), None)
+            self._use([roles.label])
+        roles.others = [at for at in self._hinted("subject", "key", "tag") if self._is_category(at)]
+        roles.subjects = [at for at in roles.others if hints[at] == "subject"]
+        roles.left_out += [at for at in self._hinted("answer") if self._is_whole(at)]
+        self._use([*roles.others, *roles.left_out])
+        roles.time = self.given.get("time", [])
+        if not self.by_rows:
+            self._find_time()
+        roles.counters += self._use([at for at in self.index if at in self.free])
+        if not self.by_rows:
+            self._find_tag()
+        if not (self.by_rows or self.chosen):
+            self._find_unnamed_clocks()
+        roles.channels = self.chosen or self._use(self._of_kind("number"))
+        roles.empty = [] if self.chosen else self._use(self._of_kind("gap"))
+        roles.others = sorted({*roles.others, *self.free})
+        if not roles.channels:
+            fix = "Name the columns of numbers with " + option("channels=") + "."
+            raise self.context.error("no column is left to be a channel. " + fix)
+        if not self.by_rows:
+            roles.names = self._channel_names()
 
-def _find(chunk: Chunk, wanted: str | int, keyword: str) -> int:
-    return find_column(wanted, chunk.names, chunk.width, keyword, chunk.context)
+    def _find(self, wanted: str | int, keyword: str) -> int:
+        return find_column(wanted, self.chunk.names, self.chunk.width, keyword, self.context)
 
+    def _given(self, wanted: Any, keyword: str) -> list[int]:
+        if isinstance(wanted, str) and keyword == "id_column":
+            wanted = wanted if wanted in (self.chunk.names or ()) else wanted.split(",")
+        listed = wanted if isinstance(wanted, list | tuple) else [wanted]
+        return [self._find(each, keyword) for each in listed if each != NO_COLUMN]
 
-def _time_columns(
-    chunk: Chunk, kinds: dict[int, str], hints: dict[int, str | None], first_series: Rows
-) -> list[int]:
-    """The columns that hold times or count the rows, the likeliest first."""
-    dated = [at for at, kind in kinds.items() if kind == "time"]
-    named = [at for at, kind in kinds.items() if hints.get(at) == "time" and kind != "gap"]
-    time_columns = list(dict.fromkeys([at for at in named if at in dated] + dated + named))
-    numeric = [at for at, kind in kinds.items() if kind == "number" and at not in time_columns]
-    for at in numeric:
-        unnamed_first = at == 0 and not (chunk.names and chunk.names[0])
-        if not (unnamed_first or hints.get(at) == "maybe time") or chunk.width == 1:
-            continue
-        values = chunk.numbers([at])[first_series, 0]
+    def _chosen(self, asked: Any, has_tags: bool) -> list[int]:
+        """In a table of tags, `channels` may list tags, which table_reader.py then picks."""
+        names = self.chunk.names or []
+        if asked and (has_tags or {"tag", "value"} <= set(map(hint_of, names))):
+            columns = set(map(folded, names))
+            if not any(str(each).isdecimal() or folded(each) in columns for each in asked):
+                return []
+        return [self._find(each, "channels") for each in asked]
+
+    def _is_known(self, at: int) -> bool:
+        name = self.chunk.name(at)
+        return bool(self.known) and folded(name) in self.known and hint_of(name) != "value"
+
+    def _hinted(self, *hints: str) -> list[int]:
+        return [at for at, hint in self.hints.items() if hint in hints and at in self.free]
+
+    def _of_kind(self, kind: str) -> list[int]:
+        return [at for at in self.free if self.kinds[at] == kind]
+
+    def _use(self, columns: list[Any]) -> list[int]:
+        if used := set(columns):
+            self.free = [at for at in self.free if at not in used]
+        return columns
+
+    def _take(self, role: str) -> int | None:
+        found = self.given[role] if role in self.given else self._use(self._hinted(role))
+        if len(found) > 1:
+            names, references = map(self.chunk.name, found), list(map(self.chunk.reference, found))
+            fix = "Choose one, as in " + option(f"{role}_column", references[0])
+            fix += (
+                ", or join them with " + option_list("id_column", references)
+                if role == "id"
+                else ""
+            )
+            problem = f"the columns {listing(list(names))} could each be the {role}. "
+            raise self.context.error(problem + fix + ".")
+        return found[0] if found else None
+
+    def _find_id(self) -> None:
+        chunk, roles = self.chunk, self.roles
+        levels = [at for at in chunk.index if at in self.free and self.hints.get(at) != "label"]
+        if len(levels) > 1 and not self.by_rows:  # a MultiIndex of (instance, time)
+            timed = [at for at in levels if self.hints.get(at) in ("time", *_CLOCK_HINTS)]
+            time = [*timed, *(at for at in levels[::-1] if chunk.kind(at) == "time"), levels[-1]][0]
+            self.hints[time] = "time"
+            levels = [at for at in levels if at != time and self.hints.get(at) != "tag"]
+            if levels:
+                self.given.setdefault("id", levels)
+        if len(self.given.get("id", ())) > 1:
+            roles.id = tuple(self.given["id"])
+            self.free = sorted({*self.free, *roles.id})
+            self.hints |= dict.fromkeys(roles.id, "key")
+            return
+        roles.id = self._take("id")
+        self._use([roles.id])
+        if roles.id is None or self.by_rows or "id" in self.given:
+            return
+        if len(chunk.distinct(roles.id)[1]) == chunk.rows > 1:  # it numbers the rows
+            if chunk.kind(roles.id) == "text" and "time" not in self.hints.values():
+                fix = IF_ROWS + ", or " + option("id_column", "none") + " if each row is a step."
+                raise self.context.error("each row has its own id. Pass " + fix)
+            roles.counters, roles.id = [roles.id], None
+
+    @cached_property
+    def _sample(self) -> Array | slice:
+        """The first rows, with those of each series together."""
+        if self.roles.id is None:
+            return slice(_SAMPLE)
+        return np.argsort(self.chunk.distinct(self.roles.id)[0], kind="stable")[:_SAMPLE]
+
+    def _in_series(self, values: Array) -> Array:
+        """A sample of a column or of several, shifted so that each series goes on from the last."""
+        values = values[self._sample]
+        if self.roles.id is None:
+            return values
+        ids = self.chunk.distinct(self.roles.id)[0][self._sample]
+        with np.errstate(all="ignore"):
+            steps = np.nan_to_num(np.diff(values, axis=0)[ids[1:] == ids[:-1]].astype(float))
+            return np.concatenate([values[:1], values[:1] + steps.cumsum(axis=0)])
+
+    def _is_category(self, at: int) -> bool:
+        """Whether the column holds text, one value for a series, or whole numbers in long runs."""
+        if self.by_rows or at in self.roles.ids:
+            return True
+        if self.kinds[at] != "number":
+            return self.kinds[at] != "time"
+        is_key = self.chunk.name(at).endswith(("_id", " id", "Id", "ID"))
+        if self.hints[at] == "tag" and not (is_key or self._hinted("value")):
+            return False  # a column named sensor or signal may be the measurement
+        values = self._in_series(self.chunk.floats(at))
+        changes = int(np.count_nonzero(np.nan_to_num(np.diff(values))))
+        is_key &= self.hints[at] != "maybe label"
+        return not changes or (self._is_whole(at) and (is_key or 4 * changes <= len(values)))
+
+    def _is_whole(self, at: int) -> bool:
+        if self.by_rows or self.kinds[at] != "number":
+            return False
+        return not np.nan_to_num(self.chunk.floats(at) % 1).any()
+
+    def _find_time(self) -> None:
+        """Of the columns that hold dates or are named like a clock, the likeliest is the time."""
+        chunk, roles, hints = self.chunk, self.roles, self.hints
+        dated = sorted(self._of_kind("time"), key=lambda at: hints.get(at) != "time")
+        named = [at for at in self._hinted("time") if self.kinds[at] != "gap"]
+        times, counters = list(dict.fromkeys(dated + named)), list[int]()
+        for at in self._of_kind("number") if chunk.width > 1 else ():
+            if hints.get(at) in _CLOCK_HINTS:
+                if use := self._use_of_named_clock(at, bool(times)):
+                    (times if use == "time" else counters).append(at)
+            elif at in self.index and at not in times:
+                steps = np.diff(self._in_series(chunk.floats(at)))
+                has_name = bool(chunk.names and chunk.names[at])
+                if (steps > 0).all() and (has_name or (steps != 1).any()):
+                    times.append(at)
+        if "time" not in self.given:
+            is_split = len(times) > 1 and [hints.get(at) for at in times[:2]] != [None, "time"]
+            roles.time = _date_and_time(chunk, times[:2]) if is_split else times[:1]
+            _refuse_several_time_axes(chunk, times)
+        if self.options.time_column != NO_COLUMN:
+            roles.counters += self._use([at for at in times + counters if at not in roles.time])
+        self._use(roles.time)
+
+    def _use_of_named_clock(self, at: int, has_time: bool) -> str | None:
+        """Either "time" or "counter", or None if its values show that it is no clock."""
+        hint, values = self.hints[at], self._in_series(self.chunk.floats(at))
+        if hint == "letter" and has_time:
+            is_one = is_clock(values)
+        else:
+            is_one = is_clock(values, hint) or counts_in_any_order(values) or self._was_clock(at)
+        if not is_one:
+            return None
+        self.context.settled.setdefault(("clock", self.chunk.name(at)), self.context.file_name)
         steps = np.diff(values)
-        if hints.get(at) == "maybe time":
-            if _runs_like_time(values) and (not time_columns or _is_even(steps)):
-                time_columns.append(at)
-        elif chunk.names:
-            time_columns += [at] if (steps > 0).all() and (steps != 1).any() else []
-        elif len(steps) >= _LEAST_EVEN_ROWS - 1 and _is_even(steps) and len(numeric) > 1:
-            beside = np.diff(chunk.numbers([numeric[1]])[first_series, 0])
-            time_columns += [] if _is_even(beside) else [at]
-    return time_columns
+        wraps = (steps < 0).any() and (hint == "counter" or _wraps_in_bits(values))
+        is_coarse = 2 * np.count_nonzero(steps) <= len(steps)
+        return "counter" if wraps or is_coarse or np.isnan(values).any() else "time"
+
+    def _was_clock(self, at: int) -> bool:
+        return ("clock", self.chunk.name(at)) in self.context.settled
+
+    def _find_tag(self) -> None:
+        roles, values = self.roles, self._hinted("value")
+        if "tag" in self.given:
+            roles.tag = self._take("tag")
+            values = self.chosen or values or self._of_kind("number")[-1:]
+        elif values and roles.time and not self.chosen:
+            tags = [at for at in roles.others if self.hints[at] == "tag"]
+            roles.tag = max(tags, key=lambda at: len(self.chunk.distinct(at)[1]), default=None)
+            if roles.tag is not None and len(self.chunk.distinct(roles.tag)[1]) == 1:
+                roles.tag = roles.tag if len(self._of_kind("number")) == 1 else None
+        if roles.tag is None:
+            return
+        if len(values) != 1 or not roles.time:
+            fix = "Name them with " + option("time_column=") + " and " + option("channels=")
+            raise self.context.error(
+                "tags need one column of times and one of values. " + fix + "."
+            )
+        self.chosen, roles.others = (
+            self._use(values),
+            [at for at in roles.others if at != roles.tag],
+        )
+
+    def _find_unnamed_clocks(self) -> None:
+        """Clocks under any name. The first file of a load decides for the others."""
+        chunk, roles, context = self.chunk, self.roles, self.context
+        columns = self._of_kind("number")
+        if self.options.time_column == NO_COLUMN or (
+            not chunk.names and context.channels == len(columns)
+        ):
+            return
+        open_to_doubt = [at for at in columns if not self._is_known(at)]
+        if len(columns) < 2 or not open_to_doubt:
+            return
+        values = self._in_series(chunk.numbers(columns))
+        values = values[::-1] if len(may_be_clocks(-values)) and self._is_newest_first() else values
+        rising = [columns[at] for at in may_be_clocks(values) if is_clock(values[:, at])]
+        clocks = [at for at in open_to_doubt if at in rising or self._was_clock(at)]
+        if len(clocks) == len(columns):  # nothing else was measured
+            return
+        for at in clocks:
+            name, own = chunk.name(at), values[:, columns.index(at)]
+            earlier = context.settled.setdefault(("clock", name), context.file_name)
+            if at not in rising and len(own) >= LEAST_ROWS and not is_clock(own, "letter"):
+                keep = option_list("channels", [chunk.reference(each) for each in columns])
+                raise context.error(
+                    f"{name!r} runs like a clock in {earlier}, but not here. Pass "
+                    + keep
+                    + " if it is a channel, or "
+                    + chunk.skipping(at)
+                    + "."
+                )
+            context.remark(
+                f"{listing([name])} runs like a clock or a counter. If it is a channel, list it in "
+                + option("channels=")
+                + "."
+            )
+        leads = clocks[:1] == columns[:1] and not roles.time and "time" not in self.given
+        if leads and (np.diff(values[:, 0]) >= 0).all():
+            roles.time = self._use([clocks.pop(0)])
+        roles.counters += self._use(clocks)
+
+    def _is_newest_first(self) -> bool:
+        if len(self.roles.time) != 1:
+            return False
+        chunk, at = self.chunk, self.roles.time[0]
+        parser = TimeParser(self.context, chunk.decimal)
+        times = parser.times(chunk.column(at), chunk.refusal(at))[self._sample]
+        return bool((times[1:] < times[:-1]).mean() > 0.5)
+
+    def _channel_names(self) -> tuple[str, ...] | None:
+        chunk, channels = self.chunk, self.roles.channels
+        if self.naming and self.roles.tag is None:
+            return given_names(len(channels), self.context)
+        if chunk.names is None:
+            return None
+        names = tuple(map(chunk.name, channels))
+        if len(set(names)) < len(names):
+            fix = (
+                "Rename the columns, or pass " + option("skip_lines=") + " to leave the header out."
+            )
+            raise self.context.error(f"the header repeats a name: {listing(names)}. " + fix)
+        made_up = all(name in (str(at), f"column_{at}") for at, name in enumerate(names))
+        return None if made_up else names
 
 
-def _runs_like_time(values: Array) -> bool:
-    """It rises but for a few repeats, or counts evenly: in any order, or starting over."""
+def _refuse_several_time_axes(chunk: Chunk, times: list[int]) -> None:
+    """Some programs write a column of times before each channel."""
+    for at in times[1:]:
+        if chunk.name(at) == chunk.name(times[0]) and chunk.column(at) != chunk.column(times[0]):
+            problem = f"the columns {times[0] + 1} and {at + 1} have different times. "
+            fix = "Load the channels of one at a time, with " + option("time_column=")
+            raise chunk.context.error(problem + fix + " and " + option("channels=") + ".")
+
+
+def _wraps_in_bits(values: Array) -> bool:
+    """Whether a clock falls back at 256, 65,536 or the like, and so not for a new series."""
     steps = np.diff(values)
-    if (steps >= 0).all():
-        return bool(2 * np.count_nonzero(steps) > len(steps))
-    restarts = values[1:] == values[0]
-    shuffled = len(values) >= _LEAST_EVEN_ROWS and _is_even(np.diff(np.sort(values)))
-    return shuffled or (4 * restarts.sum() <= len(steps) and _is_even(steps[~restarts]))
-
-
-def _is_even(steps: Array) -> bool:
-    return bool(len(steps) and 0 < steps.max() <= 1.1 * steps.min())
+    size = np.log2(np.median(np.abs(steps)) - steps.min())
+    return bool(size > 7.9 and abs(size - round(size)) < 0.02)
 
 
 def _date_and_time(chunk: Chunk, pair: list[int]) -> list[int]:
     """Both columns if one has dates and the other times of day, or else the first."""
-    cells = {at: str(chunk.column(at)[0].as_py()).strip() for at in pair}
+    cells = {at: chunk.cell(0, at) for at in pair}
     date, time = sorted(pair, key=lambda at: ":" in cells[at])
     if chunk.kind(date) == "time" and ":" not in cells[date] and re.match(r"\d+:", cells[time]):
         return [date, time]
     return pair[:1]
-
-
-def _channel_names(chunk: Chunk, channels: list[int], naming: bool) -> tuple[str, ...] | None:
-    if naming:
-        return given_names(len(channels), chunk.context)
-    if chunk.names is None:
-        return None
-    names = tuple(chunk.name(at) for at in channels)
-    if len(set(names)) < len(names):
-        fix = "Rename the columns, or pass " + option("skip_lines=") + " to leave the header out."
-        raise chunk.context.error(f"the header repeats a name: {listing(names)}. " + fix)
-    made_up = all(name in (str(at), f"column_{at}") for at, name in enumerate(names))
-    return None if made_up else names

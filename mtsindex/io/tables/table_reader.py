@@ -1,81 +1,95 @@
 """Turns a table's chunks into series: one recording, a series for each id, or one a row."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat, starmap
 from typing import Any
 
 import numpy as np
 
-from mtsindex.errors import option
+from mtsindex.errors import InputError, Option, option
+from mtsindex.io.alignment import aligned
 from mtsindex.io.collection import Array
-from mtsindex.io.records import Context, Record, listing, unpadded
-from mtsindex.io.tables.cells import exact_number, pa, pc
-from mtsindex.io.tables.chunks import Chunk, TextChunk
-from mtsindex.io.tables.columns import field_name
+from mtsindex.io.options import NO_COLUMN
+from mtsindex.io.records import BEFORE_PREVIEW, Context, Record, listing, run_edges, unpadded
+from mtsindex.io.tables import order
+from mtsindex.io.tables.cells import pa, pc
+from mtsindex.io.tables.chunks import Chunk, Key
+from mtsindex.io.tables.codes import Codes
+from mtsindex.io.tables.columns import field_name, find_column
 from mtsindex.io.tables.grouping import Steps, grouped, joined
-from mtsindex.io.tables.roles import IF_ROWS, Roles, class_label, find_roles, rows_are_series
-from mtsindex.io.tables.times import TimeParser, passes_midnight
-
-_MIDNIGHT = "Times of day pass midnight. Those rows were kept in the file's order."
+from mtsindex.io.tables.layout import IF_ROWS, class_label, rows_are_series
+from mtsindex.io.tables.preview import preview
+from mtsindex.io.tables.roles import Roles, find_roles
+from mtsindex.io.tables.times import TimeParser
 
 
 def read(chunks: Iterator[Chunk], context: Context) -> Iterator[Record]:
-    first = next(chunks, None)
+    first, roles = next(chunks, None), Roles()
     if first is None:
         raise context.error("it has no rows. Leave it out.")
-    by_rows, context.is_table = rows_are_series(first), True
-    table = _Table(first, find_roles(first, by_rows))
-    chunks = chain([first], chunks)
-    if by_rows:
-        yield from table.rows(chunks)
-    elif table.roles.id is None:
-        yield from table.recording(chunks)
-    else:
-        yield from table.long(chunks)
+    try:
+        by_rows, context.is_table = rows_are_series(first), True
+        roles = find_roles(first, by_rows, roles)
+        table = _Table(first, roles)
+        if context.previews == []:
+            context.previews.append(preview(first, roles))
+        read = table.rows if by_rows else table.recording if roles.id is None else table.long
+        yield from read(chain([first], chunks))
+    except InputError as error:
+        if not any(isinstance(part, Option) for part in error.message.parts):
+            raise
+        raise InputError(error.message + BEFORE_PREVIEW + preview(first, roles)) from None
     table.account(by_rows)
 
 
 class _Table:
     def __init__(self, first: Chunk, roles: Roles) -> None:
-        self.roles, self._context = roles, first.context
-        self._name, self._is_text = first.name, isinstance(first, TextChunk)
-        self._time_parser = TimeParser(self._context.options.time_format, first.decimal)
+        self.roles, self._first, self._context = roles, first, first.context
+        self._time_parser = TimeParser(self._context, first.decimal)
         self._time_kind: str | None = None  # of the first chunk
-        # Ids, labels and metadata are carried as codes, which hold across chunks.
-        self._coded = [at for at in (roles.id, roles.label) if at is not None] + roles.others
-        self._codes: dict[int, dict[Any, int]] = {at: {} for at in self._coded}
-        self._values: dict[int, list[Any]] = {at: [] for at in self._coded}
-        self._varying: set[int] = set()
+        # Ids, labels, tags and metadata are carried as codes, which hold across chunks.
+        keys = [key for key in (roles.id, roles.label, roles.tag) if key is not None]
+        self._coded: list[Key] = [*keys, *roles.others]
+        self._codes = {key: Codes(key, first, roles) for key in self._coded}
+        self._varying: set[Key] = set()
 
     def rows(self, chunks: Iterator[Chunk]) -> Iterator[Record]:
         done = 0
         for chunk in chunks:
-            values, coded = chunk.numbers(self.roles.channels), self._encode(chunk)
+            values, codes = chunk.numbers(self.roles.channels), self._encode(chunk)
             if (empty := np.isnan(values).all(axis=1)).any():
                 problem = "this row has no values. Remove it."
                 raise self._context.error(problem, chunk.place(int(empty.argmax())))
-            if self.roles.id is not None:
-                ids = self._values[self.roles.id]
-                ids[done:] = self._typed(ids[done:])
-            unchanged = [False] * len(self._coded)
-            for row, codes in zip(values[:, :, None], coded.tolist(), strict=True):
-                record = self._record(unpadded(row), None, codes, unchanged)
+            series = list(map(unpadded, values[:, :, None]))
+            for record in self._records(series, repeat(None), codes, np.zeros(codes.shape, bool)):
                 record.label = class_label(record.label) if chunk.names is None else record.label
                 record.key = done if record.key is None else record.key
                 done += 1
                 yield record
 
     def recording(self, chunks: Iterator[Chunk]) -> Iterator[Record]:
-        chunk = next(chunks)
-        first = self._steps(chunk)
-        pieces = chain([first], map(self._steps, chunks))
-        if self._is_newest_first(chunk, first):
+        pieces: Iterator[Steps] = map(self._steps, chunks)
+        if self.roles.tag is not None:
+            yield self._by_tags(joined(list(pieces)))
+            return
+        first = next(pieces)
+        pieces, times = chain([first], pieces), first.times
+        is_reversed = times is not None and times[-1] < times[0] and (times[1:] <= times[:-1]).all()
+        if is_reversed := is_reversed and not order.clock_change(times):  # type: ignore[arg-type]
             self._context.remark("Rows that ran from newest to oldest were reversed.")
-            pieces = chain([joined(list(pieces)).at(slice(None, None, -1))])
-        if not self._context.options.window:
-            pieces = chain([joined(list(pieces))])
-        start, label = 0, None
+        elif times is None or not order.clock_change(times):
+            order.refuse_joined_series(self._first, self.roles, times)
+        if is_reversed or not self._context.options.window:
+            whole = joined(list(pieces))
+            pieces = chain([whole.at(slice(None, None, -1)) if is_reversed else whole])
+        start, label, ends = 0, None, list[Steps]()
         for piece in pieces:
+            for at in self.roles.subjects if self._context.options.id_column is None else ():
+                if self._codes[at].count() > 1:
+                    raise order.changing_subject(self._first, self.roles, at)
+            if piece.times is not None:  # with the first and the last row before it
+                self._check_times(joined([*ends, piece]), start - len(ends))
+                ends = [ends[0] if ends else piece.at(slice(1)), piece.at(slice(-1, None))]
             for record in self._runs(piece, start):
                 record.continues = record.start > 0 and record.label == label
                 label = record.label
@@ -83,80 +97,97 @@ class _Table:
             start += len(piece.values)
 
     def long(self, chunks: Iterator[Chunk]) -> Iterator[Record]:
-        assert self.roles.id is not None
-        ids, typed = self._values[self.roles.id], False
-        for bucket, edges in grouped(map(self._steps, chunks)):
-            if not typed:  # by now every id is known
-                ids[:], typed = self._typed(ids), True
+        for bucket, edges in grouped(map(self._steps, chunks), self._context.in_memory):
             values, times, codes = bucket
             changes, irregular = bucket.changing_codes(edges), bucket.unordered(edges)
             if self.roles.label is not None:
-                irregular |= changes[:, self._coded.index(self.roles.label)]
-            facts = irregular.tolist(), codes[edges[:-1]].tolist(), changes.tolist()
-            spans = pairwise(edges.tolist())
-            for (start, stop), is_irregular, first, changed in zip(spans, *facts, strict=True):
-                if is_irregular:
-                    yield from self._runs(self._in_time_order(bucket.at(slice(start, stop))), 0)
-                else:
-                    own_times = None if times is None else times[start:stop]
-                    yield self._record(values[start:stop], own_times, first, changed)
-
-    def _in_time_order(self, steps: Steps) -> Steps:
-        if steps.times is not None and passes_midnight(steps.times):
-            self._context.remark(_MIDNIGHT)
-        elif steps.times is not None and (steps.times[1:] < steps.times[:-1]).any():
-            self._context.remark("The rows of each series were sorted by time.")
-            steps = steps.at(np.argsort(steps.times, kind="stable"))
-        if steps.is_interleaved():
-            id = self._values[self._coded[0]][steps.codes[0, 0]]
-            raise self._context.error(
-                f"the series {id!r} has several rows for each time. Give "
-                "each channel its own column, or name a finer id with " + option("id_column=") + "."
-            )
-        return steps
+                irregular |= changes[:, 1]
+            spans = starmap(slice, pairwise(edges.tolist()))
+            if self.roles.tag is not None:
+                yield from (self._by_tags(bucket.at(span)) for span in spans)
+            elif irregular.any():
+                for span in spans:
+                    yield from self._runs(self._in_time_order(bucket.at(span)), 0)
+            else:
+                own_times = repeat(None) if times is None else _cut(times, edges)
+                series = _cut(values, edges)
+                yield from self._records(series, own_times, codes[edges[:-1]], changes)
 
     def account(self, by_rows: bool) -> None:
         roles = self.roles
+        varying = [at for at in roles.others if at in self._varying]
         parts: dict[str, Sequence[int | None]] = {
-            "Id": [roles.id],
+            "Id": roles.ids,
             "Times": roles.time,
             "Label": [roles.label],
-            "Metadata": [at for at in roles.others if at not in self._varying],
-            "Left out": sorted([*roles.counters, *roles.empty, *self._varying]),
+            "Tags": [roles.tag],
+            "Metadata": [at for at in roles.others if at not in varying],
+            "Left out": sorted([*roles.counters, *roles.empty, *roles.left_out, *varying]),
         }
         if by_rows:
             self._context.remark("Each row is a series.")
         for title, columns in parts.items():
-            if names := [self._name(at) for at in columns if at is not None]:
-                self._context.remark(f"{title}: {listing(names)}.")
+            if names := [self._first.name(at) for at in columns if at is not None]:
+                self._context.remark(f"{title}: {listing(names)}.", always=title == "Left out")
 
-    def _typed(self, ids: list[Any]) -> list[Any]:
-        if self._is_text:
-            numbers = [exact_number(id) for id in ids]
-            return numbers if all(type(each) is int for each in numbers) else ids
-        if all(type(id) is float and id.is_integer() for id in ids):
-            return [int(id) for id in ids]
-        return [id if type(id) is int else str(id) for id in ids]
-
-    def _is_newest_first(self, chunk: Chunk, steps: Steps) -> bool:
-        if (times := steps.times) is None:
-            return False
-        if passes_midnight(times):
-            self._context.remark(_MIDNIGHT)
-            return False
-        falls = times[1:] < times[:-1]
-        if falls.any() and not (times[1:] > times[:-1]).any():
-            return True
-        again = falls & (times[1:] == times[0])
-        again[:1] |= steps.is_interleaved()
-        if again.any():
-            problem = "the time starts again, so this may be several series. Name the column that "
-            problem += "tells them apart with " + option("id_column=") + ", or pass "
-            problem += option("time_column", "none")
-            raise chunk.error(int(again.argmax()) + 1, self.roles.time[0], problem)
-        if falls.any():
+    def _check_times(self, steps: Steps, first_row: int) -> None:
+        assert steps.times is not None
+        if (steps.times[1:] > steps.times[:-1]).all():
+            return
+        may_be_several = self._context.options.id_column != NO_COLUMN
+        if change := order.clock_change(steps.times):
+            self._context.remark(change)
+        elif may_be_several and (row := order.second_start(steps)) is not None:
+            problem = "the time starts again, so this may be several series. "
+            problem += order.advice(self._first, self.roles)
+            if first_row + row < self._first.rows:
+                raise self._first.error(first_row + row, self.roles.time[0], problem)
+            raise self._context.error(problem + ".", f"step {first_row + row}")
+        elif (steps.times[1:] < steps.times[:-1]).any():
             self._context.remark("Some times go backwards. The rows were kept in the file's order.")
-        return False
+
+    def _in_time_order(self, steps: Steps) -> Steps:
+        if steps.times is None or (steps.times[1:] > steps.times[:-1]).all():
+            return steps
+        if change := order.clock_change(steps.times):
+            self._context.remark(change)
+            return steps
+        is_joined = order.second_start(steps) is not None
+        if (steps.times[1:] < steps.times[:-1]).any():
+            self._context.remark("The rows of each series were sorted by time.")
+            steps = steps.at(np.argsort(steps.times, kind="stable"))
+        if is_joined or steps.is_interleaved():
+            key = self._coded[0] if self.roles.tag is None else self.roles.tag
+            name = self._codes[key].values()[steps.codes[0, self._coded.index(key)]]
+            problem = f"{name!r} has several rows for each time. "
+            raise self._context.error(problem + order.advice(self._first, self.roles) + ".")
+        return steps
+
+    def _by_tags(self, steps: Steps) -> Record:
+        """One series, with a channel for each tag."""
+        assert self.roles.tag is not None
+        slot, options = self._coded.index(self.roles.tag), self._context.options
+        steps = steps.at(np.argsort(steps.codes[:, slot], kind="stable"))
+        edges = run_edges(steps.codes[:, slot])
+        parts = [self._in_time_order(steps.at(slice(*span))) for span in pairwise(edges)]
+        tags = self._codes[self.roles.tag].values()
+        names = [str(tags[part.codes[0, slot]]) for part in parts]
+        record, *more = self._runs(joined(parts), 0)
+        if more:
+            fix = "Pass " + option("label_column", NO_COLUMN) + "."
+            raise self._context.error("the label changes within a table of tags. " + fix)
+        asked = [each for each in options.channels or () if not str(each).isdecimal()]
+        if asked == [self._first.name(self.roles.channels[0])]:
+            asked = []
+        if len(tags) == 1 and not (asked or options.tag_column):  # an ordinary table after all
+            record.metadata[field_name(self._first.name(self.roles.tag))] = names[0]
+            return record
+        picks = [find_column(each, names, 0, "channels", self._context) for each in asked]
+        signals: Any = {
+            names[at]: (parts[at].times, parts[at].values) for at in picks or range(len(names))
+        }
+        aligned(record, signals, self._context)
+        return record
 
     def _steps(self, chunk: Chunk) -> Steps:
         roles, times = self.roles, None
@@ -168,7 +199,7 @@ class _Table:
                 raise chunk.error(row, roles.channels[channel], "a value is missing. " + fix)
         for at in roles.empty:
             if chunk.kind(at) == "number":
-                fix = "List it in " + option("channels=")
+                fix = "List it in " + option("channels=") + ", or pass " + chunk.skipping(at)
                 raise chunk.error(0, at, "its numbers begin only here. " + fix)
         if roles.time:
             column, *more = map(chunk.column, roles.time)
@@ -184,20 +215,10 @@ class _Table:
         return Steps(values, times, self._encode(chunk))
 
     def _encode(self, chunk: Chunk) -> Array:
-        codes = np.zeros((chunk.rows, len(self._coded)), np.int32)
-        for slot, at in enumerate(self._coded):
-            if at in self._varying and self.roles.id is None:
-                continue
-            local, distinct = chunk.distinct(at)
-            if at == self.roles.id and None in distinct:
-                row = int((local == distinct.index(None)).argmax())
-                raise chunk.error(row, at, "the id is missing. Give every row its id")
-            known, values = self._codes[at], self._values[at]
-            for value in distinct:
-                if value not in known:
-                    known[value] = len(values)
-                    values.append(value)
-            codes[:, slot] = np.array([known[value] for value in distinct])[local]
+        codes, is_one = np.zeros((chunk.rows, len(self._coded)), np.int32), self.roles.id is None
+        for slot, key in enumerate(self._coded):
+            if not (is_one and key in self._varying):
+                codes[:, slot] = self._codes[key].encode(chunk)
         return codes
 
     def _runs(self, steps: Steps, start: int) -> Iterator[Record]:
@@ -207,35 +228,52 @@ class _Table:
             labels = steps.codes[:, self._coded.index(self.roles.label)]
             edges[1:1] = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
             if len(edges) > 2 and not self._context.options.window:
-                both = [self._values[self.roles.label][labels[at]] for at in edges[:2]]
-                fix = "Pass " + option("id_column=") + " to tell the series apart, "
-                fix += option("window=") + " to cut them, " + IF_ROWS + ", or "
-                fix += option("channels=") + " with " + option("label_column", "none") + "."
+                both = [self._codes[self.roles.label].values()[labels[at]] for at in edges[:2]]
+                fix = "Pass " + option("window=") + " to cut it, " + option("id_column=")
+                fix += " to tell series apart, " + IF_ROWS + ", or "
                 raise self._context.error(
                     f"the label changes from {both[0]!r} to {both[1]!r} within one series, at its "
-                    f"step {edges[1]}. " + fix
+                    f"step {edges[1]}. " + fix + self._first.skipping(self.roles.label) + "."
                 )
         for first, stop in pairwise(edges):
             values, times, codes = steps.at(slice(first, stop))
-            changed = (codes != codes[0]).any(axis=0)
-            record = self._record(values, times, codes[0].tolist(), changed.tolist())
+            changed = (codes != codes[0]).any(axis=0, keepdims=True)
+            (record,) = self._records([values], [times], codes[:1], changed)
             record.start = start + first
             yield record
 
-    def _record(
-        self, values: Array, times: Array | None, codes: list[int], changed: list[bool]
-    ) -> Record:
-        """For each coded column, its code in the first row and whether a later row has another."""
-        record = Record(values, times=times, names=self.roles.names, zoned=self._time_parser.zoned)
-        for at, code, varies in zip(self._coded, codes, changed, strict=True):
-            value = self._values[at][code]
-            if at == self.roles.id:
-                record.key, record.key_is_id = value, True
-            elif at == self.roles.label:
-                record.label = value
-            elif varies:
-                self._varying.add(at)
-            elif value is not None and (self.roles.id is not None or at not in self._varying):
-                name = field_name(self._name(at))
-                record.metadata[name] = exact_number(value) if self._is_text else value
-        return record
+    def _records(
+        self, series: list[Array], times: Any, codes: Array, changed: Array
+    ) -> Iterator[Record]:
+        """For each series: the codes of its first row, and whether a later row has others."""
+        roles, found = self.roles, {}
+        metadata: list[dict[str, Any]] = [{} for _ in series]
+        for slot, key in enumerate(self._coded):
+            found[key] = list(map(self._codes[key].values().__getitem__, codes[:, slot].tolist()))
+            if not isinstance(key, int) or key not in roles.others:
+                continue
+            if changed[:, slot].any():
+                if (
+                    key in roles.subjects
+                    and roles.id is not None
+                    and not self._context.options.id_column
+                ):
+                    raise order.changing_subject(self._first, roles, key)
+                self._varying.add(key)
+            if roles.id is not None or key not in self._varying:
+                name = field_name(self._first.name(key))
+                for fields, value, varies in zip(
+                    metadata, found[key], changed[:, slot], strict=True
+                ):
+                    if value is not None and not varies:
+                        fields[name] = value
+        keys, labels = (found.get(key, repeat(None)) for key in (roles.id, roles.label))  # type: ignore[arg-type]
+        shared = repeat(roles.names), repeat(self._time_parser.zoned)
+        is_id = repeat(roles.id is not None)
+        return map(Record, series, keys, is_id, labels, metadata, times, *shared)
+
+
+def _cut(rows: Array, edges: Array) -> list[Array]:
+    if (np.diff(edges) == edges[1]).all():  # twice as fast as slicing
+        return list(rows.reshape(-1, edges[1], *rows.shape[1:]))
+    return [rows[start:stop] for start, stop in pairwise(edges.tolist())]

@@ -10,10 +10,12 @@ import numpy as np
 from mtsindex.errors import option
 from mtsindex.extras import optional
 from mtsindex.io.collection import Array
+from mtsindex.io.records import Context
 from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
 
 _DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
 _ZONE = re.compile(r"[T ]\d[\d:.,]* ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)\s*$")
+_ZONE_NAME = r"(Z|[+-]\d\d:?\d\d) ?\[[^\]]*\]$"
 # Sensor loggers write 12:01:02:500 or 12.01.02.500.
 _LOGGED = re.compile(r"(^|[ T])(\d\d?)[:.](\d\d)[:.](\d\d)[:.](\d{3})$")
 _SPREADSHEET_FORMATS = [  # pandas guesses no two-digit years, and few 12-hour clocks
@@ -28,14 +30,19 @@ _FIX += option("time_column", "none")
 class TimeParser:
     """Reads one column chunk by chunk, and keeps the format found in the first chunk."""
 
-    def __init__(self, time_format: str | None, decimal: str = ".") -> None:
-        self._format, self._decimal = time_format, decimal
-        self._is_guessed = time_format is None
+    def __init__(self, context: Context, decimal: str = ".") -> None:
+        self._format, self._decimal = context.options.time_format, decimal
+        self._is_guessed, self._settled = self._format is None, context.settled
         self.zoned: bool | None = None  # whether the first time had a zone
 
     def times(self, column: Any, refuse: Refusal) -> Array:
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            times = self._parsed(pc.utf8_trim_whitespace(column.fill_null("")), refuse)
+            column = pc.utf8_trim_whitespace(column.fill_null("") if column.null_count else column)
+            if self._is_guessed and column[0].as_py().endswith("]"):  # +0200 [Europe/Paris]
+                column = pc.replace_substring_regex(column, _ZONE_NAME, r"\1")
+            times = self._parsed(column, refuse)
+        elif pa.types.is_decimal(column.type):
+            times = column.cast(pa.float64() if column.type.scale else pa.int64()).to_numpy(False)
         elif pa.types.is_time(column.type):
             times = column.cast(pa.time64("ns")).view(pa.duration("ns")).to_numpy(False)
         else:
@@ -72,21 +79,12 @@ class TimeParser:
             return np.asarray(pandas.to_timedelta(cells, errors="coerce"))
         # pandas warns about the order of day and month.
         with warnings.catch_warnings(action="ignore"):
-            self._format = self._format or _format_of(cells, refuse)
+            self._format = self._format or _format_of(cells, refuse, self._settled)
             try:
                 return _datetimes(cells, self._format)
             except (ValueError, re.error) as error:
                 given = option("time_format", self._format, text=f"time_format={self._format!r}")
                 raise refuse(0, given + f" cannot be used: {error}") from None
-
-
-def passes_midnight(times: Array) -> bool:
-    """Whether these are times of day in order, from one day into the next."""
-    if times.dtype.kind != "m" or times[-1] >= times[0]:
-        return False
-    steps = np.diff(times)
-    falls = steps[steps < np.timedelta64(0, "s")]
-    return len(falls) == 1 and bool(12 < -falls[0] / np.timedelta64(1, "h") < 24)
 
 
 def _datetimes(cells: list[str], time_format: str) -> Array:
@@ -99,8 +97,8 @@ def _fits(cell: str, time_format: str) -> bool:
     return not np.isnat(_datetimes([cell], time_format)[0])
 
 
-def _format_of(cells: list[str], refuse: Refusal) -> str:
-    """The format that fits. Dotted dates are day first; other ambiguous ones are refused."""
+def _format_of(cells: list[str], refuse: Refusal, settled: dict[Any, Any]) -> str:
+    """The format that fits. Dotted dates are day first, and others as in an earlier file."""
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
         return "ISO8601"
     guess = optional("pandas.tseries.api", "io").guess_datetime_format
@@ -113,10 +111,17 @@ def _format_of(cells: list[str], refuse: Refusal) -> str:
         raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. " + _FIX)
     readings = {each: _datetimes(cells, each) for each in formats}
     best, *others = sorted(formats, key=lambda each: np.isnat(readings[each]).sum())
+    earlier = settled.get("time format")
+    if earlier in readings and not np.isnat(readings[earlier]).any():
+        return str(earlier)
+    if earlier == best.replace("%d", "\0").replace("%m", "%d").replace("\0", "%m"):
+        problem = f"{cells[0]!r} has the day and month in another order than an earlier file. "
+        raise refuse(0, problem + "Load the two kinds apart")
     for other in others:
         differs = readings[other] != readings[best]
         if not np.isnat(readings[other]).any() and differs.any():
             at = int(differs.argmax())
             fix = option("time_format", best) + " or " + option("time_format", other)
             raise refuse(at, f"{cells[at]!r} may have the day or the month first. Pass " + fix)
+    settled.setdefault("time format", best)
     return str(best)
