@@ -43,6 +43,7 @@ _SECTIONS = {  # by the folder that defines a name
 _RETURNED = {"Database", "Hits", "Pairs", "Monitor", "Measure", "Embedding"}
 _RECORDS = {"Info", "Item", "ItemInfo", "Hit", "Stats", "Match", "Matches", "Loaded", "Pieces"}
 _RECORDS |= {"Lost", "Calibration", "Comparison", "Tuning", "PrecisionRecall"}
+_RECORDS |= {"Detection", "Interval"}
 
 
 def _table(options: Iterable[click.Option], ctx: click.Context) -> str:

@@ -63,6 +63,8 @@ from .measures.registry import (
     measure_from_json as measure_from_json,
     measure_to_json as measure_to_json,
 )
+from .mining.detector.detector import Detector as Detector
+from .mining.detector.results import Detection as Detection, Interval as Interval
 from .mining.segmentation import Pieces as Pieces, segment as segment
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
 from .search.pairs import Pairs as Pairs

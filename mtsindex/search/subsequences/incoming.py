@@ -1,18 +1,56 @@
-"""Fills gaps in a stream and resamples it for monitor.py, with the same result in any chunks."""
+"""Checks, fills and resamples a monitor's or detector's stream, the same way in any chunks."""
 
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.errors import InputError
+from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
+from mtsindex.search.queries import in_either_layout
 from mtsindex.series.inputs import Layout
-from mtsindex.series.inputs.gaps import interpolated
+from mtsindex.series.inputs.frames import is_column, is_frame
+from mtsindex.series.inputs.gaps import checked_values, interpolated, is_clean
+from mtsindex.series.inputs.reals import as_array
 from mtsindex.series.inputs.resampling import resampled
-from mtsindex.series.inputs.times import Timeline
+from mtsindex.series.inputs.series import unchecked_series
+from mtsindex.series.inputs.times import Timeline, timeline_of
 
 _MOST_WAITING = 10_000  # rows; each push copies them
-_STREAM = "the stream"
+_STREAM, _CHUNK = "the stream", "the chunk"
+
+
+def checked_chunk(
+    chunk: Any, times: Any, layout: Layout, measure: Measure, missing: str
+) -> tuple[Array, Array | None]:
+    """Its values, of all the channels or of those that the measure chooses, and its times."""
+    if is_column(chunk) and _is_row(chunk, layout):
+        chunk = chunk.to_frame().T
+    if not (is_frame(chunk) or is_column(chunk)):
+        chunk = as_array([chunk] if isinstance(chunk, Real) else chunk, _CHUNK)
+        # With several channels, a 1-D chunk is always one step, whatever its length.
+        if chunk.ndim == 1 and len(chunk) and layout.channels > 1:
+            chunk = chunk[None]
+    if not len(chunk):
+        return np.empty((0, layout.channels)), None
+
+    def check(chunk: Any, layout: Any) -> tuple[tuple[Array, Any], Layout]:
+        values, layout, given = unchecked_series(chunk, times, layout, _CHUNK)
+        if not is_clean(values):  # a last row of NaN is a gap here, not padding
+            values = checked_values(values, layout, _CHUNK, missing)
+        return (values, given), layout
+
+    (values, given), _ = in_either_layout(check, chunk, layout, measure)
+    if given is None:
+        return values, None
+    return values, timeline_of(given, len(values), len(values), _CHUNK).times
+
+
+def _is_row(column: Any, layout: Layout) -> bool:
+    """Whether this is a row of a pandas frame, whose index holds the channels' names."""
+    names = set(layout.names or [None])
+    return len(column) == layout.channels and set(getattr(column, "index", ())) == names
 
 
 class Held(NamedTuple):

@@ -8,7 +8,6 @@ Patterns that are nearly due are scanned with those that are, so that they share
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +19,8 @@ from mtsindex.measures.windows import WindowFilter, spans
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.search.hits import Hits, Stats
-from mtsindex.search.queries import in_either_layout
 from mtsindex.search.subsequences import matching
-from mtsindex.search.subsequences.incoming import Held, completed
+from mtsindex.search.subsequences.incoming import Held, checked_chunk, completed
 from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.search.subsequences.matching import (
     NO_WINDOWS,
@@ -34,11 +32,6 @@ from mtsindex.search.subsequences.matching import (
 from mtsindex.search.subsequences.runner import PlainRunner
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.durations import kind_of_times
-from mtsindex.series.inputs.frames import is_column, is_frame
-from mtsindex.series.inputs.gaps import checked_values, is_clean
-from mtsindex.series.inputs.reals import as_array
-from mtsindex.series.inputs.series import unchecked_series
-from mtsindex.series.inputs.times import timeline_of
 from mtsindex.series.packed import ONLY_ROW, pack_one
 
 # One match in the stream. `due` is the position at which it is reported. It is `prompt` if no
@@ -50,14 +43,7 @@ _EVENT = np.dtype(
 _NO_EVENTS = np.empty(0, _EVENT)
 _ONE_THREAD = PlainRunner(1)
 _NO_END = 2**62  # a position that no stream reaches
-_CHUNK = "the chunk"
 _NOT_BARRED = np.empty(0, np.int64)
-
-
-def _is_row(column: Any, layout: Layout) -> bool:
-    """Whether this is a row of a pandas frame, whose index holds the channels' names."""
-    names = set(layout.names or [None])
-    return len(column) == layout.channels and set(getattr(column, "index", ())) == names
 
 
 class _State(NamedTuple):
@@ -182,28 +168,12 @@ class Monitor:
     def _checked(self, chunk: Any, times: Any) -> tuple[Array, Array | None]:
         """The chunk's times and values, of the chosen channels alone if there are others."""
         bound_measure = self._patterns[0].bound_measure
-        if is_column(chunk) and _is_row(chunk, bound_measure.layout):
-            chunk = chunk.to_frame().T
-        if not (is_frame(chunk) or is_column(chunk)):
-            chunk = as_array([chunk] if isinstance(chunk, Real) else chunk, _CHUNK)
-            # With several channels, a 1-D chunk is always one step, whatever its length.
-            if chunk.ndim == 1 and len(chunk) and bound_measure.layout.channels > 1:
-                chunk = chunk[None]
-        if not len(chunk):
-            return self._blank.recent, None
-
-        def check(chunk: Any, layout: Any) -> tuple[tuple[Array, Any], Layout]:
-            values, layout, given = unchecked_series(chunk, times, layout, _CHUNK)
-            if not is_clean(values):  # a last row of NaN is a gap here, not padding
-                values = checked_values(values, layout, _CHUNK, self._missing)
-            return (values, given), layout
-
-        (values, given), _ = in_either_layout(check, chunk, bound_measure.layout, self.measure)
+        values, times = checked_chunk(
+            chunk, times, bound_measure.layout, self.measure, self._missing
+        )
         if values.shape[1] > bound_measure.channels:
             values = values[:, bound_measure.preparation.channels]
-        if given is None:
-            return values, None
-        return values, timeline_of(given, len(values), len(values), _CHUNK).times
+        return values, times
 
     def _advance(self, state: _State, values: Array, ending: bool) -> tuple[_State, Array]:
         """The state after these steps, and the events to report. `ending`: no step will follow."""

@@ -1,0 +1,242 @@
+"""`Detector`: checks the options and the input, and joins the other files of this folder."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from mtsindex.database import Database
+from mtsindex.database.gaps import gap_rule
+from mtsindex.database.searching import Where, read_corpus
+from mtsindex.database.stretches import recordings
+from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.measures.base import Measure
+from mtsindex.measures.dtw.measure import Euclidean
+from mtsindex.measures.registry import window_measure
+from mtsindex.mining.detector import saving
+from mtsindex.mining.detector.length import default_length, period_of
+from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Data, Nearest
+from mtsindex.mining.detector.normal import read_normal
+from mtsindex.mining.detector.results import Detection, Interval
+from mtsindex.mining.detector.scoring import Scorer, Stream, hop_of
+from mtsindex.mining.detector.threshold import FOLDS, held_out_scores, threshold_of, too_little
+from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.files import FilePath
+from mtsindex.search.queries import in_either_layout
+from mtsindex.search.subsequences.incoming import Held, checked_chunk, completed
+from mtsindex.series.inputs import Layout
+from mtsindex.series.inputs.durations import kind_of_times
+from mtsindex.series.inputs.gaps import check_missing_option
+from mtsindex.series.inputs.options import checked_threads, must_be, whole_number
+from mtsindex.series.inputs.series import as_timed_series
+from mtsindex.series.inputs.time_range import time_range
+from mtsindex.series.inputs.times import Timeline
+
+_FEWEST_STEPS = 100
+_RECORDING = "the recording"
+
+
+class Detector:
+    """Flags the steps of new recordings that are unlike anything in `db`, which holds normal data.
+
+    A step's score is the mean distance from the windows around it to their nearest normal windows.
+    By default that distance covers each channel's level, roughness, shape and relation to the
+    others, in any units, and the windows' `length` comes from the data. `measure` replaces it with
+    one that `find` takes. `channels` leaves the other channels out. `where`, `since`, `until` and
+    `max_gap` choose the normal data, as for `find`.
+
+    The threshold comes from normal data held out in time, so that at most a share `false_alarm` of
+    new normal steps should be flagged. With `missing="interpolate"`, NaN in new data is filled in.
+    A detector keeps a copy of the normal data, and outlives the database.
+
+    >>> detector = mts.Detector(db)
+    >>> len(detector.score(series[0] + 50).intervals)
+    1
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        length: int | None = None,
+        *,
+        measure: Measure | None = None,
+        channels: Any = None,
+        where: Where = None,
+        false_alarm: float = 0.01,
+        since: Any = None,
+        until: Any = None,
+        max_gap: Any = "auto",
+        missing: str = "error",
+    ) -> None:
+        if not isinstance(db, Database):
+            raise InputTypeError(
+                f"A detector takes a database of normal data, not {type(db).__name__}. "
+                "Make one with db = mts.open(None) and db.add([normal])."
+            )
+        if not isinstance(false_alarm, Real) or not 1e-9 <= false_alarm <= 0.5:
+            raise InputError(must_be("false_alarm", "a share from 1e-9 to 0.5", false_alarm))
+        check_missing_option(missing)
+        length = None if length is None else whole_number("length", length, 2)
+        chooser = Euclidean() if measure is None else window_measure(measure)
+        chooser = chooser if channels is None else replace(chooser, channels=channels)
+        snapshot, corpus = read_corpus(db)
+        if corpus is None:
+            raise too_little(0, _FEWEST_STEPS)
+        layout, parts, during = corpus.layout, snapshot.select(where), time_range(since, until)
+        chooser = chooser.by_position(layout)
+        if len(chooser.channels or ()) == layout.channels:  # its scales are in the stored order
+            chooser = replace(chooser, channels=None)
+        chosen = [int(each) for each in chooser.channels or range(layout.channels)]
+        if length is None:
+            everything = read_normal(recordings(parts, during, gap_rule(1, None, None)), 1, chosen)
+            if len(everything.values) < _FEWEST_STEPS:
+                raise too_little(len(everything.values), _FEWEST_STEPS)
+            length = default_length(everything)
+        rule = gap_rule(length, max_gap, chooser.channels)
+        normal = read_normal(recordings(parts, during, rule), length, chosen)
+        if len(normal.values) < FOLDS * length:
+            raise too_little(len(normal.values), FOLDS * length, length)
+        data, runs = Data(normal.values, length, corpus.threads, period_of(normal)), normal.runs
+        nearest: Nearest = ByMeasure(data, runs, chooser) if measure else ByFeatures.fit(data, runs)
+        scores = held_out_scores(normal.values, runs, nearest, float(false_alarm))
+        threshold = max(threshold_of(scores, length, float(false_alarm)), nearest.least_threshold)
+        names = tuple(layout.names[at] if layout.names else at for at in chosen)
+        scorer = Scorer(normal, nearest, threshold, names, normal.longest_intervals(rule))
+        self._set_up(scorer, measure and chooser, layout[:3], chooser.channels, missing)
+
+    def _set_up(
+        self, scorer: Scorer, measure: Measure | None, layout: Any, chosen: Any, missing: str
+    ) -> None:
+        self._scorer, self._measure, self._missing = scorer, measure, missing
+        self._layout = Layout(layout[0], layout[1] and tuple(layout[1]), layout[2])
+        self._chooser = Euclidean(channels=chosen)  # input is checked as a query under this is
+        self._blank = Stream(np.empty((0, len(scorer.channels))))
+        self._stream, self._held = self._blank, Held(self._blank.values, None, 0)
+
+    @property
+    def length(self) -> int:
+        """The steps in a window."""
+        return self._scorer.nearest.length
+
+    @property
+    def threshold(self) -> float:
+        """Steps that score above this are flagged."""
+        return self._scorer.threshold
+
+    @property
+    def delay(self) -> int:
+        """`push` returns an interval at most this many steps after its last step."""
+        return self.length + hop_of(self.length)
+
+    @property
+    def position(self) -> int:
+        """How many steps of this stream have been pushed."""
+        return self._stream.position
+
+    @property
+    def ongoing(self) -> Interval | None:
+        """The stream's interval that has begun but not ended, as far as it is known, or None."""
+        return self._stream.ongoing
+
+    def score(self, recording: Any, *, times: Any = None) -> Detection:
+        """Score each step of a (time, channel) array or a frame. It does not disturb a stream.
+
+        >>> mts.Detector(db).score(series[0] + 50)
+        Detection(32 of 32 steps flagged, 1 intervals)
+        """
+
+        def check(given: Any, layout: Any) -> tuple[tuple[Array, Timeline], Layout]:
+            values, layout, timeline = as_timed_series(
+                given, times, layout, _RECORDING, self._missing
+            )
+            return (values, timeline), layout
+
+        (values, timeline), _ = in_either_layout(check, recording, self._layout, self._chooser)
+        if len(values) < self.length:
+            raise InputError(
+                f"The recording has {len(values):,} steps, and a window has {self.length:,}. "
+                "Give a longer one, or make the detector with a smaller " + option("length") + "."
+            )
+        values = np.array(self._chosen(values), np.float64)
+        _, scores, intervals = self._scorer.advance(self._blank, values, timeline.times, True)
+        return Detection(
+            scores, self.threshold, intervals, values, *timeline[:2], self._scorer.channels
+        )
+
+    def push(self, chunk: Any, *, times: Any = None) -> list[Interval]:
+        """Take a stream's next steps, or one step, and return the intervals that have ended.
+
+        With `flush`, they are those of `score`, however the stream is cut. A chunk that is refused
+        changes nothing. Feed a detector from one thread at a time.
+
+        >>> detector = mts.Detector(db)
+        >>> detector.push(series[0] + 50), detector.ongoing.start
+        ([], 0)
+        """
+        values, times = checked_chunk(chunk, times, self._layout, self._chooser, self._missing)
+        if not len(values):
+            return []
+        if self.position or len(self._held.values):
+            earlier = self._held.times if len(self._held.values) else self._stream.times
+            kinds = ["none" if x is None else kind_of_times(x.dtype) for x in (earlier, times)]
+            if kinds[0] != kinds[1]:
+                raise InputError(
+                    f"The stream's times have been {kinds[0]}, and this chunk's are {kinds[1]}. "
+                    "Give one kind of times with every chunk, or with none."
+                )
+        return self._take(self._chosen(values), times, False)
+
+    def flush(self) -> list[Interval]:
+        """End the stream and return the remaining intervals. The next push starts a new one at 0.
+
+        A stream that is shorter than a window has none.
+
+        >>> detector = mts.Detector(db)
+        >>> detector.push(series[0] + 50), len(detector.flush())
+        ([], 1)
+        """
+        times = self._held.times
+        return self._take(self._blank.values, None if times is None else times[:0], True)
+
+    def save(self, path: FilePath) -> None:
+        """Write one file, with the normal data in it but no stream. Nothing is pickled.
+
+        >>> mts.Detector(db).save("normal.npz")
+        """
+        more = {"layout": self._layout[:3], "chosen": self._chooser.channels}
+        saving.save(path, self._scorer, self._measure, more | {"missing": self._missing})
+
+    @classmethod
+    def load(cls, path: FilePath, *, threads: int | None = None) -> Self:
+        """The detector that `save` wrote, which gives the same scores.
+
+        >>> mts.Detector(db, 8).save("normal.npz")
+        >>> mts.Detector.load("normal.npz").length
+        8
+        """
+        scorer, measure, more = saving.load(path, checked_threads(threads))
+        detector = cls.__new__(cls)
+        detector._set_up(scorer, measure, **more)
+        return detector
+
+    def __repr__(self) -> str:
+        steps = len(self._scorer.normal.values)
+        settings = f"length {self.length}, threshold {self.threshold:.3g}"
+        return f"Detector({steps:,} normal steps, {settings})"
+
+    def _chosen(self, values: Array) -> Array:
+        chosen: Any = self._chooser.channels
+        return values[:, chosen] if chosen and values.shape[1] == self._layout.channels else values
+
+    def _take(self, values: Array, times: Array | None, ending: bool) -> list[Interval]:
+        held, every = self._held, self._layout.every
+        must_wait = self._missing != "error" or (every and times is not None)
+        if must_wait and (len(values) or len(held.values)):
+            layout = Layout(values.shape[1], None, every)
+            held, values, times = completed(held, values, times, layout, ending)
+        stream, _, intervals = self._scorer.advance(self._stream, values, times, ending)
+        if ending:
+            stream, held = self._blank, Held(self._blank.values, None, 0)
+        self._stream, self._held = stream, held
+        return intervals

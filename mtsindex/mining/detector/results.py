@@ -1,0 +1,84 @@
+"""What a `Detector` returns: `Detection`, and the `Interval`s in it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mtsindex.extras import optional
+from mtsindex.runtime.arrays import Array
+
+
+class Stretch(NamedTuple):
+    """Steps `start` to before `stop` of a stored item, with the times of the first and the last."""
+
+    id: int | str
+    start: int
+    stop: int
+    start_time: Any = None
+    end_time: Any = None
+
+
+class Interval(NamedTuple):
+    """Flagged steps `start` to before `stop`. The times are those of the first and the last.
+
+    `score` is the highest of their scores. The rest describes the oddest window at that step,
+    which begins at step `window`. `nearest` is the normal stretch most like it: an
+    (id, start, stop, start_time, end_time). `shares` has each channel's share of their distance,
+    largest first, and `channels` those to blame, whose share is at least half of the largest.
+
+    >>> fault = mts.Detector(db).score(series[0] + [0, 50, 0]).intervals[0]
+    >>> fault.start, fault.stop, fault.channels
+    (0, 32, (1,))
+    """
+
+    start: int
+    stop: int
+    start_time: Any
+    end_time: Any
+    score: float
+    channels: tuple[int | str, ...]
+    shares: dict[int | str, float]
+    window: int
+    nearest: Stretch
+
+    def to_row(self) -> dict[str, Any]:
+        """Flat columns, as in `Detection.to_pandas`."""
+        row = dict(zip(self._fields[:6], self, strict=False))
+        return row | {f"normal_{name}": value for name, value in self.nearest._asdict().items()}
+
+
+COLUMNS = (*Interval._fields[:6], *(f"normal_{name}" for name in Stretch._fields))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detection:
+    """A recording's `scores`, one for each step, and the `intervals` that are above `threshold`.
+
+    `values` and `times` are the steps as they were scored: the chosen `channels`, filled in and
+    resampled. A step between two holes in time that leave no room for a window scores NaN.
+
+    >>> result = mts.Detector(db).score(series[0])
+    >>> result.scores.shape, result.intervals
+    ((32,), [])
+    """
+
+    scores: Array
+    threshold: float
+    intervals: list[Interval]
+    values: Array
+    times: Array | None
+    zoned: bool | None  # whether the times had a time zone, and so are now UTC
+    channels: tuple[int | str, ...]
+
+    @property
+    def flags(self) -> Array:
+        """Whether each step's score is above the threshold."""
+        return self.scores > self.threshold
+
+    def to_pandas(self) -> Any:
+        """A frame with a row for each interval."""
+        rows = [each.to_row() for each in self.intervals]
+        return optional("pandas", "io").DataFrame(rows, columns=COLUMNS)
+
+    def __repr__(self) -> str:
+        flagged = f"{self.flags.sum():,} of {len(self.scores):,} steps flagged"
+        return f"Detection({flagged}, {len(self.intervals)} intervals)"
