@@ -16,6 +16,7 @@ import click
 import mtsindex as mts
 from mtsindex.cli.commands.changing import append, delete, trim, update
 from mtsindex.cli.commands.demo import demo
+from mtsindex.cli.commands.detect import detect
 from mtsindex.cli.commands.evaluating import calibrate, compare, tune
 from mtsindex.cli.commands.learning import learn, learn_measure
 from mtsindex.cli.commands.loading import load
@@ -66,7 +67,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(load, tune, search, find, watch, pairs, compare, calibrate, learn, learn_measure),
+        *(load, tune, search, find, watch, detect, pairs),
+        *(compare, calibrate, learn, learn_measure),
         *(info, export, append, trim, update, delete, compact, verify, backup, serve, demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

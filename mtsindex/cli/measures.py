@@ -45,6 +45,11 @@ class MeasureFlags:
                 raise click.UsageError("Give --center or --normalize, not both.")
             given["normalize"] = "center"
 
+    @property
+    def only_channels(self) -> bool:
+        """Whether no flag but --channels was given."""
+        return not (self._names or self._others or self._given.keys() - {"channels"})
+
     def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> ChosenMeasure:
         """Without --measure, the other flags change `default`, or else the database's default."""
         options = self._options(db)
@@ -130,11 +135,13 @@ _SHARED_FLAGS = (
 )
 
 
-def measure_options(*, several: bool = False) -> Decorator:
+def measure_options(*, several: bool = False, without: str = "") -> Decorator:
+    """`without` names a flag to which the command gives a meaning of its own."""
     help = "eros, dtw, euclidean, logeuclidean, spca or wssvd, or a file from --save."
     help += "" if several else " Without it, the flags below change the default measure."
     measure = option("--measure", "-m", multiple=several, metavar="NAME|FILE", help=help)
-    return bundle("flags", MeasureFlags, "Measure", measure, *_SHARED_FLAGS)
+    shared = [each for each in _SHARED_FLAGS if each.name != without]
+    return bundle("flags", MeasureFlags, "Measure", measure, *shared)
 
 
 def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
@@ -118,7 +119,7 @@ def write_csv(rows: Iterable[Row]) -> None:
 
 
 def cell_texts(name: str, values: Iterable[Any]) -> list[str]:
-    if name == "distance":
+    if name in ("distance", "score"):
         return [f"{value:.6g}" for value in values]
     texts = ["" if value is None else str(value) for value in values]
     return texts if "".join(texts).isprintable() else [*map(printable, texts)]
@@ -158,6 +159,35 @@ def write_rows(
     if fields:
         rows = ((*row, *map(own.get, fields)) for row, own in zip(rows, metadata, strict=True))
     write_csv(rows)
+
+
+class StreamWriter:
+    """Writes rows as they come. JSON has an object on each line, with all of a row's keys."""
+
+    def __init__(self, form: str, names: Sequence[str]) -> None:
+        self._form, self._names, self.count = form, names, 0
+        self._widths: dict[str, int] = {}
+        if form == "csv":
+            write_csv([names])
+
+    def write(self, rows: list[dict[str, Any]]) -> None:
+        if self._form == "json":
+            write_lines(map(json_text, rows))
+        elif self._form == "csv":
+            write_csv(map(itemgetter(*self._names), rows))
+        elif rows:
+            self._write_aligned(plain(rows))
+        self.count += len(rows)
+
+    def _write_aligned(self, rows: list[dict[str, Any]]) -> None:
+        """Later rows are not known yet, so the first sets the widths."""
+        columns = {name: cell_texts(name, map(itemgetter(name), rows)) for name in self._names}
+        if not self._widths:
+            shown = [name for name in columns if rows[0][name] is not None or "time" not in name]
+            self._widths = {name: max(len(columns[name][0]), len(name), 10) for name in shown}
+            columns = {name: [name, *columns[name]] for name in shown}
+        padded = ([cell.ljust(own) for cell in columns[name]] for name, own in self._widths.items())
+        write_lines("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))
 
 
 def origin(id: Any, metadata: Mapping[str, Any]) -> tuple[Any, Any]:

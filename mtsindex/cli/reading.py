@@ -142,22 +142,32 @@ def read_queries(
     db: "mts.Database", measure: "mts.Measure", files: Sequence[str], reading: dict[str, Any]
 ) -> list[tuple[Any, Any]]:
     """The name and values of each series in `files`, with its channels in the database's order."""
-    from mtsindex.io.reading import as_query, read_query
+    from mtsindex.io.reading import as_query
 
-    options, choices = dict(reading), column_choices(db, measure)
+    options = dict(reading)
     missing = options.pop("missing", "error")
+    return [
+        (name, as_query(db, values, times, f"The query {name!r}", missing, measure))
+        for name, values, times in read_series(db, measure, files, options)
+    ]
+
+
+def read_series(
+    db: "mts.Database", measure: "mts.Measure", files: Sequence[str], options: dict[str, Any]
+) -> list[tuple[Any, Any, Any]]:
+    """The same, and the times, with nothing filled in or resampled."""
+    from mtsindex.io.reading import read_query
+
+    choices = column_choices(db, measure)
     with reading_errors():
         if "channels" in options:
             found = read_query(source_of(files), every=db.every, **options)
         else:
             found = _read_matching(source_of(files), choices, options | {"every": db.every})
-    order, queries = in_stored_order(found.channel_names, choices), []
-    for name, values, times in zip(found.ids, found.series, found.times, strict=True):
-        what = f"The query {name!r}"
-        queries.append((name, as_query(db, values[:, order], times, what, missing, measure)))
-    if not queries:
+    if not len(found.ids):
         raise mts.InputError("These files hold no series.")
-    return queries
+    order = in_stored_order(found.channel_names, choices)
+    return list(zip(found.ids, (each[:, order] for each in found.series), found.times, strict=True))
 
 
 def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "mts.Collection":

@@ -1,4 +1,4 @@
-"""Reads rows of delimited text as they arrive, for `mtsindex watch` and `append`.
+"""Reads rows of delimited text as they arrive, for `mtsindex watch`, `detect` and `append`.
 
 The first rows decide the dialect and the columns, by the rules for files. After them, each read
 takes whatever has come, so a slow stream is never kept waiting and a fast one goes in chunks.
@@ -25,7 +25,7 @@ from mtsindex.io.tables.roles import Roles, find_roles
 from mtsindex.io.tables.times import TimeParser
 
 Line: TypeAlias = tuple[int, str]  # with its number
-# The values, and each row's time as text. Times are parsed only to fill gaps or to resample.
+# The values, and each row's time as text. Times are parsed only where they are needed.
 Parsed: TypeAlias = tuple[Array, list[str], Array | None]
 
 FIRST_ROWS = 12
@@ -47,9 +47,10 @@ class RowReader:
         reading: dict[str, Any],
         skip: Callable[[mts.InputError], None] | None,
         missing: str = "error",
+        needs_times: bool = False,
     ) -> None:
         self._fills = missing != "error"
-        self._needs_times = self._fills or db.every is not None
+        self._needs_times = needs_times or self._fills or db.every is not None
         self._file, self._db, self._measure = file, db, measure
         self._reading, self._skip = reading, skip
         self._choices = column_choices(db, measure)

@@ -28,7 +28,7 @@ def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tupl
     return values[:, chosen] if values.shape[1] == len(everything) else values, chosen
 
 
-def _time_axis(ax: Any, item: mts.Item) -> Any:
+def time_axis(ax: Any, item: mts.Item | mts.Detection) -> Any:
     """Label the axis, and return each step's place on it: its time, if those are in order."""
     times = item.times
     if times is None or times[0] == times[-1] or (times[1:] < times[:-1]).any():
@@ -130,7 +130,7 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
         spread = np.ptp(values, axis=0)
         heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
-        places = _time_axis(ax, item)
+        places = time_axis(ax, item)
         half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5  # of a step
         ax.plot(places[steps], rows + 0.86 * heights, color="C0", linewidth=0.7)
         ranks = np.flatnonzero(found.ids == id)

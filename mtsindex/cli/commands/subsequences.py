@@ -192,30 +192,20 @@ def watch(
     steps = monitor.position
     writer.write(monitor.flush(), [])
     if form == "table":
-        remark(f"{counted(writer.count, 'match', 'matches')} in {counted(steps, 'step')}.")
+        remark(f"{counted(writer.rows.count, 'match', 'matches')} in {counted(steps, 'step')}.")
 
 
 class _MatchWriter:
     """Writes matches as they come, with the text of the stream's time column at both ends."""
 
     def __init__(self, form: str, kept_steps: int) -> None:
-        self._form, self._kept_steps, self.count = form, kept_steps, 0
+        self.rows, self._kept_steps = output.StreamWriter(form, _COLUMNS), kept_steps
         self._times: list[str] = []
         self._first = 0  # the step of the oldest time that is kept
-        self._widths: dict[str, int] = {}
-        if form == "csv":
-            output.write_csv([_COLUMNS])
 
     def write(self, matches: "mts.Matches", times: list[str]) -> None:
         self._times += times
-        rows = [self._row(match) for match in matches]
-        if self._form == "json":
-            output.write_lines(map(output.json_text, rows))
-        elif self._form == "csv":
-            output.write_csv(map(itemgetter(*_COLUMNS), rows))
-        elif rows:
-            self._write_aligned(rows)
-        self.count += len(matches)
+        self.rows.write([self._row(match) for match in matches])
         dropped = max(len(self._times) - self._kept_steps, 0)
         del self._times[:dropped]
         self._first += dropped
@@ -226,14 +216,3 @@ class _MatchWriter:
             row["start_time"] = self._times[match.start - self._first]
             row["end_time"] = self._times[match.stop - 1 - self._first]
         return row
-
-    def _write_aligned(self, rows: list[dict[str, Any]]) -> None:
-        """Later rows are not known yet, so the first sets the widths."""
-        rows = output.plain(rows)
-        columns = {name: output.cell_texts(name, map(itemgetter(name), rows)) for name in _COLUMNS}
-        if not self._widths:
-            shown = [name for name in _COLUMNS if rows[0][name] is not None or "time" not in name]
-            self._widths = {name: max(len(columns[name][0]), 10) for name in shown}
-            columns = {name: [name, *columns[name]] for name in shown}
-        padded = ([cell.ljust(own) for cell in columns[name]] for name, own in self._widths.items())
-        output.write_lines("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))

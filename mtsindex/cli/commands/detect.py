@@ -1,0 +1,174 @@
+"""`detect`: flags what is unlike the normal data, in files or in a stream."""
+
+import sys
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mtsindex as mts
+from mtsindex.cli import output
+from mtsindex.cli.measures import MeasureFlags, measure_options
+from mtsindex.cli.opening import opened
+from mtsindex.cli.options import command, range_options, time_value
+from mtsindex.cli.reading import in_reading_flags, read_series, reading_errors, reading_options
+from mtsindex.cli.terminal import counted, printable, remark, say, working
+from mtsindex.cli.where import filter_of, where_option
+
+_NEAREST = ("normal_id", "normal_start", "normal_start_time")
+_COLUMNS = ("start", "stop", "start_time", "end_time", "score", "channels", *_NEAREST)
+
+
+@command
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--length",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="The steps in a window. By default it comes from the normal data.",
+)
+@click.option(
+    "--false-alarm",
+    type=float,
+    default=0.01,
+    show_default=True,
+    metavar="SHARE",
+    help="The most of the normal steps that should be flagged.",
+)
+@click.option(
+    "--max-gap",
+    type=time_value,
+    default="auto",
+    metavar="LENGTH",
+    help="The longest gap in a window: 5min, a number, or inf. By default, the window's length.",
+)
+@click.option("--skip-bad-rows", is_flag=True, help="Warn of a stream's bad row, and go on.")
+@where_option
+@range_options
+@output.plot_option("one recording with its scores and flagged intervals")
+@output.form_options
+@measure_options(without="length")
+@reading_options()
+def detect(
+    path: str,
+    files: tuple[str, ...],
+    length: int | None,
+    false_alarm: float,
+    max_gap: Any,
+    skip_bad_rows: bool,
+    where: tuple[str, ...],
+    during: dict[str, Any],
+    picture: Path | None,
+    form: str,
+    flags: MeasureFlags,
+    reading: dict[str, Any],
+) -> None:
+    """Flag what is unlike the normal data in DB.
+
+    Each series in the FILEs is scored. With no FILE, CSV rows are scored as they come from standard
+    input, and an interval is written when it ends, with --json as one object a line. --where,
+    --since and --until choose the normal data. A measure is optional, and is as for find.
+    """
+    db, is_stream = opened(path), files in ((), ("-",)) and not picture
+    if skip_bad_rows and not is_stream:
+        raise click.UsageError("--skip-bad-rows is for standard input, without --plot.")
+    missing = reading.pop("missing", "error")
+    with working("Learning what is normal"):
+        chosen = flags.one(db, mts.Euclidean()).measure
+        given: dict[str, Any] = during | {
+            "false_alarm": false_alarm,
+            "max_gap": max_gap,
+            "missing": missing,
+        }
+        given |= {"channels": chosen.channels} if flags.only_channels else {"measure": chosen}
+        recordings = [] if is_stream else read_series(db, chosen, files or ["-"], reading)
+        if picture and len(recordings) > 1:
+            raise click.UsageError(f"--plot draws one recording, but there are {len(recordings)}.")
+        detector = mts.Detector(db, length, where=filter_of(db, where), **given)
+    if not is_stream:
+        _report(detector, list(_scored(detector, recordings, picture)), form)
+        return
+    from mtsindex.cli.rows import RowReader
+
+    def skip(error: mts.InputError) -> None:
+        remark(f"Skipped {in_reading_flags(error.message)}")
+
+    if sys.stdin.isatty():
+        remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
+    on_bad_row = skip if skip_bad_rows else None
+    rows = RowReader(sys.stdin.buffer, db, chosen, reading, on_bad_row, missing, needs_times=True)
+    with reading_errors():
+        _follow(detector, rows, form)
+
+
+def _scored(detector: "mts.Detector", recordings: Any, picture: Path | None) -> Iterator[Any]:
+    """What is reported of each recording."""
+    for name, values, times in recordings:
+        try:
+            with working("Scoring"):
+                found = detector.score(values, times=times)
+        except mts.InputError as error:
+            raise mts.InputError(f"{name}: " + error.message) from error
+        if picture:
+            output.save_picture(output.plotting().detection(found)[0], picture)
+        counts = {"steps": len(found.scores), "flagged": int(found.flags.sum())}
+        yield {"id": name, **counts, "intervals": found.intervals}
+
+
+def _report(detector: "mts.Detector", results: list[dict[str, Any]], form: str) -> None:
+    if form == "json":
+        entries = [each | {"intervals": [*map(_entry, each["intervals"])]} for each in results]
+        settings = {"length": detector.length, "threshold": detector.threshold}
+        output.write_json(settings | {"recordings": entries})
+    elif form == "csv":
+        rows = ((each["id"], *_row(found)) for each in results for found in each["intervals"])
+        output.write_rows(form, ("id", *_COLUMNS), rows)
+    else:
+        say(_settings(detector))
+        for name, steps, flagged, intervals in map(dict.values, results):
+            found = f"{flagged:,} of {counted(steps, 'step')} flagged"
+            say(f"\n{printable(name)}: {found}, in {counted(len(intervals), 'interval')}")
+            output.write_rows(form, _COLUMNS, map(_row, intervals))
+
+
+def _follow(detector: "mts.Detector", rows: Any, form: str) -> None:
+    """A fault may last for hours, so its start is remarked on as soon as it is known."""
+    writer, announced = output.StreamWriter(form, _COLUMNS), None
+
+    def write(intervals: "list[mts.Interval]") -> None:
+        writer.write([*map(_entry if form == "json" else _cells, intervals)])
+
+    if form == "table":
+        remark(_settings(detector))
+    for values, _, times in rows:
+        write(detector.push(values, times=times))
+        if (begun := detector.ongoing) and begun.start != announced:
+            announced, time = begun.start, output.plain(begun.start_time)
+            since = f"step {begun.start}" if time is None else time
+            remark(f"Flagged since {since}: {printable(_cells(begun)['channels'])}")
+    steps = detector.position
+    write(detector.flush())
+    if steps < detector.length:
+        remark(f"Only {counted(steps, 'step')} came, and a window has {detector.length:,}.")
+    elif form == "table":
+        remark(f"{counted(writer.count, 'interval')} in {counted(steps, 'step')}.")
+
+
+def _settings(detector: "mts.Detector") -> str:
+    return (
+        f"Windows of {detector.length:,} steps; scores above {detector.threshold:.6g} are flagged"
+    )
+
+
+def _entry(interval: "mts.Interval") -> dict[str, Any]:
+    return interval._asdict() | {"nearest": interval.nearest._asdict()}
+
+
+def _cells(interval: "mts.Interval") -> dict[str, Any]:
+    return interval.to_row() | {"channels": ", ".join(map(str, interval.channels))}
+
+
+def _row(interval: "mts.Interval") -> output.Row:
+    return itemgetter(*_COLUMNS)(_cells(interval))  # type: ignore[no-any-return]
