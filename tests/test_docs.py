@@ -86,7 +86,7 @@ def write_skab_files():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page):
-    if page.name == "pump-logs.md":
+    if page.name in ("pump-logs.md", "anomalies.md"):
         write_skab_files()
     run_page(page.read_text(encoding="utf-8"), str(page))
 
