@@ -91,6 +91,7 @@ class Measure(ABC):
     searches_windows: ClassVar[bool] = False  # whether `find` and `monitor` accept it
     aligns_steps: ClassVar[bool] = False  # whether it has a warping path, and can average series
     has_band: ClassVar[bool] = False  # whether it has a `band` that can be learned
+    has_vectors: ClassVar[bool] = False  # whether it is Euclidean on short float32 features
     has_json: ClassVar[bool] = True  # whether its options are plain values, each with a default
     thread_safe: ClassVar[bool] = True  # whether one query may compute on several threads
 

@@ -52,6 +52,7 @@ class Embedding(Measure):
 
     model: Model
 
+    has_vectors = True
     has_json = False
 
     def __post_init__(self) -> None:
