@@ -9,10 +9,12 @@ from mtsindex.extras import optional
 optional("sklearn", "sklearn")
 
 from mtsindex.sklearn.bands import RKBandClassifier  # noqa: E402
+from mtsindex.sklearn.embedding import EmbeddingTransformer  # noqa: E402
 from mtsindex.sklearn.neighbors import KNeighborsTransformer, NearestNeighbors  # noqa: E402
 from mtsindex.sklearn.voting import KNeighborsClassifier, KNeighborsRegressor  # noqa: E402
 
 __all__ = [
+    "EmbeddingTransformer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",

@@ -2,17 +2,15 @@
 
 # mypy: allow-subclassing-any
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
-from mtsindex.sklearn.inputs import Array, SeriesEstimator
+from mtsindex.sklearn.inputs import Array, SeriesEstimator, seed_of
 
 
 class RKBandClassifier(ClassifierMixin, SeriesEstimator):
@@ -41,12 +39,10 @@ class RKBandClassifier(ClassifierMixin, SeriesEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """With `groups`, such as subjects, a series is never scored against its own group."""
-        series, seed = self._series(X, reset=True), self.random_state
+        series = self._series(X, reset=True)
         classes, targets = self._classes(y, len(series))
         if len(classes) == 1:
             raise mts.InputError("Bands cannot be learned from one class. Give two or more.")
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
         self._model = mts.learn_bands(
             series,
             targets,
@@ -56,7 +52,7 @@ class RKBandClassifier(ClassifierMixin, SeriesEstimator):
             guard=self.guard,
             budget=self.budget,
             sample=self.sample,
-            seed=int(seed),
+            seed=seed_of(self.random_state),
             threads=effective_n_jobs(self.n_jobs),
         )
         self.classes_, self.training_error_ = classes, self._model.training_error

@@ -3,12 +3,13 @@
 # mypy: allow-subclassing-any
 
 import dataclasses
+from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -17,6 +18,12 @@ import mtsindex as mts
 Array: TypeAlias = NDArray[Any]
 
 _NESTED = "measure__"
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def _is_rectangular(rows: Any) -> bool:
@@ -33,17 +40,17 @@ def _options_of(measure: Any) -> dict[str, Any]:
 
 
 class SeriesEstimator(BaseEstimator):
-    measure: Any
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters. If `deep`, the measure's options too, such as `measure__band`."""
-        return dict(super().get_params(deep)) | (_options_of(self.measure) if deep else {})
+        params = dict(super().get_params(deep))
+        return params | (_options_of(params.get("measure")) if deep else {})
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A measure is immutable, so `measure__band` makes a new one."""
-        options = {name: params.pop(name) for name in list(params) if name.startswith(_NESTED)}
-        if options:
-            measure = params.get("measure", self.measure)
+        measure: Any = params.get("measure", getattr(self, "measure", None))
+        nested = [name for name in params if name.startswith(_NESTED)]
+        if nested and not isinstance(measure, BaseEstimator):
+            options = {name: params.pop(name) for name in nested}
             if unknown := sorted(options.keys() - _options_of(measure).keys()):
                 raise mts.InputError(
                     f"Invalid parameter {unknown[0]!r} for measure={measure!r}. Give the estimator "

@@ -3,31 +3,38 @@
 # mypy: allow-subclassing-any
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from joblib import effective_n_jobs
 from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
+from mtsindex.sklearn.embedding import EmbeddingTransformer
 from mtsindex.sklearn.inputs import Array, SeriesEstimator
+
+MeasureOption: TypeAlias = mts.Measure | EmbeddingTransformer | None
 
 
 class NeighborsBase(SeriesEstimator):
     """Fitting fills `database_`, in which a series' id is its position in X."""
 
     n_neighbors: int
-    measure: mts.Measure | None
+    measure: MeasureOption
     n_jobs: int | None
 
-    def _store(self, series: Any) -> Self:
+    def _store(self, series: Any, y: Any) -> Self:
         _checked_count(self.n_neighbors)
         database = mts.open(None, threads=effective_n_jobs(self.n_jobs))
         database.add(series)
+        measure = self.measure
+        if isinstance(measure, EmbeddingTransformer):
+            n_jobs = self.n_jobs if measure.n_jobs is None else measure.n_jobs
+            measure = clone(measure).set_params(n_jobs=n_jobs).fit(series, y).measure_
         # One search refuses a measure that does not apply, builds its index and fixes its weights.
-        self.measure_ = database.search(series[0], 1, measure=self.measure).measure
+        self.measure_ = database.search(series[0], 1, measure=measure).measure
         self.database_, self.n_samples_fit_ = database, len(database)
         return self
 
@@ -106,15 +113,15 @@ class NearestNeighbors(NeighborsBase):
         n_neighbors: int = 5,
         *,
         radius: float = 1.0,
-        measure: mts.Measure | None = None,
+        measure: MeasureOption = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors, self.radius = n_neighbors, radius
         self.measure, self.n_jobs = measure, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the training series."""
-        return self._store(self._series(X, reset=True))
+        """Store the training series. Only an `EmbeddingTransformer` as the measure uses y."""
+        return self._store(self._series(X, reset=True), y)
 
     def radius_neighbors(
         self,
@@ -170,16 +177,16 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
         n_neighbors: int = 5,
         *,
         mode: str = "distance",
-        measure: mts.Measure | None = None,
+        measure: MeasureOption = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors, self.mode = n_neighbors, mode
         self.measure, self.n_jobs = measure, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the training series."""
+        """Store the training series. Only an `EmbeddingTransformer` as the measure uses y."""
         _check_mode(self.mode)
-        self._store(self._series(X, reset=True))
+        self._store(self._series(X, reset=True), y)
         self._n_features_out = self.n_samples_fit_
         return self
 

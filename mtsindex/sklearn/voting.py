@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
 from mtsindex.sklearn.inputs import Array
-from mtsindex.sklearn.neighbors import NeighborsBase
+from mtsindex.sklearn.neighbors import MeasureOption, NeighborsBase
 
 _DISTANCES_AT_ONCE = 1 << 20
 
@@ -25,15 +25,15 @@ class VotingBase(NeighborsBase):
         n_neighbors: int = 5,
         *,
         weights: str | Callable[[Array], Array] | None = "uniform",
-        measure: mts.Measure | None = None,
+        measure: MeasureOption = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors, self.weights = n_neighbors, weights
         self.measure, self.n_jobs = measure, n_jobs
 
-    def _fit(self, series: Any, targets: Array) -> Self:
+    def _fit(self, series: Any, targets: Array, labels: Array | None) -> Self:
         _weight_function(self.weights)
-        self._store(series)
+        self._store(series, labels)
         self._targets = targets
         return self
 
@@ -109,7 +109,7 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
         """Store the training series and their targets."""
         series = self._series(X, reset=True)
         classes, targets = self._classes(y, len(series))
-        self._fit(series, targets)
+        self._fit(series, targets, labels=targets)
         self.classes_ = classes
         return self
 
@@ -124,6 +124,12 @@ class KNeighborsClassifier(ClassifierMixin, VotingBase):
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
     def _class_weights(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if X is None and (fitted := self.measure_.fit_options) and fitted.labels:
+            raise mts.InputError(
+                "X=None would predict each training series by an embedding that may have been "
+                "fitted to its own label. Use sklearn.model_selection.cross_val_predict."
+            )
         classes, weights = self._votes(X)
         totals = np.zeros((len(classes), len(self.classes_)))
         np.add.at(totals, (np.arange(len(classes))[:, None], classes), weights)
@@ -142,7 +148,7 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, VotingBase):
         series = self._series(X, reset=True)
         self._check_targets(y, len(series))
         targets = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
-        return self._fit(series, targets)
+        return self._fit(series, targets, labels=None)
 
     def predict(self, X: Any) -> Array:
         """One prediction for each series of X."""

@@ -15,6 +15,7 @@ from tslearn.neighbors import KNeighborsTimeSeriesClassifier, KNeighborsTimeSeri
 
 import mtsindex as mts
 from mtsindex.sklearn import (
+    EmbeddingTransformer,
     KNeighborsClassifier,
     KNeighborsRegressor,
     KNeighborsTransformer,
@@ -31,6 +32,8 @@ from tests.support.generators import generate
         KNeighborsRegressor(),
         KNeighborsTransformer(),
         RKBandClassifier(budget=20),
+        EmbeddingTransformer(),
+        KNeighborsClassifier(measure=EmbeddingTransformer()),
     ]
 )
 def test_estimator_checks(estimator, check):
