@@ -8,7 +8,7 @@ with only 10 items of its label, and all items of the other labels.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,16 +19,11 @@ from mtsindex.extras import optional
 from reproduce import command, datasets
 
 ROUNDS, RELEVANT = 5, 10
-LENGTHS = {"GunPoint": 150, "OSULeaf": 128, "WordSynonyms": 100, "Trace": 100}
-IN_THE_FIGURE = ("GunPoint", "OSULeaf", "WordSynonyms")
+LENGTHS = {"GunPoint": 150, "OSULeaf": 128, "WordSynonyms": 100}
 PAPER_RUNS = {
     "paper": {"strategy": "paper"},
     "band only": {"strategy": "paper", "refine_query": False},
     "query only": {"strategy": "paper", "learn_band": False},
-}
-RUNS = PAPER_RUNS | {
-    "paging plain DTW": {"strategy": "explore", "learn_band": False, "refine_query": False},
-    "explore": {"strategy": "explore"},
 }
 
 
@@ -75,17 +70,25 @@ def simulate(db: mts.Database, loop: mts.Feedback, relevant: np.ndarray) -> Outc
     return Outcome(len(shown.intersection(relevant.tolist())), precision, np.array(unrated))
 
 
-def experiment(
-    data: datasets.Dataset, length: int, queries: int, seed: int
-) -> dict[str, list[Outcome]]:
-    outcomes = {run: [] for run in RUNS}
+def searches(
+    data: datasets.Dataset, queries: int, seed: int
+) -> Iterator[tuple[mts.Database, np.ndarray, np.ndarray]]:
+    """Each trial's database, which has no labels, its query and its relevant ids."""
     for query, relevant in trials(data.labels, queries, seed):
         ids = np.concatenate([relevant, np.flatnonzero(data.labels != data.labels[query])])
         with mts.open(None, threads=1) as db:
             db.add([data.series[at] for at in ids], ids=ids)
-            for run, options in RUNS.items():
-                loop = db.feedback(data.series[query], measure=mts.DTW(length=length), **options)
-                outcomes[run].append(simulate(db, loop, relevant))
+            yield db, data.series[query], relevant
+
+
+def experiment(
+    data: datasets.Dataset, length: int, queries: int, seed: int
+) -> dict[str, list[Outcome]]:
+    outcomes = {run: [] for run in PAPER_RUNS}
+    for db, query, relevant in searches(data, queries, seed):
+        for run, options in PAPER_RUNS.items():
+            loop = db.feedback(query, measure=mts.DTW(length=length), **options)
+            outcomes[run].append(simulate(db, loop, relevant))
     return outcomes
 
 
@@ -95,8 +98,8 @@ def curves(outcomes: list[Outcome]) -> np.ndarray:
 
 
 def report(results: dict[str, dict[str, list[Outcome]]], queries: int, seed: int) -> str:
-    overall, unrated, found = [], [], []
-    for name in IN_THE_FIGURE:
+    overall, unrated = [], []
+    for name in LENGTHS:
         for run in PAPER_RUNS:
             outcomes = results[name][run]
             overall.append([name, run, *curves(outcomes).mean(axis=1)])
@@ -104,9 +107,6 @@ def report(results: dict[str, dict[str, list[Outcome]]], queries: int, seed: int
             pairs = pairs[~np.isnan(pairs[:, 0])]
             last, first = pairs.mean(axis=0) if len(pairs) else (np.nan, np.nan)
             unrated.append([name, run, len(pairs), first, last])
-    for run in RUNS:
-        means = [np.mean([each.found for each in runs[run]]) for runs in results.values()]
-        found.append([run, *(f"{each:.1f}" for each in [*means, sum(means)])])
     rounds = [f"Round {number}" for number in range(1, ROUNDS + 1)]
     return "\n".join(
         [
@@ -122,20 +122,15 @@ def report(results: dict[str, dict[str, list[Outcome]]], queries: int, seed: int
                 unrated,
                 note="Queries with no relevant item left among them are left out.",
             ),
-            command.table(
-                f"Relevant items found on {ROUNDS} pages, of {RELEVANT}",
-                ["Run", *results, "Sum"],
-                found,
-            ),
         ]
     )
 
 
 def draw(results: dict[str, dict[str, list[Outcome]]], path: Path) -> None:
     figure = command.figure(10, 8)
-    grid = figure.subplots(len(IN_THE_FIGURE), len(PAPER_RUNS), sharex=True, sharey="row")
+    grid = figure.subplots(len(LENGTHS), len(PAPER_RUNS), sharex=True, sharey="row")
     recall = np.arange(1, RELEVANT + 1) / RELEVANT
-    for name, row in zip(IN_THE_FIGURE, grid, strict=True):
+    for name, row in zip(LENGTHS, grid, strict=True):
         for run, axes in zip(PAPER_RUNS, row, strict=True):
             for number, curve in enumerate(curves(results[name][run]), 1):
                 axes.plot(recall, curve, marker="os^vD"[number - 1], ms=3, label=f"round {number}")
@@ -148,20 +143,26 @@ def draw(results: dict[str, dict[str, list[Outcome]]], path: Path) -> None:
     figure.savefig(path)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m reproduce.rk_band", description=__doc__.partition("\n")[0]
-    )
-    parser.add_argument("folder", type=Path, help=f"holds {', '.join(LENGTHS)} as .npz files")
-    parser.add_argument("--out", type=Path, required=True, help="for figure5.png and rk_band.md")
+def parse(
+    arguments: list[str] | None, description: str, names: Collection[str]
+) -> tuple[Path, Path, int, int]:
+    """The data folder, the output folder, the number of queries and the seed."""
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
+    parser.add_argument("folder", type=Path, help=f"holds {', '.join(names)} as .npz files")
+    parser.add_argument("--out", type=Path, required=True, help="a folder for tables and pictures")
     parser.add_argument("--queries", type=int, default=200, help="for each set (default 200)")
     parser.add_argument("--seed", type=int, default=0)
     folder, out, queries, seed = vars(parser.parse_args(arguments)).values()
     if queries < 1 or seed < 0:
         parser.error("--queries must be at least 1, and --seed at least 0")
-    command.require(parser, folder, LENGTHS)
-    optional("matplotlib", "plot")  # fail before the work, not after it
+    command.require(parser, folder, names)
     out.mkdir(parents=True, exist_ok=True)
+    return folder, out, queries, seed
+
+
+def main(arguments: list[str] | None = None) -> None:
+    folder, out, queries, seed = parse(arguments, __doc__, LENGTHS)
+    optional("matplotlib", "plot")  # fail before the work, not after it
     results = {
         name: experiment(datasets.load(folder, name), length, queries, seed)
         for name, length in LENGTHS.items()

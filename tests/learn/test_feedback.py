@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mtsindex as mts
 from mtsindex.learn.feedback import exploring
-from reproduce import rk_band
+from reproduce import feedback, rk_band
 from tests.support import datasets, naive, naive_feedback
 
 STRATEGIES = pytest.mark.parametrize("strategy", ["explore", "paper"])
@@ -277,19 +277,22 @@ def test_precision_counts_ranks_with_and_without_rated_items():
 def test_feedback_helps_on_gunpoint():
     outcomes = rk_band.experiment(datasets.load("GunPoint"), 150, queries=6, seed=0)
     first, *_, last = rk_band.curves(outcomes["paper"]).mean(axis=1)
-    found = {run: sum(each.found for each in outcomes[run]) for run in outcomes}
     assert last > first
-    assert found["explore"] > found["paging plain DTW"] > found["paper"]
+    found = feedback.mean_found(datasets.load("GunPoint"), 150, queries=6, seed=0)
+    assert found["explore under DTW"] > found["paging under DTW"] > found["paper"]
+    assert found["explore under an embedding"] > found["paging under an embedding"]
 
 
-def test_the_figure_5_command(tmp_path, capsys):
+def test_the_commands(tmp_path, capsys):
     values = np.random.default_rng(0).normal(size=(24 * 8, 1))
     arrays = {"offsets": np.arange(25) * 8, "labels": np.arange(24) % 2, "is_test": np.zeros(24)}
-    for name in rk_band.LENGTHS:
+    for name in feedback.LENGTHS:
         np.savez(tmp_path / f"{name}.npz", values=values, **arrays)
-    rk_band.main([str(tmp_path), "--out", str(tmp_path / "out"), "--queries", "1"])
-    assert "| explore | 10.0 | 10.0 | 10.0 | 10.0 | 40.0 |" in capsys.readouterr().out
-    assert {each.name for each in (tmp_path / "out").iterdir()} == {"figure5.png", "rk_band.md"}
+    for command in (rk_band, feedback):
+        command.main([str(tmp_path), "--out", str(tmp_path / "out"), "--queries", "1"])
+    assert "| explore under DTW | 10.0 | 10.0 | 10.0 | 10.0 | 40.0 |" in capsys.readouterr().out
+    written = {each.name for each in (tmp_path / "out").iterdir()}
+    assert written == {"figure5.png", "rk_band.md", "feedback.md"}
 
 
 def test_a_saved_loop_may_start_with_ratings(db):

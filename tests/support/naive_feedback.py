@@ -1,8 +1,10 @@
-"""Slow, obvious twins of averaging and of the explore ranking."""
+"""Slow, obvious twins of averaging and of the explore rankings."""
 
 import itertools
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.kernel_ridge import KernelRidge
 
 from tests.support import naive
 
@@ -47,3 +49,14 @@ def explore_scores(query, items, ratings, distance):
             far = min((distance(item, each) for each in negatives), default=None)
             scores[at] = near if far is None else near / (near + far)
     return scores
+
+
+def regression_scores(query, vectors, ratings):
+    """The score of each unrated item, by its position. `query` is a vector too."""
+    examples = [query, *vectors[list(ratings)]]
+    targets = [1, *(rating / 3 for rating in ratings.values())]
+    width = np.sqrt(np.mean([each @ each for each in examples]))
+    model = KernelRidge(alpha=0.1, kernel="precomputed")
+    model.fit((1 + cdist(examples, examples) / width) ** -2, targets)
+    scores = 1 - model.predict((1 + cdist(vectors, examples) / width) ** -2)
+    return {at: score for at, score in enumerate(scores) if at not in ratings}

@@ -13,6 +13,7 @@ from mtsindex.learn.bands.retrieval import band_from_ratings
 from mtsindex.learn.feedback import state
 from mtsindex.learn.feedback.averaging import average
 from mtsindex.learn.feedback.exploring import rank_unrated, with_id_filter
+from mtsindex.learn.feedback.regression import rank_by_regression
 from mtsindex.learn.feedback.state import TOP_RATING, Id, Round, Settings, checked_ratings
 from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw.band import Band, radius_of
@@ -28,6 +29,7 @@ class Feedback:
 
     "explore" shows only unrated items, ranked by d⁺ / (d⁺ + d⁻), their distances to the nearest
     positive and negative. `hits.distances` holds that ratio, or d⁺ until there is a negative.
+    Under an `Embedding` it holds 1 minus the relevance that a regression on the ratings predicts.
     "paper" is the paper's Table 1: it starts at radius 0, averages each round's positives into the
     query, and shows the query's nearest items under DTW, rated or not.
 
@@ -147,8 +149,12 @@ class Feedback:
         return self.hits
 
     def to_json(self) -> str:
-        """The options and every round, for `from_json`. Of the items it holds only ids."""
-        return state.to_json(self._settings, self._rounds)
+        """The options and every round, for `from_json`. Of the items it holds only ids.
+
+        An `Embedding` takes a few megabytes, unless it is the database's default measure. Then only
+        its digest is saved, and the loop can be resumed for as long as it stays the default.
+        """
+        return state.to_json(self._db, self._settings, self._rounds)
 
     @classmethod
     def from_json(cls, db: Database, text: str | bytes) -> Self:
@@ -159,7 +165,7 @@ class Feedback:
         if not isinstance(db, Database):
             raise InputTypeError("Pass the database first: Feedback.from_json(db, text).")
         loop = cls.__new__(cls)
-        loop._db, (loop._settings, rounds) = db, state.from_json(text)
+        loop._db, (loop._settings, rounds) = db, state.from_json(db, text)
         _, query, measure, _ = rounds[-1]
         plan_query(db, query, measure, loop._settings.where)  # checks all three
         loop._seen = {each for past in rounds for each in (*past.ranked, *past.ratings)}
@@ -172,9 +178,11 @@ class Feedback:
     def _next_round(self, given: dict[Id, int]) -> Round:
         """Lines 4 to 6 of Table 1."""
         _, query, measure, _ = self._rounds[-1]
+        if not measure.has_band:  # only a band can be learned, and only DTW's query can move
+            return Round(given, query, measure)
         ratings, whole = self.ratings | given, self._with_all_channels(query, measure)
         positives, negatives = self._examples(ratings)
-        if self._settings.learn_band and measure.has_band and positives and negatives:
+        if self._settings.learn_band and positives and negatives:
             banded = cast(DTW, measure)
             band = band_from_ratings([whole, *positives.values()], negatives, measure=banded)
             measure = dataclasses.replace(banded, band=band)
@@ -197,7 +205,11 @@ class Feedback:
             raise InputTypeError(paper + problem + dtw + ", or use " + explore + ".")
         if strategy == "explore" and ratings:
             where = with_id_filter(where, "$nin", ratings)
-        if strategy == "explore" and ratings and refine_query:
+        if strategy == "paper" or not (ratings and refine_query):
+            hits = self._db.search(query, k, measure=measure, where=where)
+        elif measure.has_vectors:
+            hits = rank_by_regression(self._db, query, ratings, k, measure, where)
+        else:
             liked, negatives = self._examples(ratings)
             positives = [self._with_all_channels(query, measure), *liked.values()]
             seeds = [values for each, values in liked.items() if each in given]
@@ -206,8 +218,6 @@ class Feedback:
             seeds += [older[(len(rounds) * _LEAST_SEEDS + at) % len(older)] for at in extra]
             kept = rounds[-2].ranked if len(rounds) > 1 else ()
             hits = rank_unrated(self._db, positives, negatives, seeds, kept, k, measure, where)
-        else:
-            hits = self._db.search(query, k, measure=measure, where=where)
         self._rounds = [*rounds[:-1], rounds[-1]._replace(ranked=tuple(hits.ids.tolist()))]
         self._hits = hits[:k]
         self._seen.update(self._rounds[-1].ranked, given)

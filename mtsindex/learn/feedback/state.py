@@ -1,14 +1,18 @@
 """The settings and rounds that loop.py remembers, and their form in JSON."""
 
+import base64
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import xxhash
+
+from mtsindex.database import Database
 from mtsindex.database.saved_filters import filter_from_json, filter_to_json
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import Measure
-from mtsindex.measures.registry import measure_from_json, measure_to_json
+from mtsindex.measures.registry import measure_from_bytes, measure_from_json, measure_to_json
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import as_series
 from mtsindex.series.inputs.options import is_whole, one_of, true_or_false, whole_number
@@ -70,13 +74,17 @@ def checked_ratings(ratings: Any) -> dict[Id, int]:
     return checked
 
 
-def to_json(settings: Settings, rounds: list[Round]) -> str:
+def to_json(db: Database, settings: Settings, rounds: list[Round]) -> str:
     """Ratings are pairs, since the keys of a JSON object cannot be integers."""
     written = [
         {
             "ratings": list(this.ratings.items()),
             "query": None if at and this.query is rounds[at - 1].query else this.query.tolist(),
-            "measure": measure_to_json(this.measure),
+            "measure": (
+                None
+                if at and this.measure == rounds[at - 1].measure
+                else _measure_to_json(db, this.measure)
+            ),
             "ranked": this.ranked,
         }
         for at, this in enumerate(rounds)
@@ -85,9 +93,42 @@ def to_json(settings: Settings, rounds: list[Round]) -> str:
     return json.dumps({"format": _FORMAT, "settings": options, "rounds": written}, allow_nan=False)
 
 
-def from_json(text: Any) -> tuple[Settings, list[Round]]:
+def _digest(measure: Measure) -> str:
+    return xxhash.xxh3_128_hexdigest(measure.to_bytes())
+
+
+def _measure_to_json(db: Database, measure: Measure) -> dict[str, Any]:
+    if measure.has_json:
+        return measure_to_json(measure)
+    if measure == db.default_measure:
+        return {"default": _digest(measure)}
+    return {"bytes": base64.b64encode(measure.to_bytes()).decode()}
+
+
+class _DefaultChangedError(Exception):
+    """The text is sound, but its measure is gone."""
+
+
+def _measure_from_json(default: Measure, saved: Any) -> Measure:
+    match saved:
+        case {"default": str(digest)}:
+            if _digest(default) != digest:
+                raise _DefaultChangedError
+            return default
+        case {"bytes": str(text)}:
+            return measure_from_bytes(base64.b64decode(text, validate=True))
+    return measure_from_json(saved)
+
+
+def from_json(db: Database, text: Any) -> tuple[Settings, list[Round]]:
+    default = db.default_measure
     try:
-        return _read(json.loads(text))
+        return _read(json.loads(text), default)
+    except _DefaultChangedError:
+        raise InputError(
+            "This loop was saved under a default measure that the database no longer has. The "
+            f"default is now {default!r}. Start a new search, or set the old default again."
+        ) from None
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         cause = f"it lacks {error}" if type(error) is KeyError else str(error).rstrip(".")
         raise InputError(
@@ -95,16 +136,17 @@ def from_json(text: Any) -> tuple[Settings, list[Round]]:
         ) from None
 
 
-def _read(saved: Any) -> tuple[Settings, list[Round]]:
+def _read(saved: Any, default: Measure) -> tuple[Settings, list[Round]]:
     if not isinstance(saved, Mapping) or saved.get("format") != _FORMAT:
         raise InputError(f"its format is not {_FORMAT!r}")
     settings = Settings(**saved["settings"]).checked()
     rounds: list[Round] = []
     for each in saved["rounds"]:
-        unchanged = rounds and each["query"] is None
         ratings = checked_ratings(dict(each["ratings"]))
+        unchanged = rounds and each["query"] is None
         query = rounds[-1].query if unchanged else as_series(each["query"])[0]
-        measure = measure_from_json(each["measure"])
+        unchanged = rounds and each["measure"] is None
+        measure = rounds[-1].measure if unchanged else _measure_from_json(default, each["measure"])
         rounds.append(Round(ratings, query, measure, tuple(map(checked_id, each["ranked"]))))
     if not rounds:
         raise InputError("it has no rounds")
