@@ -24,6 +24,8 @@ $(BENCH_VENV)/.installed: benchmarks/requirements.txt pyproject.toml | $(BENCH_V
 	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable ".[io,dask,sklearn,web]"
 	CMAKE_BUILD_PARALLEL_LEVEL=1 nice $(BENCH_VENV)/bin/pip install --quiet daisy-exact-search \
 		|| echo "daisy-exact-search did not build, so the MESSI row will be skipped"
+	FORCE_NO_CUDA=1 CMAKE_BUILD_PARALLEL_LEVEL=1 nice $(BENCH_VENV)/bin/pip install --quiet pyscamp \
+		|| echo "pyscamp did not build (it needs cmake and Eigen), so the SCAMP rows will be skipped"
 	touch $@
 
 # wildboar needs an older scikit-learn than the other peers allow.

@@ -18,6 +18,7 @@ PACKAGES = (
     "tslearn",
     "tsdistances",
     "daisy-exact-search",
+    "pyscamp",
 )
 HEADINGS = {
     "Speed": "Work|Peer|Workload|Ours|Peer's|Ratio|Must|Aim|Ours, all cores",

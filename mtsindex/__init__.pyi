@@ -65,6 +65,7 @@ from .measures.registry import (
 )
 from .mining.detector.detector import Detector as Detector
 from .mining.detector.results import Detection as Detection, Interval as Interval
+from .mining.profile.functions import discords as discords, motifs as motifs
 from .mining.segmentation import Pieces as Pieces, segment as segment
 from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
 from .search.pairs import Pairs as Pairs

@@ -21,6 +21,7 @@ from mtsindex.cli.commands.evaluating import calibrate, compare, tune
 from mtsindex.cli.commands.learning import learn, learn_measure
 from mtsindex.cli.commands.loading import load
 from mtsindex.cli.commands.maintenance import backup, compact, export, info, verify
+from mtsindex.cli.commands.profile import discords, motifs
 from mtsindex.cli.commands.searching import pairs, search
 from mtsindex.cli.commands.serve import serve
 from mtsindex.cli.commands.subsequences import find, watch
@@ -67,7 +68,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(load, tune, search, find, watch, detect, pairs),
+        *(load, tune, search, find, watch, motifs, discords, detect, pairs),
         *(compare, calibrate, learn, learn_measure),
         *(info, export, append, trim, update, delete, compact, verify, backup, serve, demo),
     ],

@@ -65,6 +65,9 @@ class MeasureFlags:
             threshold = None
         return ChosenMeasure(measure, threshold, self._flags(measure))
 
+    def has(self, flag: str) -> bool:
+        return flag in self._given
+
     def for_windows(self, db: "mts.Database") -> ChosenMeasure:
         from mtsindex.measures.registry import WINDOW_DEFAULT
 

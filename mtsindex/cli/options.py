@@ -101,6 +101,13 @@ every_option = click.option(
 max_distance_option = click.option(
     "--max-distance", type=DISTANCE, help="Leave out anything farther."
 )
+max_gap_option = click.option(
+    "--max-gap",
+    type=time_value,
+    default="auto",
+    metavar="LENGTH",
+    help="The longest gap in a match: 5min, a number, or inf. By default, the match's own length.",
+)
 group_option = option(
     "--group",
     metavar="FIELD",

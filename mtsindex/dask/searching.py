@@ -1,4 +1,4 @@
-"""`search_many` on a cluster. The client plans in `_Search` and merges answers in `_QueryBatch`.
+"""`search_many` and `find` on a cluster. The client plans in `_Search`, and merges the answers.
 
 Workers run the methods of `_WorkerSegments`.
 """
@@ -18,13 +18,20 @@ from mtsindex.database.default_measure import resolved
 from mtsindex.database.handle import Database, PathLike
 from mtsindex.database.item_queries import with_items
 from mtsindex.database.planning import plan_parts
-from mtsindex.database.searching import Where
+from mtsindex.database.searching import (
+    PatternSearch,
+    Where,
+    checked_pattern,
+    matches_at,
+    pattern_search,
+)
 from mtsindex.database.stored import live_rows_of
 from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.scaling import auto_divisors, moment_sums
 from mtsindex.measures.segment_data import Lengths, LiveRows, mean_length
 from mtsindex.measures.topk import CANDIDATE, THRESHOLD
+from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
@@ -34,9 +41,12 @@ from mtsindex.search.hits import Hits, hits_of
 from mtsindex.search.merge import Found, merged
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
+from mtsindex.search.subsequences.find import Places, TopMatches
+from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack
+from mtsindex.measures.registry import window_measure
 from mtsstore import Part, SegmentPool, SegmentRef, Snapshot, live_count, ref_of
 
 _BATCH_QUERIES = 1024
@@ -99,6 +109,54 @@ def search_many(
         return own.left_out([hits for batch in batches for hits in batch.finish()], k)
 
 
+def find(
+    client: Any,
+    path: PathLike,
+    pattern: Any,
+    k: int | None = 10,
+    *,
+    measure: Measure | None = None,
+    where: Where = None,
+    max_distance: float | None = None,
+    since: Any = None,
+    until: Any = None,
+    max_gap: Any = "auto",
+    missing: str = "error",
+    exclude: Any = None,
+) -> Matches:
+    """`Database.find` on the folder `path`, with its segments spread over the workers.
+
+    >>> from mtsindex.dask import find
+    >>> ids = mts.open("logs.mts").add(series)
+    >>> find(client, "logs.mts", series[7, 5:20], k=1)[0][:3]
+    (7, 5, 20)
+    """
+    jobs, measure = Jobs(client), window_measure(measure)
+    store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
+    options = pattern_search(k, max_distance, time_range(since, until), max_gap, exclude)
+    with jobs, store.pinned_snapshot() as (snapshot, names):
+        if snapshot_layout(snapshot) is None:  # nothing was ever added
+            given: dict[str, Any] = {"where": where, "max_gap": max_gap, "missing": missing}
+            return Database(store).find(pattern, measure=measure, **given)
+        values, _ = checked_pattern(pattern, snapshot, measure, missing)
+        search = _Search(jobs, snapshot, names, measure, where, None, len(values))
+        plan, packed = search.plan, pack([values], values.shape[1])
+        window_filter = plan.bound_measure.window_filter(packed)
+        started = search.start_find(packed, options)
+        found = [_find_in(search.local, window_filter, options, 1)]
+        found += jobs.collect([future for _, future in started])
+        top = TopMatches(options.k, options.limit)
+        owned = [
+            range(len(plan.segments) - len(search.local), len(plan.segments)),
+            *(own for own, _ in started),
+        ]
+        for own, (places, _, _) in zip(owned, found, strict=True):
+            top.add(places._replace(segments=np.array(own, np.int64)[places.segments]))
+        stats = stats_of(window_filter.stages, np.add.reduce([each.counts for each in found]))
+        stats = replace(stats, in_gaps=sum(each.in_gaps for each in found))
+        return matches_at(plan, top.best(), len(values), stats)
+
+
 def _subset(queries: Packed, rows: Array) -> Packed:
     return pack([queries.series(row) for row in rows], queries.channels)
 
@@ -121,7 +179,9 @@ class _Search:
         measure: Measure,
         where: Where,
         during: TimeRange | None,
+        steps: int | None = None,
     ) -> None:
+        """`steps` is the length of the windows, if those are compared and not whole items."""
         self.jobs, self._layout = jobs, cast(Layout, snapshot_layout(snapshot))
         selected, live = select(snapshot, where, during), snapshot.parts
         sealed, local = _split_parts(selected, names)
@@ -131,8 +191,8 @@ class _Search:
         self.assignment = Assignment([part.segment.rows for part in sealed], jobs.threads)
         self.wanted = [at for at, part in enumerate(sealed) if live_count(part)]
         self._refs = memoize(snapshot.memo, SegmentRef, lambda: [*map(ref_of, sealed)], selected)
-        bind = partial(self._bind, measure, live, names)
-        bound_measure, self._mean_length = memoize(snapshot.memo, (_Search, measure), bind)
+        bind = partial(self._bind, measure, live, names, steps)
+        bound_measure, self._mean_length = memoize(snapshot.memo, (_Search, measure, steps), bind)
         segments = tuple(part.segment for part in (*sealed, *self.local))
         self.plan = _MergingPlan(bound_measure, segments, (), 1, sum(map(live_count, selected)))
 
@@ -144,11 +204,21 @@ class _Search:
         )
         return self.jobs.start(job, share.worker)
 
+    def start_find(self, pattern: Packed, options: PatternSearch) -> list[tuple[list[int], Any]]:
+        """For each worker, its segments and the future of `_WorkerSegments.find`."""
+        workers, started = self.assignment.default_workers(), []
+        for worker in set(workers[self.wanted].tolist()):
+            own = [at for at in self.wanted if workers[at] == worker]
+            refs, measure = [self._refs[at] for at in own], self.plan.bound_measure.measure
+            job = partial(self._bundle(worker, refs, measure).find, pattern, options)
+            started.append((own, self.jobs.start(job, worker)))
+        return started
+
     def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> "_WorkerSegments":
         return _WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
 
     def _bind(
-        self, measure: Measure, live: Sequence[Part], names: list[str]
+        self, measure: Measure, live: Sequence[Part], names: list[str], steps: int | None
     ) -> tuple[BoundMeasure[Any], int | None]:
         """Weights and the mean length come from all live items, whatever the filter."""
         automatic = measure.scale == "auto"
@@ -171,7 +241,7 @@ class _Search:
             divisors = auto_divisors(of_each_segment(moment_sums), self._layout.channels)
             measure = replace(measure, scale=divisors)
         parts = of_each_segment(partial(_statistics_of, measure, self._layout))
-        mean = mean_length(lengths for lengths, _ in parts)
+        mean = steps or mean_length(lengths for lengths, _ in parts)
         return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts])), mean
 
 
@@ -257,6 +327,27 @@ class _WorkerSegments(NamedTuple):
         key = tuple(self.refs), self.measure, self.layout, self.threads, mean
         plan = memoize(_SEGMENT_POOL.memo, key, make)
         return driver.search(plan, queries, request, _trimmed, limits)
+
+    def find(self, pattern: Packed, options: PatternSearch) -> "_PlacesFound":
+        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
+        summary = Summary(self.layout, self.threads, int(pattern.lengths()[0]))
+        window_filter = self.measure.bind(summary).window_filter(pattern)
+        return _find_in(parts, window_filter, options, self.threads)
+
+
+class _PlacesFound(NamedTuple):
+    places: Places  # its segments are positions among the parts that were searched
+    counts: Array
+    in_gaps: int
+
+
+def _find_in(
+    parts: Sequence[Part], pattern: WindowFilter, options: PatternSearch, threads: int
+) -> _PlacesFound:
+    planned, places, counts, in_gaps = options.run(tuple(parts), pattern, threads)
+    numbers = {id(part.segment): at for at, part in enumerate(parts)}
+    segments = np.array([numbers[id(each)] for each in planned.segments], np.int64)
+    return _PlacesFound(places._replace(segments=segments[places.segments]), counts, in_gaps)
 
 
 def _statistics_of(

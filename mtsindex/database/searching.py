@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver, queries as checks
 from mtsindex.search.driver import Request
-from mtsindex.search.hits import Hit, Hits, hits_of
+from mtsindex.search.hits import Hit, Hits, Stats, hits_of
 from mtsindex.search.merge import by_id
 from mtsindex.search.pairs import Pairs, no_pairs, self_join
 from mtsindex.search.plan import Plan
@@ -37,7 +37,7 @@ from mtsindex.series.inputs.gaps import check_missing_option
 from mtsindex.series.inputs.options import checked_distance, is_whole, must_be, true_or_false
 from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack_one
-from mtsstore import Snapshot, Store
+from mtsstore import Part, Snapshot, Store
 
 Where: TypeAlias = Mapping[str, Any] | None
 
@@ -206,27 +206,14 @@ class Searches:
         >>> db.find(series[7, 5:20], k=1)[0][:3]
         (7, 5, 20)
         """
-        request = checks.nearest_request(1 if k is None else k, max_distance, "scan")
+        search = pattern_search(k, max_distance, time_range(since, until), max_gap, exclude)
         measure, snapshot = window_measure(measure), self._store.snapshot()
-        check = partial(as_series, what="the pattern", missing=missing)
-        values, layout = in_either_layout(check, pattern, snapshot_layout(snapshot), measure)
+        values, layout = checked_pattern(pattern, snapshot, measure, missing)
         parts = snapshot.select(where)
         window_filter = self._window_filter(snapshot, layout, measure, values)
-        bound_measure = window_filter.bound_measure
-        rule = gap_rule(len(values), max_gap, bound_measure.measure.channels)
-        chosen = recordings(parts, time_range(since, until), rule, _as_stretch(exclude))
-        planned = Plan(bound_measure, tuple(each.segment for each in chosen), (), self._threads)
-        joined = [each.joined for each in chosen]
-        places, counts = find.find(planned, joined, window_filter, k and request.k, request.limit)
-        items = as_hits(planned, places.segments, places.rows, places.ids)
-        columns = places.ids, places.starts, places.starts + window_filter.steps, places.distances
-        in_gaps = sum(each.in_gaps for each in chosen)
-        fixed, stats = (
-            bound_measure.measure,
-            replace(stats_of(window_filter.stages, counts), in_gaps=in_gaps),
-        )
-        times = _times(planned, places, window_filter.steps)
-        return Matches(*columns, items.labels, items.metadata, fixed, stats, *times)
+        planned, places, counts, in_gaps = search.run(parts, window_filter, self._threads)
+        stats = replace(stats_of(window_filter.stages, counts), in_gaps=in_gaps)
+        return matches_at(planned, places, len(values), stats)
 
     def monitor(
         self,
@@ -266,14 +253,64 @@ class Searches:
     def _window_filter(
         self, snapshot: Snapshot, layout: Layout, measure: Measure, pattern: Array
     ) -> WindowFilter:
-        def bind() -> BoundMeasure[Any]:
-            """Windows are what is compared, so the mean length is the pattern's."""
-            corpus = corpus_of(snapshot, layout, self._threads)
-            scaled = corpus.scaled(measure)
-            return scaled.bind(corpus.summary(scaled)._replace(mean_length=len(pattern)))
-
-        bound_measure = memoize(snapshot.memo, (measure, layout, len(pattern)), bind)
+        bound_measure = bind_to_windows(snapshot, layout, measure, len(pattern), self._threads)
         return bound_measure.window_filter(pack_one(pattern))
+
+
+class PatternSearch(NamedTuple):
+    """The checked options of a `find`. Dask sends them to its workers."""
+
+    k: int | None
+    limit: float
+    during: TimeRange | None
+    max_gap: Any
+    exclude: tuple[Any, int, int] | None
+
+    def run(
+        self, parts: tuple[Part, ...], pattern: WindowFilter, threads: int
+    ) -> tuple[Plan, find.Places, Array, int]:
+        """The places, on that plan's segments; the counts for `stats`; the windows in gaps."""
+        bound_measure = pattern.bound_measure
+        rule = gap_rule(pattern.steps, self.max_gap, bound_measure.measure.channels)
+        chosen = recordings(parts, self.during, rule, self.exclude)
+        planned = Plan(bound_measure, tuple(each.segment for each in chosen), (), threads)
+        joined, ids_at = [x.joined for x in chosen], [x.segment.ids_at for x in chosen]
+        found = find.find(joined, ids_at, pattern, self.k, self.limit, threads)
+        return planned, *found, sum(each.in_gaps for each in chosen)
+
+
+def pattern_search(
+    k: int | None, max_distance: Any, during: TimeRange | None, max_gap: Any, exclude: Any
+) -> PatternSearch:
+    request = checks.nearest_request(1 if k is None else k, max_distance, "scan")
+    return PatternSearch(k and request.k, request.limit, during, max_gap, _as_stretch(exclude))
+
+
+def checked_pattern(
+    pattern: Any, snapshot: Snapshot, measure: Measure, missing: str
+) -> tuple[Array, Layout]:
+    check = partial(as_series, what="the pattern", missing=missing)
+    return in_either_layout(check, pattern, snapshot_layout(snapshot), measure)
+
+
+def bind_to_windows(
+    snapshot: Snapshot, layout: Layout, measure: Measure, steps: int, threads: int
+) -> BoundMeasure[Any]:
+    """Windows are what is compared, so the mean length is theirs."""
+
+    def bind() -> BoundMeasure[Any]:
+        corpus = corpus_of(snapshot, layout, threads)
+        scaled = corpus.scaled(measure)
+        return scaled.bind(corpus.summary(scaled)._replace(mean_length=steps))
+
+    return memoize(snapshot.memo, (measure, layout, steps), bind)
+
+
+def matches_at(planned: Plan, places: find.Places, steps: int, stats: Stats) -> Matches:
+    items = as_hits(planned, places.segments, places.rows, places.ids)
+    columns = places.ids, places.starts, places.starts + steps, places.distances
+    fixed, times = planned.bound_measure.measure, _times(planned, places, steps)
+    return Matches(*columns, items.labels, items.metadata, fixed, stats, *times)
 
 
 def plan_query(

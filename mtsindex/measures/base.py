@@ -34,6 +34,7 @@ from mtsindex.series.packed import Packed, pack
 from mtsindex.series.prepare import AS_GIVEN, CENTERED, STANDARDIZED, Preparation, prepare
 
 if TYPE_CHECKING:
+    from mtsindex.measures.joins import Join
     from mtsindex.measures.windows import WindowFilter
 
 Features = TypeVar("Features")
@@ -89,6 +90,7 @@ class Measure(ABC):
     least_channels: ClassVar[int] = 1
     symmetric: ClassVar[bool] = True  # whether d(a, b) always equals d(b, a)
     searches_windows: ClassVar[bool] = False  # whether `find` and `monitor` accept it
+    joins_windows: ClassVar[bool] = False  # whether `motifs` and `discords` accept it
     aligns_steps: ClassVar[bool] = False  # whether it has a warping path, and can average series
     has_band: ClassVar[bool] = False  # whether it has a `band` that can be learned
     has_vectors: ClassVar[bool] = False  # whether it is Euclidean on short float32 features
@@ -348,6 +350,10 @@ class BoundMeasure(ABC, Generic[Features]):
 
     def window_filter(self, pattern: Packed) -> "WindowFilter":
         """The lower bounds for `find`. Only a measure that `searches_windows` implements this."""
+        raise NotImplementedError
+
+    def window_joins(self, steps: int) -> "list[Join]":
+        """The bounds for `motifs` and `discords`: the fastest, and then any that are tighter."""
         raise NotImplementedError
 
     def contributions(self, query: Array, item: Array) -> Contributions:

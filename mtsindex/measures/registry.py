@@ -31,6 +31,7 @@ EMBEDDING_MAGIC = MAGIC  # what a saved embedding starts with
 
 _EROS, _DTW = Eros(), DTW()
 WINDOW_DEFAULT = DTW(normalize=True)  # Eros ignores time order, and cannot tell a rise from a fall
+PROFILE_DEFAULT = Euclidean(normalize=True)  # of `motifs` and `discords`
 
 
 def default_measure(channels: int, options: Iterable[str] = ()) -> Measure:

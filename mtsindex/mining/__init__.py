@@ -1,1 +1,4 @@
-"""What a recording holds, with no query. segmentation.py finds where it changes."""
+"""What a recording holds, with no query.
+
+segmentation.py finds where it changes, and profile/ what recurs and what is odd.
+"""

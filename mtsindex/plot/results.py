@@ -44,12 +44,20 @@ def time_axis(ax: Any, item: mts.Item | mts.Detection) -> Any:
     return dates.date2num(times)
 
 
-def _check_count(count: Any, least: int) -> None:
+def _write_ranks(ax: Any, ranks: Any, places: Any, width: float) -> None:
+    """Ranks too near to be read apart share one label."""
+    order = places[: len(ranks)].argsort()
+    for near in np.split(order, np.flatnonzero(np.diff(places[order]) > width / 50) + 1):
+        text = ",".join(map(str, ranks[near]))
+        ax.text(places[near].mean(), 0.55, text, ha="center", va="bottom", fontsize="small")
+
+
+def check_count(count: Any, least: int) -> None:
     if not isinstance(count, int | np.integer) or count < least:
         raise mts.InputError(f"count must be a whole number, {least} or more, not {count!r}.")
 
 
-def _channel_names(db: mts.Database, channels: Sequence[int]) -> list[str]:
+def channel_names(db: mts.Database, channels: Sequence[int]) -> list[str]:
     if len(channels) > _MOST_CHANNELS:
         raise mts.InputError(
             f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
@@ -67,10 +75,10 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     >>> ax = plot.hits(db, series[0], db.search(series[0]))
     """
     expect([found], mts.Hits, "the result of a search")
-    _check_count(count, 0)
+    check_count(count, 0)
     query = query.values if isinstance(query, mts.Item) else query
     asked, channels = _chosen_channels(query, found.measure, db)
-    names = _channel_names(db, channels)
+    names = channel_names(db, channels)
     shown = found[:count]
     columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
     stacked = np.concatenate(columns, dtype=np.float64)
@@ -106,7 +114,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
 
 
 def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any = None) -> Any:
-    """The matches of `db.find`, shaded and ranked on their recordings, with a row for each channel.
+    """Matches or discords, shaded and ranked on their recordings, with a row for each channel.
 
     There is a panel for each of the first `count` recordings. `axes` is a sequence of as many.
 
@@ -115,10 +123,10 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     expect([found], mts.Matches, "the result of db.find")
     if not found:
         raise mts.InputError("There are no matches to draw.")
-    _check_count(count, 1)
+    check_count(count, 1)
     ids = list(dict.fromkeys(found.ids.tolist()))[:count]
     channels = [int(each) for each in found.measure.channels or range(db.channels or 1)]
-    names = _channel_names(db, channels)
+    names = channel_names(db, channels)
     if axes is None:
         height = len(ids) * (1.3 + 0.3 * len(channels))
         axes = new_axes(11, height, nrows=len(ids), squeeze=False)[:, 0]
@@ -140,8 +148,7 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         spans = np.column_stack([starts - half, ends - starts + 2 * half])
         # The edge keeps a match visible when it is narrower than a pixel.
         ax.broken_barh(spans, (rows[-1] - 0.5, len(rows)), color="C1", alpha=0.3, linewidth=1)
-        for rank, middle in zip(ranks[:_MOST_RANKS], (starts + ends) / 2, strict=False):
-            ax.text(middle, 0.55, str(rank + 1), ha="center", va="bottom", fontsize="small")
+        _write_ranks(ax, ranks[:_MOST_RANKS] + 1, (starts + ends) / 2, np.ptp(places))
         label = "" if item.label is None else f", {short_text(item.label)}"
         ax.set_title(f"id {short_text(id, 60)}{label}", loc="left", pad=14, **PLAIN)
         ax.set_yticks(rows, names, **PLAIN)

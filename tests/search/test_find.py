@@ -146,8 +146,8 @@ def test_matches_are_the_same_when_the_rounds_run_out(db, monkeypatch):
 
 @pytest.mark.parametrize("measure", [mts.DTW(length=3000, band=None), mts.DTW(band=None)])
 def test_a_search_of_hours_is_refused_unless_pruning_makes_it_short(measure, monkeypatch):
-    monkeypatch.setattr(runner, "_TRIAL_SECONDS", 0.05)
-    monkeypatch.setattr(runner, "_MOST_SECONDS", 20)
+    monkeypatch.setattr(runner, "TRIAL_SECONDS", 0.05)
+    monkeypatch.setattr(runner, "MOST_SECONDS", 20)
     item = np.random.default_rng(8).normal(size=1_000_000)
     item[:2000] += 50
     with mts.open(None, threads=1) as db:

@@ -16,14 +16,14 @@ from mtsindex.cli.options import (
     DISTANCE,
     command,
     max_distance_option,
+    max_gap_option,
     range_options,
-    time_value,
 )
 from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
-_COLUMNS = ("start", "stop", "distance", "start_time", "end_time", "label", "id")
+COLUMNS = ("start", "stop", "distance", "start_time", "end_time", "label", "id")
 
 
 def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice:
@@ -50,13 +50,7 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
     "-k", "k", type=COUNT, metavar="N", help="How many matches: 10, or all under --max-distance."
 )
 @max_distance_option
-@click.option(
-    "--max-gap",
-    type=time_value,
-    default="auto",
-    metavar="LENGTH",
-    help="The longest gap in a match: 5min, a number, or inf. By default, the pattern's length.",
-)
+@max_gap_option
 @where_option
 @range_options
 @output.plot_option("the matches on their recordings, for the best four recordings")
@@ -125,7 +119,7 @@ def find(
             )
         for row, match in zip(rows, found, strict=True):
             row["source"] = output.origin(match.id, match.metadata)[0]
-    names = ("rank", *_COLUMNS, *(["source"] if form == "table" else []))
+    names = ("rank", *COLUMNS, *(["source"] if form == "table" else []))
     output.write_rows(form, names, map(itemgetter(*names), rows), [m.metadata for m in found])
 
 
@@ -199,7 +193,7 @@ class _MatchWriter:
     """Writes matches as they come, with the text of the stream's time column at both ends."""
 
     def __init__(self, form: str, kept_steps: int) -> None:
-        self.rows, self._kept_steps = output.StreamWriter(form, _COLUMNS), kept_steps
+        self.rows, self._kept_steps = output.StreamWriter(form, COLUMNS), kept_steps
         self._times: list[str] = []
         self._first = 0  # the step of the oldest time that is kept
 

@@ -9,7 +9,15 @@ import numpy as np
 
 from mtsindex.errors import InputError, option
 from mtsindex.index.vptree import block_masks
-from mtsindex.measures.base import BoundMeasure, Measure, Scanner, SearchState, Summary, cache_key
+from mtsindex.measures.base import (
+    UNPREPARED,
+    BoundMeasure,
+    Measure,
+    Scanner,
+    SearchState,
+    Summary,
+    cache_key,
+)
 from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.dtw.all_pairs import each_near_pair
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, checked_band
@@ -18,7 +26,10 @@ from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
 from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.dtw.search import search_dtw
+from mtsindex.measures.dtw.windows.diagonals import DiagonalJoin
 from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
+from mtsindex.measures.dtw.windows.warped import WarpedJoin
+from mtsindex.measures.joins import Join
 from mtsindex.measures.options import checked_length
 from mtsindex.measures.segment_data import Lengths, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
@@ -42,7 +53,7 @@ class DTW(Measure):
     band: BandOption = "10%"
     length: int | str | None = None
 
-    searches_windows = aligns_steps = has_band = True
+    searches_windows = joins_windows = aligns_steps = has_band = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,7 +93,7 @@ class Euclidean(Measure):
 
     length: int | str | None = None
 
-    searches_windows = aligns_steps = True
+    searches_windows = joins_windows = aligns_steps = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -164,6 +175,14 @@ class BoundDTW(BoundMeasure[Prepared]):
 
     def window_filter(self, pattern: Packed) -> DtwWindowFilter:
         return DtwWindowFilter(self, pattern)
+
+    def window_joins(self, steps: int) -> list[Join]:
+        rest = UNPREPARED._replace(length=self.length, normalize=self.preparation.normalize)
+        seconds = self.pair_seconds(steps, steps)
+        warped = WarpedJoin(steps, self.channels, rest, self.band_cells, seconds)
+        if self.length in (0, steps) and count_cells(self.band_cells, steps, steps) == steps:
+            return [DiagonalJoin(steps, self.channels, rest.normalize), warped]
+        return [warped]
 
     def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
         steps = int(series.lengths().mean())

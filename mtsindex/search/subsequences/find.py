@@ -6,7 +6,7 @@ then picks the matches. database/searching.py calls it.
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from mtsindex.measures.overlaps import last_final, local_minima
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
-from mtsindex.search.plan import Plan
 from mtsindex.search.subsequences import matching
 from mtsindex.search.subsequences.matching import (
     NO_WINDOWS,
@@ -42,7 +41,7 @@ class Places(NamedTuple):
     distances: Array
 
 
-class _TopMatches:
+class TopMatches:
     """The matches that may be among the best k, and the threshold that they give."""
 
     def __init__(self, k: int | None, limit: float) -> None:
@@ -77,7 +76,7 @@ class _TopMatches:
 class _Waiting:
     """One segment's windows that may be within the threshold and are not yet decided."""
 
-    def __init__(self, scan: WindowScan, top: _TopMatches, threads: int) -> None:
+    def __init__(self, scan: WindowScan, top: TopMatches, threads: int) -> None:
         self._scan, self._top, self._threads = scan, top, threads
         self._parts: list[Windows] = []
         self._count, self._most = 0, _MOST_WAITING
@@ -120,31 +119,32 @@ def _sampled_threshold(scan: WindowScan, k: int) -> float:
 
 
 def find(
-    plan: Plan,
     segments: Sequence[Concatenation],
+    ids_at: Sequence[Callable[[Array], Array]],
     pattern: WindowFilter,
     k: int | None,
     limit: float,
+    cores: int,
 ) -> tuple[Places, Array]:
     """The best k matches within `limit`, by (distance, id, start), and the counts for `stats`.
 
-    There is a concatenation for each of the plan's segments.
+    For each segment there is a concatenation, and a function that gives its rows' ids.
     """
-    top, counts = _TopMatches(k, limit), np.zeros(1 + len(pattern.stages), np.int64)
+    top, counts = TopMatches(k, limit), np.zeros(1 + len(pattern.stages), np.int64)
     largest, latest_counts = matching.excerpt_size(pattern), counts
     smallest = max(_FIRST_WINDOWS, int(_FIRST_SECONDS / pattern.seconds))
     size = largest if k is None else min(max(smallest, k * pattern.steps), largest)
     # Excerpts that are too slow for one kernel call go one by one, and the threads share each.
-    threads_each = plan.threads if largest * pattern.seconds > parallel.CALL_SECONDS else 1
-    most_threads = plan.threads // threads_each
+    threads_each = cores if largest * pattern.seconds > parallel.CALL_SECONDS else 1
+    most_threads = cores // threads_each
     reach = matching.UNLIMITED_REACH if k == 1 else pattern.reach
     total = sum(each.windows(pattern.steps) for each in segments)
     runner = PlainRunner(threads_each)
-    if may_take_hours(pattern, total, plan.threads):
-        runner = TimedRunner(threads_each, plan.threads, pattern.steps, total)
+    if may_take_hours(pattern, total, cores):
+        runner = TimedRunner(threads_each, cores, pattern.steps, total)
         if k:  # the pace with no threshold would say little about the whole search
             longest = max(segments, key=lambda each: int(each.edges[-1]))
-            sampled = _sampled_threshold(WindowScan(pattern, longest, PlainRunner(plan.threads)), k)
+            sampled = _sampled_threshold(WindowScan(pattern, longest, PlainRunner(cores)), k)
             top.threshold = min(limit, sampled)
 
     def search_range(scan: WindowScan, span: tuple[int, int]) -> tuple[Windows, list[int]]:
@@ -177,7 +177,7 @@ def find(
             if done == end or waiting.is_full():
                 matches = waiting.take_matches(None if done == end else done)
                 rows, starts = joined.locate(matches.starts)
-                ids = plan.segments[segment].ids_at(rows)
+                ids = ids_at[segment](rows)
                 top.add(Places(np.full(len(rows), segment), rows, ids, starts, matches.distances))
     best = top.best()
     # The counts are of the first pass, which may have set aside a window that became a match.

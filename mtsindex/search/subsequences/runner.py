@@ -13,13 +13,13 @@ from mtsindex.errors import InputError, option
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 
-_MOST_SECONDS = 2 * 3600
-_TRIAL_SECONDS = 2.0  # of processor time before a projection is trusted
+MOST_SECONDS = 2 * 3600
+TRIAL_SECONDS = 2.0  # of processor time before a projection is trusted
 _MODEL_ERROR = 4  # a call may take this many times as long as `WindowFilter.seconds` says
 
 
 def may_take_hours(pattern: WindowFilter, windows: int, cores: int) -> bool:
-    return _MODEL_ERROR * windows * pattern.seconds / cores > _MOST_SECONDS
+    return _MODEL_ERROR * windows * pattern.seconds / cores > MOST_SECONDS
 
 
 class PlainRunner:
@@ -62,7 +62,7 @@ class TimedRunner(PlainRunner):
     def _check(self, so_far: float) -> None:
         """`so_far` is the processor time of the windows begun, up to the end of this stage."""
         projected = so_far * max(self._windows / self._begun, 1) / self._cores
-        if self._spent > _TRIAL_SECONDS and projected > _MOST_SECONDS:
+        if self._spent > TRIAL_SECONDS and projected > MOST_SECONDS:
             raise InputError(
                 f"Finding a pattern of {self._steps:,} steps among {self._windows:,} windows would "
                 f"take about {projected / 3600:,.0f} hours, because too few can be ruled out. "

@@ -1,0 +1,55 @@
+"""`plot.motifs`: each motif's shape, and where it occurs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import mtsindex as mts
+from mtsindex.plot.drawing import PLAIN, expect, new_axes, normalized, short_text
+from mtsindex.plot.results import channel_names, check_count, matches
+
+_MOST_SHAPES = 20  # occurrences that are drawn over each other
+
+
+def motifs(db: mts.Database, found: Sequence[mts.Matches], count: int = 4) -> Any:
+    """A row for each of the first `count` results of `mts.motifs`. It returns (row, 2) axes.
+
+    On the left its occurrences lie over each other, normalised as they were compared. On the right
+    they are shaded on the recording that has the first.
+
+    >>> axes = plot.motifs(db, mts.motifs(db, 12, k=2))
+    """
+    if isinstance(found, Sequence) and not found:
+        raise mts.InputError("There are no motifs to draw.")
+    expect(found if isinstance(found, list | tuple) else [None], mts.Matches, "a list of motifs")
+    check_count(count, 1)
+    shown = found[:count]
+    channels = [int(each) for each in shown[0].measure.channels or range(db.channels or 1)]
+    names, rows = channel_names(db, channels), -np.arange(len(channels))
+    height = len(shown) * (1.7 + 0.3 * len(channels))
+    axes = new_axes(12, height, nrows=len(shown), ncols=2, squeeze=False, width_ratios=[1, 3.5])
+    for number, ((left, right), motif) in enumerate(zip(axes, shown, strict=True), 1):
+        matches(db, motif, 1, axes=[right])
+        shapes = normalized(_occurrences(db, motif)[:, :, channels], motif.measure.normalize)
+        low, spread = shapes.min(axis=(0, 1)), np.ptp(shapes, axis=(0, 1))
+        heights = rows + 0.86 * (shapes - low - spread / 2) / np.where(spread > 0, spread, 1)
+        left.plot(heights[:, 1:].reshape(len(shapes), -1), color="C1", alpha=0.6, linewidth=0.7)
+        left.plot(heights[:, 0], color="black", linewidth=0.9)
+        left.set_title(f"Motif {number}: {len(motif):,} occurrences", loc="left", pad=14)
+        left.set_yticks(rows, names, **PLAIN)
+        left.set(xlabel="Step", xlim=(0, len(shapes) - 1), ylim=(rows[-1] - 0.5, 0.5))
+    return axes
+
+
+def _occurrences(db: mts.Database, motif: mts.Matches) -> Any:
+    """The values of the nearest ones, as (step, occurrence, channel)."""
+    nearest, cut = motif[:_MOST_SHAPES], {}
+    for id in set(nearest.ids.tolist()):
+        values = db.get(id).values
+        for at in np.flatnonzero(nearest.ids == id):
+            if nearest.stops[at] > len(values):
+                changed = f"Item {short_text(id)} has changed since the search. Search again."
+                raise mts.InputError(changed)
+            cut[at] = values[nearest.starts[at] : nearest.stops[at]].astype(np.float64)
+    return np.stack([cut[at] for at in sorted(cut)], axis=1)
