@@ -28,6 +28,7 @@ from mtsindex.database.searching import (
 from mtsindex.database.stored import live_rows_of
 from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
+from mtsindex.measures.registry import window_measure
 from mtsindex.measures.scaling import auto_divisors, moment_sums
 from mtsindex.measures.segment_data import Lengths, LiveRows, mean_length
 from mtsindex.measures.topk import CANDIDATE, THRESHOLD
@@ -46,7 +47,6 @@ from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack
-from mtsindex.measures.registry import window_measure
 from mtsstore import Part, SegmentPool, SegmentRef, Snapshot, live_count, ref_of
 
 _BATCH_QUERIES = 1024

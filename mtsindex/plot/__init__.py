@@ -6,10 +6,10 @@ is given, or on a new figure's, and returns them.
 """
 
 from mtsindex.plot.anomalies import detection
+from mtsindex.plot.recurring import motifs
 from mtsindex.plot.results import hits, matches
 from mtsindex.plot.scores import calibration, precision_recall, pruning
 from mtsindex.plot.shares import explanation
-from mtsindex.plot.recurring import motifs
 from mtsindex.plot.warping import alignment
 
 __all__ = [

@@ -6,6 +6,7 @@ import pytest
 import mtsindex as mts
 from mtsindex import dask
 from tests.dask.support import bag_of
+from tests.support.commands import answer
 from tests.support.recordings import walk
 
 pytestmark = pytest.mark.xdist_group("dask")
@@ -45,6 +46,8 @@ def test_motifs_and_discords(client, path, db):
     found = dask.discords(client, path, 30, where=where)
     assert list(found) == list(mts.discords(db, 30, where=where)) != []
     assert [*map(list, dask.motifs(client, path, 30))] == [*map(list, mts.motifs(db, 30))] != []
+    line = f"discords '{path}' 30"
+    assert answer(f"{line} --scheduler {client.scheduler.address}") == answer(line)
 
 
 def test_an_empty_database_has_no_answers(client, path):

@@ -174,12 +174,13 @@ def test_bad_arguments_are_named(db, search, options, message):
 
 
 @pytest.mark.parametrize("search", [mts.motifs, mts.discords])
-def test_a_search_of_hours_is_refused(db, monkeypatch, search):
+@pytest.mark.parametrize("measure", [None, mts.DTW(2, normalize=True)])
+def test_a_search_of_hours_is_refused(db, monkeypatch, search, measure):
     db.add([np.random.default_rng(3).normal(size=(400_000, 1))])
     monkeypatch.setattr(runner, "TRIAL_SECONDS", 0.05)
     monkeypatch.setattr(runner, "MOST_SECONDS", 0.05)
     with pytest.raises(mts.InputError, match=r"399,937 windows of 64 steps.* hours"):
-        search(db, 64)
+        search(db, 64, measure=measure)
     monkeypatch.setattr(functions, "_MOST_STEPS", 1000)
     with pytest.raises(mts.InputError, match="the limit is 1,000 steps"):
         search(db, 64)

@@ -23,7 +23,7 @@ from mtsindex.series.inputs.layout import MAX_VALUES
 from mtsindex.series.inputs.options import must_be, whole_number
 from mtsindex.series.inputs.time_range import time_range
 
-_MOST_STEPS = 2**25  # in all the chosen recordings; the searches keep some 60 bytes for each
+_MOST_STEPS = 2**25  # in all the chosen recordings; the searches keep some 100 bytes for each
 
 
 def motifs(
