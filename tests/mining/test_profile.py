@@ -177,6 +177,7 @@ def test_bad_arguments_are_named(db, search, options, message):
 @pytest.mark.parametrize("measure", [None, mts.DTW(2, normalize=True)])
 def test_a_search_of_hours_is_refused(db, monkeypatch, search, measure):
     db.add([np.random.default_rng(3).normal(size=(400_000, 1))])
+    monkeypatch.setattr(warped, "_BLOCK_VALUES", 2**14)
     monkeypatch.setattr(runner, "TRIAL_SECONDS", 0.05)
     monkeypatch.setattr(runner, "MOST_SECONDS", 0.05)
     with pytest.raises(mts.InputError, match=r"399,937 windows of 64 steps.* hours"):

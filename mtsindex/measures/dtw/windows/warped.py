@@ -28,6 +28,7 @@ _PIECES = 16  # of each channel
 _MEAN, _LOWER, _UPPER = range(3)  # a piece's own mean, and those of the envelope's sides
 _CHECK_EVERY = 4  # pieces between two tests of the limit
 _BLOCK_VALUES = 2**20  # prepared at a time
+_LEAST_SECONDS = 2e-7  # for a pair that no bound rules out, however short
 _SLACK, _UNDERFLOW = 1e-8, 1e-280  # more than a sum of squares can err, as a share and at all
 
 
@@ -60,7 +61,8 @@ class WarpedJoin(Join):
         self._shape = (preparation.length or steps, channels)
         self._piece = -(-self._shape[0] // _PIECES)
         self.columns = max(min(_BLOCK_VALUES // (self._shape[0] * channels), 4096), WIDTH)
-        self.rows = max(min(int(2 * CALL_SECONDS / seconds / self.columns), self.columns), 1)
+        pairs = CALL_SECONDS / max(seconds, _LEAST_SECONDS)
+        self.rows = max(min(int(pairs / self.columns), self.columns), 1)
 
     @cached_property
     def _cells(self) -> tuple[BandCells, Array, Array]:
