@@ -26,9 +26,8 @@ T = TypeVar("T")
 
 
 def live_rows_of(part: Part) -> LiveRows:
-    segment, live = part
-    data = _ExtendedData(segment) if isinstance(segment, ExtendedGroup) else _StoredData(part)
-    return LiveRows(data, live)
+    data = _ExtendedData(part) if isinstance(part.segment, ExtendedGroup) else _StoredData(part)
+    return LiveRows(data, part.live)
 
 
 class _StoredData(SegmentData):
@@ -98,23 +97,50 @@ class _StoredData(SegmentData):
 
 
 class _ExtendedData(SegmentData):
-    """The items' values are joined in memory when they are first needed."""
+    """The items' values are joined in memory when they are first needed.
 
-    def __init__(self, group: ExtendedGroup) -> None:
-        self.items, self.channels = group.rows, channels_of(group)
-        self._group, self.memo = group, group.memo.setdefault(SegmentData, {})
+    As in `_StoredData`, a damaged item is an error if it is live, and else reads as zeros.
+    """
+
+    def __init__(self, part: Part) -> None:
+        self._group, self._live = part
+        self.items, self.channels = self._group.rows, channels_of(self._group)
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:  # type: ignore[override]
+        """What is derived from zeros is kept apart, where a search of that item cannot find it."""
+        has_zeros = self._live is not None and self._joined()[1] and not self._damaged_live_rows()
+        return self._group.memo.setdefault((SegmentData, bool(has_zeros)), {})  # type: ignore[no-any-return]
 
     @cached_property
     def series(self) -> Packed:
-        if Packed not in self.memo:
-            first, *rest = (each.values() for each in self._steps())
-            self.memo[Packed] = pack([first, *rest], self.channels) if rest else pack_one(first)
-        return self.memo[Packed]  # type: ignore[no-any-return]
+        if rows := self._damaged_live_rows():
+            raise self._group.damage_to(np.array(rows))
+        return self._joined()[0]
 
     def lengths(self) -> Array:
-        if "lengths" not in self.memo:
-            self.memo["lengths"] = np.array([each.count for each in self._steps()])
-        return self.memo["lengths"]  # type: ignore[no-any-return]
+        memo: dict[Any, Array] = self._group.memo
+        if "lengths" not in memo:
+            memo["lengths"] = np.array([each.count for each in self._steps()])
+        return memo["lengths"]
+
+    def _joined(self) -> tuple[Packed, list[int]]:
+        """The values, and the rows that are damaged."""
+        memo: dict[Any, tuple[Packed, list[int]]] = self._group.memo
+        if Packed not in memo:
+            series, damaged = [], []
+            for row, steps in enumerate(self._steps()):
+                try:
+                    series.append(steps.values())
+                except CorruptionError:
+                    series.append(np.zeros((steps.count, self.channels)))
+                    damaged.append(row)
+            packed = pack(series, self.channels) if len(series) > 1 else pack_one(series[0])
+            memo[Packed] = packed, damaged
+        return memo[Packed]
+
+    def _damaged_live_rows(self) -> list[int]:
+        return [row for row in self._joined()[1] if self._live is None or self._live[row]]
 
     def _steps(self) -> list[StoredSteps]:
         return [StoredSteps(self._group, row) for row in range(self.items)]

@@ -236,3 +236,31 @@ def test_a_damaged_tail_segment_spares_the_steps_before_it(folder, segment):
             db.get(1399)
         assert db.backup(folder.with_name("copy"), salvage=True).ids == [1399]
     mts.open(folder.with_name("copy")).verify()
+
+
+@pytest.mark.parametrize("place", ["tail segment", "own record", "tail record"])
+def test_a_damaged_growing_item_fails_only_the_queries_that_need_it(folder, place):
+    with open_db(folder, Limits(unsealed_rows=64)) as db:
+        db.append(0, QUERY)
+        if place == "tail segment":
+            for _ in range(70):
+                db.append(0, QUERY[:1])
+        for id in (1, 2, 3):
+            db.append(id, SERIES[id])
+        names = [name for name, info in db._store._catalog.read().segments.items() if info.is_tail]
+    if place == "tail segment":
+        tail = folder / "segments" / f"{names[0]}.seg"
+        flip(tail, bytes_of(tail, "data/values64")[0])
+    else:
+        with closing(sqlite3.connect(folder / "catalog.sqlite")) as sqlite, sqlite:
+            chosen = f"serial = {int(place == 'tail record')} + (SELECT min(serial) FROM unsealed)"
+            sqlite.execute(f"UPDATE unsealed SET record = substr(record, 2) WHERE {chosen}")
+    db, twin, others = mts.open(folder), mts.open(None), {"id": {"$gt": 0}}
+    twin.add(SERIES[1:4], ids=[1, 2, 3])
+    for measure in (mts.DTW(), mts.Euclidean(length=16), mts.Eros([0.125] * QUERY.shape[1])) * 2:
+        expected = answer(twin.search(QUERY, measure=measure))
+        assert answer(db.search(QUERY, measure=measure, where=others)) == expected
+        with pytest.raises(mts.CorruptionError, match="the item 0"):
+            db.search(QUERY, measure=measure)
+    assert list(db.listing(others)) == list(twin.listing())
+    assert list(db.find(QUERY[:9], where=others)) == list(twin.find(QUERY[:9]))

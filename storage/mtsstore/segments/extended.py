@@ -113,6 +113,9 @@ class ExtendedGroup(Segment):
     def read(self, column: str, row: int, start: int = 0, stop: int | None = None) -> Array:
         return self._items[row].read(column, 0, start, stop)
 
+    def damage_to(self, rows: Array) -> CorruptionError:
+        return damaged_items("The database", self.ids_at(rows).tolist())
+
     def check_size(self) -> None:
         for segment in self._segments:
             segment.check_size()
