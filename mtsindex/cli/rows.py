@@ -73,8 +73,8 @@ class RowReader:
     def records(self) -> Iterator[Record]:
         """The rows with their times parsed, in pieces that `append` accepts one after another.
 
-        It refuses a piece that begins at the last one's time. So once two rows have shared a time,
-        those at the latest time wait for a later row, or for the end.
+        It cannot tell an idle sensor's rows at the last stored time from rows sent twice. So once
+        two rows have shared a time, those at the latest time wait for a later row, or for the end.
         """
         self._needs_times, times_repeat = True, False
         waiting: tuple[Array, Array] | None = None

@@ -20,7 +20,7 @@ from mtsindex.series.inputs.times import Timeline, check_order, joined, timeline
 from mtsstore import Extension, Snapshot, Store
 
 _ROW_BYTES = 8 << 20  # of values in one tail row, since SQLite limits the size of a record
-_TIMES, _ROWS = option("times="), "the rows"
+_TIMES, _ROWS = option("times="), "the chunk"
 
 
 def append(
@@ -91,17 +91,24 @@ def _continuation(
     _check_times_fit(stored, timeline)
     last, times = stored.count - 1, timeline.times
     if times is not None and times[0] <= (end := cast(Array, stored.times(last))[0]):
-        if _ends_with(stored, values, timeline, layout):
+        if _ends_with(stored, values, timeline, layout) and not _may_be_new(stored, times, layout):
             return Extension([])
-        raise InputError(
-            f"The rows begin at {times[0]}, but {stored.name} already reaches {end}. "
-            "Append only later rows."
-        )
-    if (layout.every and times is not None) or not is_clean(values):
+        if times[0] < end:
+            raise InputError(
+                f"The rows begin at {times[0]}, but {stored.name} already reaches {end}. "
+                "Append only later rows."
+            )
+        if not layout.every and _repeats_last_time(stored, values, times):
+            raise InputError(
+                f"The rows begin with values that {stored.name} already has at {end}. Leave out "
+                "those that are stored. If they are new, send all the rows of one time together."
+            )
+    is_resampled = layout.every and times is not None
+    if is_resampled or not is_clean(values):
         previous = stored.timeline(last)._replace(filled=None)
         values = np.concatenate([stored.values(last), values])
         values, timeline = _completed(values, joined(previous, timeline, len(values)), layout)
-        old = 1 if timeline.times is None else np.count_nonzero(timeline.times <= end)
+        old = np.count_nonzero(timeline.times <= end) if is_resampled else 1
         values, timeline = values[old:], timeline.at(slice(old, None))
     fit_shape((stored.count + len(values), stored.channels), layout, stored.name)
     value_type, time_type = np.result_type(stored.value_type, values), stored.time_type.dtype
@@ -138,13 +145,35 @@ def _check_times_fit(stored: StoredSteps, timeline: Timeline) -> None:
 
 
 def _ends_with(stored: StoredSteps, values: Array, timeline: Timeline, layout: Layout) -> bool:
-    """Whether these rows were the last to be appended. Their gaps match anything."""
+    """Whether these rows were the last to be appended."""
     if layout.every:
         values, timeline = resampled(values, timeline, layout.every, _ROWS)
     start = stored.count - len(values)
     if not 0 <= start < stored.count or not np.all(stored.times(start) == timeline.times):
         return False
-    return bool(np.all((stored.values(start) == values) | np.isnan(values)))
+    return _are_same(stored.values(start), values)
+
+
+def _may_be_new(stored: StoredSteps, times: Array, layout: Layout) -> bool:
+    """Whether rows that equal the last ones could be an idle sensor's, within one tick of a clock
+    that is known to repeat its times. Ignoring those would lose them.
+    """
+    if layout.every or times[0] != times[-1]:
+        return False
+    latest = cast(Array, stored.times(max(stored.start_of_last_time() - 2, 0)))
+    return bool((latest[1:] == latest[:-1]).any())
+
+
+def _repeats_last_time(stored: StoredSteps, values: Array, times: Array) -> bool:
+    """Whether the rows of the first time could continue from any stored step of that time."""
+    old, new = stored.values(stored.start_of_last_time()), values[times == times[0]]
+    starts = np.flatnonzero(((old == new[0]) | np.isnan(new[0])).all(axis=1))
+    return any(_are_same(old[at : at + len(new)], new[: len(old) - at]) for at in starts[::-1])
+
+
+def _are_same(stored: Array, given: Array) -> bool:
+    """The gaps in `given` match anything."""
+    return bool(np.all((stored == given) | np.isnan(given)))
 
 
 def _anew(values: Array, timeline: Timeline) -> Extension:

@@ -166,8 +166,8 @@ class Database(Searches):
     ) -> None:
         """Add (time, channel) `rows` to the end of an item, which is created if it is absent.
 
-        The cost does not depend on the item's length. If it has times, the new ones must come
-        after them. Sending its last rows again, with their times, changes nothing. `missing` and
+        The cost does not depend on the item's length. If it has times, the new ones must not be
+        earlier. Rows that are sent again, with their times, are ignored or refused. `missing` and
         `every` are as for `add`, and interpolate from the item's last step.
 
         >>> db.append(7, series[8, :5])

@@ -175,6 +175,11 @@ class StoredSteps:
         start = 0 if since is None else self._steps_before(since)
         return start, self.count if until is None else self._steps_before(until)
 
+    def start_of_last_time(self) -> int:
+        """The first of the steps that share the last step's time. The item must have times."""
+        last = ticks(self._read("times", self.count - 1, None, 1).view(self.time_type.dtype))
+        return min(self._steps_before(last.item()), self.count - 1)
+
     def _steps_before(self, tick: float) -> int:
         """The last `_NEAR` candidates are read at once, as each read costs microseconds."""
 

@@ -3,6 +3,7 @@
 import dataclasses
 import pickle
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -144,3 +145,38 @@ def test_an_update_past_a_limit_changes_nothing(tiny_db):
             tiny_db.update([1, id], metadata={"b": "x" * 40_000})
         assert tiny_db.update(id, metadata={"a": None, "b": "x" * 40_000}) == 1
     assert tiny_db.get(1).metadata == {}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_coarse_clock_can_be_cut_anywhere_and_no_row_is_stored_twice(seed):
+    rng, db, values = random.Random(seed), mts.open(None), SERIES[11].copy()
+    times = np.arange(len(values)) // 5
+    values[7::6, 0] = np.nan
+    stop = 0
+    while stop < len(values):
+        start, stop = stop, min(stop + rng.choice([1, 1, 2, 3, 7]), len(values))
+        db.append(0, values[start:stop], times=times[start:stop], missing="interpolate")
+        for first in range(max(stop - 7, 0), stop):
+            for again in (slice(first, first + 1), slice(first, stop), slice(first, stop + 2)):
+                with suppress(mts.InputError):
+                    db.append(0, values[again], times=times[again], missing="interpolate")
+    item = db.get(0)
+    assert np.array_equal(item.times, times)
+    assert np.array_equal(np.where(item.filled, np.nan, item.values), values, equal_nan=True)
+
+
+def test_rows_that_may_be_new_or_repeated_are_refused_not_dropped():
+    db = mts.open(None)
+    db.append(0, [5.0, 5.0, 5.0], times=[0, 0, 1])
+    with pytest.raises(mts.InputError, match="all the rows of one time together"):
+        db.append(0, [5.0], times=[1])
+    for _ in range(2):
+        db.append(1, [5.0], times=[1])  # nothing says that this clock is coarse
+    assert [item.steps for item in db.listing()] == [3, 1]
+
+
+def test_a_resampled_item_takes_rows_from_its_last_time_on():
+    db = mts.open(None)
+    for values, times in [([0.0, 2.0], [0, 2]), ([2.0, 4.0], [2, 4]), ([2.0, 4.0], [2, 4])]:
+        db.append(0, values, times=times, every=1)
+    assert db.get(0).values[:, 0].tolist() == [0, 1, 2, 3, 4]
