@@ -107,7 +107,7 @@ class _ExtendedData(SegmentData):
         self.items, self.channels = self._group.rows, channels_of(self._group)
 
     @cached_property
-    def memo(self) -> dict[Any, Any]:  # type: ignore[override]
+    def memo(self) -> dict[Any, Any]:
         """What is derived from zeros is kept apart, where a search of that item cannot find it."""
         has_zeros = self._live is not None and self._joined()[1] and not self._damaged_live_rows()
         return self._group.memo.setdefault((SegmentData, bool(has_zeros)), {})  # type: ignore[no-any-return]

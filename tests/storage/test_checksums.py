@@ -39,7 +39,7 @@ def sound(tmp_path_factory):
         for step in range(10):
             db.append(1399, SERIES[step, :2], times=[64 + 2 * step, 65 + 2 * step])
         db.add(SERIES[:2] + 1, ids=[2000, 2001])
-        db._store.attach(b"a measure" * 1000)
+        db.set_default_measure(mts.Eros())
         for measure in MEASURES:
             db.warm(measure)
     return folder
