@@ -70,6 +70,10 @@ class RowReader:
         for lines in reads:
             yield from self._parse_lines(lines)
 
+    def record(self, values: Array, times: Array | None) -> Record:
+        """Rows that it has read, with whether their times had a zone."""
+        return Record(values, times=times, zoned=self._time_parser.zoned)
+
     def records(self) -> Iterator[Record]:
         """The rows with their times parsed, in pieces that `append` accepts one after another.
 
@@ -79,13 +83,10 @@ class RowReader:
         self._needs_times, times_repeat = True, False
         waiting: tuple[Array, Array] | None = None
 
-        def record(values: Array, times: Array | None) -> Record:
-            return Record(values, times=times, zoned=self._time_parser.zoned)
-
         try:
             for values, _, times in self:
                 if times is None:
-                    yield record(values, None)
+                    yield self.record(values, None)
                     continue
                 if waiting:
                     values, times = map(np.concatenate, zip(waiting, (values, times), strict=True))
@@ -93,11 +94,11 @@ class RowReader:
                 ready = int((times == times[-1]).argmax()) if times_repeat else len(times)
                 waiting = (values[ready:], times[ready:]) if times_repeat else None
                 if ready:
-                    yield record(values[:ready], times[:ready])
+                    yield self.record(values[:ready], times[:ready])
         except (mts.InputError, KeyboardInterrupt):
-            yield from [record(*waiting)] if waiting else ()
+            yield from [self.record(*waiting)] if waiting else ()
             raise
-        yield from [record(*waiting)] if waiting else ()
+        yield from [self.record(*waiting)] if waiting else ()
 
     def _new_lines(self) -> Iterator[list[Line]]:
         """The lines that each read completes, without empty ones and those to pass over."""

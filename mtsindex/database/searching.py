@@ -370,16 +370,18 @@ def _pages(planned: Plan, query: Packed, request: Request, id: int | str | None)
         done, k = k, 4 * k
 
 
-def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array | None, Array | None]:
-    """The times of each match's first and last step: objects, unless all are of one type."""
+def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array, ...]:
+    """`start_times`, `end_times` and `zoned`. Times are objects, unless all are of one type."""
+    zoned = np.zeros(len(places.rows), bool)
     ends: list[Any] = [None] * len(places.rows)
     for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
         stored = StoredSteps(planned.segments[segment], row)
+        zoned[at] = bool(stored.time_type.zoned)
         if stored.time_type.dtype is not None:
             ends[at] = np.concatenate([stored.times(x, x + 1) for x in (start, start + steps - 1)])
     types = {None if each is None else each.dtype.str for each in ends}
     if types <= {None}:
-        return None, None
+        return ()
     dtype = types.pop() if len(types) == 1 else object
     firsts, lasts = ([None if each is None else each[end] for each in ends] for end in (0, -1))
-    return np.array(firsts, dtype), np.array(lasts, dtype)
+    return np.array(firsts, dtype), np.array(lasts, dtype), zoned

@@ -139,3 +139,14 @@ def test_rows_that_share_a_time_are_stored_wherever_the_reads_end(db, monkeypatc
     text = HEADER + "".join(lines(step, step + 1) * 3 for step in range(20))
     run("append log.mts c", code, stdin=text + ending)
     assert np.array_equal(db.get("c").values, VALUES[:20].repeat(3, axis=0))
+
+
+def test_a_printed_time_has_its_zone_and_can_be_passed_back(db):
+    text = HEADER + "".join(f"2024-03-01T12:00:0{x}+02:00,{x * x},{x % 3}\n" for x in range(9))
+    Path("zoned.csv").write_text(text)
+    run("append log.mts z zoned.csv")
+    finding = "find log.mts zoned.csv --where id=z"
+    start = answer(finding)["matches"][0]["start_time"]
+    assert start == "2024-03-01T10:00:00+00:00"
+    assert start in run(f"{finding} --since {start}").stdout
+    assert start in run("watch log.mts zoned.csv --threshold 0 --missing interpolate").stdout

@@ -34,6 +34,7 @@ def holding(times):
         (HOURS.tz_localize("Europe/Paris"), "2024-03-01T05:00Z", 6),
         (HOURS.tz_localize("UTC"), np.datetime64("2024-03-01T05"), 5),
         (pl.Series(HOURS.tz_localize("UTC")), datetime(2024, 3, 1, 5, tzinfo=UTC), 5),
+        (HOURS.tz_localize("UTC"), "0001-01-01T00:00+05:00", 0),
         (HOURS.to_numpy(), "2024-03-01T05:00+01:00", 4),
         (np.arange("2020-01", "2024-01", dtype="M8[M]"), "2020-03-02", 3),
         (HOURS - HOURS[0], timedelta(hours=5), 5),
@@ -62,6 +63,7 @@ def test_a_span_counts_back_from_now(zone):
     ("times", "during", "message"),
     [
         (HOURS.tz_localize("UTC"), {"since": "2024-03-01"}, "since has no time zone"),
+        (HOURS.tz_localize("UTC"), {"since": date(2024, 3, 1)}, "as in 2024-03-01T00:00:00Z"),
         (HOURS, {"until": "2024-03-01T00:00Z"}, "until has a time zone"),
         (HOURS, {"since": 5}, "are datetimes"),
         (RAMP, {"since": "7d"}, "are numbers"),
@@ -86,6 +88,21 @@ def test_zones_are_remembered_from_files_and_checked_on_append(tmp_path):
         assert db.get("a.csv").zoned is zoned
         with pytest.raises(mts.InputError, match="time zone, unlike the rows"):
             db.append("a.csv", [3.0], times=[datetime(2025, 1, 1, tzinfo=None if zoned else UTC)])
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_matches_keep_the_zone_of_their_times(zone):
+    times = pd.date_range("2024-10-27", periods=48, freq="10min", tz=zone)  # the clocks go back
+    log, db = pd.DataFrame({"x": RAMP**2}, times), mts.open(None)
+    db.add([log, log[20:30]])
+    monitor = db.monitor(0, measure=mts.DTW(), where={"id": 1})
+    assert not monitor.push(log[:25])
+    with pytest.raises(mts.InputError, match="time zone, unlike"):
+        monitor.push(log[25:].set_axis(HOURS[25:].tz_localize(None if zone else "UTC")))
+    for matches in (db.find(log[20:30], measure=mts.DTW())[:1], monitor.push(log[25:])):
+        (row,) = matches.to_pandas().itertuples()
+        assert (row.start_time, row.end_time) == (times[20], times[29])
+        assert len(db.get(0, until=row.start_time).values) == 20
 
 
 def test_times_that_go_backwards_give_a_right_answer_or_an_error():

@@ -32,6 +32,14 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
     return slice(*(int(edge) if edge else None for edge in found.groups()))
 
 
+def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
+    """A time in UTC says so: it is not what the user's file shows, and --since needs the zone."""
+    rows = [match._asdict() for match in matches]
+    for at in () if matches.zoned is None else matches.zoned.nonzero()[0]:
+        rows[at] |= {x: output.plain(rows[at][x]) + "+00:00" for x in ("start_time", "end_time")}
+    return rows
+
+
 @command
 @click.argument("file", required=False, metavar="[FILE]")
 @click.option(
@@ -102,7 +110,7 @@ def find(
             output.save_picture(output.plotting().matches(db, found)[0], picture)
     if picture and not found:
         remark(f"There are no matches, so {printable(picture)} was not drawn.")
-    rows = [match._asdict() | {"rank": rank} for rank, match in enumerate(found, 1)]
+    rows = [row | {"rank": rank} for rank, row in enumerate(_rows_of(found), 1)]
     if form == "json":
         output.write_json({"measure": mts.measure_to_json(found.measure), "matches": rows})
         return
@@ -182,7 +190,8 @@ def watch(
     writer = _MatchWriter(form, (db.info().longest or 0) + monitor.delay)
     with reading_errors():
         for values, texts, times in reader:
-            writer.write(monitor.push(values, times=times), texts if times is None else [])
+            timeline = reader.record(values, times).timeline
+            writer.write(monitor.push(values, times=timeline), texts if times is None else [])
     steps = monitor.position
     writer.write(monitor.flush(), [])
     if form == "table":
@@ -199,14 +208,13 @@ class _MatchWriter:
 
     def write(self, matches: "mts.Matches", times: list[str]) -> None:
         self._times += times
-        self.rows.write([self._row(match) for match in matches])
+        self.rows.write([self._with_times(row) for row in _rows_of(matches)])
         dropped = max(len(self._times) - self._kept_steps, 0)
         del self._times[:dropped]
         self._first += dropped
 
-    def _row(self, match: "mts.Match") -> dict[str, Any]:
-        row = match._asdict()
+    def _with_times(self, row: dict[str, Any]) -> dict[str, Any]:
         if self._times:
-            row["start_time"] = self._times[match.start - self._first]
-            row["end_time"] = self._times[match.stop - 1 - self._first]
+            row["start_time"] = self._times[row["start"] - self._first]
+            row["end_time"] = self._times[row["stop"] - 1 - self._first]
         return row

@@ -174,7 +174,8 @@ class Detector:
         >>> detector.push(series[0] + 50), detector.ongoing.start
         ([], 0)
         """
-        values, times = checked_chunk(chunk, times, self._layout, self._chooser, self._missing)
+        values, timeline = checked_chunk(chunk, times, self._layout, self._chooser, self._missing)
+        times = timeline.times
         if not len(values):
             return []
         if self.position or len(self._held.values):

@@ -15,7 +15,7 @@ from mtsindex.series.inputs.gaps import checked_values, interpolated, is_clean
 from mtsindex.series.inputs.reals import as_array
 from mtsindex.series.inputs.resampling import resampled
 from mtsindex.series.inputs.series import unchecked_series
-from mtsindex.series.inputs.times import Timeline, timeline_of
+from mtsindex.series.inputs.times import NO_TIMELINE, Timeline, timeline_of
 
 _MOST_WAITING = 10_000  # rows; each push copies them
 _STREAM, _CHUNK = "the stream", "the chunk"
@@ -23,7 +23,7 @@ _STREAM, _CHUNK = "the stream", "the chunk"
 
 def checked_chunk(
     chunk: Any, times: Any, layout: Layout, measure: Measure, missing: str
-) -> tuple[Array, Array | None]:
+) -> tuple[Array, Timeline]:
     """Its values, of all the channels or of those that the measure chooses, and its times."""
     if is_column(chunk) and _is_row(chunk, layout):
         chunk = chunk.to_frame().T
@@ -33,7 +33,7 @@ def checked_chunk(
         if chunk.ndim == 1 and len(chunk) and layout.channels > 1:
             chunk = chunk[None]
     if not len(chunk):
-        return np.empty((0, layout.channels)), None
+        return np.empty((0, layout.channels)), NO_TIMELINE
 
     def check(chunk: Any, layout: Any) -> tuple[tuple[Array, Any], Layout]:
         values, layout, given = unchecked_series(chunk, times, layout, _CHUNK)
@@ -42,9 +42,7 @@ def checked_chunk(
         return (values, given), layout
 
     (values, given), _ = in_either_layout(check, chunk, layout, measure)
-    if given is None:
-        return values, None
-    return values, timeline_of(given, len(values), len(values), _CHUNK).times
+    return values, timeline_of(given, len(values), len(values), _CHUNK)
 
 
 def _is_row(column: Any, layout: Layout) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
+from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.display import html_table
@@ -34,8 +36,9 @@ class Match(NamedTuple):
 class Matches(Sequence[Match]):
     """Places in recordings or in a stream. It is a plain value, which outlives its database.
 
-    `start_times` and `end_times` are None unless a matched item has times. In `stats`, the items
-    are windows. `measure` gives each distance again through `mtsindex.distance`.
+    `start_times` and `end_times` are None unless a matched item has times. `zoned` then flags the
+    matches whose times came with a zone, and so are UTC. In `stats`, the items are windows.
+    `measure` gives each distance again through `mtsindex.distance`.
 
     >>> db.find(series[7, 5:20], k=1).starts.tolist()
     [5]
@@ -51,6 +54,7 @@ class Matches(Sequence[Match]):
     stats: Stats
     start_times: Array | None = None
     end_times: Array | None = None
+    zoned: Array | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -79,8 +83,15 @@ class Matches(Sequence[Match]):
         columns = {"id": self.ids, "start": self.starts, "stop": self.stops}
         columns |= {"distance": self.distances, "label": self.labels}
         if self.start_times is not None and self.end_times is not None:
-            columns |= {"start_time": self.start_times, "end_time": self.end_times}
+            columns["start_time"] = self._with_zones(self.start_times)
+            columns["end_time"] = self._with_zones(self.end_times)
         return frame_of(columns, self.metadata)
+
+    def _with_zones(self, times: Array) -> Any:
+        if self.zoned is None or not self.zoned.any():
+            return times
+        in_utc = partial(optional("pandas", "io").Timestamp, tz="UTC")
+        return [in_utc(x) if zoned else x for x, zoned in zip(times, self.zoned, strict=True)]
 
     def __repr__(self) -> str:
         rows = ((match.distance, _place_of(match), match.label) for match in self)

@@ -32,6 +32,7 @@ from mtsindex.search.subsequences.matching import (
 from mtsindex.search.subsequences.runner import PlainRunner
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.durations import kind_of_times
+from mtsindex.series.inputs.times import Timeline
 from mtsindex.series.packed import ONLY_ROW, pack_one
 
 # One match in the stream. `due` is the position at which it is reported. It is `prompt` if no
@@ -102,6 +103,7 @@ class Monitor:
         self._blank = _State(0, recent, starts, starts, undecided, next_scan, _NO_EVENTS, counts)
         self._state, self._held = self._blank, Held(recent, None, 0)
         self._times: Array | None = None  # of the last steps
+        self._zoned: bool | None = None
         self._empty = self._matches(_NO_EVENTS, self._blank)
         self._last_stats = counts, self._empty.stats
 
@@ -119,8 +121,13 @@ class Monitor:
         >>> db.monitor(0.01).push(np.vstack([series[7], series[9]])).ids.tolist()
         [7]
         """
-        values, times = self._checked(chunk, times)
-        return self._take(values, times, False) if len(values) else self._nothing(self._state)
+        values, (times, zoned, _) = self._checked(chunk, times)
+        if None not in (zoned, self._zoned) and zoned != self._zoned:
+            has = "a" if self._zoned else "no"
+            raise InputError(f"The stream's times have {has} time zone, unlike this chunk's.")
+        if not len(values):
+            return self._nothing(self._state)
+        return self._take(values, times, self._zoned if zoned is None else zoned, False)
 
     def flush(self) -> Matches:
         """End the stream and return the remaining matches. The next push starts a new one at 0.
@@ -130,13 +137,16 @@ class Monitor:
         (0, 1)
         """
         no_times = self._held.times if len(self._held.values) else self._times
-        return self._take(self._blank.recent, no_times if no_times is None else no_times[:0], True)
+        no_times = no_times if no_times is None else no_times[:0]
+        return self._take(self._blank.recent, no_times, self._zoned, True)
 
     def __repr__(self) -> str:
         count = len(self._patterns)
         return f"Monitor({count} patterns, at step {self.position}, delay {self.delay})"
 
-    def _take(self, values: Array, times: Array | None, ending: bool) -> Matches:
+    def _take(
+        self, values: Array, times: Array | None, zoned: bool | None, ending: bool
+    ) -> Matches:
         state, held, events = self._state, self._held, []
         every = self._patterns[0].bound_measure.layout.every
         if (self._missing != "error" or (every and times is not None)) and (
@@ -159,13 +169,14 @@ class Monitor:
         first_timed = state.position - (0 if times is None else len(times))
         if times is not None and len(matches) and matches.starts.min() >= first_timed:
             starts, ends = (times[at - first_timed] for at in (matches.starts, matches.stops - 1))
-            matches = replace(matches, start_times=starts, end_times=ends)
+            flags = np.full(len(matches), bool(zoned))
+            matches = replace(matches, start_times=starts, end_times=ends, zoned=flags)
         if ending:
-            state, held, times = self._blank, Held(self._blank.recent, None, 0), None
-        self._state, self._held, self._times = state, held, times
+            state, held, times, zoned = self._blank, Held(self._blank.recent, None, 0), None, None
+        self._state, self._held, self._times, self._zoned = state, held, times, zoned
         return matches
 
-    def _checked(self, chunk: Any, times: Any) -> tuple[Array, Array | None]:
+    def _checked(self, chunk: Any, times: Any) -> tuple[Array, Timeline]:
         """The chunk's times and values, of the chosen channels alone if there are others."""
         bound_measure = self._patterns[0].bound_measure
         values, times = checked_chunk(

@@ -12,7 +12,6 @@ import numpy as np
 from mtsindex.errors import InputError, option
 from mtsindex.series.inputs.durations import as_timedelta, kind_of_times, one_tick
 from mtsindex.series.inputs.options import must_be
-from mtsindex.series.inputs.times import naive_utc
 
 _EXAMPLES = {
     "M": 'a datetime, text such as "2024-03-01 12:00", or a time ago such as "7d"',
@@ -41,8 +40,9 @@ class Bound(NamedTuple):
                 + f" must be {_EXAMPLES.get(times.kind, 'a number')}."
             )
         if None not in (zoned, self.zoned) and zoned != self.zoned:
+            example = f"{time.astype('M8[s]')}Z"
             problem = (
-                f" has no time zone, but the times of {what} have one. Add it, as in {time}Z."
+                f" has no time zone, but the times of {what} have one. Add it, as in {example}."
                 if zoned
                 else f" has a time zone, but the times of {what} have none. Leave it out."
             )
@@ -93,12 +93,19 @@ def _bound(name: str, given: Any) -> Bound | None:
         if isinstance(time, date):
             zoned = getattr(time, "tzinfo", None) is not None
             exact = getattr(time, "asm8", None)  # pandas has nanoseconds
-            return Bound(name, np.datetime64(naive_utc(time)) if exact is None else exact, zoned)
+            return Bound(name, _in_utc(time) if exact is None else exact, zoned)
         if isinstance(time, np.datetime64):
             return Bound(name, time)
         if not isinstance(time, bool | np.timedelta64):
             return Bound(name, int(time) if isinstance(time, Integral) else float(time))
     raise InputError(must_be(name, f"a number, {_EXAMPLES['M']}", given))
+
+
+def _in_utc(time: date) -> np.datetime64:
+    """NumPy does the shift, since it could take `datetime.min` or `max` out of Python's range."""
+    if isinstance(time, datetime) and (offset := time.utcoffset()) is not None:
+        return np.datetime64(time.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(time)
 
 
 def _count_of(time: Any, times: np.dtype[Any]) -> Fraction:
