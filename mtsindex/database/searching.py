@@ -290,7 +290,8 @@ def checked_pattern(
     pattern: Any, snapshot: Snapshot, measure: Measure, missing: str
 ) -> tuple[Array, Layout]:
     check = partial(as_series, what="the pattern", missing=missing)
-    return in_either_layout(check, pattern, snapshot_layout(snapshot), measure)
+    layout = snapshot_layout(snapshot)
+    return in_either_layout(check, values_of(pattern, layout), layout, measure)
 
 
 def bind_to_windows(

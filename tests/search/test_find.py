@@ -242,3 +242,10 @@ def test_excerpts_that_finish_out_of_order_give_the_same_matches(monkeypatch):
             "mtsindex.runtime.parallel.run", lambda work, tasks, _: [*map(work, tasks[::-1])][::-1]
         )
         assert {k: list(db.find(pattern, k)) for k in expected} == expected
+
+
+def test_an_item_can_be_the_pattern():
+    db = mts.open(None)
+    db.add(np.random.default_rng(0).normal(size=(3, 80, 2)))
+    stretch = db.get(1, 10, 30)
+    assert list(db.find(stretch)) == list(db.find(stretch.values))
