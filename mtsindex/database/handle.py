@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -14,7 +13,7 @@ from mtsindex.database.channels import channel_scales
 from mtsindex.database.columns import index_segment, snapshot_layout
 from mtsindex.database.default_measure import given_or_stored, remember, resolved
 from mtsindex.database.info import Info, Lost, describe
-from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id, named
+from mtsindex.database.items import Item, ItemInfo, item_at, items_by_id, listing_by_id
 from mtsindex.database.loading import Load
 from mtsindex.database.planning import plan
 from mtsindex.database.searching import Searches, Where
@@ -237,11 +236,11 @@ class Database(Searches):
         >>> db.get(7, 0, 10).values.shape
         (10, 3)
         """
-        if not all(edge is None or is_whole(edge) for edge in (start, stop)):
+        if not ((start is None or is_whole(start)) and (stop is None or is_whole(stop))):
             given = f"{start!r} and {stop!r}"
             raise InputTypeError(f"start and stop must be step numbers, not {given}.")
-        found = self._store.snapshot().locate(id)
-        if found is None:
+        snapshot = self._store.snapshot()
+        if (found := snapshot.locate(id)) is None:
             raise UnknownIdError(f"No item has the id {id!r}.")
         if during := time_range(since, until):
             if start is not None or stop is not None:
@@ -249,7 +248,8 @@ class Database(Searches):
                     "Give steps (start and stop) or times (since and until), not both."
                 )
             start, stop = StoredSteps(*found).steps_in(during)
-        return named(item_at(*found, start, stop), self.channel_names)
+        layout = snapshot_layout(snapshot)
+        return item_at(*found, start, stop, layout.names if layout else None)
 
     def items(self, where: Where = None) -> Iterator[Item]:
         """The items that match, in order of id, as they were when this was called.
@@ -257,8 +257,7 @@ class Database(Searches):
         >>> next(db.items({"label": "run"})).id
         1
         """
-        items = items_by_id(self._store.snapshot().select(where))
-        return map(named, items, repeat(self.channel_names))
+        return items_by_id(self._store.snapshot().select(where), self.channel_names)
 
     def listing(self, where: Where = None) -> Iterator[ItemInfo]:
         """Like `items`, but no values are read: each item's id, label, steps and metadata.

@@ -78,24 +78,33 @@ class ItemInfo(NamedTuple):
     metadata: dict[str, Any]
 
 
-def item_at(segment: Segment, row: int, start: int | None = None, stop: int | None = None) -> Item:
+def item_at(
+    segment: Segment,
+    row: int,
+    start: int | None = None,
+    stop: int | None = None,
+    names: tuple[str, ...] | None = None,
+) -> Item:
     """`start` and `stop` are as in a slice."""
     segment.check_size()  # an iterator may outlive the check that its snapshot had
     steps = StoredSteps(segment, row)
     start, stop, _ = slice(start, stop).indices(steps.count)
-    kept = slice(max(stop - start, 0))  # an empty range reads a step all the same, for its types
-    start = min(start, steps.count - 1)
-    stop = max(stop, start + 1)
+    kept = slice(None)
+    if stop <= start:  # read a step all the same, for its types
+        start, stop, kept = 0, 1, slice(0)
     values = steps.values(start, stop)[kept].copy()
-    times, zoned, filled = steps.timeline(start, stop).at(kept)
-    times, fields = None if times is None else times.copy(), segment.field_table.of_row(row)
-    return Item(segment.id_table.id_at(row), values, *fields, times, zoned, filled)
+    times = zoned = filled = None
+    if segment.size("times", row) or steps.has_filled:
+        times, zoned, filled = steps.timeline(start, stop).at(kept)
+        times = None if times is None else times.copy()
+    id, (label, metadata) = segment.id_table.id_at(row), segment.field_table.of_row(row)
+    return Item(id, values, label, metadata, times, zoned, filled, channel_names=names)
 
 
-def items_by_id(parts: tuple[Part, ...]) -> Iterator[Item]:
+def items_by_id(parts: tuple[Part, ...], names: tuple[str, ...] | None) -> Iterator[Item]:
     """In order of id, so that the order does not depend on the database's history."""
     for _, segment, row in heapq.merge(*map(_rows_by_id, parts)):
-        yield item_at(segment, row)
+        yield item_at(segment, row, names=names)
 
 
 def listing_by_id(parts: tuple[Part, ...]) -> Iterator[ItemInfo]:
@@ -115,9 +124,3 @@ def _rows_by_id(part: Part) -> Iterator[tuple[int | str, Segment, int]]:
         rows = segment.id_table.sorted_rows(places)
         rows = rows if live is None else rows[live[rows]]
         yield from zip(segment.ids_at(rows).tolist(), repeat(segment), rows.tolist())
-
-
-def named(item: Item, names: tuple[str, ...] | None) -> Item:
-    """Give a new item the database's channel names, which its segment may predate."""
-    object.__setattr__(item, "channel_names", names)
-    return item

@@ -37,11 +37,14 @@ class ArrayFile:
         self._directory = directory
         self.arrays = {name: each.array(self.buffer) for name, each in directory.records.items()}
         self._checksums = self.arrays.pop(CHECKSUMS, None)  # None in format 1
-        self._blocks: dict[str, range] = {}  # each array's places among the checksums
+        # Each array's block size, and its blocks' places among the checksums.
+        self._blocks: dict[str, tuple[int, range]] = {}
         count = 0
         for name, array in self.arrays.items():
-            blocks = -(-array.nbytes // self._block_bytes(name))
-            self._blocks[name], count = range(count, count + blocks), count + blocks
+            # In format 1, a whole array is one block.
+            size = max(array.nbytes, 1) if self._checksums is None else BLOCK_BYTES
+            first, count = count, count + -(-array.nbytes // size)
+            self._blocks[name] = size, range(first, count)
         self._parity = self.arrays.pop(PARITY, np.empty(0, np.uint8))
         self._states = bytearray(count)
 
@@ -49,7 +52,7 @@ class ArrayFile:
         self, name: str, start: int = 0, stop: int | None = None
     ) -> list[tuple[int, int]]:
         """The byte ranges of an array's damaged blocks, among those that hold `start:stop`."""
-        size, blocks, states = self._block_bytes(name), self._blocks[name], self._states
+        (size, blocks), states = self._blocks[name], self._states
         wanted = blocks[start // size : None if stop is None else -(-stop // size)]
         if start == stop or states.count(_INTACT, wanted.start, wanted.stop) == len(wanted):
             return []
@@ -74,7 +77,7 @@ class ArrayFile:
             repaired = array.copy()
             block = bytes_of(repaired)[start:stop]
             block ^= flipped[: len(block)]
-            place = self._blocks[name][start // BLOCK_BYTES]
+            place = self._blocks[name][1][start // BLOCK_BYTES]
             # If the parity shows no flipped bit, it is the checksum that was damaged.
             if len(spans) == 1 and (self._matches(name, place, block.data) or not flipped.any()):
                 return frozen_copy(repaired)
@@ -119,10 +122,6 @@ class ArrayFile:
             f"{self.path} is damaged: {cause}. Restore it from a backup, "
             "or copy out all that is intact with " + SALVAGE + "."
         )
-
-    def _block_bytes(self, name: str) -> int:
-        """In format 1, a whole array is one block."""
-        return BLOCK_BYTES if self._checksums is not None else max(self.arrays[name].nbytes, 1)
 
     def _matches(self, name: str, block: int, data: memoryview) -> bool:
         if self._checksums is None:
