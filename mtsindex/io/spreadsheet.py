@@ -1,4 +1,4 @@
-"""Makes CSV safe to open in a spreadsheet, for cli/output.py and web/views.py."""
+"""Makes CSV safe to open in a spreadsheet, for cli/output.py and web/formats.py."""
 
 import re
 from collections.abc import Iterable, Sequence

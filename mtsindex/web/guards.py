@@ -9,10 +9,11 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
 from mtsindex.errors import Error, InputError
+from mtsindex.web.messages import in_page_terms
 
 Kind = TypeVar("Kind")
 
-FORM_BYTES = 100_000  # what a request may hold besides its file
+FORM_BYTES = 500_000  # what a request may hold besides its file: Flask's limit for a form's field
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -39,7 +40,9 @@ def _require_access_token(app: Flask, access_token: str) -> None:
     @app.before_request
     def refuse_other_tokens() -> None:
         if not secrets.compare_digest(request.script_root.encode(), f"/{access_token}".encode()):
-            raise Forbidden("Open the whole address that mtsindex serve printed when it started.")
+            raise Forbidden(
+                "Open the whole address that mtsindex serve printed when it last started."
+            )
 
 
 def guard(app: Flask, upload_bytes: int, access_token: str) -> None:
@@ -64,7 +67,7 @@ def guard(app: Flask, upload_bytes: int, access_token: str) -> None:
 
     @app.errorhandler(Error)
     def library_error(error: Error) -> tuple[dict[str, str], int]:
-        return {"error": str(error)}, 400
+        return {"error": in_page_terms(error)}, 400
 
     @app.errorhandler(RequestEntityTooLarge)
     def too_large(_: RequestEntityTooLarge) -> tuple[dict[str, str], int]:
@@ -87,6 +90,11 @@ def parsed(text: str | bytes) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise InputError("The request is not valid JSON. Reload the page.") from None
+
+
+def json_body() -> Any:
+    request.max_content_length = FORM_BYTES
+    return parsed(request.get_data())
 
 
 def field(body: Any, name: str, kind: type[Kind], default: Kind | None = None) -> Kind:

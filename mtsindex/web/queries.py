@@ -1,4 +1,4 @@
-"""Builds a query for app.py from a stored item, an uploaded file or a drawn curve."""
+"""Builds a query for the rating view from a stored item, an uploaded file or a drawn curve."""
 
 import gzip
 import io
@@ -23,6 +23,8 @@ from mtsindex.web.guards import over_the_limit
 MAX_VALUES = 4_000_000
 _MOST_POINTS = 2048
 _PACKED = 15  # the type of a compressed variable in a MATLAB file
+_SOME_CHANNELS = "Say which they are under “Channels in the file”, as in 0, 2."
+_SOME_COLUMNS = "Pick its columns with the reading option channels=[1, 2, ...]."
 _OPTION = re.compile(r"""(\w+)\s*=\s*("[^"]*"|'[^']*'|\[[^]]*]|[^\s,]+|,)[\s,]*""")
 
 
@@ -37,7 +39,7 @@ class Query:
 
 
 def channel_names(db: mts.Database) -> list[str]:
-    return list(db.channel_names or (f"channel {at + 1}" for at in range(db.channels or 0)))
+    return list(db.channel_names or (f"channel {at}" for at in range(db.channels or 0)))
 
 
 def from_item(db: mts.Database, id: int | str) -> Query:
@@ -62,12 +64,17 @@ def from_drawing(db: mts.Database, points: list[Any], channel: int) -> Query:
     return Query(values, [channel], "Your drawing", note, drawn=True)
 
 
-def from_file(db: mts.Database, read: mts.Collection, name: str, number: int) -> Query:
-    """Series `number` of the file, counted from 1."""
+def from_file(
+    db: mts.Database, read: mts.Collection, name: str, number: int, channels: str
+) -> Query:
+    """Series `number` of the file, counted from 1. `channels` may list what its columns are."""
     if not 1 <= number <= len(read):
         raise InputError(f"{name} holds {len(read):,} series, so it has no series {number}.")
     values, notes = read.series[number - 1], [read.account]
-    columns = _matched_columns(db, read.channel_names, values.shape[1], name)
+    if channels.strip():
+        columns = _listed_columns(db, channels, values.shape[1], name)
+    else:
+        columns = _matched_columns(db, read.channel_names, values.shape[1], name)
     values = values[:, list(columns.values())]
     _check_size(len(values), db.channels or 0)
     if np.isnan(values).any():
@@ -81,6 +88,19 @@ def from_file(db: mts.Database, read: mts.Collection, name: str, number: int) ->
     return Query(whole, list(columns), title, "\n".join(notes))
 
 
+def _listed_columns(db: mts.Database, text: str, width: int, file: str) -> dict[int, int]:
+    """As `_matched_columns`, from a channel's name or position for each column, such as "0, 2"."""
+    names, listed = channel_names(db), [each.strip() for each in text.split(",")]
+    by_position = {str(at): name for at, name in enumerate(names) if str(at) not in names}
+    columns = places(names, [by_position.get(each, each) for each in listed])
+    if not len(columns) == len(listed) == width:
+        raise InputError(
+            f"“Channels in the file” needs {width} different channels, one for each column of "
+            f"{file}: names, or numbers from 0 to {len(names) - 1}, with commas between them."
+        )
+    return columns
+
+
 def _matched_columns(
     db: mts.Database, names: tuple[str, ...] | None, width: int, file: str
 ) -> dict[int, int]:
@@ -90,12 +110,13 @@ def _matched_columns(
             return columns
         raise InputError(
             f"{file} has the columns {', '.join(names):.200}, but the database's channels are "
-            f"{', '.join(db.channel_names):.200}. Rename the columns to match."
+            f"{', '.join(db.channel_names):.200}. Rename the columns to match, "
+            "or list their channels under “Channels in the file”."
         )
     if width != db.channels:
         raise InputError(
             f"{file} has {width} channels, but the database has {db.channels}. "
-            "Pick its columns with the reading option channels=[1, 2, ...], or send another file."
+            + (_SOME_CHANNELS if width < (db.channels or 0) else _SOME_COLUMNS)
         )
     return {at: at for at in range(width)}
 
@@ -110,7 +131,7 @@ def _check_size(steps: int, width: int) -> None:
     if steps * width > MAX_VALUES:
         raise InputError(
             f"This query has {steps * width:,} values, and the page's limit is {MAX_VALUES:,}. "
-            "Use a shorter series, or db.feedback in Python."
+            "Use a shorter series, or open it as a recording and drag over a part."
         )
 
 

@@ -3,11 +3,10 @@
 import logging
 import secrets
 import socket
-import warnings
 from typing import Any
 
 import mtsindex as mts
-from mtsindex.errors import FilterWarning, InputError
+from mtsindex.errors import InputError
 from mtsindex.extras import optional
 
 HOST = "127.0.0.1"
@@ -21,8 +20,6 @@ def create_server(db: mts.Database, port: int, upload_bytes: int) -> tuple[Any, 
     waitress, access_token = optional("waitress", "web"), secrets.token_hex(16)
     app = optional("mtsindex.web.app", "web").create_app(db, upload_bytes, access_token)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every short wait
-    # The page looks for typed text among ids and labels, whatever kinds they hold.
-    warnings.filterwarnings("ignore", category=FilterWarning)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:

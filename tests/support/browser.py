@@ -1,7 +1,9 @@
-"""A real server on a free port, and Chromium to look at it."""
+"""A real server on a free port, and browsers to look at it."""
 
+import csv
 import os
 import shutil
+import socket
 import threading
 from contextlib import contextmanager
 
@@ -11,7 +13,6 @@ from waitress import wasyncore
 
 from mtsindex.web.server import create_server
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE = (
     "--disable-gpu",
     "--disable-quic",
@@ -23,12 +24,17 @@ _OFFLINE = (
 )
 
 
-@contextmanager
-def chromium():
-    path = next(filter(None, map(shutil.which, _NAMES)), None)
+def _installed(*names):
+    path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         stop = pytest.fail if "CI" in os.environ else pytest.skip
-        stop("There is no Chromium on PATH. On Debian: apt-get install chromium")
+        stop(f"There is no {names[0]} on PATH. On Debian: apt-get install {names[0]}")
+    return path
+
+
+@contextmanager
+def chromium():
+    path = _installed("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
         yield browser
@@ -36,9 +42,44 @@ def chromium():
 
 
 @contextmanager
-def serving(db, upload_bytes=1_000_000):
+def firefox(folder):
+    """Through Marionette, because Playwright drives only its own build of Firefox."""
+    path = _installed("firefox-esr", "firefox")
+    from marionette_driver.marionette import Marionette
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    log = str(folder / "firefox.log")
+    browser = Marionette(bin=path, port=port, headless=True, gecko_log=log, workspace=str(folder))
+    try:
+        browser.start_session()
+        yield browser
+    finally:
+        browser.cleanup()
+
+
+@contextmanager
+def watched_page(browser):
+    """It has its own storage. A script error, a blocked resource or an outside request fails."""
+    faults = []
+
+    def on_request(request):
+        if not request.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
+            faults.append(request.url)
+
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("request", on_request)
+        page.on("console", lambda each: "status of 40" in each.text or faults.append(each.text))
+        yield page
+    assert not faults
+
+
+@contextmanager
+def serving(db, upload_bytes=1_000_000, port=0):
     """Gives the page's address."""
-    server, address = create_server(db, 0, upload_bytes)
+    server, address = create_server(db, port, upload_bytes)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
@@ -52,3 +93,31 @@ def serving(db, upload_bytes=1_000_000):
 def settle(page):
     """Waits for the action under way, which may have kernels to compile."""
     page.wait_for_selector('body[aria-busy="false"]', timeout=300_000)
+
+
+def visit(page, address):
+    page.goto(address)
+    settle(page)
+    return page
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    settle(page)
+    return download.value.path()
+
+
+def downloaded_rows(page, button):
+    with downloaded(page, button).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def drag(page, selector, points):
+    """Through `points`, which are shares of the element's width and height."""
+    box = page.locator(selector).bounding_box()
+    for at, (x, y) in enumerate(points):
+        page.mouse.move(box["x"] + box["width"] * x, box["y"] + box["height"] * y)
+        if not at:
+            page.mouse.down()
+    page.mouse.up()

@@ -19,7 +19,7 @@ import mtsindex as mts
 from mtsindex.cli.gestures import generate_gestures
 from mtsindex.io.spreadsheet import safe_cell
 from mtsindex.plot.drawing import thinned
-from mtsindex.web import searches
+from mtsindex.web import recent
 from mtsindex.web.app import create_app
 from mtsindex.web.server import create_server
 from tests.support.commands import run
@@ -39,14 +39,21 @@ class Tab:
 
     def start(self, query, file=None, strategy="paper", **measure):
         settings = {"strategy": strategy, "measure": {"name": "DTW"} | measure}
-        form = {"request": json.dumps({"query": query, "settings": settings})}
+        history = [{"settings": settings}]
+        form = {"request": json.dumps({"query": query, "history": history})}
         if file:
             form["file"] = (io.BytesIO(file[1]), file[0])
-        return self.client.post("/key/api/searches", data=form).json
+        return self.client.post("/key/api/searches", data=form).json | {"history": history}
 
     def post(self, view, action, **body):
         path = f"/key/api/searches/{view['token']}/{action}"
-        return self.client.post(path, json={"version": view["version"]} | body)
+        return self.client.post(path, json={"history": view["history"]} | body)
+
+    def follow(self, view, history):
+        return view | self.post(view, "view", history=history).json | {"history": history}
+
+    def add(self, view, **entry):
+        return self.follow(view, [*view["history"], entry])
 
     def items(self, **search):
         return self.client.get("/key/api/items", query_string=search).json
@@ -83,19 +90,19 @@ def test_rounds_and_undo_are_those_of_the_library(gestures, tab, strategy):
     for _ in range(2):
         assert ids(view) == loop.hits.ids.tolist()
         loop.rate({int(key): rating for key, rating in by_label(view).items()})
-        view = tab.post(view, "rate", ratings=by_label(view)).json
-    assert (view["round"], ids(view)) == (3, loop.hits.ids.tolist())
+        view = tab.add(view, ratings=by_label(view))
+    assert ids(view) == loop.hits.ids.tolist()
     assert view["query"]["now"]["lines"] == loop.query.T.tolist()
     assert [row[2] for row in view["band"]["rows"]] == loop.band.intervals()[1].tolist()
     assert mts.Feedback.from_json(gestures, tab.post(view, "loop.json").data).hits == loop.hits
-    assert ids(tab.post(view, "undo").json) == loop.undo().ids.tolist()
+    assert ids(tab.follow(view, view["history"][:-1])) == loop.undo().ids.tolist()
 
 
 @pytest.mark.parametrize("name", ["Eros", "Euclidean"])
 def test_another_measure_keeps_the_ratings(gestures, tab, name):
     view = tab.start({"item": "0"})
     settings = {"measure": {"name": name, "channels": [0, 2, 3]}}
-    changed = tab.post(view, "settings", settings=settings, ratings=by_label(view)).json
+    changed = tab.add(view, settings=settings, ratings=by_label(view))
     loop = gestures.feedback(
         SERIES[0], measure=getattr(mts, name)(channels=[0, 2, 3]), where=OTHERS
     )
@@ -105,7 +112,7 @@ def test_another_measure_keeps_the_ratings(gestures, tab, name):
 
 def test_a_drawing_searches_one_channel_by_shape(gestures, tab):
     curve = (1 + np.sin(np.linspace(0, 6 * np.pi, 90))) / 2
-    view = tab.start({"drawing": curve.tolist(), "channel": 1}, strategy="explore", name="Eros")
+    view = tab.start({"drawing": curve.tolist(), "channel": 1}, strategy="explore")
     loop = gestures.feedback(curve, measure=mts.DTW(channels=["y"], normalize=True))
     assert (ids(view), view["shown"]) == (loop.hits.ids.tolist(), [1])
     assert np.std(view["hits"][0]["trace"]["lines"]) == pytest.approx(1)
@@ -148,6 +155,7 @@ MISTAKES = {
     "no channel at": ({"drawing": [0, 1], "channel": 6}, None),
     "Rename the columns": ({}, ("a.csv", b"p,q\n1,2\n3,5\n2,1\n")),
     "has 2 channels": ({}, ("a.csv", b"1.5,2\n3,5\n2,1\n")),
+    "needs 2 different channels": ({"channels": "x, 0"}, ("a.csv", b"1.5,2\n3,5\n2,1\n")),
     "empty.csv": ({}, ("empty.csv", b"")),
     "picture.png": ({}, ("picture.png", b"\x89PNG\xff\xfe")),
     "no series 2": ({"series": 2}, ("a.csv", table(SERIES[0], NAMES))),
@@ -156,7 +164,7 @@ MISTAKES = {
     "option step": ({"options": "window=9, step=1"}, ("a.csv", b"1")),
     "a.gz cannot be unpacked": ({}, ("a.gz", b"plain")),
     "b.parquet cannot be unpacked": ({}, ("b.parquet", b"PAR1 and no more")),
-    "The upload is larger": ({}, ("a.csv", b"1\n" * LIMIT)),
+    "The upload is larger": ({}, ("a.csv", b"1\n" * 2 * LIMIT)),
     "a.csv is larger": ({}, ("a.csv.gz", gzip.compress(b"1\n" * LIMIT))),
     "a.npz is larger": ({}, ("a.npz", packed_zeros("npz"))),
     "a.parquet is larger": ({}, ("a.parquet", packed_zeros("parquet"))),
@@ -169,28 +177,50 @@ def test_a_bad_query_gets_a_message(tab, message):
 
 
 @pytest.mark.parametrize(
-    ("action", "body", "status"),
+    "entry",
     [
-        ("rate", {"ratings": {}}, 400),
-        ("rate", {"ratings": {"1": 4}}, 400),
-        ("rate", {"ratings": {'"1"': 1}}, 400),
-        ("rate", {"ratings": {"{": 1}}, 400),
-        ("rate", {"ratings": {"1": 1}, "version": 0}, 409),
-        ("undo", {}, 400),
-        ("results.csv", {"ratings": {"1": "good"}}, 400),
-        ("settings", {"settings": []}, 400),
-        ("settings", {"settings": {"measure": {"name": "Nope"}}}, 400),
-        ("settings", {"settings": {"measure": {"name": "DTW", "band": "wide"}}}, 400),
-        ("settings", {"settings": {"measure": {"name": "DTW", "length": 10**8}}}, 400),
-        ("settings", {"settings": {"measure": {"name": "DTW", "channels": []}}}, 400),
-        ("settings", {"settings": {"measure": {"name": "Eros", "channels": [1]}}}, 400),
+        {"ratings": {"1": 4}},
+        {"ratings": {"{": 1}},
+        {"ratings": {"1": "good"}},
+        {"ratings": dict.fromkeys(map(str, range(2001)), 1)},
+        {"settings": []},
+        {"settings": {"measure": {"name": "Nope"}}},
+        {"settings": {"measure": {"name": "own"}}},
+        {"settings": {"measure": {"name": "DTW", "band": "wide"}}},
+        {"settings": {"measure": {"name": "DTW", "length": 57330}}},
+        {"settings": {"measure": {"name": "DTW", "channels": []}}},
+        {"settings": {"measure": {"name": "Eros", "channels": [1]}}},
+        {"settings": {"measure": {"name": "Eros"}, "strategy": "paper"}},
     ],
 )
-def test_a_refused_step_changes_nothing(tab, action, body, status):
+def test_a_refused_step_changes_nothing_and_speaks_no_python(tab, entry):
     view = tab.start({"item": "0"})
-    response = tab.post(view, action, **body)
-    assert (response.status_code, list(response.json)) == (status, ["error"])
-    assert tab.client.get(f"/key/api/searches/{view['token']}").json == view
+    response = tab.post(view, "view", history=[*view["history"], entry])
+    assert (response.status_code, list(response.json)) == (400, ["error"])
+    assert "mts." not in response.json["error"]
+    assert tab.follow(view, view["history"]) == view
+
+
+def test_a_result_is_explained_by_the_nearest_relevant_item(gestures, tab):
+    view = tab.start({"item": "0"}, strategy="explore", name="Euclidean")
+    liked = gestures.search(gestures.get(1), 1, measure=mts.Euclidean())[0]
+    assert tab.post(view, "explanation", item="1").json["liked"] is None
+    why = tab.post(tab.add(view, ratings={str(liked.id): 2}), "explanation", item="1").json
+    assert (why["liked"], why["distance"]) == (str(liked.id), f"{liked.distance:.4g}")
+
+
+def test_a_fitted_measure_is_rated_explained_and_saved(db):
+    db.add(SERIES, labels=LABELS)
+    db.set_default_measure(mts.learn_measure(db))
+    tab, loop = Tab(db), db.feedback(db.get(0))
+    view = tab.follow(tab.start({"item": "0"}), [])
+    assert (view["measure"], ids(view)) == ({"name": "own"}, loop.hits.ids.tolist())
+    loop.rate({int(key): rating for key, rating in by_label(view).items()})
+    view = tab.add(view, ratings=by_label(view))
+    assert ids(view) == loop.hits.ids.tolist()
+    assert view["scoreName"] == "score"
+    assert sum(tab.post(view, "explanation", item="1").json["shares"]) == pytest.approx(1)
+    assert mts.Feedback.from_json(db, tab.post(view, "loop.json").data).hits == loop.hits
 
 
 @pytest.mark.parametrize(
@@ -253,29 +283,37 @@ def test_the_access_token_is_new_each_time_and_in_no_commands_arguments(db, monk
 
 def test_memory_for_searches_is_bounded(tab, monkeypatch):
     def held(view):
-        return tab.client.get(f"/key/api/searches/{view['token']}").status_code == 200
+        return tab.post(view, "view").status_code == 200
 
-    monkeypatch.setattr(searches, "MAX_SEARCHES", 2)
+    monkeypatch.setattr(recent, "MAX_ENTRIES", 2)
     first, second = tab.start({"item": "0"}), tab.start({"item": "1"})
     assert held(first)
     third = tab.start({"item": "2"})
     assert [held(first), held(second), held(third)] == [True, False, True]
-    monkeypatch.setattr(searches, "MAX_BYTES", 100)
+    monkeypatch.setattr(recent, "MAX_BYTES", 100)
     last = tab.start({"item": "3"})
     assert [held(first), held(third), held(last)] == [False, False, True]
-    assert "as many rounds" in tab.post(last, "rate", ratings={"1": 1}).json["error"]
+    assert "as long as" in tab.add(last, ratings={"1": 1})["error"]
 
 
-@pytest.mark.filterwarnings("ignore:The filter compares")  # as create_server does
-def test_the_catalog_pages_and_filters(tab):
-    seen, page = [], {"more": True}
-    while page["more"]:
-        page = tab.items(after=seen[-1] if seen else "")
-        seen += [item["key"] for item in page["items"]]
-    assert seen == [str(id) for id in range(60)]
-    waves = [str(id) for id, label in enumerate(LABELS) if label == "wave"]
-    for text, wanted in {"wa": waves, "41": ["41"], "9" * 19: [], "none": []}.items():
-        assert [item["id"] for item in tab.items(text=text)["items"]] == wanted
+def test_the_catalog_pages_and_filters(db):
+    names = [f"Run-{chr(97 + at // 26)}{chr(97 + at % 26)}" for at in range(60)]
+    db.add(SERIES, ids=names, labels=[at % 20 for at in range(60)])
+    db.add(SERIES[:2], ids=["A1", "z"], labels=["Wave", "run-A"])
+    tab = Tab(db)
+    pages = [tab.items(page=page) for page in range(3)]
+    assert [item["id"] for page in pages for item in page["items"]] == ["A1", *names, "z"]
+    assert [page["more"] for page in pages] == [True, True, False]
+    for search, wanted in [
+        ({"text": "1"}, [*names[1::20], "A1"]),
+        ({"label": "1"}, names[1::20]),
+        ({"text": "wAVE"}, ["A1"]),
+        ({"text": "wav"}, []),
+        ({"text": "RUN-a"}, ["z", *names[:23]]),
+    ]:
+        assert [item["id"] for item in tab.items(**search)["items"]] == wanted
+    counts = dict(tab.client.get("/key/api/labels").json["labels"])
+    assert counts == dict.fromkeys(map(str, range(20)), 3) | {"Wave": 1, "run-A": 1}
 
 
 def test_an_empty_database_and_one_that_changes(db):
@@ -288,15 +326,15 @@ def test_an_empty_database_and_one_that_changes(db):
     db.add(SERIES[1:4])
     view = tab.start({"item": "0"})
     db.delete([gone := ids(view)[0]])
-    assert tab.client.get(f"/key/api/searches/{view['token']}").json["hits"][0]["trace"] is None
-    assert gone not in ids(tab.post(view, "rate", ratings={str(gone): 3}).json)
+    assert tab.post(view, "view").json["hits"][0]["trace"] is None
+    assert gone not in ids(tab.add(view, ratings={str(gone): 3, str(ids(view)[1]): 0}))
 
 
 def test_the_download_keeps_text_as_text(db):
     labels = ["query", "=1+1", 'a;"b",\nc', -2, "é"]
     db.add(SERIES[:5], ids=["q", "@a", "b", "c", "d"], labels=labels, metadata=[{"=k": "+v"}] * 5)
     tab = Tab(db)
-    view = tab.post(tab.start({"item": '"q"'}, strategy="explore"), "rate", ratings={'"d"': 2}).json
+    view = tab.add(tab.start({"item": '"q"'}, strategy="explore"), ratings={'"d"': 2})
     text = tab.post(view, "results.csv", ratings={'"b"': 0}).data.decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(text)))
     assert [row["rank"] for row in rows] == ["1", "2", "3", ""]

@@ -1,4 +1,4 @@
-"""`mtsindex serve`: the rating page."""
+"""`mtsindex serve`: the page."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +28,10 @@ from mtsindex.cli.options import named_folder
 )
 @click.option("--open", "launch", is_flag=True, help="Open the page in the default browser.")
 def serve(database: str, port: int, max_upload: int, launch: bool) -> None:
-    """Search DB and rate the results in a browser. DB is opened read-only."""
+    """Explore the recordings of DB, or search it and rate the results, in a browser.
+
+    DB is opened read-only.
+    """
     from mtsindex.web.server import create_server  # NumPy would slow down --help
 
     with opened(database) as db:

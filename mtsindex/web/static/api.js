@@ -1,5 +1,5 @@
-// Requests to web/app.py, for main.js and picker.js.
-import { $, showMessage } from "./dom.js";
+// Requests to web/app.py, for every view.
+import { $, element, showMessage } from "./dom.js";
 
 export async function send(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
@@ -7,22 +7,41 @@ export async function send(path, options) {
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
-  throw new Error(error ?? `The server refused the request: ${response.statusText}.`);
+  const message = error ?? `The server refused the request: ${response.statusText}.`;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
 export const getJson = async (path, options) => (await send(path, options)).json();
 
+export function post(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  return send(path, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+export async function download(response, name) {
+  const href = URL.createObjectURL(await response.blob());
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 export const isBusy = () => document.body.ariaBusy === "true";
 
-/** Runs one action at a time, and shows its failure as a message. */
-export async function runAction(action) {
-  if (isBusy()) return;
+let queue = Promise.resolve();
+let waiting = 0;
+
+/** Runs an action after those before it, and shows its failure as a message. */
+export function runAction(action) {
+  waiting++;
   document.body.ariaBusy = "true";
+  return (queue = queue.then(() => run(action)));
+}
+
+async function run(action) {
   showMessage("");
   const say = (text, delay) => setTimeout(() => ($("working").textContent = text), delay);
   const timers = [
     say("Working…", 300),
-    say("Still working. A measure's first use compiles its code and builds its cache.", 4000),
+    say("Still working. The first use of a measure or a long recording takes longer.", 4000),
   ];
   try {
     await action();
@@ -31,6 +50,6 @@ export async function runAction(action) {
   } finally {
     timers.forEach(clearTimeout);
     $("working").textContent = "";
-    document.body.ariaBusy = "false";
+    document.body.ariaBusy = String(--waiting > 0);
   }
 }

@@ -25,3 +25,9 @@ export function showMessage(text) {
   $("message-text").textContent = text;
   $("message").hidden = !text;
 }
+
+export const titleOf = ({ id, label }) => (label === null ? id : `${id} · ${label}`);
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const clamped = (value, least, most) => Math.max(least, Math.min(value, most));

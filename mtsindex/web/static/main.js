@@ -1,77 +1,43 @@
-// The entry point: switches screens, handles keys, and sends each action to web/app.py.
-import { getJson, isBusy, runAction, send } from "./api.js";
-import { $, counted, element, showMessage } from "./dom.js";
-import { setUpPicker } from "./picker.js";
-import { Results } from "./results.js";
-import { Settings } from "./settings.js";
+// The entry point: shows the view that the address names, and passes keys on to it.
+import { go, readAddress } from "./address.js";
+import { getJson, isBusy, runAction } from "./api.js";
+import { $, counted, showMessage } from "./dom.js";
+import { Picker } from "./picker/picker.js";
+import { Rating } from "./rating/rating.js";
+import { SavedSearches } from "./rating/saved.js";
+import { Recording } from "./recording/recording.js";
 
-let results, settings;
+// Each is named as its <main>, and has `open(address)`. It may have `keys` and `leave()`.
+const views = new Map();
+let shown = null;
 
 function showScreen(name) {
-  for (const screen of ["empty", "picker", "search"]) $(screen).hidden = screen !== name;
-  $("new-query").hidden = name !== "search";
-  $("back").hidden = !results?.view;
+  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== name;
+  $("new-query").hidden = !["search", "recording"].includes(name);
+  if (views.get(name) !== shown) scrollTo(0, 0);
+  shown = views.get(name);
 }
 
-function show(view) {
-  sessionStorage.setItem("search", view.token);
-  results.show(view);
-  settings.show(view);
-  showScreen("search");
-  if ($("settings").contains(document.activeElement)) return; // more changes may follow
-  results.select(0);
-  scrollTo(0, 0);
+async function followAddress() {
+  const address = readAddress();
+  const name = views.has(address.view) ? address.view : "picker";
+  shown?.leave?.();
+  try {
+    await views.get(name).open(address);
+    showScreen(name);
+    shown.focus?.();
+  } catch (error) {
+    showScreen("picker");
+    await shown.open({});
+    throw error;
+  }
 }
-
-function start(query, file) {
-  const body = new FormData();
-  body.set("request", JSON.stringify({ query, settings: settings.readForNewQuery() }));
-  if (file) body.set("file", file);
-  return runAction(async () => show(await getJson("searches", { method: "POST", body })));
-}
-
-function post(action, extra) {
-  const { token, version } = results.view;
-  const body = JSON.stringify({ version, ratings: results.pending, ...extra });
-  const headers = { "Content-Type": "application/json" };
-  return send(`searches/${token}/${action}`, { method: "POST", headers, body });
-}
-
-const postAndShow = async (action, extra) => show(await (await post(action, extra)).json());
-
-async function applySettings() {
-  await runAction(() => postAndShow("settings", { settings: settings.read() }));
-  settings.show(); // after a refusal, the form goes back to what is in force
-}
-
-async function download(name) {
-  const href = URL.createObjectURL(await (await post(name)).blob());
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function rateAndMove(rating) {
-  results.rate(rating);
-  results.move(1);
-}
-
-const KEYS = new Map([
-  ...[0, 1, 2, 3].map((rating) => [String(rating), () => rateAndMove(rating)]),
-  ["backspace", () => results.rate(null)],
-  ["arrowleft", () => results.move(-1)],
-  ["arrowright", () => results.move(1)],
-  ["arrowup", () => results.moveRows(-1)],
-  ["arrowdown", () => results.moveRows(1)],
-  ["e", () => results.enlarge()],
-  ["r", () => $("refine").click()],
-  ["u", () => $("undo").click()],
-  ["n", () => $("new-query").click()],
-]);
 
 function onKey(event) {
-  const action = KEYS.get(event.key?.toLowerCase());
-  const usesKey = event.key?.startsWith("Arrow") ? "input, select" : "input:not([type=checkbox])";
-  const elsewhere = $("search").hidden || $("detail").open || event.target.matches(usesKey);
+  const key = event.key?.toLowerCase();
+  const action = key === "n" && shown?.keys ? () => go({}) : shown?.keys?.get(key);
+  const usesKey = key?.startsWith("arrow") ? "input, select" : "input:not([type=checkbox])";
+  const elsewhere = $("detail").open || event.target.matches(usesKey);
   if (!action || elsewhere || isBusy() || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
@@ -90,21 +56,16 @@ async function open() {
   const database = await getJson("database");
   describe(database);
   if (!database.items) return showScreen("empty");
-  results = new Results(database);
-  settings = new Settings(database, applySettings);
-  setUpPicker(database, start);
-  const token = sessionStorage.getItem("search");
-  const view = token && (await getJson(`searches/${token}`).catch(() => null));
-  if (view) show(view);
-  else showScreen("picker");
+  const saved = new SavedSearches(database.identity);
+  const rating = new Rating(database, saved);
+  views.set("search", rating);
+  views.set("picker", new Picker(database, saved, (query, file) => rating.start(query, file)));
+  views.set("recording", new Recording(database));
+  addEventListener("popstate", () => runAction(followAddress));
+  await followAddress();
 }
 
 $("dismiss").onclick = () => showMessage("");
-$("new-query").onclick = () => showScreen("picker");
-$("back").onclick = () => showScreen("search");
-$("refine").onclick = () => runAction(() => postAndShow("rate"));
-$("undo").onclick = () => runAction(() => postAndShow("undo"));
-$("download-results").onclick = () => runAction(() => download("results.csv"));
-$("download-loop").onclick = () => runAction(() => download("loop.json"));
+$("new-query").onclick = () => go({});
 document.addEventListener("keydown", onKey);
 runAction(open);

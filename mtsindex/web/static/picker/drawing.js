@@ -1,5 +1,5 @@
 // The pad on which a query is drawn, for picker.js.
-import { SIDE } from "./plots.js";
+import { SIDE } from "../plots.js";
 
 const COLUMNS = 200;
 

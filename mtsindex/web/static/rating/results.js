@@ -1,35 +1,35 @@
-// Draws a search, and holds the ratings that the server has not learned from yet, for main.js.
-
-import { $, clipped, counted, element } from "./dom.js";
-import { bandPlot, channelPlots } from "./plots.js";
+// Draws a search's cards and side panels, and takes ratings, for rating.js.
+import { $, clamped, clipped, counted, element } from "../dom.js";
+import { bandPlot, channelPlots } from "../plots.js";
 
 const MEANINGS = ["Not relevant", "Somewhat relevant", "Relevant", "Very relevant"];
 
 export class Results {
   view = null;
   #names;
-  #withBands;
-  #pending = new Map();
+  #actions;
+  #drafts = {};
+  #typed = []; // each rating typed in a row: its card, and the draft that it replaced
   #current = 0;
 
-  constructor({ channels, measures }) {
-    this.#names = channels;
-    this.#withBands = Object.keys(measures).filter((name) => measures[name].hasBand);
+  /** `actions` has `enlarge(hit)`, and `keep(drafts)`, which is called at each change. */
+  constructor(names, actions) {
+    this.#names = names;
+    this.#actions = actions;
     $("focus-channel").onchange = () => this.#draw();
-    $("close-detail").onclick = () => $("detail").close();
-    $("query-plot").onclick = () => {
-      const { title, now, first } = this.view.query;
-      this.#showDetail(title, [counted(now.steps, "step")], { first, query: now });
-    };
   }
 
+  /** The drafts that can be seen. The others wait until their cards come back. */
   get pending() {
-    return Object.fromEntries(this.#pending);
+    const keys = this.view.hits.map((hit) => hit.key).filter((key) => key in this.#drafts);
+    return Object.fromEntries(keys.map((key) => [key, this.#drafts[key]]));
   }
 
-  show(view) {
+  /** `drafts` has the ratings, by key, that the search has not learned from yet. */
+  show(view, drafts) {
     this.view = view;
-    this.#pending.clear();
+    this.#drafts = { ...drafts };
+    this.#typed = [];
     this.#current = 0;
     const { shown, compared } = view;
     const focus = $("focus-channel");
@@ -39,8 +39,6 @@ export class Results {
     focus.replaceChildren(new Option(all, ""), ...options);
     focus.value = shown.map(String).includes(before) ? before : "";
     focus.hidden = shown.length === 1;
-    $("round").textContent = `Round ${view.round}`;
-    $("undo").disabled = view.round === 1;
     $("done").hidden = !view.done;
     $("explore").hidden = !view.hits.length;
     $("done-text").textContent = view.hits.length
@@ -55,12 +53,13 @@ export class Results {
 
   select(at, focus = true) {
     const cards = [...$("hits").children];
-    this.#current = Math.max(0, Math.min(at, cards.length - 1));
+    this.#current = clamped(at, 0, cards.length - 1);
     cards.forEach((card, place) => card.classList.toggle("current", place === this.#current));
     if (focus) cards[this.#current]?.focus();
   }
 
   move(steps) {
+    this.#typed = [];
     this.select(this.#current + steps);
   }
 
@@ -68,44 +67,45 @@ export class Results {
     this.move(rows * getComputedStyle($("hits")).gridTemplateColumns.split(" ").length);
   }
 
-  /** Null takes back a rating that has not been sent. */
-  rate(rating, at = this.#current) {
-    const hit = this.view.hits[at];
+  type(rating) {
+    const hit = this.view.hits[this.#current];
     if (!hit) return;
-    if (rating === null) this.#pending.delete(hit.key);
-    else this.#pending.set(hit.key, rating);
-    this.#showRatings();
+    this.#typed.push([this.#current, this.#drafts[hit.key]]);
+    this.#rate(hit, rating);
+    this.select(this.#current + 1);
+  }
+
+  /** Takes back the rating just typed or, after a move or a click, the current card's. */
+  takeBack() {
+    const [at, before] = this.#typed.pop() ?? [this.#current];
+    if (!this.view.hits[at]) return;
+    this.#rate(this.view.hits[at], before);
+    this.select(at);
   }
 
   enlarge(at = this.#current) {
     const hit = this.view.hits[at];
-    if (!hit?.trace) return;
-    const facts = [
-      `${this.view.scoreName} ${hit.distance}`,
-      counted(hit.trace.steps, "step"),
-      ...hit.metadata.map(([name, value]) => `${name}: ${value}`),
-    ];
-    const title = hit.label === null ? hit.id : `${hit.id} · ${hit.label}`;
-    this.#showDetail(title, facts, { query: this.view.query.now, hit: hit.trace });
+    if (hit?.trace) this.#actions.enlarge(hit);
   }
 
-  #showDetail(title, facts, traces) {
-    $("detail-title").textContent = title;
-    $("detail-facts").textContent = facts.join(" · ");
-    $("detail-plot").replaceChildren(channelPlots("detail", this.#channels(), traces));
-    $("detail").showModal();
-  }
-
-  #channels() {
+  /** Those that are plotted. */
+  channels() {
     const focus = $("focus-channel").value;
     return this.view.shown
       .map((channel, at) => ({ channel, at, name: this.#names[channel] }))
       .filter(({ channel }) => focus === "" || channel === Number(focus));
   }
 
+  #rate(hit, rating) {
+    if (rating === undefined) delete this.#drafts[hit.key];
+    else this.#drafts[hit.key] = rating;
+    this.#showRatings();
+    this.#actions.keep({ ...this.#drafts });
+  }
+
   #draw() {
     const { now, first } = this.view.query;
-    $("query-plot").replaceChildren(channelPlots("side", this.#channels(), { first, query: now }));
+    $("query-plot").replaceChildren(channelPlots("side", this.channels(), { first, query: now }));
     $("hits").replaceChildren(...this.view.hits.map((hit, at) => this.#card(hit, at)));
     this.select(this.#current, false);
     this.#showRatings();
@@ -113,11 +113,8 @@ export class Results {
 
   #drawBand() {
     const { band, firstBand } = this.view;
-    if (!band) {
-      $("band-plot").replaceChildren();
-      $("band-text").textContent = `Only ${this.#withBands.join(" or ")} has a band to learn.`;
-      return;
-    }
+    $("band-panel").hidden = !band;
+    if (!band) return;
     const changed = String(band.rows) !== String(firstBand.rows);
     $("band-plot").replaceChildren(bandPlot(band, changed ? firstBand : null));
     $("band-text").textContent = [
@@ -134,7 +131,10 @@ export class Results {
     const buttons = MEANINGS.map((meaning, rating) => {
       const names = { title: meaning, "aria-label": `${rating}: ${meaning}` };
       const button = element("button", names, String(rating));
-      button.onclick = () => this.rate(this.#pending.get(hit.key) === rating ? null : rating, at);
+      button.onclick = () => {
+        this.#typed = [];
+        this.#rate(hit, this.#drafts[hit.key] === rating ? undefined : rating);
+      };
       return button;
     });
     const header = element(
@@ -143,11 +143,15 @@ export class Results {
       element("span", { class: "rank" }, String(at + 1)),
       clipped("strong", hit.id, "id"),
       hit.label === null ? null : clipped("span", hit.label, "label"),
-      element("span", { class: "distance quiet" }, `${this.view.scoreName} ${hit.distance}`),
-      element("div", { class: "ratings", role: "group", "aria-label": "Rating" }, ...buttons),
+      element(
+        "div",
+        { class: "verdict" },
+        element("span", { class: "distance quiet" }, `${this.view.scoreName} ${hit.distance}`),
+        element("div", { class: "ratings", role: "group", "aria-label": "Rating" }, ...buttons),
+      ),
     );
     const plots = hit.trace
-      ? channelPlots("card", this.#channels(), { query: this.view.query.now, hit: hit.trace })
+      ? channelPlots("card", this.channels(), { query: this.view.query.now, hit: hit.trace })
       : element("p", { class: "quiet" }, "This item has been deleted.");
     plots.onclick = () => this.enlarge(at);
     const card = element("li", { class: "card panel", tabindex: -1 }, header, plots);
@@ -158,15 +162,16 @@ export class Results {
   #showRatings() {
     const { hits, rated, relevant } = this.view;
     hits.forEach((hit, at) => {
-      const chosen = this.#pending.get(hit.key) ?? hit.rating;
+      const chosen = this.#drafts[hit.key] ?? hit.rating;
       const buttons = $("hits").children[at].querySelectorAll(".ratings button");
       buttons.forEach((button, rating) => (button.ariaPressed = String(rating === chosen)));
     });
+    const pending = Object.keys(this.pending).length;
     const parts = [
       rated && `${relevant} relevant of ${rated} rated`,
-      this.#pending.size && counted(this.#pending.size, "new rating"),
+      pending && counted(pending, "new rating"),
     ];
     $("progress").textContent = parts.filter(Boolean).join(" · ") || "Rate results, then refine";
-    $("refine").disabled = !this.#pending.size;
+    $("refine").disabled = !pending;
   }
 }
