@@ -41,6 +41,8 @@ SHAPES = [
 ]
 BATCH = 100
 PROGRAM = Path(sys.executable).with_name("mtsindex")
+UNDER_EROS = [{"settings": {"measure": {"name": "Eros"}}}]
+FIRST_SEARCH = urlencode({"request": json.dumps({"query": {"item": "0"}, "history": UNDER_EROS})})
 SCRIPT = """
 import sys, mtsindex as mts
 with mts.open(sys.argv[1], readonly=True) as db:
@@ -55,21 +57,19 @@ def client():
 
 
 @contextmanager
-def page_of(db: mts.Database) -> Iterator[Callable[[dict], dict]]:
-    """Serve the page, and give a function that starts a search as the browser does."""
+def page_of(db: mts.Database) -> Iterator[Callable[..., dict]]:
+    """Serve the page, and give a function that sends a request as the browser does."""
     server, address = create_server(db, 0, 1_000_000)
     threading.Thread(target=server.run, daemon=True).start()
     origin = f"http://{HOST}:{server.effective_port}"
-    headers = {"Origin": origin, "Content-Type": "application/x-www-form-urlencoded"}
     with closing(server), closing(HTTPConnection(HOST, server.effective_port)) as connection:
 
-        def start(query: dict) -> dict:
-            request = {"query": query, "settings": {"measure": {"name": "Eros"}}}
-            form = urlencode({"request": json.dumps(request)})
-            connection.request("POST", address.removeprefix(origin) + "api/searches", form, headers)
+        def post(path: str, body: str, kind: str = "json") -> dict:
+            headers = {"Origin": origin, "Content-Type": f"application/{kind}"}
+            connection.request("POST", f"{address.removeprefix(origin)}api/{path}", body, headers)
             return json.load(connection.getresponse())
 
-        yield start
+        yield post
 
 
 def rounds(work: Callable) -> Timed:
@@ -92,11 +92,11 @@ def bench_interfaces(workspace, report, client, name):
 
     with workspace.scratch() as path:
         build(path, items)
-        with mts.open(path, readonly=True) as db, page_of(db) as start:
+        with mts.open(path, readonly=True) as db, page_of(db) as post:
             api = rounds(lambda: db.search_many(batch, case.k))
             expected = api.answers[0]
             loop = rounds(lambda: db.feedback(items[0], where={"id": {"$ne": 0}}).hits)
-            page = rounds(lambda: start({"item": "0"}))
+            page = rounds(lambda: post("searches", FIRST_SEARCH, "x-www-form-urlencoded"))
         ids, distances = (
             [getattr(hits, column).tolist() for hits in expected] for column in ("ids", "distances")
         )
@@ -120,3 +120,22 @@ def bench_interfaces(workspace, report, client, name):
         cluster = rounds(lambda: search_many(client, path, batch, case.k))
         assert cluster.answers[0] == expected
         beside(f"Dask `search_many` of {BATCH} queries", cluster, api)
+
+
+def bench_page_redraw(workspace, report):
+    steps, rng = 10_000_000, np.random.default_rng(0)
+    values = rng.standard_normal((steps, 6), np.float32).cumsum(axis=0)
+    with workspace.scratch() as path, mts.open(path) as db, page_of(db) as post:
+        db.add([values], times=[np.datetime64("2024-05-01", "ms") + 20 * np.arange(steps)])
+
+        def redraw(span: int) -> dict:
+            start = int(rng.integers(steps - span + 1))
+            view = {"item": "0", "channels": [*range(6)], "points": 1200}
+            return post(
+                "recording/extremes", json.dumps(view | {"start": start, "stop": start + span})
+            )
+
+        assert np.max(redraw(steps)["high"], axis=1).tolist() == values.max(axis=0).tolist()
+        zooms = [timed_warm(redraw, [steps >> halvings] * ROUNDS) for halvings in range(20)]
+    name = "The page redraws 10,000,000 steps of 6 channels, at the slowest of 20 zooms, over HTTP"
+    report.cost(name, max(each.seconds for each in zooms), duration, at_most=0.1)
