@@ -73,7 +73,7 @@ def watched_page(browser):
         page.on("request", on_request)
         page.on("console", lambda each: "status of 40" in each.text or faults.append(each.text))
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 @contextmanager

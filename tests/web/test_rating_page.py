@@ -121,6 +121,7 @@ def test_ratings_outlive_a_reload_a_new_query_and_a_restart(db, page, visit, tmp
     expect(page.locator("#measure")).to_have_value("DTW")
     page.go_back()
     expect(page.locator("#earlier")).to_contain_text("b.csv12 ratings")
+    settle(page)  # the restart must not cut off a request
 
     visit().get_by_role("link", name="b.csv").click()
     await_results(page)
@@ -213,9 +214,9 @@ def test_the_databases_own_measure_comes_first_and_a_result_says_why(db, visit):
     page.keyboard.press("e")
     name, share = mts.explain(db.get(0), db.get(hits[0].id), hits.measure).ranked()[0]
     expect(page.locator("#detail-why")).to_contain_text(f"differs most on {name}: {share:.0%}")
-    low, high = map(float, page.locator("#detail figcaption span").first.inner_text().split(" to "))
     both = np.concatenate([SERIES[0][:, 0], SERIES[hits[0].id][:, 0]]) + 1013
-    assert [low, high] == pytest.approx([both.min(), both.max()], abs=np.ptp(both).item() / 50)
+    scale = page.locator("#detail figcaption span").first
+    expect(scale).to_have_text(f"{both.min():.5g} to {both.max():.5g}")
     page.click("#detail-open")
     expect(page.locator("#recording-title")).to_contain_text(f"{hits[0].id} · ")
 
