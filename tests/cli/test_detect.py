@@ -84,3 +84,23 @@ def test_the_picture_marks_the_channels_to_blame(new):
     top, bottom = plot.detection(found := detection(new), axes=Figure().subplots(2))
     assert [len(each.get_paths()) for each in top.collections] == [2, 0, 1, 1]
     np.testing.assert_array_equal(bottom.lines[0].get_ydata(), found.scores)
+
+
+@pytest.mark.parametrize("flags", ["", "--channels amps,volts", "-m euclidean --length 32"])
+def test_a_saved_detector_stands_for_the_database_and_its_options(new, flags):
+    new.assign(volts=new.volts.mask(np.arange(400) // 50 == 4)).to_csv("gap.csv")
+    flags, text = flags + " --missing interpolate", Path("gap.csv").read_text()
+    assert "Windows of" in run(f"detect db --save pump {flags}", stdin="not,rows").stdout
+    expected = answer(f"detect db gap.csv {flags}")
+    assert expected["recordings"][0]["in_gaps"] > 30
+    assert answer("detect pump gap.csv") == expected
+    lines = run("detect pump --json", stdin=text).stdout.splitlines()
+    assert [*map(json.loads, lines)] == expected["recordings"][0]["intervals"]
+    assert "Not scored for gaps" in run("detect pump gap.csv").stdout
+
+
+def test_a_saved_detector_refuses_what_would_change_it():
+    run("detect db new.csv --save pump")
+    for flag in ("--length 9", "--channels amps", "--since 2024-03-01", "--where id=march"):
+        assert f"keeps the {flag.split()[0]} " in run(f"detect pump new.csv {flag}", 2).output
+    assert "not a saved detector" in run("detect new.csv new.csv", 1).output

@@ -185,6 +185,51 @@ def test_windows_across_holes_and_filled_gaps_are_neither_normal_nor_scored():
         assert np.flatnonzero(np.isnan(found.scores)).tolist() == [*unscored]
 
 
+@pytest.mark.parametrize("kind", ["all channels", "one channel", "resampled", "resampled hole"])
+def test_a_long_gap_in_new_data_is_not_scored(kind, tmp_path):
+    log, new = frame(noise(0, 900)), frame(faulty(1, 600))
+    new.iloc[300:400, : 1 if kind == "one channel" else 3] = np.nan
+    new.iloc[170:173] = new.iloc[-5:] = np.nan  # short gaps, in faults
+    new = new.drop(new.index[300:400]) if "hole" in kind else new
+    options = {"fields": {"every": "1s"} if "resampled" in kind else {}, "missing": "interpolate"}
+    fitted([log], 40, **options).save(tmp_path / "saved")
+    detector = mts.Detector.load(tmp_path / "saved")
+    found = detector.score(new)
+    assert [each.channels for each in found.intervals] == [("volts",), ("bar",), ("amps",)]
+    assert np.flatnonzero(np.isnan(found.scores)).tolist() == [*range(305, 395)]
+    assert (found.in_gaps, found.intervals[-1].stop) == (90, 600)
+    for cuts in (range(len(new)), [303, 350, 398]):
+        assert streamed(detector, new.values, cuts, new.index.values) == found.intervals
+    assert fitted([log], 40, max_gap=None, **options).score(new).flags[300:400].any()
+
+
+def test_a_channel_that_is_always_measured_seldom_is_no_gap():
+    values = np.concatenate([noise(0, 900), faulty(1)])
+    values[np.arange(1300) % 10 > 0, 0] = np.nan
+    detector = fitted([values[:900]], 24, fields={"missing": "interpolate"}, missing="interpolate")
+    assert detector.score(values[900:]).in_gaps == 0
+
+
+def test_data_that_cannot_be_scored_is_refused_and_spoils_no_later_stream():
+    detector, new = fitted([frame(noise(0, 600))], missing="interpolate"), frame(faulty(1))
+    with pytest.raises(mts.InputError, match="too far apart"):
+        detector.score(new, times=np.arange(400).astype("M8[h]"))
+    detector.push(new.assign(bar=np.nan))
+    with pytest.raises(mts.InputError, match="'bar' has only NaN"):
+        detector.flush()
+    found = [x for time, row in new.iterrows() for x in detector.push(row.values, times=time)]
+    assert found + detector.flush() == detector.score(new).intervals
+
+
+@pytest.mark.parametrize("first", [50, 150])
+def test_the_default_length_fits_between_the_holes_of_the_normal_data(first):
+    steps = np.arange(2000)
+    times = steps + 1000 * ((steps - first) // 50).clip(-1)
+    assert repr(fitted([noise(0, 2000)], fields={"times": [times]})).startswith(
+        "Detector(2,000 normal steps, length 16,"
+    )
+
+
 @pytest.mark.parametrize("period", [37, 200])
 def test_the_length_follows_a_period_and_a_cycle_played_backwards_is_flagged(period):
     cycles = np.arange(30 * period) % period / period

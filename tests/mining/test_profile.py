@@ -1,6 +1,7 @@
 """`motifs` and `discords` against brute force, and against stumpy."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -187,7 +188,10 @@ def test_a_search_of_hours_is_refused(db, monkeypatch, search, measure):
         search(db, 64)
 
 
-def test_ctrl_c_stops_a_search(db):
+def test_ctrl_c_stops_a_search(db, request):
+    # A process that a shell started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     db.add([np.random.default_rng(4).normal(size=(400_000, 1))])
     counts, interrupt = [], threading.Timer(0.05, _thread.interrupt_main)
 

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, measure_options
-from mtsindex.cli.opening import opened
+from mtsindex.cli.opening import opened, settings
 from mtsindex.cli.options import command, range_options, time_value
 from mtsindex.cli.reading import in_reading_flags, read_series, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
+_FITTING = ("length", "false_alarm", "max_gap", "missing", "where", "since", "until")
 _NEAREST = ("normal_id", "normal_start", "normal_start_time")
 _COLUMNS = ("start", "stop", "start_time", "end_time", "score", "channels", *_NEAREST)
 
@@ -45,6 +47,11 @@ _COLUMNS = ("start", "stop", "start_time", "end_time", "score", "channels", *_NE
     help="The longest gap in a window: 5min, a number, or inf. By default, the window's length.",
 )
 @click.option("--skip-bad-rows", is_flag=True, help="Warn of a stream's bad row, and go on.")
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False),
+    help="Write the detector to a file, which can then be given in place of DB.",
+)
 @where_option
 @range_options
 @output.plot_option("one recording with its scores and flagged intervals")
@@ -58,6 +65,7 @@ def detect(
     false_alarm: float,
     max_gap: Any,
     skip_bad_rows: bool,
+    save: str | None,
     where: tuple[str, ...],
     during: dict[str, Any],
     picture: Path | None,
@@ -70,23 +78,35 @@ def detect(
     Each series in the FILEs is scored. With no FILE, CSV rows are scored as they come from standard
     input, and an interval is written when it ends, with --json as one object a line. --where,
     --since and --until choose the normal data. A measure is optional, and is as for find.
+
+    DB may also be a detector from --save. With --save and no FILE, nothing is scored; give - to
+    read standard input too.
     """
-    db, is_stream = opened(path), files in ((), ("-",)) and not picture
+    only_saves = bool(save) and not files and not picture
+    is_stream = files in ((), ("-",)) and not picture
     if skip_bad_rows and not is_stream:
         raise click.UsageError("--skip-bad-rows is for standard input, without --plot.")
-    missing = reading.pop("missing", "error")
-    with working("Learning what is normal"):
+    missing, detector = reading.pop("missing", "error"), _saved(path)
+    db: Any = detector.inputs if detector else opened(path)  # either says what the files must hold
+    if detector:
+        chosen: mts.Measure = mts.Euclidean(channels=db.chosen)
+    else:
         chosen = flags.one(db, mts.Euclidean()).measure
-        given: dict[str, Any] = during | {
-            "false_alarm": false_alarm,
-            "max_gap": max_gap,
-            "missing": missing,
-        }
-        given |= {"channels": chosen.channels} if flags.only_channels else {"measure": chosen}
+    with working("Reading"):
         recordings = [] if is_stream else read_series(db, chosen, files or ["-"], reading)
-        if picture and len(recordings) > 1:
-            raise click.UsageError(f"--plot draws one recording, but there are {len(recordings)}.")
-        detector = mts.Detector(db, length, where=filter_of(db, where), **given)
+    if picture and len(recordings) > 1:
+        raise click.UsageError(f"--plot draws one recording, but there are {len(recordings)}.")
+    if not detector:
+        given = during | {"false_alarm": false_alarm, "max_gap": max_gap, "missing": missing}
+        given |= {"channels": chosen.channels} if flags.only_channels else {"measure": chosen}
+        with working("Learning what is normal"):
+            detector = mts.Detector(db, length, where=filter_of(db, where), **given)
+    if save:
+        detector.save(save)
+        remark(f"Saved the detector in {printable(save)}.")
+    if only_saves:
+        _report(detector, [], form)
+        return
     if not is_stream:
         _report(detector, list(_scored(detector, recordings, picture)), form)
         return
@@ -97,10 +117,25 @@ def detect(
 
     if sys.stdin.isatty():
         remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
-    on_bad_row = skip if skip_bad_rows else None
+    on_bad_row, missing = skip if skip_bad_rows else None, detector.inputs.missing
     rows = RowReader(sys.stdin.buffer, db, chosen, reading, on_bad_row, missing, needs_times=True)
     with reading_errors():
         _follow(detector, rows, form)
+
+
+def _saved(path: str) -> "mts.Detector | None":
+    """The detector at `path`, or None if that is no file."""
+    if not (file := Path(path).expanduser()).is_file():
+        return None
+    context = click.get_current_context()
+    for each in context.command.params:
+        is_given = context.get_parameter_source(str(each.name)) is ParameterSource.COMMANDLINE
+        if is_given and (each.name in _FITTING or vars(each).get("section") == "Measure"):
+            raise click.UsageError(
+                f"A saved detector keeps the {each.opts[0]} that it was made with. "
+                "To change that, give the database."
+            )
+    return mts.Detector.load(file, threads=settings().get("threads"))
 
 
 def _scored(detector: "mts.Detector", recordings: Any, picture: Path | None) -> Iterator[Any]:
@@ -114,22 +149,24 @@ def _scored(detector: "mts.Detector", recordings: Any, picture: Path | None) -> 
         if picture:
             output.save_picture(output.plotting().detection(found)[0], picture)
         counts = {"steps": len(found.scores), "flagged": int(found.flags.sum())}
-        yield {"id": name, **counts, "intervals": found.intervals}
+        yield {"id": name, **counts, "in_gaps": found.in_gaps, "intervals": found.intervals}
 
 
 def _report(detector: "mts.Detector", results: list[dict[str, Any]], form: str) -> None:
     if form == "json":
         entries = [each | {"intervals": [*map(_entry, each["intervals"])]} for each in results]
-        settings = {"length": detector.length, "threshold": detector.threshold}
-        output.write_json(settings | {"recordings": entries})
+        fitted = {"length": detector.length, "threshold": detector.threshold}
+        output.write_json(fitted | {"recordings": entries})
     elif form == "csv":
         rows = ((each["id"], *_row(found)) for each in results for found in each["intervals"])
         output.write_rows(form, ("id", *_COLUMNS), rows)
     else:
         say(_settings(detector))
-        for name, steps, flagged, intervals in map(dict.values, results):
+        for name, steps, flagged, in_gaps, intervals in map(dict.values, results):
             found = f"{flagged:,} of {counted(steps, 'step')} flagged"
             say(f"\n{printable(name)}: {found}, in {counted(len(intervals), 'interval')}")
+            if in_gaps:
+                say(f"Not scored for gaps: {counted(in_gaps, 'step')}. --max-gap inf scores all.")
             output.write_rows(form, _COLUMNS, map(_row, intervals))
 
 

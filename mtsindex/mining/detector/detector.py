@@ -1,8 +1,9 @@
 """`Detector`: checks the options and the input, and joins the other files of this folder."""
 
 from dataclasses import replace
+from datetime import date
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,26 +16,42 @@ from mtsindex.measures.base import Measure
 from mtsindex.measures.dtw.measure import Euclidean
 from mtsindex.measures.registry import window_measure
 from mtsindex.mining.detector import saving
+from mtsindex.mining.detector.gaps import Steps, filled_in
 from mtsindex.mining.detector.length import default_length, period_of
 from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Data, Nearest
-from mtsindex.mining.detector.normal import read_normal
+from mtsindex.mining.detector.normal import Normal, read_normal
 from mtsindex.mining.detector.results import Detection, Interval
 from mtsindex.mining.detector.scoring import Scorer, Stream, hop_of
-from mtsindex.mining.detector.threshold import FOLDS, held_out_scores, threshold_of, too_little
+from mtsindex.mining.detector.threshold import (
+    FEWEST_STEPS,
+    FOLDS,
+    held_out_scores,
+    threshold_of,
+    too_little,
+)
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.files import FilePath
 from mtsindex.search.queries import in_either_layout
-from mtsindex.search.subsequences.incoming import Held, checked_chunk, completed
+from mtsindex.search.subsequences.incoming import Held, checked_chunk
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.durations import kind_of_times
-from mtsindex.series.inputs.gaps import check_missing_option
+from mtsindex.series.inputs.gaps import check_missing_option, checked_values, is_clean
 from mtsindex.series.inputs.options import checked_threads, must_be, whole_number
-from mtsindex.series.inputs.series import as_timed_series
+from mtsindex.series.inputs.series import unchecked_series
 from mtsindex.series.inputs.time_range import time_range
-from mtsindex.series.inputs.times import Timeline
+from mtsindex.series.inputs.times import Timeline, timeline_of
 
-_FEWEST_STEPS = 100
 _RECORDING = "the recording"
+
+
+class Inputs(NamedTuple):
+    """The first three are those of the database of normal data."""
+
+    channels: int
+    channel_names: tuple[str, ...] | None
+    every: Any
+    chosen: Any  # the positions of the channels that are watched, or None for all
+    missing: str
 
 
 class Detector:
@@ -47,8 +64,9 @@ class Detector:
     `max_gap` choose the normal data, as for `find`.
 
     The threshold comes from normal data held out in time, so that at most a share `false_alarm` of
-    new normal steps should be flagged. With `missing="interpolate"`, NaN in new data is filled in.
-    A detector keeps a copy of the normal data, and outlives the database.
+    new normal steps should be flagged. With `missing="interpolate"`, NaN in new data is filled in,
+    and long gaps are not scored. A detector keeps a copy of the normal data, and outlives the
+    database.
 
     >>> detector = mts.Detector(db)
     >>> len(detector.score(series[0] + 50).intervals)
@@ -82,19 +100,18 @@ class Detector:
         chooser = chooser if channels is None else replace(chooser, channels=channels)
         snapshot, corpus = read_corpus(db)
         if corpus is None:
-            raise too_little(0, _FEWEST_STEPS)
+            raise too_little(0, FEWEST_STEPS)
         layout, parts, during = corpus.layout, snapshot.select(where), time_range(since, until)
         chooser = chooser.by_position(layout)
         if len(chooser.channels or ()) == layout.channels:  # its scales are in the stored order
             chooser = replace(chooser, channels=None)
         chosen = [int(each) for each in chooser.channels or range(layout.channels)]
-        if length is None:
-            everything = read_normal(recordings(parts, during, gap_rule(1, None, None)), 1, chosen)
-            if len(everything.values) < _FEWEST_STEPS:
-                raise too_little(len(everything.values), _FEWEST_STEPS)
-            length = default_length(everything)
-        rule = gap_rule(length, max_gap, chooser.channels)
-        normal = read_normal(recordings(parts, during, rule), length, chosen)
+
+        def read(steps: int, max_gap: Any = max_gap) -> Normal:
+            rule = gap_rule(steps, max_gap, chooser.channels)
+            return read_normal(recordings(parts, during, rule), steps, chosen)
+
+        length, normal = (length, read(length)) if length else default_length(read(1, None), read)
         if len(normal.values) < FOLDS * length:
             raise too_little(len(normal.values), FOLDS * length, length)
         data, runs = Data(normal.values, length, corpus.threads, period_of(normal)), normal.runs
@@ -102,7 +119,8 @@ class Detector:
         scores = held_out_scores(normal.values, runs, nearest, float(false_alarm))
         threshold = max(threshold_of(scores, length, float(false_alarm)), nearest.least_threshold)
         names = tuple(layout.names[at] if layout.names else at for at in chosen)
-        scorer = Scorer(normal, nearest, threshold, names, normal.longest_intervals(rule))
+        limits = normal.gap_limits(gap_rule(length, max_gap, None))
+        scorer = Scorer(normal, nearest, threshold, names, limits)
         self._set_up(scorer, measure and chooser, layout[:3], chooser.channels, missing)
 
     def _set_up(
@@ -111,8 +129,17 @@ class Detector:
         self._scorer, self._measure, self._missing = scorer, measure, missing
         self._layout = Layout(layout[0], layout[1] and tuple(layout[1]), layout[2])
         self._chooser = Euclidean(channels=chosen)  # input is checked as a query under this is
-        self._blank = Stream(np.empty((0, len(scorer.channels))))
-        self._stream, self._held = self._blank, Held(self._blank.values, None, 0)
+        self._none = Steps(np.empty((0, len(scorer.channels))))
+        self._stream, self._held = self._blank = (
+            Stream(self._none),
+            Held(self._none.values, None, 0),
+        )
+
+    @property
+    def inputs(self) -> Inputs:
+        """What new data must hold, and how it is read."""
+        channels, names, every = self._layout[:3]
+        return Inputs(channels, names, every, self._chooser.channels, self._missing)
 
     @property
     def length(self) -> int:
@@ -147,22 +174,30 @@ class Detector:
         """
 
         def check(given: Any, layout: Any) -> tuple[tuple[Array, Timeline], Layout]:
-            values, layout, timeline = as_timed_series(
-                given, times, layout, _RECORDING, self._missing
-            )
+            values, layout, own = unchecked_series(given, times, layout, _RECORDING)
+            timeline = timeline_of(own, len(values), len(values), _RECORDING)
+            if not is_clean(values):  # as in a stream, a last row of NaN is a gap, not padding
+                values = checked_values(values, layout, _RECORDING, self._missing)
             return (values, timeline), layout
 
         (values, timeline), _ = in_either_layout(check, recording, self._layout, self._chooser)
+        stream, held = self._blank
+        _, steps = self._filled_in(held, Steps(self._chosen(values), timeline.times), True)
+        values = np.array(steps.values, np.float64)
         if len(values) < self.length:
             raise InputError(
                 f"The recording has {len(values):,} steps, and a window has {self.length:,}. "
                 "Give a longer one, or make the detector with a smaller " + option("length") + "."
             )
-        values = np.array(self._chosen(values), np.float64)
-        _, scores, intervals = self._scorer.advance(self._blank, values, timeline.times, True)
-        return Detection(
-            scores, self.threshold, intervals, values, *timeline[:2], self._scorer.channels
-        )
+        _, scores, intervals = self._scorer.advance(stream, steps, True)
+        if np.isnan(scores).all():
+            raise InputError(
+                f"Every window of {self.length:,} steps in the recording has a gap, or steps that "
+                "are too far apart in time. Resample it, or make the detector with "
+                + (option("max_gap", "inf", text="max_gap=None") + ".")
+            )
+        described = values, steps.times, timeline.zoned, self._scorer.channels
+        return Detection(scores, self.threshold, intervals, *described)
 
     def push(self, chunk: Any, *, times: Any = None) -> list[Interval]:
         """Take a stream's next steps, or one step, and return the intervals that have ended.
@@ -174,19 +209,20 @@ class Detector:
         >>> detector.push(series[0] + 50), detector.ongoing.start
         ([], 0)
         """
+        times = [times] if np.isscalar(times) or isinstance(times, date) else times
         values, timeline = checked_chunk(chunk, times, self._layout, self._chooser, self._missing)
         times = timeline.times
         if not len(values):
             return []
         if self.position or len(self._held.values):
-            earlier = self._held.times if len(self._held.values) else self._stream.times
+            earlier = self._held.times if len(self._held.values) else self._stream.latest.times
             kinds = ["none" if x is None else kind_of_times(x.dtype) for x in (earlier, times)]
             if kinds[0] != kinds[1]:
                 raise InputError(
                     f"The stream's times have been {kinds[0]}, and this chunk's are {kinds[1]}. "
                     "Give one kind of times with every chunk, or with none."
                 )
-        return self._take(self._chosen(values), times, False)
+        return self._take(Steps(self._chosen(values), times), False)
 
     def flush(self) -> list[Interval]:
         """End the stream and return the remaining intervals. The next push starts a new one at 0.
@@ -198,7 +234,11 @@ class Detector:
         ([], 1)
         """
         times = self._held.times
-        return self._take(self._blank.values, None if times is None else times[:0], True)
+        try:
+            return self._take(Steps(self._none.values, None if times is None else times[:0]), True)
+        except InputError:  # a channel never had a value, and the next stream must not inherit that
+            self._stream, self._held = self._blank
+            raise
 
     def save(self, path: FilePath) -> None:
         """Write one file, with the normal data in it but no stream. Nothing is pickled.
@@ -230,14 +270,15 @@ class Detector:
         chosen: Any = self._chooser.channels
         return values[:, chosen] if chosen and values.shape[1] == self._layout.channels else values
 
-    def _take(self, values: Array, times: Array | None, ending: bool) -> list[Interval]:
-        held, every = self._held, self._layout.every
-        must_wait = self._missing != "error" or (every and times is not None)
-        if must_wait and (len(values) or len(held.values)):
-            layout = Layout(values.shape[1], None, every)
-            held, values, times = completed(held, values, times, layout, ending)
-        stream, _, intervals = self._scorer.advance(self._stream, values, times, ending)
-        if ending:
-            stream, held = self._blank, Held(self._blank.values, None, 0)
-        self._stream, self._held = stream, held
+    def _filled_in(self, held: Held, steps: Steps, ending: bool) -> tuple[Held, Steps]:
+        every, scorer = self._layout.every, self._scorer
+        must_wait = self._missing != "error" or (every and steps.times is not None)
+        if must_wait and (len(steps.values) or len(held.values)):
+            return filled_in(held, steps, scorer.channels, every, scorer.gap_limits, ending)
+        return held, steps
+
+    def _take(self, steps: Steps, ending: bool) -> list[Interval]:
+        held, steps = self._filled_in(self._held, steps, ending)
+        stream, _, intervals = self._scorer.advance(self._stream, steps, ending)
+        self._stream, self._held = self._blank if ending else (stream, held)
         return intervals

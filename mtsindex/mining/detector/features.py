@@ -25,10 +25,7 @@ FEATURES = _SHAPE + _PIECES
 _OTHER_WEIGHT = 0.5  # of roughness, relation and shape, each against level
 # A window of a few cycles has a shape that varies much with its phase, yet is met again closely.
 _MOST_CYCLES, _CYCLE_WEIGHT = 3, 10
-_LEVEL_DRIFT, _SHAPE_DRIFT = (
-    20,
-    4,
-)  # added to the spreads, for a channel that does nothing but drift
+_LEVEL_DRIFT, _SHAPE_DRIFT = 20, 4  # added to the spreads, for a channel that only drifts
 _DRIFT_BLOCKS = 4
 _RIDGE = 1e-3  # keeps the linear fit defined when channels are copies of each other
 _LEAST_SPREAD = 1e-3  # of a feature, in deviations of its channel

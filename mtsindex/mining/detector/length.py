@@ -4,12 +4,13 @@ The constants were chosen on the training halves of reproduce/anomalies.py.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import fft
 
 from mtsindex.mining.detector.normal import Normal
-from mtsindex.mining.detector.threshold import FOLDS
+from mtsindex.mining.detector.threshold import FEWEST_STEPS, FOLDS, too_little
 from mtsindex.runtime.arrays import Array
 
 _LONGEST_WITHOUT_PERIOD = 128  # longer windows blur short faults, and report them later
@@ -24,7 +25,23 @@ def period_of(normal: Normal) -> int:
     return _period(_autocorrelation(normal, min(_usual_run(normal) // 2, _LONGEST_PERIOD)))
 
 
-def default_length(normal: Normal) -> int:
+def default_length(everything: Normal, read: Callable[[int], Normal]) -> tuple[int, Normal]:
+    """The length, and the normal data that `read` gives for windows of that length.
+
+    What counts as a gap depends on the length, so it is shortened until it suits the runs between.
+    """
+    if len(everything.values) < FEWEST_STEPS:
+        raise too_little(len(everything.values), FEWEST_STEPS)
+    length = _length_for(everything)
+    while not np.array_equal((normal := read(length)).edges, everything.edges):
+        shorter = _length_for(normal) if len(normal.values) >= FEWEST_STEPS else length // 2
+        if not 2 <= shorter < length:
+            break
+        length = shorter
+    return length, normal
+
+
+def _length_for(normal: Normal) -> int:
     """Twice the root of the number of steps, cut to whole periods if there is a period."""
     steps = len(normal.values)
     length = min(int(2 * math.sqrt(steps)), _LONGEST_WITHOUT_PERIOD)

@@ -8,12 +8,14 @@ from mtsindex.database.gaps import GapRule
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stretches import Recordings
 from mtsindex.errors import InputError, option
+from mtsindex.mining.detector.gaps import GapLimits, intervals_of
 from mtsindex.mining.detector.results import Stretch
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.series.inputs.durations import kind_of_times
 from mtsindex.series.inputs.times import usual_interval
 
 MOST_VALUES = 2**25
+_SHORT_GAPS_A_WINDOW = 8  # a gap within one of the eight pieces of a shape changes it little
 
 
 class Normal(NamedTuple):
@@ -25,6 +27,7 @@ class Normal(NamedTuple):
     firsts: Array  # the step of its item at which each run begins
     ids: list[Any]
     time_types: list[str | None]
+    longest_fills: list[int]  # each channel's most filled steps in a row
 
     @property
     def runs(self) -> Array:
@@ -38,11 +41,13 @@ class Normal(NamedTuple):
         times = self.times[[start, stop - 1]].view(time_type) if time_type else ()
         return Stretch(self.ids[run], start + shift, stop + shift, *times)
 
-    def longest_intervals(self, rule: GapRule) -> dict[str, float]:
-        """For each kind of times here, the longest `intervals_of` that a window may span."""
+    def gap_limits(self, rule: GapRule) -> GapLimits:
+        """New data may have the holes that `rule` allows, and the gaps that this data has."""
+        if rule.max_gap is None:
+            return GapLimits({}, [])
         found: dict[str, list[Array]] = {}
         for (start, stop), time_type in zip(self.runs, self.time_types, strict=True):
-            if time_type and rule.max_gap is not None:
+            if time_type:
                 times = self.times[start:stop].view(time_type)
                 found.setdefault(kind_of_times(times.dtype), []).append(intervals_of(times))
         longest = {}
@@ -50,14 +55,8 @@ class Normal(NamedTuple):
             if usual := usual_interval(np.concatenate(intervals)):
                 unit = np.dtype(np.float64 if kind == "numbers" else "m8[s]")
                 longest[kind] = float(rule.longest_interval(unit, usual, "the normal data"))
-        return longest
-
-
-def intervals_of(times: Array) -> Array:
-    """From each step to the next: in seconds, or else in the unit of numeric times."""
-    if times.dtype.str.endswith(("[M]", "[Y]")):  # NumPy will not divide these by seconds
-        times = times.astype(f"{times.dtype.kind}8[s]")
-    return np.diff(times) / (np.timedelta64(1, "s") if times.dtype.kind in "Mm" else 1.0)
+        short = max(rule.steps // _SHORT_GAPS_A_WINDOW, 1)
+        return GapLimits(longest, [max(each, short) for each in self.longest_fills])
 
 
 def read_normal(chosen: list[Recordings], length: int, channels: list[int]) -> Normal:
@@ -78,12 +77,22 @@ def read_normal(chosen: list[Recordings], length: int, channels: list[int]) -> N
             "Choose fewer with " + option("where") + " or " + option("since") + "."
         )
     values, times = np.empty((edges[-1], len(channels))), np.zeros(edges[-1], np.int64)
-    time_types = []
+    time_types, fills = [], np.zeros(len(channels), np.int64)
     for at, (_, first, steps, stored) in zip(edges, runs, strict=False):
         values[at : at + steps] = stored.values(first, first + steps)[:, channels]
-        own = stored.times(first, first + steps)
+        own, _, filled = stored.timeline(first, first + steps)
+        if filled is not None:
+            fills = np.maximum(fills, _longest_runs(filled[:, channels]))
         time_types.append(None if own is None else own.dtype.str)
         if own is not None:
             times[at : at + steps] = own.view(np.int64)
     firsts = np.array([run[1] for run in runs], np.int64)
-    return Normal(values, times, edges, firsts, [run[0] for run in runs], time_types)
+    return Normal(
+        values, times, edges, firsts, [run[0] for run in runs], time_types, fills.tolist()
+    )
+
+
+def _longest_runs(flags: Array) -> list[int]:
+    """Of True, in each column."""
+    others = (np.flatnonzero(~each) for each in flags.T)
+    return [int(np.diff(at, prepend=-1, append=len(flags)).max()) - 1 for at in others]

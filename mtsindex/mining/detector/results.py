@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
 
@@ -54,7 +56,7 @@ class Detection:
     """A recording's `scores`, one for each step, and the `intervals` that are above `threshold`.
 
     `values` and `times` are the steps as they were scored: the chosen `channels`, filled in and
-    resampled. A step between two holes in time that leave no room for a window scores NaN.
+    resampled. A step scores NaN if all its windows are left out for gaps.
 
     >>> result = mts.Detector(db).score(series[0])
     >>> result.scores.shape, result.intervals
@@ -74,6 +76,11 @@ class Detection:
         """Whether each step's score is above the threshold."""
         return self.scores > self.threshold
 
+    @property
+    def in_gaps(self) -> int:
+        """How many steps have no score."""
+        return int(np.isnan(self.scores).sum())
+
     def to_pandas(self) -> Any:
         """A frame with a row for each interval."""
         rows = [each.to_row() for each in self.intervals]
@@ -81,4 +88,5 @@ class Detection:
 
     def __repr__(self) -> str:
         flagged = f"{self.flags.sum():,} of {len(self.scores):,} steps flagged"
-        return f"Detection({flagged}, {len(self.intervals)} intervals)"
+        in_gaps = f", {self.in_gaps:,} steps in gaps" if self.in_gaps else ""
+        return f"Detection({flagged}, {len(self.intervals)} intervals{in_gaps})"

@@ -14,6 +14,7 @@ from mtsindex.errors import InputError
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_from_json, measure_to_json
 from mtsindex.mining.detector.features import FEATURES, Scaling
+from mtsindex.mining.detector.gaps import GapLimits
 from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Data, Nearest
 from mtsindex.mining.detector.normal import Normal
 from mtsindex.mining.detector.scoring import Scorer
@@ -52,7 +53,7 @@ def load(path: FilePath, threads: int) -> tuple[Scorer, Measure | None, dict[str
     ) as error:
         raise InputError(
             f"{path} is not a saved detector, or is damaged ({type(error).__name__}: {error}). "
-            "Pass a file that Detector.save wrote."
+            "Give a file that a detector was saved to."
         ) from error
 
 
@@ -75,6 +76,6 @@ def _rebuilt(arrays: dict[str, Any], threads: int) -> tuple[Scorer, Measure | No
             raise ValueError("its arrays do not fit together")  # and kernels check no bounds
         kept = scaling.features(normal.values, starts, length)
         nearest = ByFeatures(data, scaling, starts, kept)
-    threshold, names, longest_intervals = header["scorer"]
-    scorer = Scorer(normal, nearest, threshold, tuple(names), longest_intervals)
+    threshold, names, gap_limits = header["scorer"]
+    scorer = Scorer(normal, nearest, threshold, tuple(names), GapLimits(*gap_limits))
     return scorer, measure, header["more"]

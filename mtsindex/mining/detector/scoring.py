@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtsindex.mining.detector.gaps import GapLimits, Steps
 from mtsindex.mining.detector.nearest import Nearest
-from mtsindex.mining.detector.normal import Normal, intervals_of
+from mtsindex.mining.detector.normal import Normal
 from mtsindex.mining.detector.results import Interval
-from mtsindex.runtime.arrays import Array, offsets_of
-from mtsindex.series.inputs.durations import kind_of_times
+from mtsindex.runtime.arrays import Array
 
 _WINDOWS_A_STEP = 8  # at least this many hold each step, if windows are that long
 _NO_STARTS, _NO_SCORES = np.empty(0, np.int64), np.empty(0)
@@ -44,8 +44,7 @@ def step_scores(starts: Array, distances: Array, length: int, steps: Array) -> A
 class Stream(NamedTuple):
     """Never changed in place, so that a push which fails or is interrupted leaves no trace."""
 
-    values: Array  # the latest steps
-    times: Array | None = None
+    latest: Steps
     position: int = 0  # how many steps have come
     seen: int = 0  # and how many had when windows were last scored
     done: int = 0  # and how many have their final score
@@ -54,7 +53,7 @@ class Stream(NamedTuple):
     ongoing: Interval | None = None  # the interval that reaches the last step that is done
 
     def time_of(self, step: int) -> Any:
-        return None if self.times is None else self.times[step - self.position]
+        return None if self.latest.times is None else self.latest.times[step - self.position]
 
 
 class Scorer(NamedTuple):
@@ -62,41 +61,30 @@ class Scorer(NamedTuple):
     nearest: Nearest
     threshold: float
     channels: tuple[int | str, ...]
-    longest_intervals: dict[str, float]  # see `Normal.longest_intervals`
+    gap_limits: GapLimits
 
     def advance(
-        self, stream: Stream, values: Array, times: Array | None, ending: bool
+        self, stream: Stream, steps: Steps, ending: bool
     ) -> tuple[Stream, Array, list[Interval]]:
         """The stream after these steps, and the scores and intervals that are now final."""
-        length, position = self.nearest.length, stream.position + len(values)
-        if stream.times is not None:
-            times = stream.times if times is None else np.concatenate([stream.times, times])
-        values = np.concatenate([stream.values, values])
-        stream = Stream(values, None if times is None else times.copy(), position, *stream[3:])
+        length, position = self.nearest.length, stream.position + len(steps.values)
+        steps = stream.latest.followed_by(steps)
+        stream = Stream(steps, position, *stream[2:])
         new = window_starts(stream.seen, position, length, ending)
         if not len(new) and not ending:
             return stream, _NO_SCORES, []
-        first = position - len(values)
-        new = new[self._spans_no_hole(times, new - first)]
-        found = self.nearest.distances(values, new - first) if len(new) else _NO_SCORES
+        first = position - len(steps.values)
+        new = first + self.gap_limits.allow(steps, new - first, length)
+        found = self.nearest.distances(steps.values, new - first) if len(new) else _NO_SCORES
         starts, distances = np.append(stream.starts, new), np.append(stream.distances, found)
         done = position if ending else position - length
         scores = step_scores(starts, distances, length, np.arange(stream.done, done))
         intervals = self._intervals(stream._replace(starts=starts, distances=distances), scores)
         is_ongoing = not ending and intervals and intervals[-1].stop == done
         ongoing = intervals.pop() if is_ongoing else None
-        kept, needed = slice(-2 * length, None), starts > done - length
-        recent = values[kept].copy(), None if times is None else times[kept].copy()
-        stream = Stream(
-            *recent, position, position, done, starts[needed], distances[needed], ongoing
-        )
+        kept, needed = steps.last(2 * length), starts > done - length
+        stream = Stream(kept, position, position, done, starts[needed], distances[needed], ongoing)
         return stream, scores, intervals
-
-    def _spans_no_hole(self, times: Array | None, starts: Array) -> Array | slice:
-        if times is None or kind_of_times(times.dtype) not in self.longest_intervals:
-            return slice(None)
-        holes = offsets_of(intervals_of(times) > self.longest_intervals[kind_of_times(times.dtype)])
-        return holes[starts] == holes[starts + self.nearest.length - 1]  # type: ignore[no-any-return]
 
     def _intervals(self, stream: Stream, scores: Array) -> list[Interval]:
         """The ongoing interval and those of `scores`, which are from step `stream.done` on."""
@@ -124,7 +112,8 @@ class Scorer(NamedTuple):
         length = self.nearest.length
         low, high = stream.starts.searchsorted([peak - length, peak], "right")
         window = int(stream.starts[low + stream.distances[low:high].argmax()])
-        place, parts = self.nearest.explain(stream.values[window - stream.position :][:length])
+        values = stream.latest.values[window - stream.position :][:length]
+        place, parts = self.nearest.explain(values)
         parts = parts if parts.any() else np.ones(len(parts))
         order = np.argsort(-parts, kind="stable")
         shares = {self.channels[at]: float(parts[at] / parts.sum()) for at in order}

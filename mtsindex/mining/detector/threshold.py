@@ -16,6 +16,7 @@ from mtsindex.mining.detector.scoring import step_scores, window_starts
 from mtsindex.runtime.arrays import Array
 
 FOLDS = 5
+FEWEST_STEPS = 100  # of normal data, if no length is given
 _FEWEST_HELD_OUT = 3  # window lengths
 _CONFIDENCE = 0.99
 _ENOUGH_ALARMS = 5  # a part is sampled once it is long enough to expect more
