@@ -176,7 +176,7 @@ def test_windows_across_holes_and_filled_gaps_are_neither_normal_nor_scored():
     values[700:900] = np.nan
     fields = {"times": [times], "missing": "interpolate"}
     kept = fitted([values], 20, fields=fields)._scorer.normal
-    assert (kept.firsts.tolist(), np.diff(kept.edges).tolist()) == ([0, 400, 890], [400, 310, 310])
+    assert (kept.firsts.tolist(), np.diff(kept.edges).tolist()) == ([0, 400, 900], [400, 300, 300])
     holes = np.arange(200) + 1000 * np.searchsorted([100, 110], np.arange(200), "right")
     for max_gap, unscored in (("auto", range(100, 110)), (None, [])):
         found = fitted([values], 20, fields=fields, max_gap=max_gap).score(
@@ -203,9 +203,20 @@ def test_a_long_gap_in_new_data_is_not_scored(kind, tmp_path):
     assert fitted([log], 40, max_gap=None, **options).score(new).flags[300:400].any()
 
 
-def test_a_channel_that_is_always_measured_seldom_is_no_gap():
+@pytest.mark.parametrize("dead", [[0], [0, 1]])
+def test_a_long_gap_in_the_normal_data_hides_no_fault(dead):
+    waves = np.sin(np.arange(2000)[:, None] / 8 + [0, 1]) + 0.1 * noise(0, 2000, 2)
+    waves[400:500, dead], waves[1500:1530, 0] = np.nan, 0.5
+    detector = fitted([waves[:1000]], fields={"missing": "interpolate"})
+    (found,) = detector.score(waves[1000:]).intervals
+    assert found.start < 500 < 530 < found.stop
+    assert detector.threshold < 2 * fitted([waves[:400], waves[500:1000]]).threshold
+
+
+@pytest.mark.parametrize("lacking", [np.arange(1300) % 10 > 0, noise(2, 1300, 1)[:, 0] > 0.2])
+def test_the_usual_gaps_of_a_channel_are_scored(lacking):
     values = np.concatenate([noise(0, 900), faulty(1)])
-    values[np.arange(1300) % 10 > 0, 0] = np.nan
+    values[lacking, 0] = np.nan
     detector = fitted([values[:900]], 24, fields={"missing": "interpolate"}, missing="interpolate")
     assert detector.score(values[900:]).in_gaps == 0
 

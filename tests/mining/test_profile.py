@@ -1,8 +1,13 @@
 """`motifs` and `discords` against brute force, and against stumpy."""
 
 import _thread
+import json
+import os
 import signal
+import subprocess
+import sys
 import threading
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -122,18 +127,30 @@ def test_filters_ranges_gaps_and_history_are_as_in_find(db):
     assert found.labels.tolist() == ["pump"] * 3
 
 
-def test_one_channel_agrees_with_stumpy(db, monkeypatch):
-    stumpy = pytest.importorskip("stumpy")
-    values, steps = walk(np.random.default_rng(1), 600, 1)[:, 0], 32
-    # The benchmarks compare with `stump`, which takes far longer to compile than `mass`.
-    profiles = np.array([stumpy.mass(values[at : at + steps], values) for at in range(569)])
-    profiles[abs(np.arange(569)[:, None] - np.arange(569)) < steps] = np.inf
+# Compiling stumpy takes far longer than running it as plain Python, which needs its own process.
+STUMP = """
+import json, sys, numpy, stumpy
+values, steps = json.load(sys.stdin)
+stumpy.config.STUMPY_EXCL_ZONE_DENOM = steps / (steps - 1.5)  # neighbours share no step
+json.dump(stumpy.stump(numpy.array(values), steps)[:, :2].T.astype(float).tolist(), sys.stdout)
+"""
+
+
+@pytest.mark.skipif(not find_spec("stumpy"), reason="needs stumpy")
+def test_one_channel_agrees_with_stumpy(db):
+    values, steps = walk(np.random.default_rng(1), 300, 1)[:, 0], 32
+    printed = subprocess.check_output(
+        [sys.executable, "-c", STUMP],
+        input=json.dumps([values.tolist(), steps]).encode(),
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+    )
+    nearest, neighbours = np.array(json.loads(printed))
     db.add([values[:, None]])
-    nearest, found = profiles.min(axis=1), mts.discords(db, steps)
+    found = mts.discords(db, steps)
     assert found.starts[0] == nearest.argmax()
     assert found.distances == pytest.approx(nearest[found.starts])
     first, second = mts.motifs(db, steps, 1)[0][:2]
-    assert {first.start, second.start} == {*np.unravel_index(profiles.argmin(), profiles.shape)}
+    assert {first.start, second.start} == {nearest.argmin(), neighbours[nearest.argmin()]}
     assert second.distance == pytest.approx(nearest.min())
 
 

@@ -97,10 +97,10 @@ def detect(
     if picture and len(recordings) > 1:
         raise click.UsageError(f"--plot draws one recording, but there are {len(recordings)}.")
     if not detector:
-        given = during | {"false_alarm": false_alarm, "max_gap": max_gap, "missing": missing}
+        given: dict[str, Any] = {"false_alarm": false_alarm, "max_gap": max_gap, "missing": missing}
         given |= {"channels": chosen.channels} if flags.only_channels else {"measure": chosen}
         with working("Learning what is normal"):
-            detector = mts.Detector(db, length, where=filter_of(db, where), **given)
+            detector = mts.Detector(db, length, where=filter_of(db, where), **during, **given)
     if save:
         detector.save(save)
         remark(f"Saved the detector in {printable(save)}.")

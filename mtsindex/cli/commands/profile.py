@@ -113,7 +113,7 @@ def _introduce(title: str, results: "Sequence[mts.Matches]") -> None:
     if results and (in_gaps := results[0].stats.in_gaps):
         say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
     if not any(results):
-        say("There are too few windows of that length to compare. Try fewer STEPS.")
+        say("There are too few windows of that length to compare, or all are constant.")
 
 
 def _rows(found: "mts.Matches") -> list[dict[str, Any]]:

@@ -109,7 +109,7 @@ class Detector:
 
         def read(steps: int, max_gap: Any = max_gap) -> Normal:
             rule = gap_rule(steps, max_gap, chooser.channels)
-            return read_normal(recordings(parts, during, rule), steps, chosen)
+            return read_normal(recordings(parts, during, rule), rule, chosen)
 
         length, normal = (length, read(length)) if length else default_length(read(1, None), read)
         if len(normal.values) < FOLDS * length:

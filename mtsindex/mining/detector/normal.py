@@ -1,10 +1,10 @@
 """The detector's own copy of the normal data, read from a database for detector.py."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mtsindex.database.gaps import GapRule
+from mtsindex.database.gaps import GapRule, merged_intervals
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stretches import Recordings
 from mtsindex.errors import InputError, option
@@ -15,7 +15,10 @@ from mtsindex.series.inputs.durations import kind_of_times
 from mtsindex.series.inputs.times import usual_interval
 
 MOST_VALUES = 2**25
+_USUAL_SHARE = 0.95  # of the intervals between a channel's readings
 _SHORT_GAPS_A_WINDOW = 8  # a gap within one of the eight pieces of a shape changes it little
+
+_Run: TypeAlias = tuple[Any, int, int, StoredSteps]  # id, first step, number of steps, item
 
 
 class Normal(NamedTuple):
@@ -27,7 +30,7 @@ class Normal(NamedTuple):
     firsts: Array  # the step of its item at which each run begins
     ids: list[Any]
     time_types: list[str | None]
-    longest_fills: list[int]  # each channel's most filled steps in a row
+    longest_fills: list[int]  # each channel's most filled steps in a row that a window may hold
 
     @property
     def runs(self) -> Array:
@@ -42,7 +45,7 @@ class Normal(NamedTuple):
         return Stretch(self.ids[run], start + shift, stop + shift, *times)
 
     def gap_limits(self, rule: GapRule) -> GapLimits:
-        """New data may have the holes that `rule` allows, and the gaps that this data has."""
+        """New data may have the holes that `rule` allows, and the gaps that this data may."""
         if rule.max_gap is None:
             return GapLimits({}, [])
         found: dict[str, list[Array]] = {}
@@ -55,13 +58,13 @@ class Normal(NamedTuple):
             if usual := usual_interval(np.concatenate(intervals)):
                 unit = np.dtype(np.float64 if kind == "numbers" else "m8[s]")
                 longest[kind] = float(rule.longest_interval(unit, usual, "the normal data"))
-        short = max(rule.steps // _SHORT_GAPS_A_WINDOW, 1)
-        return GapLimits(longest, [max(each, short) for each in self.longest_fills])
+        return GapLimits(longest, self.longest_fills)
 
 
-def read_normal(chosen: list[Recordings], length: int, channels: list[int]) -> Normal:
-    """The runs that hold the windows which `chosen` does not bar."""
-    runs = []
+def read_normal(chosen: list[Recordings], rule: GapRule, channels: list[int]) -> Normal:
+    """The runs that hold the windows which `chosen` does not bar, less their long filled gaps."""
+    length = rule.steps
+    runs: list[_Run] = []
     for segment, joined, _ in chosen:
         allowed = np.column_stack([joined.edges[:-1], joined.edges[1:] - length + 1])
         cuts = np.sort(np.append(allowed, joined.barred)).reshape(-1, 2)
@@ -70,29 +73,56 @@ def read_normal(chosen: list[Recordings], length: int, channels: list[int]) -> N
         for row, first, steps in np.column_stack(columns).tolist():
             runs.append((segment.id_table.id_at(row), first, steps, StoredSteps(segment, row)))
     runs.sort(key=lambda run: run[:2])
-    edges = offsets_of([run[2] for run in runs])
-    if (size := edges[-1] * len(channels)) > MOST_VALUES:
+    if (size := sum(run[2] for run in runs) * len(channels)) > MOST_VALUES:
         raise InputError(
             f"The normal data has {size:,} values, and a detector holds at most {MOST_VALUES:,}. "
             "Choose fewer with " + option("where") + " or " + option("since") + "."
         )
+    fills: list[int] = []
+    if rule.max_gap is not None:
+        runs, fills = _without_long_gaps(runs, length, channels)
+    edges = offsets_of([run[2] for run in runs])
     values, times = np.empty((edges[-1], len(channels))), np.zeros(edges[-1], np.int64)
-    time_types, fills = [], np.zeros(len(channels), np.int64)
+    time_types = []
     for at, (_, first, steps, stored) in zip(edges, runs, strict=False):
         values[at : at + steps] = stored.values(first, first + steps)[:, channels]
-        own, _, filled = stored.timeline(first, first + steps)
-        if filled is not None:
-            fills = np.maximum(fills, _longest_runs(filled[:, channels]))
+        own = stored.times(first, first + steps)
         time_types.append(None if own is None else own.dtype.str)
         if own is not None:
             times[at : at + steps] = own.view(np.int64)
     firsts = np.array([run[1] for run in runs], np.int64)
-    return Normal(
-        values, times, edges, firsts, [run[0] for run in runs], time_types, fills.tolist()
-    )
+    return Normal(values, times, edges, firsts, [run[0] for run in runs], time_types, fills)
 
 
-def _longest_runs(flags: Array) -> list[int]:
-    """Of True, in each column."""
-    others = (np.flatnonzero(~each) for each in flags.T)
-    return [int(np.diff(at, prepend=-1, append=len(flags)).max()) - 1 for at in others]
+def _without_long_gaps(
+    runs: list[_Run], length: int, channels: list[int]
+) -> tuple[list[_Run], list[int]]:
+    """The pieces between the long gaps, and each channel's longest gap that is not long.
+
+    Even the edge of a long gap is unlike all else, and so would raise the threshold. But a channel
+    that is seldom measured, or often drops a reading, may have gaps of twice its usual interval.
+    """
+    measured = []  # for each run, None or each channel's measured steps and one past either end
+    intervals: list[list[Array]] = [[np.ones(1)] for _ in channels]
+    for _, first, steps, stored in runs:
+        filled, own = stored.filled(first, first + steps), None
+        if filled is not None:
+            own = [np.r_[-1, np.flatnonzero(~filled[:, each]), steps] for each in channels]
+            for pooled, at in zip(intervals, own, strict=True):
+                pooled.append(np.diff(at))
+        measured.append(own)
+    usual = (int(np.quantile(np.concatenate(each), _USUAL_SHARE)) for each in intervals)
+    fills = [max(2 * each - 1, length // _SHORT_GAPS_A_WINDOW) for each in usual]
+    pieces = []
+    for (id, first, steps, stored), own in zip(runs, measured, strict=True):
+        edges = [0, steps]
+        if own:
+            longs = (
+                (at, np.flatnonzero(np.diff(at) > most + 1))
+                for at, most in zip(own, fills, strict=True)
+            )
+            gaps = np.hstack([[at[long] + 1, at[long + 1]] for at, long in longs])
+            edges[1:1] = merged_intervals(*gaps).tolist()
+        between = zip(edges[::2], edges[1::2], strict=True)
+        pieces += [(id, first + a, b - a, stored) for a, b in between if b - a >= length]
+    return pieces, fills
