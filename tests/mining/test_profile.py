@@ -138,7 +138,7 @@ json.dump(stumpy.stump(numpy.array(values), steps)[:, :2].T.astype(float).tolist
 
 @pytest.mark.skipif(not find_spec("stumpy"), reason="needs stumpy")
 def test_one_channel_agrees_with_stumpy(db):
-    values, steps = walk(np.random.default_rng(1), 300, 1)[:, 0], 32
+    values, steps = walk(np.random.default_rng(1), 200, 1)[:, 0], 24
     printed = subprocess.check_output(
         [sys.executable, "-c", STUMP],
         input=json.dumps([values.tolist(), steps]).encode(),

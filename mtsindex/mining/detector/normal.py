@@ -45,7 +45,7 @@ class Normal(NamedTuple):
         return Stretch(self.ids[run], start + shift, stop + shift, *times)
 
     def gap_limits(self, rule: GapRule) -> GapLimits:
-        """New data may have the holes that `rule` allows, and the gaps that this data may."""
+        """New data may have the same holes and filled gaps as this data."""
         if rule.max_gap is None:
             return GapLimits({}, [])
         found: dict[str, list[Array]] = {}
