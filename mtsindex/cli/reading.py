@@ -161,16 +161,18 @@ def read_series(
     choices = column_choices(db, measure)
     with reading_errors():
         if "channels" in options:
-            found = read_query(source_of(files), every=db.every, **options)
+            found = read_query(db, source_of(files), every=db.every, **options)
         else:
-            found = _read_matching(source_of(files), choices, options | {"every": db.every})
+            found = _read_matching(db, source_of(files), choices, options | {"every": db.every})
     if not len(found.ids):
         raise mts.InputError("These files hold no series.")
     order = in_stored_order(found.channel_names, choices)
     return list(zip(found.ids, (each[:, order] for each in found.series), found.times, strict=True))
 
 
-def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "mts.Collection":
+def _read_matching(
+    db: "mts.Database", source: Any, choices: Choices, options: dict[str, Any]
+) -> "mts.Collection":
     from mtsindex.io.reading import read_query
 
     piped = source.read() if hasattr(source, "read") else None  # it may have to be read twice
@@ -178,7 +180,7 @@ def _read_matching(source: Any, choices: Choices, options: dict[str, Any]) -> "m
     for channels in choices:
         try:
             given = source if piped is None else io.BytesIO(piped)
-            return read_query(given, channels=channels, **options)
+            return read_query(db, given, channels=channels, **options)
         except mts.InputError as error:
             refusals.append(error)
     raise as_missing_channel(refusals[0])

@@ -73,9 +73,9 @@ def add(
     """
     fields = {"labels": labels, "metadata": metadata, "times": times}
     if not dask.is_dask_collection(source):
-        _refuse({**fields, "channel_names": channel_names}, "files")
+        _refuse({"labels": labels, "times": times, "channel_names": channel_names}, "files")
         options |= {"ids": ids, "missing": missing, "replace": replace, "progress": progress}
-        return load(client, path, source, every=every, **options).ids
+        return load(client, path, source, every=every, metadata=metadata, **options).ids
     _refuse(options, "an array or a bag")
     check_missing_option(missing)
     with Jobs(client) as jobs:

@@ -27,10 +27,10 @@ def with_fields(
         found = [_partitions(each.name) for each in files]
     names = list(dict.fromkeys(name for fields in found for name in fields))
     columns = {name: [fields.get(name) for fields in found] for name in names}
-    labels = columns.pop("label", None)
+    labels, doubt = columns.pop("label", None), None
     if labels is None or options.label_from:
         chosen = options.label_from or ("none" if names else None)
-        labels = _labels(files, chosen, note)
+        labels, doubt = _labels(files, chosen)
     typed = {name: of_one_type(texts, {}, name) for name, texts in columns.items()}
     is_unique = len(set(typed.get("id", ())) - {None}) == len(files)
     ids = typed.pop("id") if is_unique else [None] * len(files)
@@ -39,6 +39,7 @@ def with_fields(
     return [
         each._replace(
             label=labels[at],
+            label_doubt=doubt,
             id=ids[at],
             fields={name: column[at] for name, column in typed.items() if column[at] is not None},
         )
@@ -75,35 +76,37 @@ def _matching(
     return [each for each, match in matches if match], found
 
 
-def _labels(
-    files: list[InputFile], label_from: str | None, note: Callable[[str], None]
-) -> list[str | None]:
+def _labels(files: list[InputFile], label_from: str | None) -> tuple[list[str | None], str | None]:
+    """The labels, and an error's message if either of two levels of folders could be them."""
     paths = [["", "", *composed(each.path).split("/")] for each in files]
     folders, parents = [path[-2] for path in paths], [path[-3] for path in paths]
-    names = [_NUMBERING.sub("", stem_and_suffix(path[-1])[0]) for path in paths]
+    names, doubt = [_NUMBERING.sub("", stem_and_suffix(path[-1])[0]) for path in paths], None
     if label_from is None:
-        nested = any(each.name.count("/") > 1 for each in files)
-        label_from = _likely_labels(set(folders) if nested else set(), set(names))
-        if len({parent.casefold() for parent in parents} - _SPLITS) > 1:
+        depths = [each.name.count("/") for each in files]
+        label_from = _likely_labels(set(folders) if max(depths) > 1 else set(), set(names))
+        uppers = {parent for parent, depth in zip(parents, depths, strict=True) if depth > 2}
+        if len(uppers) > 1 and not _are_sessions(uppers):
             if all(map(_PERSON.fullmatch, folders)):  # activity/person/trial
                 label_from, folders = "folder", parents
-            if label_from == "folder" and not all(map(_PERSON.fullmatch, parents)):
-                pattern = option("path_pattern", "{label}/{person}/*")
-                note(
-                    "There are two levels of folders. To say which is which, pass a pattern, as in "
-                    + pattern
-                    + "."
-                )
+            elif label_from == "folder":
+                doubt = f"The labels may be the folders {listing(sorted(uppers), 3)}, or those in "
+                doubt += f"them: {listing(sorted(set(folders)), 3)}. Pass "
+                doubt += option("path_pattern", "{label}/{group}/*") + " for the first, or "
+                doubt += option("label_from", "folder") + " for the second."
     labels = {"folder": folders, "name": names}.get(label_from, [""] * len(files))
-    return [label or None for label in labels]
+    return [label or None for label in labels], doubt
+
+
+def _are_sessions(folders: set[str]) -> bool:
+    """Whether these are splits, or numbered people, days or the like."""
+    kinds = {_NUMBERING.sub("", folder).casefold() for folder in folders}
+    numbered = len(kinds) == 1 and all(folder[-1].isdigit() for folder in folders)
+    return kinds <= _SPLITS or (numbered and not kinds & {"", "class", "label"})
 
 
 def _likely_labels(folders: set[str], names: set[str]) -> str:
     """Sub-folders are classes, unless they look like sessions or splits and the names differ."""
-    kinds = {_NUMBERING.sub("", folder).casefold() for folder in folders}
-    numbered = len(kinds) == 1 and all(folder[-1].isdigit() for folder in folders)
-    sessions = numbered and not kinds & {"", "class", "label"}
     names_differ = len(names) > 1 and not {name.casefold() for name in names} <= _SPLITS
-    if names_differ and (sessions or kinds <= _SPLITS):
+    if names_differ and _are_sessions(folders):
         return "name"
-    return "none" if kinds <= _SPLITS else "folder"
+    return "none" if {_NUMBERING.sub("", x).casefold() for x in folders} <= _SPLITS else "folder"

@@ -46,10 +46,16 @@ def read(source: Any, *, every: Any = None, **options: Any) -> Collection:
     return _collected(stream)
 
 
-def read_query(source: Any, *, every: Any, **options: Any) -> Collection:
-    """Like `read`, but `every` only aligns channels and sizes windows. `as_query` does the rest."""
+def read_query(
+    db: "mts.Database", source: Any, *, every: Any = None, resamples: bool = False, **options: Any
+) -> Collection:
+    """Like `read`, but a column that is one of the database's channels is never left out.
+
+    Unless `resamples`, `every` only aligns channels and sizes windows. `as_query` does the rest.
+    """
     stream = Stream(source, Options.of(options))
-    stream.every = every
+    stream.every, stream.resamples = checked_every(every), resamples
+    stream.searched = db.channels, db.channel_names
     return _collected(stream)
 
 

@@ -58,6 +58,7 @@ class Context:
     channels: int | None = None  # these two are those of the database, or of the first file
     channel_names: tuple[str, ...] | None = None
     settled: dict[Any, Any] = field(default_factory=dict)  # what earlier files have decided
+    following: Sequence[str] = ()  # the paths of some next files, which may be parsed together
     previews: list[str] | None = None  # in a dry run, the first table's
 
     def remark(self, text: str, *, always: bool = False) -> None:

@@ -69,9 +69,10 @@ class InputFile(NamedTuple):
 
     content: Any
     name: str  # which goes into ids and metadata
-    label: str | None = None  # these three come from path_fields.py
+    label: str | None = None  # these four come from path_fields.py
     id: int | str | None = None
     fields: Mapping[str, Any] = {}
+    label_doubt: str | None = None  # the error to raise if an item needs `label`
 
     @property
     def path(self) -> str:

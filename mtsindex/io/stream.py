@@ -22,6 +22,7 @@ from mtsindex.series.inputs.resampling import is_uneven
 from mtsindex.series.inputs.series import as_timed_series
 
 _CHECKED_SERIES, _CHECKED_STEPS = 16, 4096  # of each file, for uneven times
+_TOGETHER = 64  # files whose text may be parsed in one call
 _UNEVEN = "The times are uneven, but steps are compared as if evenly spaced."
 _UNEVEN += " To resample by time, load with " + option("every=") + "."
 
@@ -56,6 +57,8 @@ class Stream:
         self.names: tuple[str, ...] | None = None
         self.channels: int | None = None
         self.id_type: type | None = None
+        # For queries, the database's channels and names: never clocks, but a file may lack some.
+        self.searched: tuple[int | None, tuple[str, ...] | None] | None = None
         self.every: Duration | None = None  # what `add` will resample to
         self.resamples = False  # no `add` follows, so resample here
         self.in_memory = False  # the caller keeps all the records
@@ -70,8 +73,10 @@ class Stream:
 
     def __iter__(self) -> Iterator[Record]:
         options, window = self._options, self._options.window
-        for file in self._files:
+        for at, file in enumerate(self._files):
+            following = self._files[at + 1 : at + _TOGETHER] if at % _TOGETHER == 1 else ()
             file_name = file.content if isinstance(file.content, str) else file.name
+            channels, names = self.searched or (self.channels, self.names)
             context = Context(
                 file_name,
                 options,
@@ -80,9 +85,10 @@ class Stream:
                 self._refuse_gaps,
                 in_memory=self.in_memory,
                 every=self.every,
-                channels=self.channels,
-                channel_names=self.names,
+                channels=channels,
+                channel_names=names,
                 settled=self._settled,
+                following=[each.content for each in following if isinstance(each.content, str)],
                 previews=self.previews,
             )
             records = records_of(file.content, context)
@@ -175,6 +181,8 @@ class Stream:
         is_recording = key is None or (record.key_is_id and not record.exported)
         takes_label = record.label is None and (is_recording or self._options.label_from)
         if takes_label and file.label is not None:
+            if file.label_doubt and not self.searched:
+                raise InputError(file.label_doubt)
             record.label = file.label
             self._path_labels[file.label] = None
         if window or not (record.exported or self._ids == "own"):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 import mtsindex as mts
 from mtsindex.errors import Error, InputError
 from mtsindex.extras import optional
-from mtsindex.io.reading import as_query
+from mtsindex.io.reading import as_query, read_query
 from mtsindex.io.tables.columns import places
 from mtsindex.web.guards import over_the_limit
 
@@ -135,7 +135,9 @@ def _check_size(steps: int, width: int) -> None:
         )
 
 
-def read_upload(file: IO[bytes], name: str, options: str, limit: int) -> mts.Collection:
+def read_upload(
+    db: mts.Database, file: IO[bytes], name: str, options: str, limit: int
+) -> mts.Collection:
     """Read a file of up to `limit` bytes unpacked. `options` is like layout="rows", window=50."""
     chosen = _parsed_options(options)
     try:
@@ -151,7 +153,7 @@ def read_upload(file: IO[bytes], name: str, options: str, limit: int) -> mts.Col
         raise InputError(over_the_limit(f"Unpacked, {name}", limit))
     content = io.BytesIO(data)
     content.name = name
-    return mts.read(content, **chosen)
+    return read_query(db, content, resamples=True, **chosen)
 
 
 def _unpacked_size(data: bytes, limit: int, depth: int = 0) -> int:

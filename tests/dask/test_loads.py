@@ -133,6 +133,12 @@ def test_files_are_stored_as_by_load(client, path, db, recordings, options):
     assert stored(path) == contents(db)
 
 
+def test_add_gives_files_fixed_metadata(client, path, recordings):
+    add(client, path, recordings, metadata={"site": "north"})
+    with mts.open(path, readonly=True) as db:
+        assert {item.metadata["site"] for item in db.items()} == {"north"}
+
+
 def test_a_run_of_one_file_is_not_read_as_a_lone_file(client, path, db, tmp_path):
     files = [tmp_path / f"{name}.npy" for name in "ab"]
     for file in files:  # alone, a 2-D array would need `layout`

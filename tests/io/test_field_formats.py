@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import edfio
 import numpy as np
@@ -67,6 +68,14 @@ def test_each_format_alone_and_in_a_zip(name, tmp_path):
         mts.read(path)
 
 
+def test_an_old_excel_workbook():
+    """pump.xls was written with xlwt: a title, an empty row, the header and three rows."""
+    found = mts.read(Path(__file__).with_name("pump.xls"))
+    assert found.channel_names == ("a", "b")
+    assert found.series[0].tolist() == [[1.5, 4], [-2, 0.25], [3, 1]]
+    np.testing.assert_array_equal(found.times[0], np.datetime64("2024-03-01T00") + np.arange(3))
+
+
 def test_signals_of_two_rates(tmp_path):
     edfio.Edf(signals(edfio.EdfSignal, (10, 5))).write(path := tmp_path / "a.edf")
     with pytest.raises(mts.InputError, match='every="100ms"'):
@@ -101,14 +110,16 @@ def test_a_stray_cell_does_not_exhaust_memory(tmp_path):
         mts.read(tmp_path / "a.xlsx")
 
 
-def test_an_upload_is_measured_through_two_layers_of_packing():
+def test_an_upload_is_measured_through_two_layers_of_packing(db):
     inner, outer = io.BytesIO(), io.BytesIO()
     savemat(inner, {"x": np.zeros(50_000)}, do_compression=True)
     with zipfile.ZipFile(outer, "w") as archive:
         archive.writestr("a.mat", inner.getvalue())
     with pytest.raises(mts.InputError, match="Unpacked"):
-        read_upload(io.BytesIO(outer.getvalue()), "a.zip", "", 100_000)
-    assert len(read_upload(io.BytesIO(outer.getvalue()), "a.zip", "", 10**6).series[0]) == 50_000
+        read_upload(db, io.BytesIO(outer.getvalue()), "a.zip", "", 100_000)
+    assert (
+        len(read_upload(db, io.BytesIO(outer.getvalue()), "a.zip", "", 10**6).series[0]) == 50_000
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import unicodedata
 import uuid
 import zipfile
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from mtsindex.errors import Option
 from mtsindex.io.options import Options
 from mtsindex.io.stream import Stream
 from mtsindex.io.tables import delimited
+from mtsindex.web.queries import read_upload
 from tests.support.commands import answer, run
 
 AB = np.random.default_rng(0).normal(size=(12, 2)).round(2)
@@ -56,6 +58,8 @@ EXPORTS = {
     "an unknown counter": ("time,a,Zähler,b\n", "{n},{a},{late},{b}", "a,b"),
     "an answer": ("time;a;b;anomaly\n", "{n};{a};{b};{flag}.0", "a,b"),
     "a calendar": ("day,hour,a,b\n", "{flag},{hour},{a},{b}", "a,b"),
+    "a date in parts": ("Year,Month,Day,a,b\n", "2024,{flag},{hour},{a},{b}", "a,b"),
+    "the time in another unit": ("time,a,b,q\n", "0.{n:02},{a},{b},{n}0", "a,b"),
     "an index": ("index,a,b\n", "{late},{a},{b}", "a,b"),
     "markers": (
         "Type\t4\tw.trc\nRate\tFrames\n50\t12\nFrame#\tTime\tToe\t\t\n\t\tX1\tY1\t\n\n",
@@ -123,6 +127,7 @@ def test_drops_jitter_and_spare_clocks_never_change_the_channels(seed):
     jitter = rng.uniform(-0.3, 0.3, len(rows))
     clocks = {
         "kello": (rows + jitter) / 50,
+        "uptime": (rows + jitter) / 50 + 7,
         "paused": rows + 500 * (rows > rng.integers(len(rows))),
         "wrapped": (rows + rng.integers(99)) % rng.choice([16, 100, 256]),
         "host": 1_700_000_000_000 + (20 * (rows + jitter)).astype(int),
@@ -134,7 +139,13 @@ def test_drops_jitter_and_spare_clocks_never_change_the_channels(seed):
     frame = frame[rng.permutation(frame.columns)][
         rng.random(len(rows)) >= rng.choice([0, 0.02, 0.15])
     ]
-    for found in (mts.read(frame), read(frame.to_csv(index=False))):
+    for reader in (partial(mts.read, frame), partial(read, frame.to_csv(index=False))):
+        try:
+            found = reader()
+        except mts.InputError as error:  # a noisy ramp of unknown name and unit may be anything
+            doubt = str(error)
+            assert ": kello runs like a clock, but may be a measurement" in doubt
+            found = reader(skip_columns=["kello"])
         assert set(found.channel_names) == set(signals)
 
 
@@ -174,6 +185,18 @@ DOUBTS = {
         + "".join(table("", key + ",{n},{a}") for key in ("1,1", "1,2", "2,1")),
         [({"id_column": "subject,trial"}, [(12, 1)] * 3), ({"id_column": "none"}, [(36, 1)])],
     ),
+    "a steady ramp": (
+        table("a,ch2\n", "{a},2.{n:02}"),
+        [({"channels": "a,ch2"}, [(12, 2)]), ({"skip_columns": "ch2"}, [(12, 1)])],
+    ),
+    "x and y": (
+        table("x,y\n", "{n},{a}"),
+        [({"channels": "x,y"}, [(12, 2)]), ({"skip_columns": "x"}, [(12, 1)])],
+    ),
+    "files in turn": (
+        table("file,a\n", "f{flag},{a}"),
+        [({"id_column": "file"}, [(9, 1), (3, 1)]), ({"skip_columns": "file"}, [(12, 1)])],
+    ),
     "two ids": (
         table("case,item,a\n", "1,{flag},{a}"),
         [({"id_column": "case"}, [(12, 2)]), ({"id_column": "case,item"}, [(9, 1), (3, 1)])],
@@ -193,6 +216,7 @@ def test_following_each_suggestion_loads_the_file(name, tmp_path):
     assert suggested == {each for options, _ in ways for each in options.items()}
     for number, (options, shapes) in enumerate(ways):
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+        flags = flags.replace("--channels", "--columns")
         run(f"load {tmp_path}/{number} {path} {flags.replace('--header False', '--no-header')}")
         with mts.open(tmp_path / str(number)) as db:
             assert [item.values.shape for item in db.items()] == shapes
@@ -382,3 +406,69 @@ def test_a_part_of_an_archive_can_be_sent_to_a_worker(tmp_path):
         "up",
         AB.tolist(),
     )
+
+
+@pytest.mark.parametrize("name", ["odometer", "x", "oilTemp", "Energy (Wh)", "steps", "v (m/s)"])
+def test_a_steady_measurement_is_a_channel(name):
+    found = read(table(f"time,{name},a\n", "{n},1{n:02},{a}"))
+    assert found.channel_names == (name, "a")
+
+
+def test_a_measurement_named_fault_is_no_flag():
+    frame = pd.DataFrame({"fault": np.random.default_rng(0).permutation(99), "a": 0.5})
+    assert mts.read(frame).channel_names == ("fault", "a")
+
+
+def test_a_short_first_file_does_not_make_a_counter_a_channel(tmp_path):
+    files = {f"{at}.csv": table("k,a\n", "{n},{a}", range(at)) for at in (4, 12)}
+    with pytest.raises(mts.InputError, match="its channels are a, but"):
+        mts.read(folder(tmp_path, files))
+
+
+def test_a_row_of_bad_cells_is_not_the_header():
+    with pytest.raises(mts.InputError, match="line 2: this line mixes"):
+        read(table("a,b,c\nERR,OVF,1.5\n", "{a},{b},{a}"))
+
+
+@pytest.mark.parametrize("head", ["a,q\n", ""])
+@pytest.mark.parametrize("ramp", ["{n}", "2.{n:02}"])
+def test_a_query_keeps_the_channels_of_the_database(head, ramp, tmp_path):
+    text = table(head, "{a}," + ramp)
+    values = np.loadtxt(io.StringIO(text), delimiter=",", skiprows=int(bool(head)))
+    with mts.open(tmp_path / "db") as db:
+        db.add([AB, values], channel_names=["a", "q"] if head else None)
+        upload = read_upload(db, io.BytesIO(text.encode()), "q.csv", "", 10**6)
+    np.testing.assert_array_equal(upload.series, [values])
+    run(f"search {tmp_path}/db {folder(tmp_path, {'q.csv': text})}/q.csv")  # it must not refuse
+
+
+def test_chosen_channels_keep_the_times_of_a_first_column():
+    found = read(table("Aeg,a,b\n", "{late},{a},{b}"), channels=["b"])
+    assert found.times[0][-1] == 12
+
+
+def test_two_levels_of_named_folders_are_in_doubt(tmp_path):
+    names = [f"{label}/{person}/1.csv" for label in ("run", "walk") for person in ("ann", "bo")]
+    root = folder(tmp_path / "set", dict.fromkeys(names, table("", "{a},{b}")))
+    with pytest.raises(mts.InputError, match=r'"\{label\}/\{group\}/\*".*label_from="folder"'):
+        mts.read(root)
+    assert mts.read(root, path_pattern="{label}/{group}/*").labels == ["run"] * 2 + ["walk"] * 2
+    assert mts.read(root, label_from="folder").labels == ["ann", "bo"] * 2
+    run(f"load {tmp_path}/db {root} --label-from folder")
+    run(f"search {tmp_path}/db {root}")  # a query needs no label
+    folder(root, dict.fromkeys(names, table("label,a\n", "up,{a}")))
+    assert mts.read(root).labels == ["up"] * 4
+    days = dict.fromkeys(["day1/run/1.csv", "day2/sit/1.csv"], "1.5\n2\n")
+    assert mts.read(folder(tmp_path / "days", days)).labels == ["run", "sit"]
+
+
+@pytest.mark.parametrize("head", ["a,b\n", ""])
+@pytest.mark.parametrize("odd", ["", "\n", "NaN,1.5\n", ",\n", "# a note\n", "1.5,2.5"])
+def test_files_parsed_together_are_read_as_if_alone(head, odd, tmp_path):
+    texts = [table(head, "{a},{b}", range(at, 12)) + odd * (at == 3) for at in range(6)]
+    found = mts.read(folder(tmp_path, {f"{at}.csv": text for at, text in enumerate(texts)}))
+    for series, text in zip(found.series, texts, strict=True):
+        np.testing.assert_array_equal(series, read(text).series[0])
+    folder(tmp_path, {"4.csv": texts[0] + "1.5,oops\n"})
+    with pytest.raises(mts.InputError, match=rf"4\.csv, line {13 + bool(head)}"):
+        mts.read(tmp_path)

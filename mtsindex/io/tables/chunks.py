@@ -102,8 +102,9 @@ class Chunk:
         name = self.name(at)
         return name if (self.names or []).count(name) == 1 and "," not in name else at + 1
 
-    def skipping(self, at: int) -> Message:
-        return option_list("skip_columns", [*self.context.options.skip_columns, self.reference(at)])
+    def skipping(self, *columns: int) -> Message:
+        skipped = [*self.context.options.skip_columns, *map(self.reference, columns)]
+        return option_list("skip_columns", skipped)
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         name = repr(self.names[column]) if self.names and self.names[column] else column + 1

@@ -3,6 +3,7 @@
 A clock rises. It may also stand still (it is coarse), jump (rows were dropped) or fall back to
 its start (it wraps around). A measurement can rise throughout too, such as the position of a
 person who walks, but its slope changes smoothly, whereas a clock's is constant but for jitter.
+A heating curve may be as steady as a clock, so roles.py asks for one more sign, such as `counts`.
 """
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from mtsindex.io.collection import Array
 
 LEAST_ROWS = 8  # fewer could rise evenly by chance
-_UNIX_TIME = 1e9  # 2001 in seconds; finer units give larger numbers
+_UNIX_TIMES = 1e9, 2.2e9  # 2001 to 2039, in seconds
+_LONG = 32  # rows in which no channel of the JapaneseVowels or CMU gait recordings is steady
 # The spread of steps allowed for each step seen, and the correlation allowed between neighbours.
 # Wider limits take channels of the JapaneseVowels and CMU gait recordings for clocks.
 _SPREAD, _JITTER = 0.015, 0.25
@@ -20,7 +22,7 @@ _SLIPS = 50  # rises for each row that may arrive out of order
 def may_be_clocks(values: Array) -> Array:
     """A quick test of all the columns of a (row, column) array, which no clock fails."""
     rises, falls = (values[1:] > values[:-1]).sum(0), (values[1:] < values[:-1]).sum(0)
-    return np.flatnonzero(rises > 2 * falls)
+    return np.flatnonzero((rises > 2 * falls) | (falls > 2 * rises))  # or rows are newest first
 
 
 def is_clock(values: Array, hint: str | None = None) -> bool:
@@ -39,7 +41,7 @@ def is_clock(values: Array, hint: str | None = None) -> bool:
         return False
     if hint == "counter":
         return wraps <= len(rises)
-    if hint == "maybe time" or (low > _UNIX_TIME and not wraps and len(values) >= LEAST_ROWS):
+    if hint == "maybe time" or (_is_unix_time(values) and not wraps and len(values) >= LEAST_ROWS):
         return 3 * wraps <= len(rises)
     if hint == "letter":
         return (
@@ -48,6 +50,29 @@ def is_clock(values: Array, hint: str | None = None) -> bool:
     enough = len(rises) >= LEAST_ROWS - 1 and 4 * wraps <= len(rises)
     may_jitter = bool(low >= -_median(rises))  # a host's clock is never negative
     return enough and _is_steady(rises, may_jitter) and _is_steady(np.diff(rising), True)
+
+
+def counts(values: Array, times: Array | None) -> bool:
+    """Whether a steady column counts by one, is a Unix time, or is `times` in another unit."""
+    steps = np.abs(np.nan_to_num(np.diff(values)))
+    if _is_unix_time(values) or (_median(steps[steps > 0]) == 1 and not (steps % 1).any()):
+        return True
+    if times is None or not (ticks := np.abs(np.diff(times))).any():
+        return False
+    moved = (steps > 0) & (ticks > 0)
+    ratio = _median(steps[moved] / ticks[moved]) if moved.any() else 0
+    return any(abs(ratio / unit - 1) < 0.02 for unit in 1000.0 ** np.arange(-3, 4))
+
+
+def is_beyond_chance(values: Array) -> bool:
+    """Whether a steady column is too long, or its steps too even, to be so by chance."""
+    steps = np.diff(values)
+    return len(values) >= _LONG or _median(np.abs(steps - _median(steps))) <= _median(steps) / 100
+
+
+def _is_unix_time(values: Array) -> bool:
+    low = np.nanmin(values)
+    return any(_UNIX_TIMES[0] < low / unit < _UNIX_TIMES[1] for unit in (1, 1e3, 1e6, 1e9))
 
 
 def counts_in_any_order(values: Array) -> bool:

@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import chain, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -29,8 +30,10 @@ _EMPTY = ' \t,;|"\x1a\u00a0\ufeff'  # a spreadsheet saves an empty row as its de
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t| ])"(?:[^"]|"")*+$')
 _TOTAL = re.compile(r'"?((grand )?totals?|sum|average|mean):?"?\s*[,;|\t ]', re.I)
 _NUMBER = re.compile(r"\b\d")
+_DECIMALS = re.compile(r"(?!\d{10})(?=.*\.)[-+\d.eE ]+")  # no start time, and no header of 0, 1, 2
 _NULLS = [*GAPS, *map(str.upper, GAPS)]
 _MAX_CELL_LINES = 1000
+_SMALL_FILE = 64 << 10  # bytes
 
 
 def read(text: IO[str], context: Context) -> Iterator[Record]:
@@ -41,12 +44,13 @@ def _chunks(text: IO[str], context: Context) -> Iterator[Chunk]:
     done = sum(1 for _ in islice(text, context.options.skip_lines))
     block = "".join(islice(text, HEAD_LINES)) + _block(text)
     header, dialect = context.settled.get("dialect", ("", None))
-    if not (
-        header and block.startswith(header) and _goes_on_plainly(block[len(header) :], dialect)
-    ):
+    is_like = dialect and block.startswith(header) and not rows_may_be_series(context)
+    if not (is_like and _fits(block[len(header) :], dialect)):
         header, dialect = _header_and_dialect(block, done, context)
-        if dialect.names:  # the files of a folder mostly share these
-            context.settled["dialect"] = header, dialect
+        if dialect.names or not (header or rows_may_be_series(context)):
+            context.settled["dialect"] = header, dialect  # the files of a folder mostly share these
+    elif context.following and not context.options.skip_lines:
+        context.settled["parsed"] = dialect, _parsed_together(header, dialect, context)
     block, line = block[len(header) :], done + header.count("\n") + 1
     for block, following in pairwise(chain([block], iter(lambda: _block(text), ""), [""])):  # noqa: B020
         if not following and dialect.names and context.options.layout != "rows":
@@ -71,10 +75,53 @@ def _header_and_dialect(block: str, done: int, context: Context) -> tuple[str, D
     return "".join(f"{line}\n" for line in lines[: numbers[dialect.first] - done - 1]), dialect
 
 
-def _goes_on_plainly(data: str, dialect: Dialect) -> bool:
+def _fits(data: str, dialect: Dialect) -> bool:
     """Whether a number comes first, and no cell can have another decimal mark than the point."""
+    if not dialect.names:  # nothing shows that it is the same table but its first row
+        cells = split(data[: data.find("\n")], dialect.delimiter)
+        if len(cells) != dialect.width or not _DECIMALS.fullmatch(" ".join(cells)):
+            return False
     doubtful = '"' if dialect.delimiter == "," else ","
     return dialect.decimal == "." and data[:2].lstrip("-")[:1].isdigit() and doubtful not in data
+
+
+def _parsed_together(header: str, dialect: Dialect, context: Context) -> dict[str, Any]:
+    """The rows of the small files that follow, by their text. A call costs more than its rows."""
+    texts = []
+    with suppress(OSError, UnicodeError):  # each file's own turn will tell
+        for path in map(Path, context.following):
+            if not 0 < path.stat().st_size < _SMALL_FILE:  # a pipe has no size
+                break
+            text = path.read_text(context.options.encoding)
+            if text.startswith(header) and '"' not in text[len(header) :]:
+                texts.append(text[len(header) :])
+    ended = [text if text.endswith("\n") else text + "\n" for text in texts]
+    edges = [0, *accumulate(text.count("\n") for text in ended)]
+    batch = _is_plain(dialect) and _parsed("".join(ended).encode(), dialect, dialect.floats)
+    if not batch or len(batch) != edges[-1]:
+        return {}
+    return {
+        text: batch.slice(a, b - a) for text, (a, b) in zip(texts, pairwise(edges), strict=True)
+    }
+
+
+def _is_plain(dialect: Dialect) -> bool:
+    """Whether Arrow can split at the delimiter. If not, rewritten text has tabs."""
+    return dialect.delimiter.isascii() and dialect.delimiter != " "
+
+
+def _parsed(data: bytes, dialect: Dialect, floats: set[int]) -> Any:
+    """None if a row has another width, or one of the columns `floats` has no plain number."""
+    names, convert = _conversion(dialect.width, frozenset(floats), dialect.decimal)
+    mark = dialect.delimiter if _is_plain(dialect) else "\t"
+    with suppress(pa.ArrowInvalid, IndexError):
+        return arrow.read_csv(
+            pa.BufferReader(data),
+            arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow.ParseOptions(delimiter=mark, newlines_in_values=b'"' in data),
+            convert,
+        ).to_batches()[0]
+    return None
 
 
 def _block(text: IO[str]) -> str:
@@ -119,18 +166,19 @@ class TextChunk(Chunk):
     ) -> None:
         self._data, self._line_numbers, self._dialect = text.encode(), numbers, dialect
         self.lines = np.count_nonzero(np.frombuffer(self._data, "u1")[:-1] == ord("\n")) + 1
-        is_plain = dialect.delimiter.isascii() and dialect.delimiter != " "
-        self._mark, floats = dialect.delimiter if is_plain else "\t", dialect.floats
+        is_plain, floats = _is_plain(dialect), dialect.floats
         is_plain &= '"' not in text or ' "' not in text  # Arrow skips no spaces before a quote
         is_plain &= "#" not in text or "\n#" not in f"\n{text}"
-        batch = self._parsed(floats) if is_plain and floats else None
+        earlier, parsed = context.settled.get("parsed", (None, {}))
+        batch = parsed.get(text) if earlier is dialect and len(text) < _SMALL_FILE else None
+        batch = (batch or _parsed(self._data, dialect, floats)) if is_plain and floats else None
         # A row is empty only if every column of numbers has a gap.
         if not batch or len(batch) != self.lines or all(batch[at].null_count for at in floats):
             try:
                 self._data, self._line_numbers = self._rewritten(text, context)
             except csv.Error as error:
                 raise context.error(f"it is not a table: {error}.") from error
-            batch = self._parsed(floats) or self._cells
+            batch = _parsed(self._data, dialect, floats) or self._cells
         super().__init__(batch, dialect.names, context)
         self.decimal = dialect.decimal
 
@@ -146,28 +194,15 @@ class TextChunk(Chunk):
 
     @cached_property
     def _cells(self) -> Any:
-        width = self._dialect.width
-        return self._parsed(set()) or pa.record_batch([pa.array([], TEXT)] * width, [""] * width)
-
-    def _parsed(self, floats: set[int]) -> Any:
-        """None if a row has another width, or one of the columns `floats` has no plain number."""
-        names, convert = _conversion(self._dialect.width, frozenset(floats), self._dialect.decimal)
-        with suppress(pa.ArrowInvalid, IndexError):
-            return arrow.read_csv(
-                pa.BufferReader(self._data),
-                arrow.ReadOptions(
-                    use_threads=False, block_size=len(self._data) + 1, column_names=names
-                ),
-                arrow.ParseOptions(delimiter=self._mark, newlines_in_values=b'"' in self._data),
-                convert,
-            ).to_batches()[0]
-        return None
+        width, cells = self._dialect.width, _parsed(self._data, self._dialect, set())
+        return cells or pa.record_batch([pa.array([], TEXT)] * width, [""] * width)
 
     def _rewritten(self, text: str, context: Context) -> tuple[bytes, list[int]]:
         """Plain CSV with a cell for each column, and the line that each row came from."""
         delimiter, width, lines, numbers = self._dialect.delimiter, self._dialect.width, [], []
         rows = list(_rows(text.split("\n"), self._line_numbers, context))
         _refuse_second_table(rows, self._dialect, context)
+        mark = delimiter if _is_plain(self._dialect) else "\t"
         is_influx = "_field" in (self._dialect.names or ())  # it repeats its header for each table
         for number, row in rows:
             if row.startswith("# "):
@@ -182,9 +217,9 @@ class TextChunk(Chunk):
                     fix = "Correct or remove it, or pass " + option("delimiter=") + "."
                     raise context.error(problem + fix, f"line {number}")
                 cells = cells[:width] + [""] * (width - len(cells))
-            if '"' in row or (delimiter != self._mark and self._mark in "".join(cells)):
+            if '"' in row or (delimiter != mark and mark in "".join(cells)):
                 cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
-            lines.append(self._mark.join(cells) + "\n")
+            lines.append(mark.join(cells) + "\n")
             numbers.append(number)
         return "".join(lines).encode(), numbers
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def grouped(chunks: Iterable[Steps], in_memory: bool) -> Iterator[tuple[Steps, A
         stored: list[_Held | _Stored] = []
         sizes, firsts = np.zeros(0, np.int64), []  # the bytes of each id; each chunk's first id
         for chunk in map(_by_id, chunks):
-            stored.append(_Held(chunk) if in_memory else _Stored.of(chunk, scratch))
+            stored.append(_Held(chunk) if in_memory else _Stored(chunk, scratch))
             edges = run_edges(chunk.codes[:, 0])
             ids = chunk.codes[edges[:-1], 0]
             if ids[-1] >= len(sizes):
@@ -96,42 +96,34 @@ class _Held(NamedTuple):
         return self.steps.at(slice(start, stop))
 
 
-class _Stored(NamedTuple):
-    """A chunk in scratch space: its rows, then their ids."""
+class _Stored:
+    """A chunk in scratch space, where each of its arrays is one stretch."""
 
-    scratch: IO[bytes]
-    place: int
-    rows: int
-    row_type: np.dtype[np.void]
-
-    @classmethod
-    def of(cls, steps: Steps, scratch: IO[bytes]) -> "_Stored":
-        rows, place = _as_rows(steps), scratch.tell()
-        scratch.write(rows.tobytes())
-        scratch.write(steps.codes[:, 0].tobytes())
-        return cls(scratch, place, len(rows), rows.dtype)
+    def __init__(self, steps: Steps, scratch: IO[bytes]) -> None:
+        self._scratch, self._rows = scratch, len(steps.values)
+        self._parts = [self._write(part) for part in (*steps, steps.codes[:, 0])]
 
     def ids(self) -> Array:
-        self.scratch.seek(self.place + self.rows * self.row_type.itemsize)
-        return np.frombuffer(self.scratch.read(4 * self.rows), np.int32)
+        return self._read(self._parts[3], 0, self._rows)  # type: ignore[no-any-return]
 
     def read(self, start: int, stop: int) -> Steps:
-        size = self.row_type.itemsize
-        self.scratch.seek(self.place + start * size)
-        rows = np.frombuffer(self.scratch.read((stop - start) * size), self.row_type)
-        times = rows["times"].copy() if "times" in (self.row_type.names or ()) else None
-        return Steps(rows["values"].copy(), times, rows["codes"].copy())
+        return Steps(*(self._read(part, start, stop) for part in self._parts[:3]))
+
+    def _write(self, array: Array | None) -> Any:
+        if array is None:
+            return None
+        place = self._scratch.tell()
+        self._scratch.write(array.tobytes())
+        return place, np.dtype((array.dtype, array.shape[1:]))
+
+    def _read(self, part: Any, start: int, stop: int) -> Any:
+        if part is None:
+            return None
+        place, row = part
+        self._scratch.seek(place + start * row.itemsize)
+        return np.frombuffer(self._scratch.read((stop - start) * row.itemsize), row).copy()
 
 
 def _by_id(steps: Steps) -> Steps:
     ids = steps.codes[:, 0]
     return steps.at(np.argsort(ids, kind="stable")) if (ids[1:] < ids[:-1]).any() else steps
-
-
-def _as_rows(steps: Steps) -> Array:
-    parts = {name: part for name, part in steps._asdict().items() if part is not None}
-    row_type = [(name, part.dtype, part.shape[1:]) for name, part in parts.items()]
-    rows = np.empty(len(steps.values), row_type)
-    for name, part in parts.items():
-        rows[name] = part
-    return rows

@@ -40,7 +40,10 @@ def find_header(
         numeric = sum(kind_of(name) == "number" for name in filled)
         counted = filled == [str(at) for at in range(len(filled))]
         is_header = context.options.header or counted or any(map(has_role, filled))
-        if 2 * numeric >= max(len(filled), width) and not is_header:
+        # Just below a header, a decimal number shows a row of data whose other cells are bad.
+        is_row = candidates and len(candidates[-1][0]) == width and cells is above[-1]
+        is_row = is_row and any("." in x and kind_of(x) == "number" for x in filled)
+        if (is_row or 2 * numeric >= max(len(filled), width)) and not is_header:
             if kind_of(filled[0]) == "number" or cells is above[-1]:
                 mixed = mixed or number
         elif len(filled) >= max(width - 1, min(width, 2)) or (width == len(names) and names[-1]):

@@ -8,10 +8,12 @@ import numpy as np
 from mtsindex.errors import option
 from mtsindex.io.records import Context
 from mtsindex.io.sources import stem_and_suffix
+from mtsindex.io.tables.cells import kind_of
 from mtsindex.io.tables.chunks import Chunk
 
 _WIDE = 16  # with fewer columns, a table without a header is not suspected of being UCR's
 _VERY_WIDE = 100
+_WRITTEN_AS_FLOAT = re.compile(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?")
 IF_ROWS = option("layout", "rows") + " if each row is a series"
 _LAYOUTS = "Pass " + IF_ROWS + ", or " + option("layout", "columns") + " if each row is a step"
 
@@ -27,7 +29,7 @@ def rows_are_series(chunk: Chunk) -> bool:
     context = chunk.context
     if context.options.layout or chunk.names or not chunk.is_text:
         return context.options.layout == "rows"
-    if rows_may_be_series(context) and chunk.kind(0) != "time":
+    if rows_may_be_series(context) and kind_of(chunk.cell(0, 0)) != "time":
         labels = map(class_label, chunk.distinct(0)[1])
         if not any(re.fullmatch(r"-?\d*[.,]\d.*", label or "") for label in labels):
             return True
@@ -50,7 +52,7 @@ def _looks_like_classes(chunk: Chunk) -> bool:
 
 def class_label(text: Any) -> Any:
     """The archive writes class 2 as 2 or as 2.0000000e+00, by format."""
-    if isinstance(text, str) and re.fullmatch(r"[-+]?\d+[.,]\d*([eE][-+]?\d+)?", text):
+    if isinstance(text, str) and _WRITTEN_AS_FLOAT.fullmatch(text):
         number = float(text.replace(",", "."))
         return str(int(number)) if number.is_integer() else text
     return text

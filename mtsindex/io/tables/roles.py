@@ -11,14 +11,16 @@ from mtsindex.errors import option
 from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import listing
+from mtsindex.io.tables import clocks
 from mtsindex.io.tables.chunks import Chunk, Key, option_list
-from mtsindex.io.tables.clocks import LEAST_ROWS, counts_in_any_order, is_clock, may_be_clocks
+from mtsindex.io.tables.clocks import LEAST_ROWS, is_clock
 from mtsindex.io.tables.columns import find_column, folded, given_names
-from mtsindex.io.tables.hints import hint_of
+from mtsindex.io.tables.hints import CALENDAR, hint_of, ramp_kind
 from mtsindex.io.tables.layout import IF_ROWS
 from mtsindex.io.tables.times import TimeParser
 
 _SAMPLE = 4096  # rows in which every column is tested for being a clock
+_MOST_FLAGS = 32  # distinct values; a column named fault that has more is a measurement
 _CLOCK_HINTS = ("counter", "maybe time", "letter")
 
 
@@ -48,13 +50,14 @@ def find_roles(chunk: Chunk, by_rows: bool, roles: Roles) -> Roles:
 
     After an error, `roles` has those found so far. `by_rows`: each row is a series.
     """
-    settled, key = chunk.context.settled, ("roles", by_rows, *(chunk.names or ()))
+    settled, key = chunk.context.settled, ("roles", by_rows, chunk.width, *(chunk.names or ()))
     if key in settled:
         return settled[key]  # type: ignore[no-any-return]
     _Finder(chunk, by_rows, roles).find()
     is_plain = roles == Roles(time=roles.time, channels=roles.channels, names=roles.names)
-    if chunk.names and is_plain and all(hint_of(chunk.name(at)) == "time" for at in roles.time):
-        settled[key] = roles  # nothing in a later file with this header could change them
+    is_plain &= all(hint_of(chunk.name(at)) == "time" for at in roles.time)
+    if is_plain and not settled.get("too short"):
+        settled[key] = roles  # nothing in a later file with these columns could change them
     return roles
 
 
@@ -72,20 +75,14 @@ class _Finder:
             for role in ("id", "label", "time", "tag")
             if (wanted := getattr(self.options, f"{role}_column")) is not None
         }
-        taken = {
-            *self.chosen,
-            *roles.left_out,
-            *(at for each in self.given.values() for at in each),
-        }
+        taken = set(self.chosen).union(roles.left_out, *self.given.values())
         self.free = [at for at in range(chunk.width) if at not in taken]
-        self.hints = {at: hint_of(chunk.names[at]) for at in self.free} if chunk.names else {}
         # In text, a frame's index is a first column without a name.
         self.index = chunk.index or ([0] if chunk.names and not chunk.names[0] else [])
         # What an earlier file or the database has as a channel is one here too.
         self.known = set(map(folded, self.context.channel_names or ()))
-        self.hints = {
-            at: hint for at, hint in self.hints.items() if hint and not self._is_known(at)
-        }
+        hints = {at: hint_of(chunk.names[at]) for at in self.free} if chunk.names else {}
+        self.hints = {at: hint for at, hint in hints.items() if hint and not self._is_known(at)}
 
     def find(self) -> None:
         chunk, roles, hints = self.chunk, self.roles, self.hints
@@ -104,7 +101,7 @@ class _Finder:
             self._use([roles.label])
         roles.others = [at for at in self._hinted("subject", "key", "tag") if self._is_category(at)]
         roles.subjects = [at for at in roles.others if hints[at] == "subject"]
-        roles.left_out += [at for at in self._hinted("answer") if self._is_whole(at)]
+        roles.left_out += [at for at in self._hinted("answer") if self._is_flag(at)]
         self._use([*roles.others, *roles.left_out])
         roles.time = self.given.get("time", [])
         if not self.by_rows:
@@ -112,7 +109,6 @@ class _Finder:
         roles.counters += self._use([at for at in self.index if at in self.free])
         if not self.by_rows:
             self._find_tag()
-        if not (self.by_rows or self.chosen):
             self._find_unnamed_clocks()
         roles.channels = self.chosen or self._use(self._of_kind("number"))
         roles.empty = [] if self.chosen else self._use(self._of_kind("gap"))
@@ -161,11 +157,8 @@ class _Finder:
         if len(found) > 1:
             names, references = map(self.chunk.name, found), list(map(self.chunk.reference, found))
             fix = "Choose one, as in " + option(f"{role}_column", references[0])
-            fix += (
-                ", or join them with " + option_list("id_column", references)
-                if role == "id"
-                else ""
-            )
+            if role == "id":
+                fix += ", or join them with " + option_list("id_column", references)
             problem = f"the columns {listing(list(names))} could each be the {role}. "
             raise self.context.error(problem + fix + ".")
         return found[0] if found else None
@@ -226,6 +219,9 @@ class _Finder:
         is_key &= self.hints[at] != "maybe label"
         return not changes or (self._is_whole(at) and (is_key or 4 * changes <= len(values)))
 
+    def _is_flag(self, at: int) -> bool:
+        return self._is_whole(at) and len(self.chunk.distinct(at)[1]) <= _MOST_FLAGS
+
     def _is_whole(self, at: int) -> bool:
         if self.by_rows or self.kinds[at] != "number":
             return False
@@ -257,11 +253,11 @@ class _Finder:
     def _use_of_named_clock(self, at: int, has_time: bool) -> str | None:
         """Either "time" or "counter", or None if its values show that it is no clock."""
         hint, values = self.hints[at], self._in_series(self.chunk.floats(at))
-        if hint == "letter" and has_time:
-            is_one = is_clock(values)
-        else:
-            is_one = is_clock(values, hint) or counts_in_any_order(values) or self._was_clock(at)
-        if not is_one:
+        parts = [each for each in self.hints if folded(self.chunk.name(each)) in CALENDAR]
+        if at in parts and parts[1:] and self._is_whole(at) and (np.diff(values) <= 0).any():
+            return "counter"
+        is_one = is_clock(values, hint) or clocks.counts_in_any_order(values)
+        if (hint == "letter" and has_time) or not (is_one or self._was_clock(at)):
             return None
         self.context.settled.setdefault(("clock", self.chunk.name(at)), self.context.file_name)
         steps = np.diff(values)
@@ -289,57 +285,75 @@ class _Finder:
             raise self.context.error(
                 "tags need one column of times and one of values. " + fix + "."
             )
-        self.chosen, roles.others = (
-            self._use(values),
-            [at for at in roles.others if at != roles.tag],
-        )
+        self.chosen = self._use(values)
+        roles.others = [at for at in roles.others if at != roles.tag]
 
     def _find_unnamed_clocks(self) -> None:
         """Clocks under any name. The first file of a load decides for the others."""
         chunk, roles, context = self.chunk, self.roles, self.context
-        columns = self._of_kind("number")
-        if self.options.time_column == NO_COLUMN or (
-            not chunk.names and context.channels == len(columns)
-        ):
-            return
-        open_to_doubt = [at for at in columns if not self._is_known(at)]
-        if len(columns) < 2 or not open_to_doubt:
+        columns, settled = self._of_kind("number"), context.settled
+        lacks_time = not roles.time and "time" not in self.given
+        if self.chosen:  # only the time is left to find
+            columns = [at for at in columns if lacks_time and at == 0]
+        # Files of a few rows cannot show a clock, so what they took for channels is still open.
+        is_open = context.channels is None or settled.get("too short")
+        settled["too short"] = is_open and chunk.rows < LEAST_ROWS
+        is_fixed = not (is_open or self.chosen or chunk.names) and context.channels == len(columns)
+        if self.options.time_column == NO_COLUMN or is_fixed or not columns:
             return
         values = self._in_series(chunk.numbers(columns))
-        values = values[::-1] if len(may_be_clocks(-values)) and self._is_newest_first() else values
-        rising = [columns[at] for at in may_be_clocks(values) if is_clock(values[:, at])]
-        clocks = [at for at in open_to_doubt if at in rising or self._was_clock(at)]
-        if len(clocks) == len(columns):  # nothing else was measured
+        steady, verdicts = set(clocks.may_be_clocks(values).tolist()), dict[int, bool | None]()
+        for slot, at in enumerate(columns):
+            own, is_known = values[:, slot], self._is_known(at)
+            if self._was_clock(at) and not is_known:
+                is_like = len(own) < LEAST_ROWS or is_clock(own, "letter") or is_clock(own)
+                verdicts[at] = is_like or is_clock(own[::-1]) or None
+            elif slot in steady and (is_open or not is_known):
+                verdict = self._is_unnamed_clock(at, own, lacks_time and not slot)
+                verdicts[at] = bool(verdict) if is_known else verdict
+        found = [at for at, verdict in verdicts.items() if verdict]
+        unsure = [at for at, verdict in verdicts.items() if verdict is None]
+        kept = [at for at in columns if at not in found]
+        if not self.chosen and len(found + unsure) == len(columns):  # nothing else was measured
             return
-        for at in clocks:
-            name, own = chunk.name(at), values[:, columns.index(at)]
-            earlier = context.settled.setdefault(("clock", name), context.file_name)
-            if at not in rising and len(own) >= LEAST_ROWS and not is_clock(own, "letter"):
-                keep = option_list("channels", [chunk.reference(each) for each in columns])
-                raise context.error(
-                    f"{name!r} runs like a clock in {earlier}, but not here. Pass "
-                    + keep
-                    + " if it is a channel, or "
-                    + chunk.skipping(at)
-                    + "."
-                )
-            context.remark(
-                f"{listing([name])} runs like a clock or a counter. If it is a channel, list it in "
-                + option("channels=")
-                + "."
-            )
-        leads = clocks[:1] == columns[:1] and not roles.time and "time" not in self.given
-        if leads and (np.diff(values[:, 0]) >= 0).all():
-            roles.time = self._use([clocks.pop(0)])
-        roles.counters += self._use(clocks)
+        for at in found:
+            settled.setdefault(("clock", chunk.name(at)), context.file_name)
+            fix = "If it is a channel, list it in " + option("channels=") + "."
+            context.remark(f"{listing([chunk.name(at)])} runs like a clock or a counter. " + fix)
+        if lacks_time and columns[0] in found and (np.diff(values[:, 0]) >= 0).all():
+            roles.time = self._use(columns[:1])
+        roles.counters += self._use([at for at in found if at not in roles.time])
+        if unsure and not self.chosen and context.channels != len(kept):
+            earlier = settled.get(("clock", chunk.name(unsure[0])))
+            problem = f"{listing(list(map(chunk.name, unsure)))} runs like a clock"
+            problem += f" in {earlier}, but not here" if earlier else ", but may be a measurement"
+            fix = option_list("channels", list(map(chunk.reference, kept))) + " to keep it, or "
+            raise context.error(problem + ". Pass " + fix + chunk.skipping(*unsure) + ".")
+
+    def _is_unnamed_clock(self, at: int, values: Array, leads: bool) -> bool | None:
+        """None if it rises like one, but nothing else tells it from a steady measurement."""
+        rises, name = is_clock(values), self.chunk.name(at)
+        if not (rises or (is_clock(values[::-1]) and self._is_newest_first())):
+            return False
+        if (kind := ramp_kind(name)) == "measurement":
+            is_axis = leads and folded(name) == "x" and self.chunk.width == 2
+            return None if is_axis else False
+        if kind or clocks.counts(values, self._seconds):
+            return True
+        return (leads and clocks.is_beyond_chance(values)) or None
 
     def _is_newest_first(self) -> bool:
+        return self._seconds is not None and bool(self._seconds[-1] < self._seconds[0])
+
+    @cached_property
+    def _seconds(self) -> Array | None:
+        """The sample's times as numbers, if they are in one column."""
         if len(self.roles.time) != 1:
-            return False
+            return None
         chunk, at = self.chunk, self.roles.time[0]
-        parser = TimeParser(self.context, chunk.decimal)
-        times = parser.times(chunk.column(at), chunk.refusal(at))[self._sample]
-        return bool((times[1:] < times[:-1]).mean() > 0.5)
+        times = TimeParser(self.context, chunk.decimal).times(chunk.column(at), chunk.refusal(at))
+        unit = np.timedelta64(1, "s") if times.dtype.kind in "Mm" else 1
+        return self._in_series((times - times.min()) / unit)
 
     def _channel_names(self) -> tuple[str, ...] | None:
         chunk, channels = self.chunk, self.roles.channels

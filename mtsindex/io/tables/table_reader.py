@@ -253,11 +253,8 @@ class _Table:
             if not isinstance(key, int) or key not in roles.others:
                 continue
             if changed[:, slot].any():
-                if (
-                    key in roles.subjects
-                    and roles.id is not None
-                    and not self._context.options.id_column
-                ):
+                is_guessed = roles.id is not None and not self._context.options.id_column
+                if is_guessed and key in roles.subjects:
                     raise order.changing_subject(self._first, roles, key)
                 self._varying.add(key)
             if roles.id is not None or key not in self._varying:

@@ -72,6 +72,6 @@ def _query(db: mts.Database, spec: dict[str, Any], upload_bytes: int) -> queries
         raise InputError("There is no query. Pick an item, choose a file or draw a curve.")
     file = request.files["file"]
     name = file.filename or "upload"
-    read = queries.read_upload(file.stream, name, field(spec, "options", str, ""), upload_bytes)
+    read = queries.read_upload(db, file.stream, name, field(spec, "options", str, ""), upload_bytes)
     number, channels = field(spec, "series", int, 1), field(spec, "channels", str, "")
     return queries.from_file(db, read, name, number, channels)
