@@ -251,7 +251,7 @@ def test_a_users_text_that_looks_like_an_option_is_kept(db):
 
 
 def test_options_become_flags_in_accounts_and_wrapped_errors(db):
-    Path("ramp.csv").write_text(csv_text(np.c_[np.arange(20), QUERY[:, :2]]))
+    Path("ramp.csv").write_text(csv_text(np.c_[np.arange(20), QUERY[:, :2]], "k,y,z"))
     assert "If it is a channel, list it in --columns." in run("load new ramp.csv").stdout
     assert "list it in channels=." in mts.read("ramp.csv").account
     rows = "x,y,z\n" + "1,2,3\n" * 20 + "1,oops,3\n"

@@ -335,6 +335,7 @@ def test_labels_and_metadata_from_paths(tmp_path):
     ] * 2
     line = f"load {tmp_path}/db {root} --path-pattern '{{label}}/{{who}}/*.txt' --metadata rig=3"
     assert f"mtsindex tune {tmp_path}/db" in run(line).stdout.splitlines()[-1]
+    assert "mtsindex tune" in run(f"load {tmp_path}/bare {root} --label-from none").stdout
     with mts.open(tmp_path / "db") as db:
         assert [item.label for item in db.items(where={"who": "p2", "rig": 3})] == ["run", "sit"]
     with pytest.raises(mts.InputError, match="fits the end of no path"):

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable
 from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,8 +18,6 @@ from mtsindex.cli.options import command, every_option, json_option, scheduler_o
 from mtsindex.cli.output import write_json
 from mtsindex.cli.reading import in_reading_flags, reading_errors, reading_options, source_of
 from mtsindex.cli.terminal import counted, printable, say, working
-
-_ITEMS_SEEN = 1000  # in which labels are looked for
 
 
 def _fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -89,15 +86,14 @@ def load(
         _load_existing(folder, load_into) if folder.exists() else _load_new(folder, load_into)
     )
     with mts.open(folder, readonly=True) as db:
-        items, labels = len(db), (item.label for item in islice(db.listing(), _ITEMS_SEEN))
-        can_tune = not as_json and sum(label is not None for label in labels) > 1
+        items = len(db)
     account = in_reading_flags(account)
     if as_json:
         write_json({"stored": len(ids), "items": items, "ids": ids.tolist(), "account": account})
     else:
         say(f"{account}\nStored {counted(len(ids), 'item')}. {printable(path)} now has {items:,}.")
-    if can_tune:
-        say(f"To choose the measure that suits these labels: mtsindex tune {shell_word(path)}")
+        if items > 1:
+            say(f"To choose the measure that suits this data: mtsindex tune {shell_word(path)}")
 
 
 def _show_dry_run(folder: Path, source: Any, given: dict[str, Any], as_json: bool) -> None:
