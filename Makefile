@@ -10,6 +10,8 @@ demo: $(VENV)/.core-installed
 
 # MTSINDEX_DATA names the folder of real data sets; without it, the tests that need it are listed
 # as skipped. ARGS goes to pytest: make test ARGS="-m exactness".
+# Each core runs one process, so BLAS threads would only compete with them.
+test: export OPENBLAS_NUM_THREADS := 1
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
