@@ -338,6 +338,11 @@ def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
     return snapshot, layout and corpus_of(snapshot, layout, db._threads)
 
 
+def check_writable(db: Searches) -> None:
+    """For code that works for long before it writes."""
+    db._store.check_writable()
+
+
 def id_of(db: Searches, query: Any) -> int | str | None:
     """The id to leave out of this query's hits, if any."""
     return own_id(db._store.snapshot(), query) if isinstance(query, Item) else None

@@ -140,7 +140,7 @@ class Store:
         called after the first batch is read and again inside the commit. No lock is held while
         batches are read.
         """
-        self._check_writable()
+        self.check_writable()
         source = self._screened(check_batches(batches), replace)
         head: list[Rows] = []  # kept in memory until the write proves too large to stay unsealed
         count = nbytes = 0
@@ -161,7 +161,7 @@ class Store:
     @contextmanager
     def bulk_write(self, remote: RemoteMerging | None = None) -> Iterator[Builder]:
         """`add` in two steps: within this block, `Builder.build` in any process, then `publish`."""
-        self._check_writable()
+        self.check_writable()
         with self._maintainer.leased_builder() as builder:
             yield builder
         self._maintainer.after_write(small=False, remote=remote)
@@ -175,7 +175,7 @@ class Store:
         self, built: Sequence[BuiltSegment], *, replace: bool = False, properties: UpdateProperties
     ) -> Array:
         """Add built segments in one commit, and return their ids in order."""
-        self._check_writable()
+        self.check_writable()
         for each in built:
             path = segment_path(self._segment_folder, each.name)
             with storage_errors("read", path):
@@ -203,7 +203,7 @@ class Store:
         properties: UpdateProperties = dict,
     ) -> None:
         """Add tail rows to an item. `plan` sees the latest snapshot, while other writers wait."""
-        self._check_writable()
+        self.check_writable()
         ids = check_ids([id], 0)
 
         def change(opened: OpenContents) -> tuple[Contents, int]:
@@ -220,14 +220,14 @@ class Store:
 
     def attach(self, data: bytes) -> None:
         """Keep these bytes with the database, in place of any before. Snapshots give them back."""
-        self._check_writable()
+        self.check_writable()
         checksum = xxh3_64_intdigest(data) if data else 0
         fields: dict[str, Any] = {"attachment": data, "attachment_checksum": checksum}
         self._catalog.update(lambda contents: (contents._replace(**fields), None))
 
     def compact(self) -> None:
         """Merge into few segments, and erase every byte of the items deleted so far."""
-        self._check_writable()
+        self.check_writable()
         self._latest = None
         self._maintainer.compact(self._timeout)
 
@@ -300,7 +300,7 @@ class Store:
             cache.sweep([outside])  # other handles' compactions never clean this folder
         return cache
 
-    def _check_writable(self) -> None:
+    def check_writable(self) -> None:
         self._catalog.read(trust_stamp=False)  # raises if closed, moved or removed
         if self.readonly:
             raise ReadOnlyError(
@@ -324,7 +324,7 @@ class Store:
         where: object,
         change: Callable[[OpenContents, RowSet], Contents],
     ) -> int:
-        self._check_writable()
+        self.check_writable()
         listed = changes.check_choice(action, ids, where)
 
         def choose_and_change(opened: OpenContents) -> tuple[Contents, int]:
