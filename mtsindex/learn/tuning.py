@@ -8,6 +8,7 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.handle import open
+from mtsindex.database.searching import check_writable
 from mtsindex.errors import InputError
 from mtsindex.learn.embedding.learner import learn_measure
 from mtsindex.learn.embedding.sample import Sample
@@ -73,6 +74,7 @@ def tune(db: Database, *, group: str | None = None) -> Tuning:
     >>> result = mts.tune(db)
     """
     sample = Sample(db, True, group, None, np.random.default_rng(0))
+    check_writable(db)
     notes: list[str] = []
     with _copy_of(db, sample) as copy:
         if len(copy) < len(db):

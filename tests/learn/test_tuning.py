@@ -132,11 +132,12 @@ def test_with_too_few_labels_a_fitted_measure_is_stored_unscored(labels):
     assert result.to_dict()["stored"] == repr(db.default_measure) == repr(mts.learn_measure(db))
 
 
-def test_a_refusal_leaves_the_default_as_it_was(tmp_path):
+def test_a_refusal_leaves_the_default_as_it_was(tmp_path, monkeypatch):
     with database(NOISE[:20], RANDOM[:20], RANDOM[:20], tmp_path / "db") as db:
         for group, cause in (("nobody", "metadata fields"), ("subject", "under two values")):
             with pytest.raises(mts.InputError, match=cause):
                 mts.tune(db, group=group)
+        monkeypatch.delattr(tuning, "learn_measure")  # it must refuse before any fit
         with mts.open(db.path, readonly=True) as reader, pytest.raises(mts.ReadOnlyError):
             mts.tune(reader)
         assert db.default_measure == mts.Eros()
