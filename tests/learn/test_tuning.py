@@ -6,6 +6,8 @@ import pytest
 import mtsindex as mts
 from mtsindex.learn import tuning
 from mtsindex.learn.embedding.learner import Learner
+from mtsindex.learn.evaluation import holdout, refitting
+from mtsindex.measures.embedding.measure import BoundEmbedding
 
 NOISE = np.random.default_rng(0).normal(size=(160, 16, 2))
 RANDOM = np.random.default_rng(1).permutation(160) % 4  # so chance is an error of 0.75
@@ -75,6 +77,32 @@ def test_the_scores_are_those_of_searches_under_each_refit():
         for item in items:
             wrong.append(db.search(item.values, measure=refit, where=others)[0].label != item.label)
     assert mts.precision_recall(db, measure, group="subject", where=kept).error == np.mean(wrong)
+
+
+@pytest.mark.parametrize("group", [None, "subject"])
+def test_folds_embed_only_a_small_labelled_part_and_score_the_same(group, monkeypatch):
+    subjects = np.arange(160) // 20
+    labels = [int(RANDOM[at]) if at % 3 == 1 else None for at in range(160)]
+    db = database(NOISE[subjects] + 0.2 * NOISE[::-1], labels, subjects)
+    measure, embedded, embed_all = mts.learn_measure(db), set(), BoundEmbedding.embed_all
+    db.warm(measure)
+
+    def results():
+        compared = mts.compare(db, [measure], group=group)
+        threshold = mts.calibrate(db, measure, group=group, queries=12)
+        return compared[0].scores.to_dict(), compared.leaks, threshold.to_dict()
+
+    def recording(self, series, append):
+        embedded.add(series.items)
+        embed_all(self, series, append)
+
+    monkeypatch.setattr(BoundEmbedding, "embed_all", recording)
+    in_a_copy = results()
+    assert embedded == {53}
+    monkeypatch.setattr(holdout, "_MOST_VALUES", 0)
+    monkeypatch.setattr(refitting, "_VECTOR_VALUES", 0)
+    assert results() == in_a_copy
+    assert embedded == {53, 160}
 
 
 def test_a_measure_from_another_database_is_scored_without_leaving_caches(tmp_path):

@@ -175,8 +175,8 @@ def _as_known(refits: Refits, items: LabelledItems, positions: Array) -> Array:
     results = np.empty((len(positions), 3))
     # Items outside a fit lie nearer to each other than a query will to the fitted ones. On eight
     # sets, searching them too reported 20% of false rejects where new queries met 27%.
-    for fold, some in refits.folds(positions, items.groups, hide=True):
-        results[some] = fold.run(partial(_ask, items), positions[some])
+    for fold, queries, at in refits.folds(positions, items.groups, hide=True):
+        results[at] = fold.run(partial(_ask, fold.items), queries)
     return results.T
 
 
@@ -184,8 +184,8 @@ def _as_unknown(refits: Refits, items: LabelledItems, positions: Array, known: A
     """Each query's distance to another class, under a fit without its class and its group."""
     distances = np.empty(len(positions))
     codes = [items.labels] if items.group is None else [items.labels, items.groups]
-    for fold, some in refits.folds(positions, *codes):
-        distances[some] = fold.run(_nearest_of_others, positions[some])
+    for fold, queries, at in refits.folds(positions, *codes):
+        distances[at] = fold.run(_nearest_of_others, queries)
     if refits.classes == 2:
         # A fit to one class has no class scores. They add at least as much to an unknown query's
         # squared distance as to a known one's.

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mtsindex.database import Database
+from mtsindex.database.handle import open
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.base import Measure
@@ -149,6 +150,13 @@ class LabelledItems:
         items.eligible_rows = self.without(parts, np.append(unlabelled, hidden))
         return items
 
+    def eligible_copy(self) -> "LabelledItems":
+        """The eligible items alone, in memory and in the same order."""
+        db, chosen = open(None, threads=self.corpus.threads), self.eligible
+        metadata = [{"group": code} for code in self.groups[chosen].tolist()]
+        db.add(self._series(chosen), labels=self.labels[chosen], metadata=metadata)
+        return LabelledItems(db, "group", None)
+
     def field_codes(self, fields: Sequence[str], positions: Array) -> Array:
         """(field, position): equal values have equal codes. Only `positions` are read."""
         codes = np.full((len(fields), len(self.ids)), MISSING)
@@ -183,9 +191,12 @@ class LabelledItems:
         positions[self.rows[some]] = some
         return positions
 
-    def packed(self, positions: Array) -> Packed:
+    def _series(self, positions: Array) -> list[Array]:
         places = zip(self.segment_of[positions], self.rows[positions].tolist(), strict=True)
-        series = [self.corpus.parts[at].data.series.series(row) for at, row in places]
+        return [self.corpus.parts[at].data.series.series(row) for at, row in places]
+
+    def packed(self, positions: Array) -> Packed:
+        series = self._series(positions)
         return pack_one(series[0]) if len(series) == 1 else pack(series, series[0].shape[1])
 
     def without(self, parts: Sequence[LiveRows], positions: Array) -> list[LiveRows]:

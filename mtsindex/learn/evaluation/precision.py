@@ -114,8 +114,9 @@ def evaluate(holdout: Holdout, positions: Array) -> tuple[PrecisionRecall, Array
     items = holdout.items
     if refits := Refits.of(holdout):
         ranks, nearest = np.empty((len(positions), LEVELS)), np.empty_like(positions)
-        for fold, at in refits.folds(positions, items.groups):
-            ranks[at], nearest[at] = relevant_ranks(fold, positions[at])
+        for fold, queries, at in refits.folds(positions, items.groups):
+            ranks[at], nearest[at] = relevant_ranks(fold, queries)
+        nearest = refits.positions[nearest]
     else:
         ranks, nearest = relevant_ranks(holdout, positions)
     counts = np.isfinite(ranks).sum(axis=0)
