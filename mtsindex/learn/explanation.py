@@ -13,6 +13,7 @@ from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.display import SHOWN, html_table
+from mtsindex.search.hits import Hit
 from mtsindex.search.queries import in_either_layout
 from mtsindex.series.inputs import Layout, as_series
 from mtsindex.series.packed import pack
@@ -90,6 +91,8 @@ def explain(query: Any, item: Any, measure: Measure) -> Explanation:
     """
     if measure is None:
         raise InputTypeError("explain needs the measure. Pass hits.measure, from the search.")
+    if isinstance(item, Hit):
+        raise InputTypeError("A hit has no values. Pass its item: db.get(hit.id).")
     measure = measure_or_default(measure, 1)
     first, second, layout = _checked_pair(query, item, measure)
     pair = LiveRows(SegmentData(pack([first, second], layout.channels)))

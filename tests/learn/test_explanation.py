@@ -92,3 +92,5 @@ def test_an_embedding_is_explained_by_swapping_parts():
     why = mts.explain(query, db.get(0), hits.measure)
     assert (why.distance, why.exact, why.ranked()) == (hits[0].distance, False, [(NAMES[2], 1)])
     assert why.steps[20:24].sum() == pytest.approx(1)
+    with pytest.raises(mts.InputTypeError, match=r"db\.get\(hit\.id\)"):
+        mts.explain(query, hits[0], hits.measure)
