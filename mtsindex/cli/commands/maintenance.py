@@ -76,7 +76,7 @@ def _describe(facts: "mts.Info") -> None:
     if names or len(rows) > 1:
         table = output.table_lines(("channel", "name", "variance"), rows, right=["variance"])
         output.write_lines(["", *table])
-    if shares and len(shares) > 1 and max(shares) > _DOMINANT:
+    if shares and len(shares) > 1 and max(shares) > _DOMINANT and not facts.default_measure:
         say("\nOne channel drowns the others. If their units differ, search with --scale auto.")
 
 
