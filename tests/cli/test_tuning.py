@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mtsindex as mts
-from tests.support.commands import answer, run
+from tests.support.commands import answer, csv_text, run
 
 
 @pytest.fixture
@@ -66,3 +66,11 @@ def test_info_advises_a_scale_only_until_a_measure_is_stored(db):
     assert "--scale auto" in run("info db").output
     db.set_default_measure(mts.learn_measure(db, where={"label": "steady"}))  # which refuses that flag
     assert "--scale auto" not in run("info db").output
+
+
+def test_the_printed_search_leaves_out_what_calibrate_did(db):
+    stranger = 5 + db.get(0).values
+    Path("stranger.csv").write_text(csv_text(stranger))
+    db.add([stranger])  # unlabelled
+    printed = run("calibrate db -m dtw --save limit.json").output.rpartition("mtsindex ")[2]
+    assert answer(printed.replace("FILE", "stranger.csv"))["results"][0]["hits"] == []

@@ -400,3 +400,16 @@ def test_the_reason_for_a_skip_keeps_the_options_that_it_names():
     with pytest.raises(mts.InputError) as refusal:
         mts.compare(db, [mts.DTW()], max_seconds=0)
     assert options(refusal.value.message) == ["max_seconds", "queries"]
+
+
+@pytest.mark.parametrize("where", [None, {"id": {"$gte": 4}}])
+def test_a_threshold_comes_with_the_filter_that_its_rates_hold_for(where):
+    series = np.random.default_rng(0).normal(size=(50, 12, 2))
+    db = mts.open(None)
+    db.add(series, labels=["a", 1] * 15 + [None] * 20)
+    unknown = [db.get(id) for id in range(30, 50)]
+    c = mts.calibrate(db, mts.Euclidean(), false_accept=0.2, unknown=unknown, where=where)
+    found = db.search_many(series[30:], measure=c.measure, max_distance=c.threshold, where=c.where)
+    assert np.mean([len(hits) > 0 for hits in found]) == c.observed_false_accept < 0.2
+    assert [item.id for item in db.listing(c.where)] == [*range(4 if where else 0, 30)]
+    assert "where=c.where" in repr(c)

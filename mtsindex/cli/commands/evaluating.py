@@ -1,5 +1,6 @@
 """The commands that score measures against labels: `tune`, `compare` and `calibrate`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -195,7 +196,9 @@ def calibrate(
         output.write_json(result.to_dict() | {"measure": printed_json(result.measure)})
         return
     say(repr(result).rpartition("\n")[0])  # the last line is advice for Python
+    searched = result.to_dict()["where"]
+    only = f" --where {shell_word(json.dumps(searched))}" if searched else ""
     if save:
-        say(f"To use it:\n  {search_command(path, shell_word(save))}")
+        say(f"To use it:\n  {search_command(path, shell_word(save))}{only}")
     else:
-        say("To use it, add --save FILE, and give that file to --measure.")
+        say(f"To use it, add --save FILE, and search with --measure FILE{only}")

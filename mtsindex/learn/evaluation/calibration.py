@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.database import Database
+from mtsindex.database.item_queries import with_items
+from mtsindex.database.saved_filters import filter_to_json
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
@@ -36,7 +38,7 @@ class Calibration:
     """A threshold and its error rates, from `calibrate`.
 
     >>> c = mts.calibrate(db)
-    >>> hits = db.search(series[0], measure=c.measure, max_distance=c.threshold)
+    >>> hits = db.search(series[0], measure=c.measure, max_distance=c.threshold, where=c.where)
     """
 
     measure: Measure  # with weights and length frozen, so that new items change no distance
@@ -49,6 +51,7 @@ class Calibration:
     unknown_queries: int
     classes: int  # that stood in for unknown ones; 0 if `unknown` gave examples
     curve: Curve
+    where: Where = None  # the items that the rates hold for; None if that is all of them
 
     def to_pandas(self) -> Any:
         """The curve as a DataFrame."""
@@ -58,19 +61,21 @@ class Calibration:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. The measure is its `repr`, which has every digit."""
         curve = {name: values.tolist() for name, values in self.curve._asdict().items()}
-        return vars(self) | {"measure": repr(self.measure), "curve": curve}
+        plain = {"measure": repr(self.measure), "curve": curve, "where": filter_to_json(self.where)}
+        return vars(self) | plain
 
     def __repr__(self) -> str:
         tried = (
             f"{self.classes:,} classes" if self.classes else f"{self.unknown_queries:,} examples"
         )
+        where = ", where=c.where" if self.where else ""
         return (
             f"Threshold {self.threshold:.6g} under {type(self.measure).__name__}\n"
             f"  {self.false_accept:6.1%} of unknown queries are accepted at most, on average "
             f"({self.observed_false_accept:.1%} in the {tried} tried)\n"
             f"  {self.false_reject:6.1%} of {self.known_queries:,} queries of a known class are "
             f"rejected, and {self.mislabelled:.1%} get a wrong label\n"
-            "To use it: db.search(query, measure=c.measure, max_distance=c.threshold)"
+            f"To use it: db.search(query, measure=c.measure, max_distance=c.threshold{where})"
         )
 
 
@@ -154,6 +159,7 @@ def calibrate(
         unknown_queries=len(sample.distances),
         classes=sample.classes,
         curve=Curve(frozen(thresholds), frozen(accepts), frozen(rejects)),
+        where=items.where,
     )
 
 
@@ -202,7 +208,7 @@ def _nearest_of_others(batch: QueryBatch, only: list[int] | None = None) -> list
 
 
 def _nearest_distances(holdout: Holdout, unknown: Any) -> Array:
-    layout = holdout.items.corpus.layout
+    layout, (unknown, _) = holdout.items.corpus.layout, with_items(holdout.items.snapshot, unknown)
     packed, _ = in_either_layout(as_queries, unknown, layout, holdout.measure)
     if not packed.items:
         raise InputError(option("unknown") + " is empty. Give series to reject, or leave it out.")

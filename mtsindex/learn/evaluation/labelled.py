@@ -87,6 +87,10 @@ class LabelledItems:
         self.eligible = np.flatnonzero(self.labels != MISSING)
         self.unlabelled = len(passing) - len(self.eligible)
         self._check_labels(len(passing), where)
+        self.where = where  # a filter that passes the eligible items
+        if self.unlabelled:
+            has_label = {"label": {"$in": [label for _, label in known]}}
+            self.where = {"$and": [where, has_label]} if where else has_label
         self.groups = np.arange(len(self.ids)) if group is None else self._group_codes(group)
         self.by_label, self.by_group = PositionsByCode(self.labels), PositionsByCode(self.groups)
         self.eligible_rows = self.without(self.corpus.parts, np.flatnonzero(self.labels == MISSING))
