@@ -21,7 +21,7 @@ from mtsindex.learn.evaluation.comparison import (
     ranked,
     usual_measures,
 )
-from mtsindex.learn.evaluation.labelled import LabelledItems, sample_queries
+from mtsindex.learn.evaluation.labelled import MISSING, LabelledItems, sample_queries
 from mtsindex.measures.base import Measure
 
 _FITTED = "Embedding"  # its row's name
@@ -139,6 +139,8 @@ def _compare_without_leaks(items: LabelledItems, notes: list[str]) -> tuple[Comp
                     f"Grouped by {leak.field!r}, because {leak.share:.0%} of nearest neighbours "
                     f"shared their query's, where chance gives {leak.chance:.0%}."
                 )
+                if lacking := len(items.eligible) - len(grouped.eligible):
+                    notes.append(f"Not scored, for having no {leak.field!r}: {lacking:,} items.")
                 items = grouped
                 break
         else:
@@ -146,11 +148,19 @@ def _compare_without_leaks(items: LabelledItems, notes: list[str]) -> tuple[Comp
 
 
 def _regrouped(items: LabelledItems, leak: Leak) -> LabelledItems | None:
-    """None if some items lack the field, it splits a group, or it leaves too few queries."""
+    """None if the field splits a group, or leaves too few queries.
+
+    Otherwise labelled items that lack it are deleted from the copy: they may be of any group.
+    """
+    (codes,) = items.field_codes([leak.field], items.eligible)
+    lacking = items.ids[items.eligible[codes[items.eligible] == MISSING]].tolist()
     try:
-        grouped = LabelledItems(items.db, leak.field, None)
+        grouped = LabelledItems(items.db, leak.field, {"id": {"$nin": lacking}})
     except InputError:
         return None
-    old, new = items.groups[items.eligible], grouped.groups[items.eligible]
+    old, new = items.groups[grouped.eligible], grouped.groups[grouped.eligible]
     splits = len(np.unique(old * (new.max() + 1) + new)) > len(np.unique(old))
-    return None if splits or np.count_nonzero(grouped.relevant) < _LEAST_QUERIES else grouped
+    if splits or np.count_nonzero(grouped.relevant) < _LEAST_QUERIES:
+        return None
+    items.db.delete(lacking)
+    return LabelledItems(items.db, leak.field, None)

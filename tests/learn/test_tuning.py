@@ -132,8 +132,13 @@ def test_with_two_classes_unknown_queries_are_on_the_scale_of_known_ones():
     assert result.false_reject + result.observed_false_accept == pytest.approx(1, abs=0.3)
 
 
-def test_a_field_that_leaks_becomes_the_group():
-    result = mts.tune(by_subject())
+@pytest.mark.parametrize("lacking", [0, 3])
+def test_a_field_that_leaks_becomes_the_group(lacking):
+    db = by_subject()
+    db.add(NOISE[:lacking], labels=[0] * lacking)
+    result = mts.tune(db)
+    assert len(db) == 160 + lacking
+    assert ("having no 'subject': 3 items" in repr(result)) == bool(lacking)
     assert result.group == "subject"
     assert "Grouped by 'subject'" in repr(result)
     assert result["Embedding"].scores.error > 0.25
