@@ -11,11 +11,12 @@ The *factored* form is for many channels: ⟨G_A, G_B⟩ = Σ gᵢ·hⱼ·⟨a�
 comes from the same sum, so the axes' rounding cancels and equal series are at exactly 0.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mtsindex.index.sketch_search import SketchSearch, new_walk, next_candidate, start_query
+from mtsindex.measures.sketch_kernel import search_vectors
 from mtsindex.measures.topk import (
     CANDIDATE,
     THRESHOLD,
@@ -119,28 +120,19 @@ def flat_pairs(left: Array, i: Array, right: Array, j: Array) -> Array:
     return distances
 
 
+@inlined
+def _distance_to_stored(queries: Array, query: int, stored: Any, row: int) -> float:
+    items, work, flat = stored
+    _flatten(items, row, work, flat[0])
+    return _flat_distance(queries, query, flat, 0)
+
+
 @kernel
 def search_flat(
     search: SketchSearch, items: Eigenpairs, queries: Array, topk: Array, k: int, counts: Array
 ) -> Array:
-    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
-    work, item = _new_work(items.channels), np.zeros((1, queries.shape[1]))
-    for query in range(len(topk)):
-        first = used
-        slack = start_query(search, query, walk) + 1e-9  # for a sketch's rounding before centring
-        while True:
-            row = next_candidate(search, query, walk, topk[query, THRESHOLD] + slack, counts[query])
-            if row < 0:
-                break
-            if used == len(found):
-                found = with_room(found, used, 1)
-            _flatten(items, row, work, item[0])
-            distance = _flat_distance(queries, query, item, 0)
-            used = keep_if_within(found, used, topk, k, query, row, distance)
-        used = drop_past_thresholds(found, first, used, topk)
-        if has_too_many(used, topk, k):
-            break
-    return found[:used]
+    stored = items, _new_work(items.channels), np.zeros((1, queries.shape[1]))
+    return search_vectors(_distance_to_stored, search, stored, queries, topk, k, counts)
 
 
 class Factored(NamedTuple):

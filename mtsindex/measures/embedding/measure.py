@@ -8,7 +8,7 @@ import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.index.sketch import write_index
-from mtsindex.index.sketch_search import SketchSearch, new_walk, next_candidate, start_query
+from mtsindex.index.sketch_search import SketchSearch
 from mtsindex.measures import sketch_scan
 from mtsindex.measures.base import PREPARED_VALUES, BoundMeasure, FitOptions, Measure, Summary
 from mtsindex.measures.copies import groups_of
@@ -16,14 +16,7 @@ from mtsindex.measures.embedding.ferns import Ferns, features_of, seconds_an_ite
 from mtsindex.measures.embedding.model import Model
 from mtsindex.measures.embedding.projection import project
 from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
-from mtsindex.measures.topk import (
-    CANDIDATE,
-    THRESHOLD,
-    drop_past_thresholds,
-    has_too_many,
-    keep_if_within,
-    with_room,
-)
+from mtsindex.measures.sketch_kernel import search_vectors
 from mtsindex.runtime import files, parallel
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.compiler import inlined, kernel
@@ -36,7 +29,6 @@ from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, prepare
 
 _TASK_SECONDS = 0.005
-_SKETCH_ROUNDING = 1e-9  # of a sketch before it is centred; an embedding's norm is under 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -222,18 +214,4 @@ def _pairs(left: Array, i: Array, right: Array, j: Array) -> Array:
 def _search(
     search: SketchSearch, items: Array, queries: Array, topk: Array, k: int, counts: Array
 ) -> Array:
-    found, used, walk = np.empty(256, CANDIDATE), 0, new_walk()
-    for query in range(len(topk)):
-        first, slack = used, start_query(search, query, walk) + _SKETCH_ROUNDING
-        while True:
-            row = next_candidate(search, query, walk, topk[query, THRESHOLD] + slack, counts[query])
-            if row < 0:
-                break
-            if used == len(found):
-                found = with_room(found, used, 1)
-            distance = _distance(queries, query, items, row)
-            used = keep_if_within(found, used, topk, k, query, row, distance)
-        used = drop_past_thresholds(found, first, used, topk)
-        if has_too_many(used, topk, k):
-            break
-    return found[:used]
+    return search_vectors(_distance, search, items, queries, topk, k, counts)
