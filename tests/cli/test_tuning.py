@@ -64,7 +64,9 @@ def test_every_saved_form_of_an_embedding_is_a_measure(db):
 def test_info_advises_a_scale_only_until_a_measure_is_stored(db):
     db.add(np.tile(np.arange(16.0)[:, None] * [1000, 1, 1], (999, 1, 1)))
     assert "--scale auto" in run("info db").output
-    db.set_default_measure(mts.learn_measure(db, where={"label": "steady"}))  # which refuses that flag
+    db.set_default_measure(
+        mts.learn_measure(db, where={"label": "steady"})
+    )  # which refuses that flag
     assert "--scale auto" not in run("info db").output
 
 

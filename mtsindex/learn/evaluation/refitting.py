@@ -15,7 +15,7 @@ import numpy as np
 from mtsindex.database.saved_filters import filter_from_json
 from mtsindex.learn.embedding.learner import Learner
 from mtsindex.learn.evaluation.holdout import Holdout
-from mtsindex.learn.evaluation.labelled import MISSING, LabelledItems
+from mtsindex.learn.evaluation.labelled import MISSING
 from mtsindex.measures.base import FitOptions, Measure
 from mtsindex.runtime.arrays import Array
 
