@@ -1,6 +1,7 @@
 """A real server on a free port, and browsers to look at it."""
 
 import csv
+import multiprocessing
 import os
 import shutil
 import socket
@@ -8,11 +9,12 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from waitress import wasyncore
 
 from mtsindex.web.server import create_server
 
+PATIENCE = 300_000  # milliseconds for any wait: a busy machine may have kernels to compile
 _OFFLINE = (
     "--disable-gpu",
     "--disable-quic",
@@ -35,6 +37,7 @@ def _installed(*names):
 @contextmanager
 def chromium():
     path = _installed("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
         yield browser
@@ -68,6 +71,7 @@ def watched_page(browser):
             faults.append(request.url)
 
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE)
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("request", on_request)
@@ -80,19 +84,30 @@ def watched_page(browser):
 def serving(db, upload_bytes=1_000_000, port=0):
     """Gives the page's address."""
     server, address = create_server(db, port, upload_bytes)
-    thread = threading.Thread(target=server.run, daemon=True)
+    stopped, others = threading.Event(), set(multiprocessing.active_children())
+
+    def run():
+        while not stopped.is_set():
+            wasyncore.loop(map=server._map, count=1)
+
+    thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
         yield address
     finally:
-        server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
+        server.task_dispatcher.shutdown(timeout=PATIENCE / 1000)
+        stopped.set()
+        server.pull_trigger()
         thread.join()
+        wasyncore.close_all(server._map)  # only now, when no thread can write to a closed socket
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+            worker.join()
 
 
 def settle(page):
-    """Waits for the action under way, which may have kernels to compile."""
-    page.wait_for_selector('body[aria-busy="false"]', timeout=300_000)
+    """Waits for the action under way."""
+    page.wait_for_selector('body[aria-busy="false"]')
 
 
 def visit(page, address):

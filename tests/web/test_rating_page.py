@@ -27,6 +27,7 @@ def visit(blank, db):
 
         def visit():
             port = urlsplit(blank.url).port or 0
+            blank.goto("about:blank")  # or the restart could cut off a request
             stack.close()
             return browsing.visit(blank, stack.enter_context(serving(db, port=port)))
 
@@ -55,7 +56,7 @@ def pressed(page):
 
 
 def await_results(page):
-    page.wait_for_selector("#search:not([hidden])", timeout=300_000)
+    page.wait_for_selector("#search:not([hidden])")
     settle(page)
 
 
@@ -116,12 +117,12 @@ def test_ratings_outlive_a_reload_a_new_query_and_a_restart(db, page, visit, tmp
     assert (shown(page), pressed(page)) == (second, "10")
     page.select_option("#measure", "Eros")
     settle(page)
+    page.select_option("#focus-channel", label="vx")
     page.click("#new-query")
     pick_first(page)
-    expect(page.locator("#measure")).to_have_value("DTW")
+    assert (page.input_value("#measure"), page.input_value("#focus-channel")) == ("DTW", "")
     page.go_back()
     expect(page.locator("#earlier")).to_contain_text("b.csv12 ratings")
-    settle(page)  # the restart must not cut off a request
 
     visit().get_by_role("link", name="b.csv").click()
     await_results(page)
@@ -256,6 +257,9 @@ def test_ids_stay_exact_and_text_stays_text(db, visit, ids):
     page.click("#refine")
     rows = {x["id"]: (x["rating"], x["label"]) for x in downloaded_rows(page, "#download-results")}
     assert rows == {id: (str(at), "'" + label) for at, id in enumerate(order)}
+    db.delete(ids[:1])  # the query, so that the search can no longer be opened
+    kept = downloaded_rows(visit(), "#earlier button:text('Download')")
+    assert {x["id"]: (x["rating"], x["label"]) for x in kept} == rows
 
 
 def test_22_long_channels_are_legible(db, visit):
@@ -286,6 +290,10 @@ def test_a_narrow_screen_shows_the_first_result_refine_and_whole_names(db, visit
         expect(page.locator("#refine")).to_be_in_viewport(ratio=1)
         cut = "nodes => nodes.filter(node => node.scrollWidth > node.clientWidth).length"
         assert page.locator("html, .card :is(.id, figcaption)").evaluate_all(cut) == 0
+    page.locator(".ratings button").first.click()
+    page.click("#new-query")
+    expect(page.locator("#earlier a")).to_be_visible()
+    assert page.locator("#earlier :is(ul, a)").evaluate_all(cut) == 0
 
 
 def test_an_empty_database_says_how_to_fill_it(visit):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import mtsindex as mts
 from tests.support.browser import (
+    PATIENCE,
     downloaded_rows,
     drag,
     firefox,
@@ -21,7 +22,6 @@ pytestmark = pytest.mark.browser
 STEPS, BURSTS, FAULT = 4000, [1000, 2200, 3400], 2800
 TIMES = np.datetime64("2024-05-01T08:00:00") + np.arange(STEPS)
 LOG = "#view=recording&item=%22log%22"
-COMPILING = 300_000  # milliseconds
 
 
 def generate_log():
@@ -54,7 +54,8 @@ def choose(page, start, stop):
 
 
 def found(page):
-    expect(page.locator("#download-matches")).to_be_visible(timeout=COMPILING)
+    expect(page.locator("#found-title")).not_to_have_text("Searching")
+    assert page.is_visible("#download-matches"), page.text_content("#job-text")
     return downloaded_rows(page, "#download-matches")
 
 
@@ -89,6 +90,7 @@ def test_drag_to_find_open_a_match_and_go_back(db, address, blank):
     expect(page.locator("#lane-marks .open")).to_have_count(1)
     expect(page.get_by_role("checkbox", name="<b>pressure")).not_to_be_checked()
     page.click("#task-summary")
+    expect(page.locator("#in-view")).to_contain_text("2024-05-01")  # the times have come
     page.click("#use-view")
     page.click("#run")
     assert [row["start"] for row in found(page)][:1] == [rows[0]["start"]]
@@ -105,7 +107,7 @@ def test_a_match_in_another_recording_opens_there(address, blank):
     page.get_by_label("Look in").select_option(label="All recordings")
     page.get_by_label("Until", exact=True).fill("noon")
     choose(page, 1000, 1100)
-    expect(page.locator("#job-text")).to_contain_text("“Until”", timeout=COMPILING)
+    expect(page.locator("#job-text")).to_contain_text("“Until”")
     page.get_by_label("Until", exact=True).fill("")
     page.click("#run")
     assert found(page)[0]["id"] == "'=copy"
@@ -130,7 +132,24 @@ def test_zoom_and_pan(address, blank):
     expect(page.locator("#in-view")).to_contain_text(re.compile("· [89] steps"))
     drag(page, "#timeline", [(0.1, 0.5), (0, 0.5)])
     expect(page.locator("#in-view")).to_contain_text("08:00:00 to")
+    page.get_by_text("Motifs", exact=True).click()  # a tab must not keep the keys
+    page.keyboard.press("0")
+    steps_in_view(page, STEPS)
     expect(page.locator("#found")).to_be_hidden()
+
+
+def test_appended_steps_show_after_a_reload_or_a_second_visit(db, address, blank):
+    db.append("rolling", np.eye(1000, 2))
+    page = visit(blank, address + "#view=recording&item=%22rolling%22")
+    expect(page).to_have_url(re.compile("start=0"))
+    db.append("rolling", np.eye(10, 2))
+    page.reload()
+    steps_in_view(page, 1010)
+    page.click("#new-query")
+    db.append("rolling", np.eye(10, 2))
+    page.locator(".tile", has_text="rolling").locator(".thumbnail").click()
+    steps_in_view(page, 1020)
+    db.delete(["rolling"])
 
 
 def test_motifs_discords_and_anomalies(db, address, blank):
@@ -160,7 +179,7 @@ def test_a_long_job_shows_progress_and_can_be_cancelled(address, blank):
     page.get_by_text("Discords", exact=True).click()
     page.get_by_label("Length").fill("50")
     page.click("#run")
-    expect(page.locator("#job-text")).to_contain_text("pairs of windows", timeout=COMPILING)
+    expect(page.locator("#job-text")).to_contain_text("pairs of windows")
     working = len(multiprocessing.active_children())
     page.click("#cancel")
     expect(page.locator("#job-text")).to_have_text("Cancelled.")
@@ -169,7 +188,7 @@ def test_a_long_job_shows_progress_and_can_be_cancelled(address, blank):
 
 def test_the_main_path_in_firefox(address, tmp_path):
     with firefox(tmp_path) as browser:
-        browser.timeout.implicit = COMPILING / 1000
+        browser.timeout.implicit = PATIENCE / 1000
 
         def find(selector):
             return browser.find_element("css selector", f"body[aria-busy=false] {selector}")

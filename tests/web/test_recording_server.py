@@ -1,6 +1,7 @@
 """The recording view's summaries and tasks, in process."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mtsindex as mts
@@ -66,6 +67,7 @@ def test_a_recording_that_changes(db):
     assert extremes(client, 0, 2000, 10) == before
     db.trim("a", until=10)
     assert "Reload" in extremes(client, 0, 2000, 10)["error"]
+    assert "Reload" in client.post("/key/api/jobs", json=TASK | {"kind": "find"}).json["error"]
     assert client.get("/key/api/recording", query_string={"item": '"a"'}).json["steps"] == 2990
     assert extremes(client, 0, 8, 8)["low"][0] == VALUES[10:18, 1].tolist()
     assert "within the recording" in extremes(client, 0, 2991, 10)["error"]
@@ -90,6 +92,14 @@ def test_a_range_is_typed_as_the_recordings_times_are(db, times, since, until):
     flagged = run(db, "flags", start=0, stop=600, since=since, until=until)
     assert flagged
     assert all(1000 <= each["start"] < each["stop"] <= 2000 for each in flagged)
+
+
+@pytest.mark.parametrize(("zone", "wanted"), [(None, "02:00:{:02}"), ("CET", "00:00:{:02}Z")])
+def test_a_match_says_when_its_time_is_in_utc(db, zone, wanted):
+    times = pd.date_range("2024-05-01 02:00", periods=60, freq="s", tz=zone)
+    db.add([pd.DataFrame(VALUES[:60], times)], ids=["a"])
+    match = run(db, "find", start=0, stop=10)[0]
+    assert match["start_time"] == "2024-05-01 " + wanted.format(match["start"])
 
 
 def test_tasks_give_the_librarys_answers(db):

@@ -296,6 +296,15 @@ def test_memory_for_searches_is_bounded(tab, monkeypatch):
     assert "as long as" in tab.add(last, ratings={"1": 1})["error"]
 
 
+def test_a_full_search_can_be_saved_as_its_message_advises(gestures, tab, monkeypatch):
+    monkeypatch.setattr("mtsindex.web.rating.searches.MAX_ROUNDS", 2)
+    view = tab.add(tab.start({"item": "0"}, strategy="explore"), ratings={"1": 1})
+    assert "Save the loop" in tab.add(view, ratings={"2": 3})["error"]
+    text = tab.post(view, "loop.json", ratings={"2": 3}).data
+    assert mts.Feedback.from_json(gestures, text).ratings == {1: 1, 2: 3}
+    assert tab.follow(view, view["history"]) == view
+
+
 def test_the_catalog_pages_and_filters(db):
     names = [f"Run-{chr(97 + at // 26)}{chr(97 + at % 26)}" for at in range(60)]
     db.add(SERIES, ids=names, labels=[at % 20 for at in range(60)])

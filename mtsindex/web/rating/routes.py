@@ -14,7 +14,7 @@ from mtsindex.web import queries
 from mtsindex.web.formats import csv_response
 from mtsindex.web.guards import field, id_of, json_body, parsed
 from mtsindex.web.rating.searches import Search, ratings_in
-from mtsindex.web.rating.views import explanation_view, results_table, search_view
+from mtsindex.web.rating.views import explanation_view, ratings_table, results_table, search_view
 from mtsindex.web.recent import Recent
 
 
@@ -56,8 +56,12 @@ def add_rating_routes(app: Flask, db: mts.Database, upload_bytes: int) -> None:
     @app.post("/api/searches/<token>/loop.json")
     def saved_loop(token: str) -> Response:
         with followed(token) as (search, body):
-            search.follow([*body["history"], {"ratings": body.get("ratings", {})}])
-            return Response(search.loop.to_json(), mimetype="application/json")
+            return Response(search.saved(ratings_in(body)), mimetype="application/json")
+
+    @app.post("/api/ratings.csv")
+    def ratings() -> Response:
+        """Needs no search, so it works after the query or the measure has gone."""
+        return csv_response(ratings_table(db, ratings_in(json_body())))
 
 
 def _query(db: mts.Database, spec: dict[str, Any], upload_bytes: int) -> queries.Query:

@@ -41,6 +41,13 @@ class Search:
             self.loop.rate(ratings)
             self._rounds.append(ratings)
 
+    def saved(self, pending: Ratings) -> str:
+        """The loop as JSON, with `pending` as a last round, even if the search is full."""
+        if live := {id: rating for id, rating in pending.items() if id in self.db}:
+            self.loop.rate(live)
+            self._rounds.append(live)  # the next `follow` undoes it
+        return self.loop.to_json()
+
     @property
     def channels(self) -> list[int]:
         """Those that are compared."""

@@ -28,7 +28,7 @@ def choices(db: mts.Database, query: Query) -> dict[str, Any]:
     """What the form needs to know about each measure, by its name."""
     offered = {}
     if own := _own_measure(db, query):
-        title = f"The database's ({type(own).__name__})"
+        title = f"Stored: {type(own).__name__}"
         offered[OWN] = {"title": title, "options": [], "hasBand": own.has_band, "oneChannel": True}
     for name, kind in mts.measure_classes().items():
         options = _options_of(kind)

@@ -121,3 +121,9 @@ def results_table(search: Search, pending: Ratings) -> list[list[Any]]:
         header_with(header, names),
         *(cells + [metadata.get(name) for name in names] for cells, metadata in rows),
     ]
+
+
+def ratings_table(db: mts.Database, ratings: Ratings) -> list[list[Any]]:
+    """A deleted item keeps its row, with no label."""
+    labels = {item.id: item.label for item in db.listing({"id": {"$in": list(ratings)}})}
+    return [["id", "label", "rating"], *([id, labels.get(id), x] for id, x in ratings.items())]

@@ -40,6 +40,10 @@ class Jobs:
             self._collect(_WAIT_SECONDS)
             return self._outcomes.get(key) or {"progress": worker.progress[:]}
 
+    def __contains__(self, key: str) -> bool:
+        with self._lock:
+            return key == self._running or self._outcomes.get(key) is not None
+
     def cancel(self, key: str) -> None:
         with self._lock:
             if key == self._running:

@@ -49,7 +49,10 @@ def add_recording_routes(app: Flask, db: mts.Database) -> None:
     @app.post("/api/jobs")
     def poll() -> dict[str, Any]:
         task = json_body()
-        return jobs.poll(json.dumps(task), task)
+        key, summary = json.dumps(task), summaries.get(field(task, "item", str))
+        if summary and key not in jobs:
+            summary.check_unchanged()
+        return jobs.poll(key, task)
 
     @app.post("/api/jobs/cancel")
     def cancel() -> dict[str, Any]:

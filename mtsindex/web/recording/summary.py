@@ -53,11 +53,16 @@ class Summary:
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self._blocks if each is not None)
 
+    def check_unchanged(self) -> None:
+        """A trim gives the steps new numbers, so the page's would mean other steps."""
+        then, now = self._last, self._db.get(self._last.id, self.steps - 1, self.steps)
+        same_time = then.times is None or now.times is None or np.array_equal(now.times, then.times)
+        if not (same_time and np.array_equal(now.values, then.values)):
+            raise Conflict("This recording has been trimmed or replaced. Reload the page.")
+
     def between(self, start: int, stop: int, points: int) -> Extremes:
         """At most `points` + 1 runs that cover the range. They may begin and end outside it."""
-        last = self._db.get(self._last.id, self.steps - 1, self.steps)
-        if not np.array_equal(last.values, self._last.values):
-            raise Conflict("This recording has been trimmed or replaced. Reload the page.")
+        self.check_unchanged()
         run = -(-(stop - start) // points)
         if run < self._block:
             # Runs begin at multiples of their length, so that panning does not change their shape.

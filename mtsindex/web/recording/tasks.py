@@ -122,10 +122,11 @@ class _Task:
         item = self._db.get(found.id, found.start, found.stop)
         channel = self._channels[0] if found.channel is None else found.channel
         times = (None, None) if item.times is None else item.times[[0, -1]]
+        first, last = (as_text(each, item.zoned) for each in times)
         return (
             found._asdict()
             | named(item.id, item.label)
-            | {"start_time": as_text(times[0]), "end_time": as_text(times[1])}
+            | {"start_time": first, "end_time": last}
             | {"line": trace(item.values, [channel], THUMBNAIL_POINTS)["lines"][0]}
         )
 

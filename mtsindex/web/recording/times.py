@@ -24,12 +24,13 @@ def as_numbers(times: Array) -> Array:
     return times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times
 
 
-def as_text(time: Any) -> str | None:
+def as_text(time: Any, zoned: bool | None) -> str | None:
     if isinstance(time, np.timedelta64):
         return f"{time / np.timedelta64(1, 's')} s"
     if isinstance(time, np.datetime64):
         whole, _, fraction = str(time).replace("T", " ").partition(".")
-        return f"{whole}.{fraction}".rstrip("0").rstrip(".") if fraction else whole
+        text = f"{whole}.{fraction}".rstrip("0").rstrip(".") if fraction else whole
+        return f"{text}Z" if zoned else text
     return None if time is None else str(time)
 
 

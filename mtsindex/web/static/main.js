@@ -36,7 +36,8 @@ async function followAddress() {
 function onKey(event) {
   const key = event.key?.toLowerCase();
   const action = key === "n" && shown?.keys ? () => go({}) : shown?.keys?.get(key);
-  const usesKey = key?.startsWith("arrow") ? "input, select" : "input:not([type=checkbox])";
+  const typedIn = "input:not([type=checkbox], [type=radio])";
+  const usesKey = key?.startsWith("arrow") ? "input, select" : typedIn;
   const elsewhere = $("detail").open || event.target.matches(usesKey);
   if (!action || elsewhere || isBusy() || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();

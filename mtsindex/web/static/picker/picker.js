@@ -1,8 +1,8 @@
 // The first view: earlier searches, and the three ways to choose a query.
 import { addressOf, pushAddress } from "../address.js";
-import { isBusy, runAction } from "../api.js";
+import { download, isBusy, post, runAction } from "../api.js";
 import { $, clipped, counted, element, showMessage } from "../dom.js";
-import { ratedCount } from "../rating/saved.js";
+import { ratedCount, ratingsOf } from "../rating/saved.js";
 import { DrawingPad } from "./drawing.js";
 import { ItemList } from "./items.js";
 import { setUpUpload } from "./upload.js";
@@ -59,6 +59,11 @@ export class Picker {
     link.href = addressOf({ view: "search", search: search.id, item: search.query.item });
     const ratings = counted(ratedCount(search), "rating");
     const day = new Date(search.time).toLocaleDateString("en", { dateStyle: "medium" });
+    const save = element("button", {}, "Download");
+    save.onclick = () =>
+      runAction(async () =>
+        download(await post("ratings.csv", { ratings: ratingsOf(search) }), "ratings.csv"),
+      );
     const forget = element("button", {}, "Forget");
     forget.onclick = async () => {
       if (confirm(`Forget the ${ratings} of “${search.title}”?`))
@@ -70,6 +75,7 @@ export class Picker {
       {},
       link,
       element("span", { class: "quiet" }, `${ratings} · ${day}`),
+      save,
       forget,
     );
   }

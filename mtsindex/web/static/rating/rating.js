@@ -108,6 +108,7 @@ export class Rating {
   }
 
   #draw(search, view) {
+    if (search.id !== this.#search?.id) $("focus-channel").value = "";
     this.#search = search;
     this.#results.show(view, search.drafts);
     this.#settings.show(view);

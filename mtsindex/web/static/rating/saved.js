@@ -76,6 +76,8 @@ export class SavedSearches {
   }
 }
 
-export function ratedCount({ history, drafts }) {
-  return Object.keys(Object.assign({}, drafts, ...history.map((each) => each.ratings))).length;
-}
+/** The latest rating of each item, by key, whether or not the search has learned from it. */
+export const ratingsOf = ({ history, drafts }) =>
+  Object.assign({}, ...history.map((each) => each.ratings), drafts);
+
+export const ratedCount = (search) => Object.keys(ratingsOf(search)).length;

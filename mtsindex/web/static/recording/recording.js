@@ -42,7 +42,7 @@ export class Recording {
   }
 
   async open({ item, start, stop, channels, job }) {
-    if (item !== this.#item?.key) {
+    if ($("recording").hidden || item !== this.#item.key) {
       const described = await getJson(`recording?${new URLSearchParams({ item: item ?? "" })}`);
       this.#viewer.open((this.#item = described));
       $("recording-title").textContent = titleOf(described);
@@ -64,8 +64,14 @@ export class Recording {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       const { view, item } = readAddress();
-      if (view === "recording" && item === this.#item.key) amendAddress(this.#viewer.range);
+      if (view === "recording" && item === this.#item.key) this.#amendRange();
     }, 200);
+  }
+
+  /** A view that reaches the end has no `stop`, so that a reload shows what was appended. */
+  #amendRange() {
+    const { start, stop } = this.#viewer.range;
+    amendAddress({ start, stop: stop < this.#item.steps ? stop : null });
   }
 
   #showChoice() {
@@ -78,7 +84,7 @@ export class Recording {
     showMessage("");
     const task = this.#form.task();
     if (!task) return;
-    amendAddress(this.#viewer.range);
+    this.#amendRange();
     pushAddress({ job: JSON.stringify(task), match: null });
     this.#follow(task);
   }
@@ -95,7 +101,7 @@ export class Recording {
     const open = (match, at) => {
       const margin = CONTEXT * (match.stop - match.start);
       const range = { start: Math.max(match.start - margin, 0), stop: match.stop + margin };
-      amendAddress(this.#viewer.range);
+      this.#amendRange();
       go({ ...readAddress(), item: match.key, ...range, match: at });
       if ($("lanes").getBoundingClientRect().top < 0) scrollTo(0, 0);
     };

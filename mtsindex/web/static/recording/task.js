@@ -3,7 +3,13 @@ import { $, clipped, element, showMessage } from "../dom.js";
 
 const FIRST_TICKED = 8; // channels
 const COUNTS = { find: 10, motifs: 3, discords: 3 };
-const EXAMPLES = { step: "A step", number: "A time", seconds: "Seconds" };
+const EXAMPLES = {
+  step: "A step",
+  number: "A time",
+  seconds: "Seconds",
+  date: "Such as 2024-05-01 08:00, or 7d",
+  utc: "Such as 2024-05-01 08:00Z, or 7d",
+};
 
 export class TaskForm {
   #fields = $("task").elements;
@@ -62,8 +68,7 @@ export class TaskForm {
     for (const name of task ? ["everywhere", "byShape"] : []) {
       this.#field(name).value = task[name] ? "yes" : "";
     }
-    const example = EXAMPLES[item.timeKind] ?? "Such as 2024-05-01 08:00, or 7d";
-    this.#fields.since.placeholder = this.#fields.until.placeholder = example;
+    this.#fields.since.placeholder = this.#fields.until.placeholder = EXAMPLES[item.timeKind];
     this.#describe();
   }
 
