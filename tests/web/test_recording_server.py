@@ -133,3 +133,12 @@ def test_a_bad_task_gets_a_message(db, message):
     db.add([VALUES], ids=["a"])
     with pytest.raises(mts.Error, match=message):
         run(db, **{"kind": "find"} | MISTAKES[message])
+
+
+@pytest.mark.parametrize("gap", [400, 12_000])
+def test_a_filled_gap_is_not_flagged(db, gap):
+    values = np.random.default_rng(0).standard_normal((gap + 4000, 2))
+    values[3000 : 3000 + gap, 1] = np.nan
+    db.add([values], ids=["a"], missing="interpolate")
+    flagged = run(db, "flags", start=0, stop=2500)
+    assert not [each for each in flagged if each["start"] < 2900 + gap and each["stop"] > 3100]

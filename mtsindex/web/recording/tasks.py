@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 import mtsindex as mts
 from mtsindex.errors import InputError
 from mtsindex.web.formats import THUMBNAIL_POINTS, named, trace
@@ -18,6 +20,7 @@ Report: TypeAlias = Callable[..., None]  # takes how much is done, and of how mu
 
 MOST_MATCHES = 200
 _MOST_COPIED = 100_000_000  # values
+_FILL = "interpolate"
 _PUSHED_STEPS = 20_000  # between two reports of progress
 
 
@@ -98,13 +101,13 @@ class _Task:
         """The intervals that score highest, and how many there are in all."""
         normal = self._in_memory(*stretch_in(self._body, self._steps))
         try:
-            detector, intervals = mts.Detector(normal, channels=self._channels), []
+            detector, intervals = mts.Detector(normal, channels=self._channels, missing=_FILL), []
         except InputError as error:
             raise InputError(f"{cause_of(error)} Drag over a longer stretch.") from None
         first, last = self._range_in_steps()
         for start in range(first, last, _PUSHED_STEPS):
             chunk = self._db.get(self._id, start, min(start + _PUSHED_STEPS, last))
-            intervals += detector.push(chunk.values, times=chunk.times)
+            intervals += detector.push(_as_recorded(chunk), times=chunk.times)
             self._report(detector.position, last - first)
         intervals += detector.flush()
         worst = heapq.nlargest(MOST_MATCHES, intervals, key=lambda each: each.score)
@@ -178,8 +181,14 @@ class _Task:
     def _in_memory(self, start: int, stop: int) -> mts.Database:
         item, db = self._copy(start, stop), mts.open(None)
         times = None if item.times is None else [item.times]
-        db.add([item.values], ids=[item.id], times=times, channel_names=item.channel_names)
+        names = item.channel_names
+        db.add([_as_recorded(item)], ids=[item.id], times=times, channel_names=names, missing=_FILL)
         return db
+
+
+def _as_recorded(item: mts.Item) -> Any:
+    """With NaN where values were filled in, so that a gap is not taken for a fault."""
+    return item.values if item.filled is None else np.where(item.filled, np.nan, item.values)
 
 
 def _ranked(matches: mts.Matches, offset: int) -> list[Found]:
