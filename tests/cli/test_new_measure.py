@@ -32,11 +32,14 @@ def use_a_new_measure(folder):
 
         page = create_app(db, 10_000, "key").test_client()
         page.environ_base["HTTP_ORIGIN"] = "http://localhost"
-        listed = page.get("/key/api/database").json["measures"]["Coarse"]
-        assert ("steps" in listed["options"], listed["hasBand"]) == (True, False)
-        request = {"query": {"item": "0"}, "settings": {"measure": {"name": "Coarse", "steps": 5}}}
+        request = {
+            "query": {"item": "0"},
+            "history": [{"settings": {"measure": {"name": "Coarse", "steps": 5}}}],
+        }
         view = page.post("/key/api/searches", data={"request": json.dumps(request)}).json
         assert [int(hit["id"]) for hit in view["hits"][:3]] == wanted
+        listed = view["measures"]["Coarse"]
+        assert ("steps" in listed["options"], listed["hasBand"]) == (True, False)
 
 
 def test_a_new_measure_is_usable_from_the_command_line_and_the_page(tmp_path):

@@ -13,6 +13,8 @@ from tests.storage.public import QUERY, Unsynced, assert_ranks, leftovers, open_
 from tests.support.compare import DEFAULT_TWINS, METHODS
 from tests.support.naive import eros_weights, spectrum
 
+pytestmark = pytest.mark.filterwarnings("ignore::mtsstore.errors.FilterWarning")
+
 
 def described(id, values, label, metadata, updated):
     """As text, which tells 1 from 1.0 from True. Updated fields have no set order."""

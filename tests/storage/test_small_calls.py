@@ -11,6 +11,8 @@ from mtsindex.database import items
 from mtsstore import Store
 from tests.storage.support import add, ids_in, index_lengths, items_of
 
+pytestmark = pytest.mark.filterwarnings("ignore::mtsstore.errors.FilterWarning")
+
 
 def test_unsealed_rows_are_indexed_only_when_read():
     indexed = []
