@@ -10,7 +10,6 @@ Appending only ever adds to the end of a column, so each means the same however 
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -196,7 +195,7 @@ class StoredSteps:
         return self._segment.read(column, self._row, start * width, stop * width)
 
 
-def rewrite_item(segment: Segment, row: int, properties: Mapping[str, Any]) -> Cells:
+def rewrite_item(segment: Segment, row: int) -> Cells:
     """The store's rewriter: the item's columns as if it had just been added whole."""
     steps = StoredSteps(segment, row)
     series = pack_one(steps.values())

@@ -14,7 +14,7 @@ from mtsstore.segments.build import BuiltSegment, Properties
 from mtsstore.segments.filters import parse_filter
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import SegmentInfo
-from mtsstore.segments.unsealed import to_unsealed
+from mtsstore.segments.unsealed import UnsealedRow, to_unsealed
 
 UpdateProperties = Callable[[Properties], Properties]
 _IDS, _UPSERT = option("ids", text="`ids`"), option("replace", True, text="`upsert`")
@@ -65,13 +65,16 @@ def prepare_add(
 
 
 def with_unsealed(batches: Sequence[Rows], contents: Contents, ids: Array) -> Contents:
-    unsealed, serial = dict(contents.unsealed), contents.next_serial
+    unsealed: list[UnsealedRow] = []
     for rows in batches:
-        unsealed.update(enumerate(to_unsealed(rows, ids[: rows.size]), serial))
-        ids, serial = ids[rows.size :], serial + rows.size
+        unsealed += to_unsealed(rows, ids[len(unsealed) : len(unsealed) + rows.size])
     used = ({name: data.dtype.str for name, (data, _) in rows.columns.items()} for rows in batches)
-    dtypes = merged_dtypes(contents, used)
-    return contents._replace(unsealed=unsealed, next_serial=serial, dtypes=dtypes)
+    return with_rows(contents._replace(dtypes=merged_dtypes(contents, used)), unsealed)
+
+
+def with_rows(contents: Contents, rows: Sequence[UnsealedRow]) -> Contents:
+    unsealed = contents.unsealed | dict(enumerate(rows, contents.next_serial))
+    return contents._replace(unsealed=unsealed, next_serial=contents.next_serial + len(rows))
 
 
 def with_segments(built: Sequence[BuiltSegment], contents: Contents, ids: Array) -> Contents:

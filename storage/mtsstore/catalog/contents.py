@@ -11,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from mtsstore.catalog.connection import damaged_catalog, replaced_catalog
+from mtsstore.fields.ids import Id
 from mtsstore.segments.segment import SegmentInfo
 from mtsstore.segments.unsealed import UnsealedRow
 
@@ -49,6 +50,10 @@ class Contents(NamedTuple):
     @property
     def stamp(self) -> bytes:
         return self.generation.to_bytes(8, "little")
+
+    def damaged_ids(self) -> list[Id]:
+        """Of the items that have a damaged unsealed row."""
+        return sorted({row.id for row in self.unsealed.values() if row.is_damaged})
 
 
 EMPTY = Contents("", 0, 0, 0, {}, {}, {}, {}, FORMAT_VERSION)

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsstore.arrays import Array, offsets_of
-from mtsstore.catalog.changes import UpdateProperties, merged_dtypes, next_properties, prepare_add
+from mtsstore.catalog.changes import (
+    UpdateProperties,
+    merged_dtypes,
+    next_properties,
+    prepare_add,
+    with_rows,
+)
 from mtsstore.catalog.contents import Contents
 from mtsstore.catalog.opened import OpenContents, RowSet
 from mtsstore.fields.entries import check_updated
@@ -56,7 +62,7 @@ def extended(
     else:
         contents = opened.contents._replace(properties=next_properties(opened.contents, properties))
     used = ({name: x.dtype.str for name, x in cells.items()} for cells in extension.rows)
-    return _with_rows(contents._replace(dtypes=merged_dtypes(contents, used)), rows)
+    return with_rows(contents._replace(dtypes=merged_dtypes(contents, used)), rows)
 
 
 def updated(opened: OpenContents, items: RowSet, entries: Mapping[str, str]) -> Contents:
@@ -74,12 +80,7 @@ def updated(opened: OpenContents, items: RowSet, entries: Mapping[str, str]) -> 
         if row.is_damaged:
             raise damaged_items("The catalog", [row.id])
         rows.append(replace(row, entries=_changed(row.id, row.entries, entries)))
-    return _with_rows(opened.contents._replace(segments=segments, unsealed=unsealed), rows)
-
-
-def _with_rows(contents: Contents, rows: Sequence[UnsealedRow]) -> Contents:
-    unsealed = contents.unsealed | dict(enumerate(rows, contents.next_serial))
-    return contents._replace(unsealed=unsealed, next_serial=contents.next_serial + len(rows))
+    return with_rows(opened.contents._replace(segments=segments, unsealed=unsealed), rows)
 
 
 def _changed(id: object, old: Sequence[str], entries: Mapping[str, str]) -> list[str]:

@@ -132,10 +132,10 @@ def _readable(catalog: Catalog, opener: Opener) -> tuple[OpenContents, int]:
 def _lost_ids(opened: OpenContents, rewriter: Rewriter) -> list[Id]:
     """The items that have a damaged row, or tail rows without a row of their own."""
     contents = opened.contents
-    lost = {row.id for row in contents.unsealed.values() if row.is_damaged}
+    lost = set(contents.damaged_ids())
     extended = {row.id for row in opened.unsealed(tails=True).values()}
     for name, part in (opened.parts | opened.tails).items():
-        rows = lost_rows(part, as_it_is if name in opened.tails else rewriter, contents.properties)
+        rows = lost_rows(part, as_it_is if name in opened.tails else rewriter)
         lost.update(part.segment.ids_at(rows).tolist())
     for part in opened.tails.values():
         extended.update(part.live_ids().tolist())
@@ -166,7 +166,7 @@ def _with_rewritten(opened: OpenContents, flawed: set[str], builder: Builder) ->
             continue
         part = opened.parts.get(name) or opened.tails[name]
         writer = builder._replace(indexer=no_index) if info.is_tail else builder
-        rows = live_rows(part, builder.rewriter, contents.properties)
+        rows = live_rows(part, builder.rewriter)
         for built in writer.write(rows, contents.properties):
             segments[built.name] = SegmentInfo(built.rows, built.size, None, info.is_tail)
     intact = {name: data for name, data in copied.items() if name not in flawed}

@@ -90,10 +90,8 @@ class Maintainer:
             busy.wait()
         try:
             self.sweep()  # first, since the disk may be nearly full
-            opened = self._opener.current()
-            if damaged := {row.id for row in opened.contents.unsealed.values() if row.is_damaged}:
-                raise damaged_items(self._catalog.path, sorted(damaged))
-            del opened  # it keeps the old files mapped
+            if damaged := self._catalog.read().damaged_ids():
+                raise damaged_items(self._catalog.path, damaged)
             self._fold_tails(timeout)
             # One at a time, so that the spare disk needed is about that of one segment.
             for names, seal in plan_compaction(self._opener.current(), self._limits):

@@ -41,7 +41,7 @@ class Merge(ABC):
     def _source_rows(self, rewriter: Rewriter) -> Iterator[Rows]:
         contents, parts = self.opened.contents, self.opened.parts | self.opened.tails
         for name in self.source.rows:
-            yield from live_rows(parts[name], rewriter, contents.properties)
+            yield from live_rows(parts[name], rewriter)
         if self.source.serials:
             yield to_rows([contents.unsealed[x] for x in self.source.serials], contents.dtypes)
 
@@ -169,7 +169,7 @@ class Fold(Merge):
             for id, row in zip(segment.ids_at(rows).tolist(), rows.tolist(), strict=True):
                 stored = [(x.segment, at) for x in tails if (at := x.row_of(id)) is not None]
                 item = ExtendedItem(id, [(segment, row), *stored], [], contents.dtypes)
-                yield rewritten(item, 0, rewriter, contents.properties)
+                yield rewritten(item, 0, rewriter)
 
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents:
         ids = np.concatenate([each.ids for each in built if each.ids is not None])

@@ -20,8 +20,8 @@ def find_problems(
     found, problems = [], []
     if not has_intact_attachment(contents):
         problems.append(f"{catalog.path} is damaged: its attachment fails its checksum.")
-    if damaged := {row.id for row in contents.unsealed.values() if row.is_damaged}:
-        found.append(damaged_items(catalog.path, sorted(damaged)))
+    if damaged := contents.damaged_ids():
+        found.append(damaged_items(catalog.path, damaged))
     elif unsealed := opener.unsealed(open_contents(contents, {})):
         problems += [f"{catalog.path} (unsealed rows): {x}" for x in check(unsealed.part().segment)]
     for name, info in contents.segments.items():
@@ -34,7 +34,7 @@ def find_problems(
             continue
         path, flaw = segment.file.path, segment.file.flaw()
         repair = as_it_is if info.is_tail else rewriter
-        if len(lost := lost_rows(Part(segment, info.live()), repair, contents.properties)):
+        if len(lost := lost_rows(Part(segment, info.live()), repair)):
             found.append(segment.damage_to(lost))
         elif flaw:
             problems.append(f"{path} is damaged: {flaw}. No item is lost, and compact repairs it.")

@@ -53,7 +53,7 @@ def join_drafts(
         SegmentRef(segment_path(builder.folder, name), SegmentInfo(rows, size, first_id))
         for name, rows, size, _, _ in drafts
     ]
-    copied = _live_rows(builder, refs, properties)
+    copied = _live_rows(builder, refs)
     source = (rows._replace(ids=None) if automatic else rows for rows in copied)
     return builder.write(source, properties)
 
@@ -69,15 +69,13 @@ def rewrite(
     builder: Builder, refs: Sequence[SegmentRef], properties: Properties
 ) -> list[BuiltSegment]:
     """A merge on a worker: segments with the live rows of published ones, in order."""
-    return builder.write(_live_rows(builder, refs, properties), properties)
+    return builder.write(_live_rows(builder, refs), properties)
 
 
-def _live_rows(
-    builder: Builder, refs: Sequence[SegmentRef], properties: Properties
-) -> Iterator[Rows]:
+def _live_rows(builder: Builder, refs: Sequence[SegmentRef]) -> Iterator[Rows]:
     no_cache = Cache(builder.files, builder.folder, builder.limits)
     for ref in refs:
         part = Part(
             ref.open(builder.files, no_cache).with_updates(ref.info.updates), ref.info.live()
         )
-        yield from builder.while_leased(live_rows(part, builder.rewriter, properties))
+        yield from builder.while_leased(live_rows(part, builder.rewriter))
