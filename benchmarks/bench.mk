@@ -1,6 +1,6 @@
 # `make bench` prints its tables and saves them under build/bench/. ARGS goes to pytest:
 #   make bench ARGS="-m speed -k 'eros and signs'"
-#   make bench ARGS="-m 'not million'"
+#   make bench ARGS="-m 'not million and not day'"
 # The markers are listed in benchmarks/pytest.ini. Without MTSINDEX_DATA, only the generated
 # workloads run.
 PYTHON ?= python3
