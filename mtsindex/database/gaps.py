@@ -30,11 +30,11 @@ class GapRule(NamedTuple):
         times, _, filled = stored.timeline(start, stop)
         if filled is not None and self.channels is not None:
             filled = filled[:, self.channels]
+        found = [self._across_holes(times, stored.name)]
         if self.max_gap == "auto":
-            found = [self._across_holes(times, stored.name), self._mostly_filled(filled)]
-        else:
-            gappy: Any = [] if filled is None else filled.T[filled.any(axis=0)]
-            found = [self._across_holes(times, stored.name)]
+            found.append(self._mostly_filled(filled))
+        elif filled is not None:
+            gappy = filled.T[filled.any(axis=0)]
             found += [self._in_long_gaps(times, flags, stored.name) for flags in gappy]
         firsts, stops = (np.concatenate(each) for each in zip(*found, strict=True))
         return merged_intervals(firsts.clip(0), stops.clip(max=stop - start - self.steps + 1))

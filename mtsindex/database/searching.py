@@ -381,9 +381,9 @@ def _times(planned: Plan, places: find.Places, steps: int) -> tuple[Array, ...]:
     zoned = np.zeros(len(places.rows), bool)
     ends: list[Any] = [None] * len(places.rows)
     for at, (segment, row, start) in enumerate(zip(*places[:2], places.starts, strict=True)):
-        stored = StoredSteps(planned.segments[segment], row)
-        zoned[at] = bool(stored.time_type.zoned)
-        if stored.time_type.dtype is not None:
+        if planned.segments[segment].size("times", row):
+            stored = StoredSteps(planned.segments[segment], row)
+            zoned[at] = bool(stored.time_type.zoned)
             ends[at] = np.concatenate([stored.times(x, x + 1) for x in (start, start + steps - 1)])
     types = {None if each is None else each.dtype.str for each in ends}
     if types <= {None}:

@@ -163,7 +163,7 @@ class StoredSteps:
         dtype, zoned, _ = self.time_type
         since, until = during.in_ticks(dtype, zoned, self.name)
         if count_only and not self._is_ordered():
-            times = ticks(self._read("times", 0, None, 1).view(dtype))
+            times = self._ticks()
             start = 0 if since is None else int(np.sum(times < since))
             return start, self.count if until is None else int(np.sum(times < until))
         if not self._is_ordered():
@@ -176,19 +176,18 @@ class StoredSteps:
 
     def start_of_last_time(self) -> int:
         """The first of the steps that share the last step's time. The item must have times."""
-        last = ticks(self._read("times", self.count - 1, None, 1).view(self.time_type.dtype))
+        last = self._ticks(self.count - 1)
         return min(self._steps_before(last.item()), self.count - 1)
 
     def _steps_before(self, tick: float) -> int:
         """The last `_NEAR` candidates are read at once, as each read costs microseconds."""
-
-        def ticks_of(start: int, stop: int) -> Array:
-            return ticks(self._read("times", start, stop, 1).view(self.time_type.dtype))
-
         firsts = range(0, self.count, _NEAR)
-        after = bisect_left(firsts, tick, 1, key=lambda step: ticks_of(step, step + 1).item())
+        after = bisect_left(firsts, tick, 1, key=lambda step: self._ticks(step, step + 1).item())
         start = firsts[after - 1]
-        return start + int(ticks_of(start, min(start + _NEAR, self.count)).searchsorted(tick))
+        return start + int(self._ticks(start, min(start + _NEAR, self.count)).searchsorted(tick))
+
+    def _ticks(self, start: int = 0, stop: int | None = None) -> Array:
+        return ticks(self._read("times", start, stop, 1).view(self.time_type.dtype))
 
     def _read(self, column: str, start: int, stop: int | None, width: int) -> Array:
         start, stop = self._first + start, self._first + (self.count if stop is None else stop)

@@ -126,12 +126,12 @@ def _narrow(segment: Segment, each: Stretches, during: TimeRange) -> Iterator[in
 
 def _by_time_type(segment: Segment, rows: Array) -> Iterator[tuple[TimeType, Array, Ragged]]:
     """Each type, the positions in `rows` that have it, and the whole column as its ticks."""
-    if not _sizes(segment, "time_type", rows).any():
+    sizes = _sizes(segment, "time_type", rows)
+    if not sizes.any():
         yield parse_time_type(b""), np.arange(len(rows)), Ragged(rows[:0], rows[:0])
         return
     needed = _mask(segment, rows)
     (text, offsets), times = (segment.column(name, needed) for name in ("time_type", "times"))
-    sizes = _sizes(segment, "time_type", rows)
     letters = np.zeros((len(rows), sizes.max()), np.uint8)
     for at in range(letters.shape[1]):
         letters[:, at] = text.take(offsets[rows] + at, mode="clip") * (at < sizes)
