@@ -11,7 +11,6 @@ from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.default_measure import given_or_stored, resolved
 from mtsindex.database.gaps import gap_rule
 from mtsindex.database.item_queries import OwnIds, own_id, values_of, with_items
-from mtsindex.database.items import Item
 from mtsindex.database.planning import corpus_of, plan
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stored import live_rows_of
@@ -74,8 +73,10 @@ class Searches:
         7
         """
         request = checks.nearest_request(k, max_distance, method)
-        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
-        return _answer_one(planned, packed, request, id_of(self, query))
+        planned, packed, own = plan_query(
+            self, query, measure, where, time_range(since, until), missing
+        )
+        return _answer_one(planned, packed, request, own)
 
     def search_many(
         self,
@@ -127,8 +128,10 @@ class Searches:
         [7]
         """
         request = checks.within_request(distance, method)
-        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
-        return _answer_one(planned, packed, request, id_of(self, query))
+        planned, packed, own = plan_query(
+            self, query, measure, where, time_range(since, until), missing
+        )
+        return _answer_one(planned, packed, request, own)
 
     def nearest(
         self,
@@ -148,8 +151,10 @@ class Searches:
         7
         """
         request = checks.nearest_request(_FIRST_PAGE, max_distance, method)
-        planned, packed = plan_query(self, query, measure, where, time_range(since, until), missing)
-        return _pages(planned, pack_one(packed.series(0).copy()), request, id_of(self, query))
+        planned, packed, own = plan_query(
+            self, query, measure, where, time_range(since, until), missing
+        )
+        return _pages(planned, pack_one(packed.series(0).copy()), request, own)
 
     def pairs(
         self,
@@ -321,14 +326,18 @@ def plan_query(
     where: Where,
     during: TimeRange | None = None,
     missing: str = "error",
-) -> tuple[Plan, Packed]:
-    """Check one query, and plan its search on the database as it is now."""
+) -> tuple[Plan, Packed, int | str | None]:
+    """Check one query, and plan its search on the database as it is now.
+
+    The last result is the id to leave out of its hits, if any.
+    """
     snapshot = db._store.snapshot()
     check = as_series if missing == "error" else partial(as_series, missing=missing)
     layout, measure = snapshot_layout(snapshot), given_or_stored(measure, db._store, snapshot)
     values, layout = in_either_layout(check, values_of(query, layout), layout, measure)
     measure = measure_or_default(measure, layout.channels)
-    return plan(snapshot, layout, measure, where, db._threads, during), pack_one(values)
+    planned = plan(snapshot, layout, measure, where, db._threads, during)
+    return planned, pack_one(values), own_id(snapshot, query)
 
 
 def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
@@ -341,11 +350,6 @@ def read_corpus(db: Searches) -> tuple[Snapshot, Corpus | None]:
 def check_writable(db: Searches) -> None:
     """For code that works for long before it writes."""
     db._store.check_writable()
-
-
-def id_of(db: Searches, query: Any) -> int | str | None:
-    """The id to leave out of this query's hits, if any."""
-    return own_id(db._store.snapshot(), query) if isinstance(query, Item) else None
 
 
 def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:

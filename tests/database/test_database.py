@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mtsindex as mts
+from mtsindex.database import searching
 from tests.support.compare import DEFAULT_TWINS, METHODS, answer
 from tests.support.generators import generate
 from tests.support.hand_cases import P, Q
@@ -99,3 +100,10 @@ def test_stats_count_the_pruning(db, twins, method):
     assert stats.pruned == pytest.approx(1 - stats.refined / stats.items)
     assert stats.pruned > 0.5
     assert sum(stats.bounds.values()) <= stats.items - 5
+
+
+def test_an_item_is_left_out_of_its_hits_though_a_write_follows_the_plan(db, monkeypatch):
+    db.add(np.random.default_rng(0).normal(size=(5, 8, 2)))
+    item, plan = db.get(2), searching.plan
+    monkeypatch.setattr(searching, "plan", lambda *given: (plan(*given), db.delete(2))[0])
+    assert sorted(db.search(item).ids) == [0, 1, 3, 4]

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtsindex.database import Database
 from mtsindex.database.saved_filters import filter_from_json, filter_to_json
-from mtsindex.database.searching import Where, id_of, plan_query
+from mtsindex.database.searching import Where, plan_query
 from mtsindex.errors import InputError, InputTypeError, UnknownIdError, option
 from mtsindex.learn.bands.retrieval import band_from_ratings
 from mtsindex.learn.feedback import state
@@ -57,8 +57,8 @@ class Feedback:
         settings = Settings(strategy, k, None, learn_band, refine_query).checked()
         if strategy == "paper" and measure is None:
             measure = DTW()
-        plan, packed = plan_query(db, query, measure, where)
-        if (own := id_of(db, query)) is not None:
+        plan, packed, own = plan_query(db, query, measure, where)
+        if own is not None:
             where = with_id_filter(where, "$nin", [own])
         values = frozen(packed.series(0).astype(np.float64))
         measure = plan.bound_measure.measure
@@ -252,7 +252,7 @@ def _with_first_band(db: Database, query: Array, measure: DTW, strategy: str) ->
     if isinstance(measure.band, Band):
         return measure
     resampling = dataclasses.replace(measure, length=measure.length or "mean")
-    plan, _ = plan_query(db, query, resampling, None)
+    plan = plan_query(db, query, resampling, None)[0]
     length = plan.bound_measure.preparation.length or len(query)
     radius = 0 if strategy == "paper" else radius_of(measure.band, length)
     return dataclasses.replace(measure, band=Band.sakoe_chiba(length, radius), length=length)

@@ -76,7 +76,7 @@ def _examples(
     db: Database, query: Array, ratings: Mapping[Id, int], measure: Measure
 ) -> tuple[Array, Array]:
     """The vectors and targets of the query, then of the rated items that still exist, by id."""
-    plan, packed = plan_query(db, query, measure, {"id": {"$in": list(ratings)}})
+    plan, packed, _ = plan_query(db, query, measure, {"id": {"$in": list(ratings)}})
     vectors, given = [plan.bound_measure.features(packed, ONLY_ROW)], [TOP_RATING]
     if plan.items:
         rated = [plan.bound_measure.stored_queries(x.data, x.rows()) for x in plan.live_rows]
