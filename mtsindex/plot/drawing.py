@@ -41,6 +41,15 @@ def normalized(values: Array, normalize: bool | str) -> Array:
     return shifted
 
 
+def in_rows(values: Array, whole: Array) -> Array:
+    """Heights that draw channel i around -i, at a scale that fits all of `whole` in its row."""
+    steps = whole.reshape(-1, whole.shape[-1])
+    low, spread = steps.min(axis=0), np.ptp(steps, axis=0)
+    scaled = (values - low - spread / 2) / np.where(spread > 0, spread, 1)
+    heights: Array = 0.86 * scaled - np.arange(len(spread))
+    return heights
+
+
 def thinned(values: Array, points: int) -> tuple[Array, Array]:
     """(steps, values) cut to at most `points`: each stretch's extremes, so no spike is lost."""
     if len(values) <= points:

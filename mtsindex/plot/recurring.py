@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import PLAIN, expect, new_axes, normalized, short_text
+from mtsindex.plot.drawing import PLAIN, expect, in_rows, new_axes, normalized, short_text
 from mtsindex.plot.results import channel_names, check_count, matches
 
 _MOST_SHAPES = 20  # occurrences that are drawn over each other
@@ -32,8 +32,7 @@ def motifs(db: mts.Database, found: Sequence[mts.Matches], count: int = 4) -> An
     for number, ((left, right), motif) in enumerate(zip(axes, shown, strict=True), 1):
         matches(db, motif, 1, axes=[right])
         shapes = normalized(_occurrences(db, motif)[:, :, channels], motif.measure.normalize)
-        low, spread = shapes.min(axis=(0, 1)), np.ptp(shapes, axis=(0, 1))
-        heights = rows + 0.86 * (shapes - low - spread / 2) / np.where(spread > 0, spread, 1)
+        heights = in_rows(shapes, shapes)
         left.plot(heights[:, 1:].reshape(len(shapes), -1), color="C1", alpha=0.6, linewidth=0.7)
         left.plot(heights[:, 0], color="black", linewidth=0.9)
         left.set_title(f"Motif {number}: {len(motif):,} occurrences", loc="left", pad=14)

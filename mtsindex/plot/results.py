@@ -9,7 +9,7 @@ import numpy as np
 import mtsindex as mts
 from mtsindex.errors import option
 from mtsindex.extras import optional
-from mtsindex.plot.drawing import GREY, PLAIN, expect, new_axes, short_text, thinned
+from mtsindex.plot.drawing import GREY, PLAIN, expect, in_rows, new_axes, short_text, thinned
 from mtsindex.search.queries import in_either_layout
 from mtsindex.series.inputs.layout import Layout
 from mtsindex.series.inputs.series import as_series
@@ -82,12 +82,11 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     shown = found[:count]
     columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
     stacked = np.concatenate(columns, dtype=np.float64)
-    middle, spread = (stacked.max(axis=0) + stacked.min(axis=0)) / 2, np.ptp(stacked, axis=0)
     rows, longest = -np.arange(len(channels)), max(map(len, columns))
     ax = ax or new_axes(1 + 1.8 * len(columns), max(1 + 0.32 * len(channels), 2.6))
 
     def draw(values: Any, column: int, color: str) -> None:
-        heights = rows + 0.86 * (values - middle) / np.where(spread > 0, spread, 1)
+        heights = in_rows(values, stacked)
         steps = column + 0.04 + 0.92 * np.arange(len(values)) / max(longest - 1, 1)
         ax.plot(steps, heights, color=color, linewidth=0.9, marker="." * (len(values) == 1))
 
@@ -136,11 +135,9 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     for ax, id in zip(axes, ids, strict=True):
         item = db.get(id)
         steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
-        spread = np.ptp(values, axis=0)
-        heights = (values - values.min(axis=0) - spread / 2) / np.where(spread > 0, spread, 1)
         places = time_axis(ax, item)
         half = np.median(np.diff(places)) / 2 if len(places) > 1 else 0.5  # of a step
-        ax.plot(places[steps], rows + 0.86 * heights, color="C0", linewidth=0.7)
+        ax.plot(places[steps], in_rows(values, values), color="C0", linewidth=0.7)
         ranks = np.flatnonzero(found.ids == id)
         if found.stops[ranks].max() > len(places):
             raise mts.InputError(f"Item {id!r} has changed since the search. Search again.")

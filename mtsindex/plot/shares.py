@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import PLAIN, expect, new_axes, normalized, short_text, thinned
+from mtsindex.plot.drawing import PLAIN, expect, in_rows, new_axes, normalized, short_text, thinned
 
 _MOST_CHANNELS = 12
 _MOST_POINTS = 2000  # of a line
@@ -35,10 +35,10 @@ def explanation(why: mts.Explanation, *, axes: Any = None) -> Any:
     lines, bars = axes[:2]
 
     pair = [normalized(each[:, shown], why.measure.normalize) for each in (why.query, why.item)]
-    low, spread = np.concatenate(pair).min(axis=0), np.ptp(np.concatenate(pair), axis=0)
+    both = np.concatenate(pair)
     for values, name, color in zip(pair, ("query", "item"), ("black", "C0"), strict=True):
         steps, points = thinned(values, _MOST_POINTS)
-        levels = rows + 0.86 * (points - low - spread / 2) / np.where(spread > 0, spread, 1)
+        levels = in_rows(points, both)
         style = {"color": color, "linewidth": 0.9, "marker": "." * (len(values) == 1)}
         lines.plot(steps * last / max(len(values) - 1, 1), levels, **style)[0].set_label(name)
     for row in rows[::2]:
