@@ -7,13 +7,19 @@ takes whatever has come, so a slow stream is never kept waiting and a fast one g
 import codecs
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.cli.reading import as_missing_channel, column_choices, in_stored_order
+from mtsindex.cli.reading import (
+    as_missing_channel,
+    column_choices,
+    in_reading_flags,
+    in_stored_order,
+)
+from mtsindex.cli.terminal import remark
 from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, Record, listing
@@ -37,7 +43,7 @@ _DIGIT = re.compile(r"\d")
 
 
 class RowReader:
-    """Iterate for parsed rows. A bad row goes to `skip`, or is raised after the rows before it."""
+    """Iterate for parsed rows. A bad row is skipped, or is raised after the rows before it."""
 
     def __init__(
         self,
@@ -45,18 +51,20 @@ class RowReader:
         db: "mts.Database",
         measure: "mts.Measure",
         reading: dict[str, Any],
-        skip: Callable[[mts.InputError], None] | None,
+        skip_bad_rows: bool,
         missing: str = "error",
         needs_times: bool = False,
     ) -> None:
         self._fills = missing != "error"
         self._needs_times = needs_times or self._fills or db.every is not None
         self._file, self._db, self._measure = file, db, measure
-        self._reading, self._skip = reading, skip
+        self._reading, self._skips = reading, skip_bad_rows
         self._choices = column_choices(db, measure)
         name = getattr(file, "name", "<stdin>")
         where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
         self._context = Context(where, Options.of(reading), {})
+        if file.isatty():
+            remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
 
     def __iter__(self) -> Iterator[Parsed]:
         reads, head = self._new_lines(), list[Line]()
@@ -137,9 +145,9 @@ class RowReader:
                 self._dialect = dialect = find_dialect(texts, numbers, self._context)
                 break
             except mts.InputError as error:  # a live stream is often joined in mid-row
-                if self._skip is None or start or len(head) < 2:
+                if not self._skips or start or len(head) < 2:
                     raise
-                self._skip(error)
+                _remark_skipped(error)
                 start = 1
         self._time_parser = TimeParser(self._context, dialect.decimal)
         self._header_lines = {
@@ -213,8 +221,8 @@ class RowReader:
             if len(lines) > 1:
                 yield from self._parse_lines(lines[: len(lines) // 2])
                 yield from self._parse_lines(lines[len(lines) // 2 :])
-            elif self._skip:
-                self._skip(error)
+            elif self._skips:
+                _remark_skipped(error)
             else:
                 hint = " To go on past such rows: --skip-bad-rows."
                 raise mts.InputError(error.message + hint) from None
@@ -237,3 +245,7 @@ class RowReader:
         if not (texts and self._needs_times):
             return values, texts, None
         return values, texts, self._time_parser.times(strings(texts), chunk.refusal(self._time[0]))
+
+
+def _remark_skipped(error: mts.InputError) -> None:
+    remark(f"Skipped {in_reading_flags(error.message)}")

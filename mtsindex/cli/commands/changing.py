@@ -17,7 +17,6 @@ from mtsindex.cli.options import Function, command, json_option, time_value
 from mtsindex.cli.reading import (
     MISSING,
     TIME_FORMAT,
-    in_reading_flags,
     reading_errors,
     reading_options,
 )
@@ -99,14 +98,9 @@ def _piped_rows(
 ) -> "Iterator[Record]":
     from mtsindex.cli.rows import RowReader
 
-    def skip(error: mts.InputError) -> None:
-        remark(f"Skipped {in_reading_flags(error.message)}")
-
     with click.open_file(file, "rb") as pipe:
-        if pipe.isatty():
-            remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
-        every_channel, on_bad_row = mts.Euclidean(), skip if skip_bad_rows else None
-        reader = RowReader(pipe, db, every_channel, reading, on_bad_row, missing)
+        every_channel = mts.Euclidean()
+        reader = RowReader(pipe, db, every_channel, reading, skip_bad_rows, missing)
         yield from reader.records()
 
 

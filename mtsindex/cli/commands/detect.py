@@ -14,7 +14,7 @@ from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, settings
 from mtsindex.cli.options import command, range_options, time_value
-from mtsindex.cli.reading import in_reading_flags, read_series, reading_errors, reading_options
+from mtsindex.cli.reading import read_series, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -112,13 +112,8 @@ def detect(
         return
     from mtsindex.cli.rows import RowReader
 
-    def skip(error: mts.InputError) -> None:
-        remark(f"Skipped {in_reading_flags(error.message)}")
-
-    if sys.stdin.isatty():
-        remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
-    on_bad_row, missing = skip if skip_bad_rows else None, detector.inputs.missing
-    rows = RowReader(sys.stdin.buffer, db, chosen, reading, on_bad_row, missing, needs_times=True)
+    pipe, missing = sys.stdin.buffer, detector.inputs.missing
+    rows = RowReader(pipe, db, chosen, reading, skip_bad_rows, missing, needs_times=True)
     with reading_errors():
         _follow(detector, rows, form)
 

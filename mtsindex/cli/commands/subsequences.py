@@ -19,7 +19,7 @@ from mtsindex.cli.options import (
     max_gap_option,
     range_options,
 )
-from mtsindex.cli.reading import in_reading_flags, read_queries, reading_errors, reading_options
+from mtsindex.cli.reading import read_queries, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
@@ -180,13 +180,7 @@ def watch(
         monitor = db.monitor(
             threshold, measure=chosen.measure, where=condition, compete=compete, missing=missing
         )
-    if file.isatty():
-        remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
-
-    def skip(error: mts.InputError) -> None:
-        remark(f"Skipped {in_reading_flags(error.message)}")
-
-    reader = RowReader(file, db, chosen.measure, reading, skip if skip_bad_rows else None, missing)
+    reader = RowReader(file, db, chosen.measure, reading, skip_bad_rows, missing)
     writer = _MatchWriter(form, (db.info().longest or 0) + monitor.delay)
     with reading_errors():
         for values, texts, times in reader:
