@@ -1,50 +1,20 @@
 """Tables shaped like instruments' exports: read rightly, or refused with advice that works."""
 
 import io
-import pickle
 import unicodedata
-import uuid
-import zipfile
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import mtsindex as mts
 from mtsindex.errors import Option
-from mtsindex.io.options import Options
-from mtsindex.io.stream import Stream
 from mtsindex.io.tables import delimited
 from mtsindex.web.queries import read_upload
 from tests.support.commands import answer, run
-
-AB = np.random.default_rng(0).normal(size=(12, 2)).round(2)
-
-
-def table(head, row, rows=range(12)):
-    """`late` counts the rows too, but with one sample missing."""
-    cells = (
-        {"n": n, "late": n + (n > 6), "hour": (n + 15) % 24, "a": AB[n, 0], "b": AB[n, 1]}
-        for n in rows
-    )
-    return head + "".join(row.format(**each, flag=int(each["n"] > 8)) + "\n" for each in cells)
-
-
-def read(text, **options):
-    return mts.read(io.StringIO(text), **options)
-
-
-def folder(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
-
+from tests.support.tables import AB, folder, read, table
 
 LAB = "Lab file\t\nX_Columns\tNo\n***End***\t\n\t\n"
 LAB += "Channels\t2\t\t\nSamples\t12\t12\t\n***End***\t\t\t\n"
@@ -290,123 +260,10 @@ def test_accents_match_in_either_form(tmp_path):
     assert (found.channel_names, found.labels) == (("durée", "b"), ["née"] * 2)
 
 
-def test_the_files_of_a_load_get_one_reading(tmp_path):
-    files = {
-        "1.csv": table("date;a;Zähler\n", "13/01/2024 09:{n:02};1,5;{n}"),
-        "2.csv": table("date;a;Zähler\n", "01/02/2024 09:{n:02};1.500;{n}", range(3)),
-    }
-    found = mts.read(folder(tmp_path, files))
-    assert (found.channel_names, found.series[1][0, 0]) == (("a",), 1500)
-    assert found.times[1][0] == np.datetime64("2024-02-01T09")
-    folder(tmp_path, {"3.csv": table("date;a;Zähler\n", "14/01/2024 09:{n:02};1;{a}")})
-    with pytest.raises(mts.InputError, match=r"runs like a clock in .*1\.csv, but not here"):
-        mts.read(tmp_path)
-
-
 def test_a_database_keeps_the_channels_that_it_has(db):
     db.add([AB[:, [0, 1, 1]]], channel_names=["Counter", "a", "anomaly"])
     ids, _ = mts.load(db, io.StringIO(table("Counter,a,anomaly\n", "{n},{a},{flag}")))
     assert db.get(ids[0]).values[:, 0].tolist() == list(range(12))
-
-
-def test_a_phones_export_as_a_folder_and_as_a_zip(tmp_path):
-    files = {
-        "Raw Data.csv": table('"Time (s)","a","b"\n', "{n},{a},{b}"),
-        "meta/device.csv": "key,value\nmodel,Q\n",
-    }
-    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    with (tmp_path / "export.zip").open("rb") as file:
-        for source in (folder(tmp_path / "export", files), tmp_path / "export.zip", file):
-            np.testing.assert_array_equal(mts.read(source).series, [AB])
-
-
-def test_labels_and_metadata_from_paths(tmp_path):
-    names = [f"{label}/p{person}/s1.txt" for label in ("run", "sit") for person in (1, 2)]
-    root = folder(tmp_path / "set", dict.fromkeys(names, table("", "{a},{b}")))
-    labels = ["run", "run", "sit", "sit"]
-    assert mts.read(root).labels == labels
-    found = mts.read(f"{root}/{{label}}/p{{person}}/*.txt", metadata={"site": "north"})
-    assert found.labels == labels
-    assert [(each["person"], each["site"]) for each in found.metadata] == [
-        (1, "north"),
-        (2, "north"),
-    ] * 2
-    line = f"load {tmp_path}/db {root} --path-pattern '{{label}}/{{who}}/*.txt' --metadata rig=3"
-    assert f"mtsindex tune {tmp_path}/db" in run(line).stdout.splitlines()[-1]
-    assert "mtsindex tune" in run(f"load {tmp_path}/bare {root} --label-from none").stdout
-    with mts.open(tmp_path / "db") as db:
-        assert [item.label for item in db.items(where={"who": "p2", "rig": 3})] == ["run", "sit"]
-    with pytest.raises(mts.InputError, match="fits the end of no path"):
-        mts.read(root, path_pattern="{label}/*.csv")
-
-
-def test_hive_folders(tmp_path):
-    for label, id in (("walk", 1), ("sit%20down", 2)):
-        part = folder(tmp_path, {"_SUCCESS": ""}) / f"label={label}/site=3/id={id}"
-        part.mkdir(parents=True)
-        pd.DataFrame(AB, columns=["a", "b"]).to_parquet(part / "part-0.parquet")
-    found = mts.read(tmp_path)
-    assert (found.ids, found.labels, found.metadata) == (
-        [2, 1],
-        ["sit down", "walk"],
-        [{"site": 3}] * 2,
-    )
-
-
-@pytest.mark.parametrize("name", [None, "__null_dask_index__", "reading"])
-def test_a_saved_index_is_no_channel(name, tmp_path):
-    frame = pd.DataFrame(AB[:3], [4, 9, 5], ["a", "b"]).rename_axis(name)
-    frame.to_parquet(tmp_path / "a.parquet")
-    for source in (frame, tmp_path / "a.parquet"):
-        np.testing.assert_array_equal(mts.read(source).series, [AB[:3]])
-
-
-@pytest.mark.parametrize("names", [[None, None], ["instances", "timepoints"], ["who", "when"]])
-def test_a_multi_index_gives_a_series_for_each_instance(names):
-    index = pd.MultiIndex.from_product([[5, 8], range(6)], names=names)
-    found = mts.read(pd.DataFrame(AB, index, ["a", "b"]))
-    np.testing.assert_array_equal(found.series, AB.reshape(2, 6, 2))
-    assert (found.ids, found.times[1].tolist()) == ([5, 8], list(range(6)))
-
-
-def test_large_and_uuid_ids_stay_distinct():
-    numbers, uuids = [2**53, 2**53 + 1], [uuid.UUID(int=1), uuid.UUID(int=2)]
-    columns = pa.array(map(Decimal, numbers)), pa.array([x.bytes for x in uuids], pa.uuid())
-    for column, ids in zip(columns, (numbers, list(map(str, uuids))), strict=True):
-        assert mts.read(pa.table({"id": column.take([0, 0, 1, 1]), "x": AB[:4, 0]})).ids == ids
-
-
-def test_an_edited_parquet_export_says_what_its_columns_say(tmp_path):
-    path = tmp_path / "a.parquet"
-    mts.write(
-        mts.Collection([AB[:6], AB[6:]], labels=["up", "oops"], channel_names=("a", "b")), path
-    )
-    saved = pq.read_table(path)
-    saved = saved.set_column(1, "label", pa.array(["up"] * 6 + ["down"] * 6))
-    for columns, names in (
-        (saved.column_names[::-1], "ba"),
-        (["id", "label", "b", "mtsindex"], "b"),
-    ):
-        pq.write_table(saved.select(columns), path)
-        found = mts.read(path)
-        assert (found.channel_names, found.labels) == (tuple(names), ["up", "down"])
-        np.testing.assert_array_equal(found.series[1][:, 0], AB[6:, 1])
-
-
-def test_a_part_of_an_archive_can_be_sent_to_a_worker(tmp_path):
-    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
-        for name in ("up/1.csv", "down/1.csv"):
-            archive.writestr(name, table("time,a,b\n", "{n},{a},{b}"))
-    stream = Stream(tmp_path / "all.zip", Options())
-    next(iter(stream))
-    (record,) = pickle.loads(pickle.dumps(stream.part([1])))
-    assert (record.key, record.label, record.values.tolist()) == (
-        "all.zip/up/1.csv",
-        "up",
-        AB.tolist(),
-    )
 
 
 @pytest.mark.parametrize("name", ["odometer", "x", "oilTemp", "Energy (Wh)", "steps", "v (m/s)"])
@@ -418,12 +275,6 @@ def test_a_steady_measurement_is_a_channel(name):
 def test_a_measurement_named_fault_is_no_flag():
     frame = pd.DataFrame({"fault": np.random.default_rng(0).permutation(99), "a": 0.5})
     assert mts.read(frame).channel_names == ("fault", "a")
-
-
-def test_a_short_first_file_does_not_make_a_counter_a_channel(tmp_path):
-    files = {f"{at}.csv": table("k,a\n", "{n},{a}", range(at)) for at in (4, 12)}
-    with pytest.raises(mts.InputError, match="its channels are a, but"):
-        mts.read(folder(tmp_path, files))
 
 
 def test_a_row_of_bad_cells_is_not_the_header():
@@ -446,30 +297,3 @@ def test_a_query_keeps_the_channels_of_the_database(head, ramp, tmp_path):
 def test_chosen_channels_keep_the_times_of_a_first_column():
     found = read(table("Aeg,a,b\n", "{late},{a},{b}"), channels=["b"])
     assert found.times[0][-1] == 12
-
-
-def test_two_levels_of_named_folders_are_in_doubt(tmp_path):
-    names = [f"{label}/{person}/1.csv" for label in ("run", "walk") for person in ("ann", "bo")]
-    root = folder(tmp_path / "set", dict.fromkeys(names, table("", "{a},{b}")))
-    with pytest.raises(mts.InputError, match=r'"\{label\}/\{group\}/\*".*label_from="folder"'):
-        mts.read(root)
-    assert mts.read(root, path_pattern="{label}/{group}/*").labels == ["run"] * 2 + ["walk"] * 2
-    assert mts.read(root, label_from="folder").labels == ["ann", "bo"] * 2
-    run(f"load {tmp_path}/db {root} --label-from folder")
-    run(f"search {tmp_path}/db {root}")  # a query needs no label
-    folder(root, dict.fromkeys(names, table("label,a\n", "up,{a}")))
-    assert mts.read(root).labels == ["up"] * 4
-    days = dict.fromkeys(["day1/run/1.csv", "day2/sit/1.csv"], "1.5\n2\n")
-    assert mts.read(folder(tmp_path / "days", days)).labels == ["run", "sit"]
-
-
-@pytest.mark.parametrize("head", ["a,b\n", ""])
-@pytest.mark.parametrize("odd", ["", "\n", "NaN,1.5\n", ",\n", "# a note\n", "1.5,2.5"])
-def test_files_parsed_together_are_read_as_if_alone(head, odd, tmp_path):
-    texts = [table(head, "{a},{b}", range(at, 12)) + odd * (at == 3) for at in range(6)]
-    found = mts.read(folder(tmp_path, {f"{at}.csv": text for at, text in enumerate(texts)}))
-    for series, text in zip(found.series, texts, strict=True):
-        np.testing.assert_array_equal(series, read(text).series[0])
-    folder(tmp_path, {"4.csv": texts[0] + "1.5,oops\n"})
-    with pytest.raises(mts.InputError, match=rf"4\.csv, line {13 + bool(head)}"):
-        mts.read(tmp_path)
