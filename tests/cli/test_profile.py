@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
@@ -66,3 +67,13 @@ def test_the_plot_has_a_line_for_each_occurrence_and_channel(db):
 def test_ranks_that_would_collide_share_a_label(db):
     (ax,) = plot.matches(db, mts.discords(db, 4, 2, measure=mts.Euclidean()))
     assert [sorted(text.get_text().split(",")) for text in ax.texts] == [["1", "2"]]
+
+
+def test_zoned_times_say_so(tmp_path):
+    times = pd.date_range("2024-05-01", periods=200, freq="s", tz="Europe/Berlin")
+    with mts.open(tmp_path / "zoned.mts") as zoned:
+        zoned.add([np.random.default_rng(0).normal(size=(200, 1))], times=[times])
+    for command in ("motifs", "discords"):
+        printed = run(f"{command} '{zoned.path}' 16 --csv").stdout
+        rows = list(csv.DictReader(printed.splitlines()))
+        assert {row["start_time"][-6:] for row in rows} == {"+00:00"}

@@ -9,7 +9,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.commands.subsequences import COLUMNS
+from mtsindex.cli.commands.subsequences import COLUMNS, ranked_rows
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, optional
 from mtsindex.cli.options import Function
@@ -47,7 +47,7 @@ def motifs(form: str, **given: Any) -> None:
     each window normalised, or by DTW if there is a --band.
     """
     found, measure, words = _search("motifs", "motifs", **given)
-    listed = [_rows(motif) for motif in found]
+    listed = [ranked_rows(motif) for motif in found]
     if form == "json":
         output.write_json({"measure": mts.measure_to_json(measure), "motifs": listed})
         return
@@ -70,11 +70,11 @@ def discords(form: str, **given: Any) -> None:
     """
     found, measure, words = _search("discords", "matches", **given)
     if form == "json":
-        output.write_json({"measure": mts.measure_to_json(measure), "discords": _rows(found)})
+        output.write_json({"measure": mts.measure_to_json(measure), "discords": ranked_rows(found)})
         return
     if form == "table":
         _introduce(f"{counted(len(found), 'discord')} {words}", [found])
-    _write(form, ("rank",), _rows(found))
+    _write(form, ("rank",), ranked_rows(found))
 
 
 def _search(
@@ -114,10 +114,6 @@ def _introduce(title: str, results: "Sequence[mts.Matches]") -> None:
         say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
     if not any(results):
         say("There are too few windows of that length to compare, or all are constant.")
-
-
-def _rows(found: "mts.Matches") -> list[dict[str, Any]]:
-    return [match._asdict() | {"rank": rank} for rank, match in enumerate(found, 1)]
 
 
 def _write(form: str, numbers: Sequence[str], rows: list[dict[str, Any]]) -> None:

@@ -32,6 +32,10 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
     return slice(*(int(edge) if edge else None for edge in found.groups()))
 
 
+def ranked_rows(found: "mts.Matches") -> list[dict[str, Any]]:
+    return [row | {"rank": rank} for rank, row in enumerate(_rows_of(found), 1)]
+
+
 def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
     """A time in UTC says so: it is not what the user's file shows, and --since needs the zone."""
     rows = [match._asdict() for match in matches]
@@ -110,7 +114,7 @@ def find(
             output.save_picture(output.plotting().matches(db, found)[0], picture)
     if picture and not found:
         remark(f"There are no matches, so {printable(picture)} was not drawn.")
-    rows = [row | {"rank": rank} for rank, row in enumerate(_rows_of(found), 1)]
+    rows = ranked_rows(found)
     if form == "json":
         output.write_json({"measure": mts.measure_to_json(found.measure), "matches": rows})
         return
