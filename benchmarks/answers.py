@@ -56,12 +56,5 @@ def assert_same_neighbours(answers, expected, tolerance: Tolerance) -> None:
             assert np.all(np.abs(our_squares - squares) <= tolerance.of(squares)), problem
 
 
-def assert_lower_bounds(bounds, answers, tolerance: Tolerance) -> None:
-    """Check that the r-th smallest bound is at most the r-th smallest distance."""
-    for number, (lower, exact) in enumerate(zip(bounds, answers, strict=True)):
-        limit = _squares(exact) + tolerance.of(_squares(exact))
-        assert np.all(_squares(lower) <= limit), f"query {number}: {lower} exceeds {exact}"
-
-
 def _squares(answer) -> np.ndarray:
     return np.asarray(answer.distances, np.float64) ** 2

@@ -1,11 +1,13 @@
 """A repeated search on some channels, against a database that holds only those."""
 
+import numpy as np
 import pytest
 
 import mtsindex as mts
 from benchmarks.answers import IDENTICAL, assert_same_neighbours
 from benchmarks.report import times
-from benchmarks.workspace import build, searching, timed_on
+from benchmarks.workloads import Workload
+from benchmarks.workspace import searching, timed_queries
 
 pytestmark = pytest.mark.costs
 
@@ -17,13 +19,10 @@ ITEMS = 50_000
 def bench_channel_subset(name, workspace, report, benchmark):
     workload, measure = workspace.workload("signs", ITEMS), getattr(mts, name)
     work = searching(measure=measure(channels=CHOSEN))
-    subset = timed_on(
-        workspace.database(workload), work, list(workload.queries), benchmark=benchmark
-    )
-    with workspace.scratch() as path:
-        build(path, workload.items[:, :, CHOSEN])
-        queries = [query[:, CHOSEN].copy() for query in workload.queries]
-        alone = timed_on(path, searching(measure=measure()), queries)
+    subset = timed_queries(workspace.database(workload), work, workload, benchmark=benchmark)
+    parts = workload.items, workload.queries, workload.warm_up
+    narrow = Workload("narrow signs", *(np.ascontiguousarray(x[:, :, CHOSEN]) for x in parts))
+    alone = timed_queries(workspace.database(narrow), searching(measure=measure()), narrow)
     assert_same_neighbours(subset.answers, alone.answers, IDENTICAL)
     report.cost(
         f"{name} search on 6 of 22 channels, over that in a database of the 6 (signs, {ITEMS:,})",

@@ -4,7 +4,7 @@ import pytest
 
 import mtsindex as mts
 from benchmarks.report import times
-from benchmarks.timing import timed_warm
+from benchmarks.workspace import searching, timed_queries
 from mtsstore.files.arrayfile import ArrayFile
 
 pytestmark = pytest.mark.costs
@@ -14,11 +14,11 @@ TURNS = 5  # the two take turns, since the difference is smaller than a machine'
 
 @pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW()], ids=["Eros", "DTW"])
 def bench_warm_search(workspace, report, monkeypatch, measure):
-    workload = workspace.workload("phone")
+    workload = workspace.workload("phone").first(200 if measure == mts.Eros() else 30)
 
     def seconds():
-        with mts.open(workspace.database(workload), threads=1) as db:
-            return timed_warm(lambda x: db.search(x, measure=measure), workload.queries).seconds
+        path = workspace.database(workload)
+        return timed_queries(path, searching(measure=measure), workload).seconds
 
     checked, unchecked = [], []
     for _ in range(TURNS):

@@ -30,11 +30,6 @@ def bench_compare_on_auslan(report):
     # aeon's cheapest way to leave each item out: one triangle of the matrix, at equal lengths.
     items = np.array([resample(each, AUSLAN_MEAN_LENGTH) for each in series])
     aeon = [peer for peer in pairwise_peers(items) if peer.name.startswith("aeon")]
-    layouts = {
-        "its fastest memory layout": items,
-        "contiguous (channel, time) arrays": items.transpose(0, 2, 1).copy().transpose(0, 2, 1),
-    }
-    for layout, arrays in layouts.items():
-        peer, theirs = timed_fastest(aeon, [arrays] * ROUNDS)
-        work, rival = "compare, every measure and query", f"one DTW pass, {peer.name}, on {layout}"
-        report.speed(work, rival, "auslan", Target(must=1), theirs=theirs.seconds, **ours)
+    peer, theirs = timed_fastest(aeon, [items] * ROUNDS)
+    work, rival = "compare, every measure and query", f"one DTW pass, {peer.name}"
+    report.speed(work, rival, "auslan", Target(must=1), theirs=theirs.seconds, **ours)

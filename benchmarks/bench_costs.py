@@ -13,7 +13,7 @@ from benchmarks.peers.numpy_eros import ErosScan
 from benchmarks.peers.spectra import covariances
 from benchmarks.report import duration, megabytes, times
 from benchmarks.timing import timed, timed_warm
-from benchmarks.workspace import build, searching, searching_many, timed_on
+from benchmarks.workspace import build, searching, searching_many, timed_queries
 
 pytestmark = pytest.mark.costs
 
@@ -27,7 +27,7 @@ def bench_fixed_cost(workspace, report, benchmark):
     with workspace.copy(workload) as path:
         with mts.open(path) as db:
             db.compact()  # so few items might otherwise stay unsealed, which is another code path
-        search = timed_on(path, searching(), workload.queries, benchmark=benchmark)
+        search = timed_queries(path, searching(), workload, benchmark=benchmark)
     eigh = timed_warm(np.linalg.eigh, covariances(workload.queries))
     name = f"Fixed cost: a `search` of 64 signs, less `eigh` ({duration(eigh.seconds)})"
     report.cost(name, search.seconds - eigh.seconds, duration, at_most=100e-6)
@@ -40,11 +40,12 @@ def bench_fixed_cost(workspace, report, benchmark):
 def bench_two_threads(workspace, report, benchmark, name, call):
     workload = workspace.workload(name)
     measure = "DTW" if name == "walks" else "Eros"
-    queries = workload.queries[:DTW_QUERIES] if measure == "DTW" else workload.queries
-    work, inputs = (searching(), queries) if call == "search" else (searching_many, [queries] * 5)
-    path = workspace.database(workload)
-    one = timed_on(path, work, inputs)
-    two = timed_on(path, work, inputs, threads=2, benchmark=benchmark)
+    count = DTW_QUERIES if measure == "DTW" else len(workload.queries)
+    path, work, asked = workspace.database(workload), searching(), workload.first(count)
+    if call == "search_many":
+        work, asked = searching_many, workload.in_batches(count)
+    one = timed_queries(path, work, asked)
+    two = timed_queries(path, work, asked, threads=2, benchmark=benchmark)
     answers = [run.answers if call == "search" else run.answers[-1] for run in (one, two)]
     assert_same_neighbours(*answers, IDENTICAL)
     title = f"Two threads against one: {measure} `{call}` on {name}"
@@ -53,16 +54,20 @@ def bench_two_threads(workspace, report, benchmark, name, call):
 
 def bench_disk(workspace, report):
     workload = workspace.workload("signs")
-    with workspace.copy(workload) as path, mts.open(path) as db:
+    with workspace.scratch() as path, mts.open(path) as db:
+        db.add(workload.items)
         db.compact()
-        for measure in (mts.Eros(), mts.DTW()):
-            db.search(workload.queries[0], measure=measure)
+        db.search(workload.queries[0], measure=mts.DTW())
+        dtw_cache = db.info().cache_bytes
+        db.search(workload.queries[0], measure=mts.Eros())
         info = db.info()
     count, _, channels = workload.items.shape
     payload = workload.items.nbytes + count * channels**2 * np.dtype(np.float32).itemsize
     name = f"Disk on signs ({megabytes(info.disk_bytes)}) against raw values + float32 eigenvectors"
     report.cost(name, info.disk_bytes / payload, times, at_most=1.25)
     report.cost("Caches on signs, after an Eros and a DTW search", info.cache_bytes, megabytes)
+    name = "DTW cache on signs, against the raw float32 values"
+    report.cost(name, dtw_cache / workload.items.nbytes, times, at_most=0.7)
 
 
 def bench_search_after_changes(workspace, report, benchmark):
@@ -77,8 +82,8 @@ def bench_search_after_changes(workspace, report, benchmark):
             for start in range(0, len(deleted), IDS_PER_DELETE):
                 db.delete(deleted[start : start + IDS_PER_DELETE])
         build(fresh, items[kept], ids=kept)
-        after = timed_on(changed, searching(), workload.queries, benchmark=benchmark)
-        bulk = timed_on(fresh, searching(), workload.queries)
+        after = timed_queries(changed, searching(), workload, benchmark=benchmark)
+        bulk = timed_queries(fresh, searching(), workload)
     assert_same_neighbours(after.answers, bulk.answers, IDENTICAL)
     name = (
         f"Eros `search` on signs after {SINGLE_ADDS:,} single adds and 10% deletes, against a load"
@@ -111,10 +116,10 @@ def bench_filters(workspace, report):
     scan = ErosScan(workspace.spectra(workload))
     with workspace.scratch() as path:
         build(path, workload.items, metadata=[{"draw": draw} for draw in draws.tolist()])
-        unfiltered = timed_on(path, searching(), workload.queries)
+        unfiltered = timed_queries(path, searching(), workload)
         for share in (0.5, 0.01, 0.0001):
             limit = round(share * len(draws))
-            filtered = timed_on(path, searching(where={"draw": {"$lt": limit}}), workload.queries)
+            filtered = timed_queries(path, searching(where={"draw": {"$lt": limit}}), workload)
             expected = [scan.search(query, draws >= limit) for query in workload.queries[:10]]
             assert_same_neighbours(filtered.answers[: len(expected)], expected, FLOAT32)
             name = f"A repeated filter that passes {share * 100:g}% of signs, against none"
@@ -127,5 +132,5 @@ def bench_ten_times_the_items(workspace, report):
     loads = [workspace.load_seconds(workload) for workload in (small, large)]
     paths = [workspace.database(workload) for workload in (small, large)]
     report_growth(
-        report, f"{len(small.items):,} to {len(large.items):,} signs", loads, paths, large.queries
+        report, f"{len(small.items):,} to {len(large.items):,} signs", loads, paths, large
     )

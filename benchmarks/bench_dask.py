@@ -21,7 +21,7 @@ from benchmarks.answers import IDENTICAL, K, assert_same_neighbours
 from benchmarks.bench_processes import MEMORY_LIMIT, MILLION, SEARCH, STARTS
 from benchmarks.report import duration, megabytes, times
 from benchmarks.timing import ROUNDS, timed_warm
-from benchmarks.workspace import searching, timed_on
+from benchmarks.workspace import searching, timed_queries
 from mtsindex.dask import add, search_many
 
 pytestmark = pytest.mark.costs
@@ -70,10 +70,11 @@ def _block(size: int, block_info: dict) -> np.ndarray:
     return workloads.load("signs", size).items[slice(*block_info[None]["array-location"][0])]
 
 
-def _timed_batch(client: Client, path, queries, measure: mts.Measure):
-    return timed_warm(
-        lambda batch: search_many(client, path, batch, K, measure=measure), [queries] * ROUNDS
-    )
+def _timed_batch(client: Client, path, batches: workloads.Workload, measure: mts.Measure):
+    def search(batch):
+        return search_many(client, path, batch, K, measure=measure)
+
+    return timed_warm(search, batches.queries, warm_up=batches.warm_up)
 
 
 def bench_two_workers_load(workspace, report):
@@ -88,7 +89,6 @@ def bench_two_workers_load(workspace, report):
     seconds = []
     for workers in (1, 2):
         with cluster_of(workers) as client:
-            load(client)
             seconds.append(median(load(client) for _ in range(ROUNDS)))
     _report_ratio(report, "`add` of signs", *seconds)
 
@@ -100,7 +100,7 @@ def bench_two_workers_dtw(workspace, report):
         expected = db.search_many(workload.queries, K)
     for workers in (1, 2):
         with cluster_of(workers) as client:
-            timed = _timed_batch(client, path, workload.queries, mts.DTW())
+            timed = _timed_batch(client, path, workload.in_batches(), mts.DTW())
         assert_same_neighbours(timed.answers[0], expected, IDENTICAL)
         seconds.append(timed.seconds)
     _report_ratio(report, "DTW `search_many` on walks", *seconds)
@@ -112,6 +112,7 @@ def _report_ratio(report, work: str, one: float, two: float) -> None:
 
 
 @pytest.mark.million
+@pytest.mark.table("dask-million")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads RssAnon from /proc")
 def bench_a_million_on_two_workers(workspace, report, capsys):
     workload, query_file = (
@@ -123,15 +124,19 @@ def bench_a_million_on_two_workers(workspace, report, capsys):
         with cluster_of(2) as client:
             arguments = client.scheduler.address, path, MILLION, query_file
             peaks = _peaks(client, lambda: processes.python(CLIENT, *arguments))
-            batches = _batch_seconds(client, path, workload.queries)
-            lone = timed_warm(lambda q: search_many(client, path, [q], K), workload.queries[:20])
+            batches = _batch_seconds(client, path, workload)
+            lone = timed_warm(
+                lambda q: search_many(client, path, [q], K),
+                workload.queries[:20],
+                warm_up=workload.warm_up[:20],
+            )
         load = float(path.with_name(f"{path.name}.seconds").read_text())
         with mts.open(path) as db:
             info = db.info()
         first = timed_warm(
             lambda _: processes.python(SEARCH, path, query_file, "Eros", 1), [None] * STARTS
         )
-        embedded = timed_on(path, searching(), workload.queries)
+        embedded = timed_queries(path, searching(), workload)
 
     def cost(name: str, *figure, **target) -> None:
         report.cost(f"A million signs on two Dask workers: {name}", *figure, **target)
@@ -160,14 +165,14 @@ def _peaks(client: Client, work) -> dict[str, int]:
     return {"the client": running.result().private_bytes, "a worker": peak}
 
 
-def _batch_seconds(client: Client, path, queries) -> dict[str, float]:
+def _batch_seconds(client: Client, path, workload: workloads.Workload) -> dict[str, float]:
     """A query's time under each measure. The answers must be the embedded ones."""
     seconds = {}
     for name, count in BATCHES.items():
         measure = getattr(mts, name)()
-        timed = _timed_batch(client, path, queries[:count], measure)
+        timed = _timed_batch(client, path, workload.in_batches(count), measure)
         with mts.open(path) as db:
-            assert timed.answers[0] == db.search_many(queries[:count], K, measure=measure)
+            assert timed.answers[0] == db.search_many(workload.queries[:count], K, measure=measure)
         seconds[name] = timed.seconds / count
     return seconds
 

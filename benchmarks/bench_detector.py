@@ -30,6 +30,7 @@ def detector_on(normal, threads):
         return mts.Detector(db)
 
 
+@pytest.mark.table("mining")
 @pytest.mark.parametrize("kind", ["noise", "walk"])
 def bench_detector_score(kind, report, benchmark):
     normal, new = normal_and_new(kind)
@@ -46,7 +47,7 @@ def bench_detector_score(kind, report, benchmark):
     peer = NearestNeighbors(n_neighbors=1).fit(kept)
     report.speed(
         "`Detector.score`",
-        "scikit-learn `NearestNeighbors`",
+        f"scikit-learn `NearestNeighbors`, scaled from one window in {PEER_SAMPLE}",
         f"{kind}, {STEPS:,} × {CHANNELS}, windows of {length}",
         Target(must=5, aim=20),
         ours=timed_warm(detector.score, [new] * ROUNDS, benchmark).seconds,
@@ -65,5 +66,7 @@ def bench_detector_push(report, benchmark):
 
     seconds = timed(push_singly, [new[PUSHES : 2 * PUSHES]], benchmark).answers[0]
     name = f"`Detector.push` of one step, after {STEPS:,} × {CHANNELS} of normal noise"
-    report.cost(f"{name}: mean", np.mean(seconds), duration, at_most=1e-3)
-    report.cost(f"{name}: 99th percentile", np.quantile(seconds, 0.99), duration, at_most=1e-3)
+    report.cost(f"{name}: mean", np.mean(seconds), duration, at_most=1e-3, aim=1e-4)
+    report.cost(
+        f"{name}: 99th percentile", np.quantile(seconds, 0.99), duration, at_most=1e-3, aim=1e-4
+    )

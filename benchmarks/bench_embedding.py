@@ -11,7 +11,7 @@ from benchmarks import workloads
 from benchmarks.answers import FLOAT32, K, Neighbours, assert_same_neighbours
 from benchmarks.report import Target
 from benchmarks.timing import ROUNDS, timed, timed_warm
-from benchmarks.workspace import searching, timed_on
+from benchmarks.workspace import searching, timed_queries
 from reproduce.neighbours import for_aeon
 
 pytestmark = pytest.mark.speed
@@ -59,8 +59,9 @@ def bench_embedding_search(fitted, workspace, report, benchmark):
         return Neighbours(ids, np.sqrt(squares))
 
     series, points = _channels_first(signs.queries), measure.transform(signs.queries)
-    theirs = timed_warm(peer, list(zip(series[:, None], points[:, None], strict=True)))
-    one = timed_on(path, work, signs.queries, benchmark=benchmark)
+    queries = list(zip(series[:, None], points[:, None], strict=True))
+    theirs = timed_warm(peer, queries, warm_up=queries[-1:])
+    one = timed_queries(path, work, signs, benchmark=benchmark)
     assert_same_neighbours(one.answers, theirs.answers, FLOAT32)
     report.speed(
         "Embedding `search`, embedding the query included",
@@ -68,8 +69,9 @@ def bench_embedding_search(fitted, workspace, report, benchmark):
         "signs",
         Target(must=10, aim=30),
         ours=one.seconds,
+        slowest=one.slowest,
         theirs=theirs.seconds,
-        all_cores=timed_on(path, work, signs.queries, threads=None).seconds,
+        all_cores=timed_queries(path, work, signs, threads=None).seconds,
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 import mtsindex as mts
 from benchmarks.report import duration, times
 from benchmarks.timing import timed
-from benchmarks.workspace import searching, timed_on
+from benchmarks.workspace import searching, timed_queries
 
 pytestmark = pytest.mark.costs
 
@@ -24,7 +24,7 @@ def _slowest_round(loops: list[mts.Feedback], liked: int) -> float:
 def bench_feedback_round(workspace, report, strategy, liked):
     workload = workspace.workload("walks")
     path = workspace.database(workload)
-    plain = timed_on(path, searching(), workload.queries).seconds
+    plain = timed_queries(path, searching(), workload).seconds
 
     with mts.open(path, threads=1) as db:
         loops = [db.feedback(query, strategy=strategy) for query in workload.queries[:QUERIES]]

@@ -41,7 +41,7 @@ def bench_csv_folder(report, benchmark, tmp_path, style):
     ours = timed_warm(into_a_database, [1] * ROUNDS, benchmark)
     all_cores = timed_warm(into_a_database, [None] * ROUNDS)
     theirs = timed_warm(pandas_loop, [None] * ROUNDS)
-    assert ours.answers == theirs.answers == [len(signs.series)] * ROUNDS
+    assert {*ours.answers, *theirs.answers} == {len(signs.series)}
     report.speed(
         "`load` of a folder",
         "pandas `read_csv` loop",

@@ -115,7 +115,7 @@ def bench_find_every_repetition(report, benchmark, measure):
         def count(pattern) -> int:
             return len(db.find(pattern, None, measure=measure, max_distance=4))
 
-        seconds, answers = timed_warm(count, [cycles[:WALK_PATTERN]] * ROUNDS, benchmark)
+        seconds, answers, _ = timed_warm(count, [cycles[:WALK_PATTERN]] * ROUNDS, benchmark)
     assert answers[0] >= PERIODIC_STEPS // WALK_PATTERN
     name = f"{type(measure).__name__} `find` of every repetition in a noisy sine"
     report.cost(name, PERIODIC_STEPS / seconds, "{:,.0f} steps/s".format)
@@ -140,7 +140,7 @@ def bench_monitor_rate(phone, report, benchmark, patterns, chunk):
         }
 
     chunks = np.split(stream, range(chunk, len(stream), chunk))
-    seconds, answers = timed_warm(follow, [chunks] * ROUNDS, benchmark)
+    seconds, answers, _ = timed_warm(follow, [chunks] * ROUNDS, benchmark)
     assert answers[0] == {at for at, match in enumerate(best) if match.distance <= threshold}
     name = f"Monitor on HAPT_long, {patterns} × {PHONE_PATTERN} steps, chunks of {chunk:,}"
     report.cost(name, len(stream) / seconds, "{:,.0f} steps/s".format)

@@ -8,25 +8,20 @@ for work that takes longer than a round trip to the scheduler.
 import json
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 
 import mtsindex as mts
-from benchmarks.bench_dask import cluster_of
 from benchmarks.bench_wide import CASES, generate
-from benchmarks.report import duration, times
+from benchmarks.interfaces import page_of
+from benchmarks.report import duration
 from benchmarks.timing import ROUNDS, Timed, timed_warm
 from benchmarks.workspace import build
 from mtsindex.dask import search_many
 from mtsindex.sklearn import NearestNeighbors
-from mtsindex.web.server import HOST, create_server
 
 pytestmark = pytest.mark.wide
 
@@ -41,35 +36,11 @@ SHAPES = [
 ]
 BATCH = 100
 PROGRAM = Path(sys.executable).with_name("mtsindex")
-UNDER_EROS = [{"settings": {"measure": {"name": "Eros"}}}]
-FIRST_SEARCH = urlencode({"request": json.dumps({"query": {"item": "0"}, "history": UNDER_EROS})})
 SCRIPT = """
 import sys, mtsindex as mts
 with mts.open(sys.argv[1], readonly=True) as db:
     db.search_many(mts.read(sys.argv[2]).series, int(sys.argv[3]))
 """
-
-
-@pytest.fixture(scope="module")
-def client():
-    with cluster_of(2) as running:
-        yield running
-
-
-@contextmanager
-def page_of(db: mts.Database) -> Iterator[Callable[..., dict]]:
-    """Serve the page, and give a function that sends a request as the browser does."""
-    server, address = create_server(db, 0, 1_000_000)
-    threading.Thread(target=server.run, daemon=True).start()
-    origin = f"http://{HOST}:{server.effective_port}"
-    with closing(server), closing(HTTPConnection(HOST, server.effective_port)) as connection:
-
-        def post(path: str, body: str, kind: str = "json") -> dict:
-            headers = {"Origin": origin, "Content-Type": f"application/{kind}"}
-            connection.request("POST", f"{address.removeprefix(origin)}api/{path}", body, headers)
-            return json.load(connection.getresponse())
-
-        yield post
 
 
 def rounds(work: Callable) -> Timed:
@@ -83,20 +54,20 @@ def output_of(*command) -> bytes:
 @pytest.mark.parametrize("name", SHAPES)
 def bench_interfaces(workspace, report, client, name):
     case = CASES[name]
-    items, queries = generate(case)
+    items, queries, _ = generate(case)
     batch = [*queries, *items[: BATCH - len(queries)]]
 
     def beside(interface: str, ours: Timed, api: Timed) -> None:
-        seconds = f"({duration(ours.seconds)}) against the API ({duration(api.seconds)})"
-        report.cost(f"{name}: {interface} {seconds}", ours.seconds / api.seconds, times)
+        cell = f"{duration(ours.seconds)} / {duration(api.seconds)}"
+        report.add("interfaces", {"Case": name}, {interface: cell})
 
     with workspace.scratch() as path:
         build(path, items)
-        with mts.open(path, readonly=True) as db, page_of(db) as post:
+        with mts.open(path, readonly=True) as db, page_of(db) as browser:
             api = rounds(lambda: db.search_many(batch, case.k))
             expected = api.answers[0]
             loop = rounds(lambda: db.feedback(items[0], where={"id": {"$ne": 0}}).hits)
-            page = rounds(lambda: post("searches", FIRST_SEARCH, "x-www-form-urlencoded"))
+            page = rounds(lambda: browser.search({"item": "0"}, "Eros"))
         ids, distances = (
             [getattr(hits, column).tolist() for hits in expected] for column in ("ids", "distances")
         )
@@ -107,33 +78,31 @@ def bench_interfaces(workspace, report, client, name):
         results = json.loads(command.answers[0])["results"]
         assert [[hit["id"] for hit in each["hits"]] for each in results] == ids
         assert [[hit["distance"] for hit in each["hits"]] for each in results] == distances
-        beside(f"`mtsindex search --json` of {BATCH} queries", command, script)
+        beside("Command line", command, script)
 
         assert [int(hit["key"]) for hit in page.answers[0]["hits"]] == loop.answers[0].ids.tolist()
-        beside("the page's first results, over HTTP", page, loop)
+        beside("Page", page, loop)
 
         model = NearestNeighbors(case.k, n_jobs=-1).fit(items)
         estimator = rounds(lambda: model.kneighbors(batch))
         np.testing.assert_array_equal(estimator.answers[0], (distances, ids))
-        beside(f"`kneighbors` of {BATCH} queries", estimator, api)
+        beside("scikit-learn", estimator, api)
 
         cluster = rounds(lambda: search_many(client, path, batch, case.k))
         assert cluster.answers[0] == expected
-        beside(f"Dask `search_many` of {BATCH} queries", cluster, api)
+        beside("Dask", cluster, api)
 
 
 def bench_page_redraw(workspace, report):
     steps, rng = 10_000_000, np.random.default_rng(0)
     values = rng.standard_normal((steps, 6), np.float32).cumsum(axis=0)
-    with workspace.scratch() as path, mts.open(path) as db, page_of(db) as post:
+    with workspace.scratch() as path, mts.open(path) as db, page_of(db) as browser:
         db.add([values], times=[np.datetime64("2024-05-01", "ms") + 20 * np.arange(steps)])
 
         def redraw(span: int) -> dict:
             start = int(rng.integers(steps - span + 1))
             view = {"item": "0", "channels": [*range(6)], "points": 1200}
-            return post(
-                "recording/extremes", json.dumps(view | {"start": start, "stop": start + span})
-            )
+            return browser.post("recording/extremes", view | {"start": start, "stop": start + span})
 
         assert np.max(redraw(steps)["high"], axis=1).tolist() == values.max(axis=0).tolist()
         zooms = [timed_warm(redraw, [steps >> halvings] * ROUNDS) for halvings in range(20)]

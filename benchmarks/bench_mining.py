@@ -12,7 +12,7 @@ from benchmarks.report import Target
 from benchmarks.timing import ROUNDS, timed
 from benchmarks.workspace import build, timed_on
 
-pytestmark = pytest.mark.speed
+pytestmark = [pytest.mark.speed, pytest.mark.table("mining")]
 
 LENGTH, K, LONG, SHORT, CHANNELS = 256, 3, 65_536, 20_000, 6
 SAMPLED_WINDOWS = 100
@@ -76,8 +76,10 @@ def bench_mining_channels(race):
     """`mstump` finds a profile for each number of channels, and averages their distances."""
     values = recording("walks")
     stumpy.mstump(values[: 4 * LENGTH].T.copy(), LENGTH)
-    theirs = timed(lambda x: stumpy.mstump(x, LENGTH), [values.T.copy()])
-    race("walk", values, None, "stumpy.mstump", theirs.seconds, Target(30, 100))
+    theirs = timed(lambda x: stumpy.mstump(x, LENGTH), [values[: SHORT // 2].T.copy()])
+    scale = ((SHORT - LENGTH + 1) / (SHORT // 2 - LENGTH + 1)) ** 2  # it compares every pair
+    peer = "stumpy.mstump, scaled from half the steps"
+    race("walk", values, None, peer, scale * theirs.seconds, Target(30, 100))
 
 
 @pytest.mark.parametrize("name", ["walk", "NAB log"])
@@ -91,9 +93,11 @@ def bench_mining_dtw(race, workspace, name):
 
     with workspace.scratch() as path:
         build(path, [values])
-        sample = timed_on(path, neighbours, [np.linspace(0, windows - 1, SAMPLED_WINDOWS)])
+        starts = np.linspace(0, windows - 1, SAMPLED_WINDOWS)
+        sample = timed_on(path, neighbours, [starts], warm_up=[starts[:10] + LENGTH // 2])
         seconds = sample.seconds * windows / SAMPLED_WINDOWS
-        found = race(name, values, DTW, "our `find`, for each window", seconds, Target(10, 50))
+        peer = f"our `find`, for each window, scaled from {SAMPLED_WINDOWS}"
+        found = race(name, values, DTW, peer, seconds, Target(10, 50))
         with mts.open(path) as db:
             assert found.distances.tolist() == [x.distance for x in neighbours(db, found.starts)]
     assert found.distances[0] >= max(each.distance for each in sample.answers[0])

@@ -9,7 +9,7 @@ from benchmarks.report import Target
 from benchmarks.timing import ROUNDS
 from benchmarks.workspace import timed_on
 
-pytestmark = pytest.mark.speed
+pytestmark = [pytest.mark.speed, pytest.mark.table("pairs")]
 
 CASES = [
     ("auslan", None, "Eros"),
@@ -49,7 +49,7 @@ def bench_pairs(name, size, measure_name, kind, workspace, report, benchmark):
         f"{measure_name} `pairs({kind}=)`",
         "our `search_many`",
         f"{name}, {len(items):,} items",
-        Target(must=1),
+        Target(1.2, 1.8) if (measure_name, kind) == ("DTW", "k") else Target(must=1),
         ours=ours.seconds,
         theirs=theirs.seconds,
         all_cores=timed_on(path, pairs, [items] * ROUNDS, threads=None).seconds,

@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 from benchmarks.answers import FLOAT32, FLOAT64, assert_same_neighbours, nearest
-from benchmarks.peers import dtw_matrices, dtw_search, faiss_flat, messi, numpy_eros
+from benchmarks.peers import (
+    dtw_matrices,
+    dtw_search,
+    faiss_flat,
+    messi,
+    numpy_eros,
+    numpy_euclidean,
+)
 from benchmarks.peers.spectra import decompose, eros_weights
 
 SIZE, QUERIES = 60, 2
@@ -51,7 +58,7 @@ def plain_log_euclidean(x: np.ndarray, y: np.ndarray) -> float:
 @pytest.mark.parametrize("name", ["walks", "noise", "auslan"])
 def bench_peers_agree_on_dtw(small, name):
     items, queries = small(name)
-    peers = [*dtw_search.library_searches(items), dtw_search.abandoning_blocks(items)]
+    peers = dtw_search.searches(items)
     check(peers, plain_dtw, items, queries, FLOAT64)
 
 
@@ -71,7 +78,7 @@ def bench_peers_agree_on_pairwise(small, name):
 
 def bench_peers_agree_on_euclidean(small):
     items, queries = small("walks")
-    peers = [faiss_flat.euclidean(items)]
+    peers = [faiss_flat.euclidean(items), numpy_euclidean.scan(items)]
     check(peers, lambda x, y: np.linalg.norm(x.astype(float) - y), items, queries, FLOAT32)
 
 

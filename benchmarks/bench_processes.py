@@ -82,10 +82,11 @@ def bench_first_use(workspace, report, measure):
         no_kernels.mkdir()
         finished = processes.python(FIRST_USE, path, measure, NUMBA_CACHE_DIR=str(no_kernels))
     name = f"First use ever: import, `add`, {measure} `search`, compiling"
-    report.cost(name, finished.seconds, duration, at_most=20)
+    report.cost(name, finished.seconds, duration, at_most=8, aim=4)
 
 
 @pytest.mark.million
+@pytest.mark.table("million")
 def bench_new_process(million, queries, report, benchmark):
     def first_answer(measure: str) -> None:
         processes.python(SEARCH, million.path, queries, measure, 1)
@@ -96,6 +97,7 @@ def bench_new_process(million, queries, report, benchmark):
 
 
 @pytest.mark.million
+@pytest.mark.table("million")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads RssAnon from /proc")
 def bench_private_memory(million, queries, report):
     peaks = {"loading a million signs from an iterator": million.private_bytes}
@@ -107,9 +109,10 @@ def bench_private_memory(million, queries, report):
 
 
 @pytest.mark.million
-def bench_ten_times_the_items(workspace, million, queries, report):
+@pytest.mark.table("million")
+def bench_ten_times_the_items(workspace, million, report):
     with workspace.scratch() as path:
         tenth = load_signs(path, MILLION // 10)
         span = "100,000 to a million signs, generated on the way"
         loads, paths = [tenth.seconds, million.seconds], [tenth.path, million.path]
-        report_growth(report, span, loads, paths, np.load(queries))
+        report_growth(report, span, loads, paths, workspace.workload("signs", 64))

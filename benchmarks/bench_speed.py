@@ -1,22 +1,25 @@
 """Ours against the peers. A new row is one function: its inputs, its peers and a check."""
 
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import mtsindex as mts
-from benchmarks.answers import FLOAT32, FLOAT64, assert_lower_bounds, assert_same_neighbours
 from benchmarks.peers import dtw_matrices, dtw_search, faiss_flat, messi, numpy_eros
+from benchmarks.peers.resampling import at_length
+from benchmarks.race import Earlier, Race, agree_in_float32
 from benchmarks.report import Target
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
-from benchmarks.workloads import AUSLAN_MEAN_LENGTH, SIZES, resample
-from benchmarks.workspace import searching, searching_many, timed_on
+from benchmarks.workloads import AUSLAN_MEAN_LENGTH, QUERIES, SIZES
+from benchmarks.workspace import searching, searching_many, timed_queries
 
-pytestmark = pytest.mark.speed
+pytestmark = [pytest.mark.speed, pytest.mark.table("searching")]
 
-DTW_QUERIES = 15  # where a peer takes about a second for each
-CHECKED_QUERIES = 10  # where the peer's answer is not ours, and a scan has to check it
+DTW_QUERIES = 15  # where a peer takes up to a second for each
+CHECKED_QUERIES = 10
+SMALL = "Adiac", "CricketX", "MedicalImages", "Libras", "short_walks"
 
 
 def rows(**targets):
@@ -27,122 +30,59 @@ def rows(**targets):
 
 @pytest.fixture
 def race(workspace, report, benchmark):
-    """Time `work(db, input)` and the fastest peer on the same inputs; check them; add a row."""
-
-    def run(title, workload, target, work, peers, check, inputs=None, label=None):
-        inputs = workload.queries if inputs is None else inputs
-        path = workspace.database(workload)
-        ours = timed_on(path, work, inputs, benchmark=benchmark)
-        all_cores = timed_on(path, work, inputs, threads=None)
-        peer, theirs = timed_fastest(peers, inputs)
-        check(ours.answers, theirs.answers)
-        check(all_cores.answers, theirs.answers)
-        report.speed(
-            title,
-            peer.name,
-            label or workload.name,
-            target,
-            ours=ours.seconds,
-            theirs=theirs.seconds,
-            all_cores=all_cores.seconds,
-        )
-
-    return run
+    return Race(workspace, report, benchmark)
 
 
-agree_in_float32 = partial(assert_same_neighbours, tolerance=FLOAT32)
-agree_in_float64 = partial(assert_same_neighbours, tolerance=FLOAT64)
+@rows(signs=(120, 300), phone=(25, 50), mocap=(15, 30), eeg=(20, 40), noise=(2, 4))
+def bench_eros_search(workspace, race, name, target):
+    """FAISS can rank only by D_min, a lower bound, so it is not among the correct peers."""
+    workload, earlier = workspace.workload(name), None
+    if name in ("signs", "phone", "mocap"):
+        earlier = Earlier(4, [faiss_flat.d_min(workspace.spectra(workload))])
+    race.eros(workload, target, earlier=earlier)
 
 
-def check_eros(workspace, workload, answers) -> None:
-    scan = numpy_eros.ErosScan(workspace.spectra(workload))
-    expected = [scan.search(query) for query in workload.queries[:CHECKED_QUERIES]]
-    agree_in_float32(answers[:CHECKED_QUERIES], expected)
-
-
-@rows(signs=(120, 300), phone=(25, 50), mocap=(15, 30), noise=(2, 4))
-def bench_eros_search_numpy(workspace, race, name, target):
-    workload = workspace.workload(name)
-    peers = numpy_eros.scans(workspace.spectra(workload))
-    race("Eros `search`", workload, target, searching(), peers, agree_in_float32)
-
-
-@rows(signs=(4, 10), phone=(4, 10), mocap=(4, 10))
-def bench_eros_search_faiss(workspace, race, name, target):
-    workload = workspace.workload(name)
-
-    def check(answers, bounds):
-        assert_lower_bounds(bounds, answers, FLOAT32)
-        check_eros(workspace, workload, answers)
-
-    peers = [faiss_flat.d_min(workspace.spectra(workload))]
-    race("Eros `search`", workload, target, searching(), peers, check)
-
-
-@rows(signs=(40, 80), phone=(15, 30), mocap=(4, 8), noise=(1, 2))
+@rows(signs=(40, 80), phone=(15, 30), mocap=(4, 8), noise=(2, 4))
 def bench_eros_search_many(workspace, race, name, target):
-    workload = workspace.workload(name)
+    workload = workspace.workload(name).in_batches()
 
     def check(batches, expected):
-        agree_in_float32(batches[-1], expected[-1])
+        for ours, theirs in zip(batches, expected, strict=True):
+            agree_in_float32(ours, theirs)
 
-    title = f"Eros `search_many`, {len(workload.queries)} queries"
     peers = numpy_eros.blocked_scans(workspace.spectra(workload))
-    race(title, workload, target, searching_many, peers, check, [workload.queries] * ROUNDS)
+    race.run(
+        f"Eros `search_many`, {QUERIES} queries", workload, target, searching_many, peers, check
+    )
 
 
-DTW_TARGETS = {
-    "walks": (100, 200),
-    "phone": (30, 100),
-    "mocap": (80, 200),
-    "auslan_57": (60, 120),
-    "auslan": (25, 60),
-    "noise": (5, 10),
-}
-DTW_LABELS = {
-    "phone": "phone, half",
-    "auslan_57": "auslan, length 57",
-    "auslan": "auslan, own lengths",
-}
+@rows(wander=(45, 100), phone=(30, 100), mocap=(80, 200), noise=(5, 10))
+def bench_dtw_search(workspace, race, name, target):
+    size, label = (SIZES[name] // 2, "phone, half") if name == "phone" else (None, name)
+    queries = 50 if name == "wander" else DTW_QUERIES
+    race.dtw(workspace.workload(name, size).first(queries), target, label=label)
 
 
-def race_dtw(workspace, race, name, target, make_peers, check=agree_in_float64) -> None:
-    size = SIZES["phone"] // 2 if name == "phone" else None
-    workload = workspace.workload(name.removesuffix("_57"), size)
-    length = AUSLAN_MEAN_LENGTH if name == "auslan_57" else None
-    if length is None:
-        peers = make_peers(workload.items)
-    else:
-        resampled = np.array([resample(item, length) for item in workload.items])
-        peers = [
-            peer._replace(
-                call=lambda query, call=peer.call: call(resample(query, length)), trial=None
-            )
-            for peer in make_peers(resampled)
-        ]
-    queries = workload.queries if workload.name == "auslan" else workload.queries[:DTW_QUERIES]
-    work = searching(measure=mts.DTW(length=length))
-    race("DTW `search`", workload, target, work, peers, check, queries, DTW_LABELS.get(name))
+def bench_dtw_search_walks(workspace, race):
+    """The target is set against MESSI, so there is none where that is not installed."""
+    workload = workspace.workload("walks").first(DTW_QUERIES)
+    indexes = messi.dtw_searches(workload.items) if find_spec("daisy") else []
+    earlier = Earlier(100, dtw_search.library_searches(workload.items))
+    race.dtw(workload, Target(40, 60) if indexes else Target(), more=indexes, earlier=earlier)
 
 
-@rows(**DTW_TARGETS)
-def bench_dtw_search_libraries(workspace, race, name, target):
-    race_dtw(workspace, race, name, target, dtw_search.library_searches)
+@pytest.mark.parametrize(
+    ("length", "must", "must_against_libraries"), [(AUSLAN_MEAN_LENGTH, 35, 60), (None, 30, 25)]
+)
+def bench_dtw_search_auslan(workspace, race, length, must, must_against_libraries):
+    workload = workspace.workload("auslan")
+    libraries = at_length(dtw_search.library_searches, workload.items, length)
+    label = f"auslan, length {length}" if length else "auslan, own lengths"
+    earlier = Earlier(must_against_libraries, libraries)
+    race.dtw(workload, Target(must, 60), length, label=label, earlier=earlier)
 
 
-@rows(**dict.fromkeys(DTW_TARGETS, ()))
-def bench_dtw_search_blocks(workspace, race, name, target):
-    """No target: those are set against what the libraries offer, and this goes further."""
-    race_dtw(workspace, race, name, target, lambda items: [dtw_search.abandoning_blocks(items)])
-
-
-@rows(walks=(10, 20))
-def bench_dtw_search_messi(workspace, race, name, target):
-    pytest.importorskip("daisy", reason=messi.MISSING)
-    race_dtw(workspace, race, name, target, messi.dtw_searches, agree_in_float32)
-
-
-@rows(walks=(20, 40), phone=(10, 20))
+@rows(walks=(20, 40), phone=(22, 40))
 def bench_dtw_pairwise(workspace, report, benchmark, name, target):
     items = workspace.workload(name, 1_000).items
     pairwise = partial(mts.pairwise, measure=mts.DTW())
@@ -166,9 +106,12 @@ def bench_dtw_pairwise(workspace, report, benchmark, name, target):
 
 @rows(walks=(3, 10))
 def bench_euclidean_search(workspace, race, name, target):
-    workload = workspace.workload(name)
-    work, peers = searching(measure=mts.Euclidean()), [faiss_flat.euclidean(workload.items)]
-    race("Euclidean `search`", workload, target, work, peers, agree_in_float32)
+    race.euclidean(workspace.workload(name), target)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def bench_euclidean_search_small(workspace, race, name):
+    race.euclidean(workspace.workload(name), Target(aim=1, allowance=25e-6), label=f"small: {name}")
 
 
 @rows(signs=(3, 10))
@@ -176,7 +119,7 @@ def bench_logeuclidean_search(workspace, race, name, target):
     workload = workspace.workload(name)
     peers = [faiss_flat.log_euclidean(workspace.spectra(workload))]
     work = searching(measure=mts.LogEuclidean())
-    race("LogEuclidean `search`", workload, target, work, peers, agree_in_float32)
+    race.run("LogEuclidean `search`", workload, target, work, peers, agree_in_float32)
 
 
 @rows(signs=(1.5, 3))
@@ -185,7 +128,8 @@ def bench_add(workspace, report, name, target):
     ours = workspace.load_seconds(workload)
     peers = numpy_eros.svd_loops(len(workload.items))
     peer, theirs = timed_fastest(peers, [workload.items] * ROUNDS)
-    stored = timed_on(workspace.database(workload), searching(), workload.queries[:CHECKED_QUERIES])
-    check_eros(workspace, workload, stored.answers)
+    few, scan = workload.first(CHECKED_QUERIES), numpy_eros.ErosScan(workspace.spectra(workload))
+    stored = timed_queries(workspace.database(workload), searching(), few)
+    agree_in_float32(stored.answers, [scan.search(query) for query in few.queries])
     title = "`add`, durable and indexed, all cores"
     report.speed(title, peer.name, name, target, ours=ours, theirs=theirs.seconds, all_cores=ours)

@@ -1,7 +1,8 @@
 """Shapes and settings away from the main workloads, on generated data of another seed.
 
 Each case changes one thing from 2,000 series of 64 steps and 4 channels, k = 10 and a 10% band.
-The peers are scans: aeon and dtaidistance for DTW, and NumPy for Eros and Euclidean.
+The peers are scans: aeon and dtaidistance for DTW, NumPy for Eros, and NumPy and FAISS for
+Euclidean. The target is the peer's time plus 100 µs.
 """
 
 from typing import NamedTuple
@@ -16,10 +17,9 @@ from benchmarks.answers import (
     IDENTICAL,
     assert_same_neighbours,
     nearest,
-    smallest,
 )
-from benchmarks.peers import dtw_matrices, numpy_eros, spectra
-from benchmarks.report import Target, times
+from benchmarks.peers import dtw_matrices, faiss_flat, numpy_eros, numpy_euclidean, spectra
+from benchmarks.report import Target, duration, marked, times
 from benchmarks.timing import Peer, timed_fastest
 from benchmarks.workspace import build, timed_on
 
@@ -62,7 +62,7 @@ CASES = {
 
 
 def generate(case: Case):
-    """Random walks around a few prototypes: the items, and the queries."""
+    """Random walks around a few prototypes: the items, queries, and as many to warm up on."""
     rng, shape = np.random.default_rng(7), (case.steps, case.channels)
     prototypes = rng.standard_normal((PROTOTYPES, *shape), np.float32)
 
@@ -75,7 +75,8 @@ def generate(case: Case):
         )
 
     items = draw(case.distinct or case.items)
-    return items[np.arange(case.items) % case.distinct] if case.distinct else items, draw(QUERIES)
+    items = items[np.arange(case.items) % case.distinct] if case.distinct else items
+    return items, draw(QUERIES), draw(QUERIES)
 
 
 def dtw_peers(case: Case, items) -> list[Peer]:
@@ -104,14 +105,8 @@ def dtw_peers(case: Case, items) -> list[Peer]:
 
 
 def euclidean_peers(case: Case, items) -> list[Peer]:
-    flat = items.reshape(len(items), -1)
-    norms = np.einsum("ij,ij->i", flat, flat)
-
-    def scan(query):
-        best = smallest(norms - 2 * (flat @ query.ravel()), case.k)
-        return nearest(np.linalg.norm(flat[best] - query.ravel(), axis=1), best, case.k)
-
-    return [Peer("NumPy scan", scan)]
+    peers = [numpy_euclidean.scan(items, case.k)]
+    return peers + ([faiss_flat.euclidean(items, case.k)] if case.dtype == np.float32 else [])
 
 
 def eros_peers(case: Case, items) -> list[Peer]:
@@ -122,7 +117,7 @@ def eros_peers(case: Case, items) -> list[Peer]:
 @pytest.mark.parametrize("name", CASES)
 def bench_wide(workspace, report, name):
     case = CASES[name]
-    items, queries = generate(case)
+    items, queries, warm_up = generate(case)
     races = [("DTW", mts.DTW(case.band), dtw_peers, FLOAT64, queries[:SLOW_PEER_QUERIES])]
     if case.band == Case().band:
         races.append(("Euclidean", mts.Euclidean(), euclidean_peers, FLOAT32, queries))
@@ -131,24 +126,23 @@ def bench_wide(workspace, report, name):
     with workspace.scratch() as path:
         build(path, items)
 
-        def ours(measure, inputs, threads=1, method="auto"):
+        def ours(measure, inputs, method="auto"):
             def work(db, query):
                 return db.search(query, case.k, measure=measure, method=method)
 
-            return timed_on(path, work, inputs, threads=threads)
+            return timed_on(path, work, inputs, warm_up=warm_up)
 
         for title, measure, peers, tolerance, inputs in races:
-            one, every = ours(measure, inputs), ours(measure, inputs, None)
-            peer, theirs = timed_fastest(peers(case, items), inputs)
+            one = ours(measure, inputs)
+            _, theirs = timed_fastest(peers(case, items), inputs)
             assert_same_neighbours(one.answers, theirs.answers, tolerance)
-            target = Target(must=theirs.seconds / (theirs.seconds + 100e-6))
-            timings = {"ours": one.seconds, "theirs": theirs.seconds, "all_cores": every.seconds}
-            report.speed(f"{title} `search`", peer.name, name, target, **timings)
+            cell = f"{duration(one.seconds)} / {duration(theirs.seconds)}"
+            met = Target(allowance=100e-6).met(one.seconds, theirs.seconds)
+            report.add("shapes", {"Case": name}, {title: marked(cell, met)})
         if title == "Eros":
             others = [ours(measure, queries, method=method) for method in ("tree", "scan")]
             for other in others:
                 assert_same_neighbours(other.answers, one.answers, IDENTICAL)
             ratio = one.seconds / min(other.seconds for other in others)
-            report.cost(
-                f"`auto` against the faster of `tree` and `scan`: {name}", ratio, times, at_most=1.1
-            )
+            heading = "Eros `auto` / the faster of `tree` and `scan`"
+            report.add("shapes", {"Case": name}, {heading: marked(times(ratio), ratio <= 1.1)})

@@ -1,42 +1,50 @@
-"""Draw the main ratios of a saved run: python -m benchmarks.chart RESULTS.md CHART.png"""
+"""The chart of the performance page, for publish.py: each real data set, then the main rows."""
 
-import re
-import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from benchmarks.report import HEADINGS
+from benchmarks.results import Table, ratio
+
+ROW_INCHES = 0.22
 
 
-def ratio(cell: str) -> float | None:
-    found = re.search(r"[\d,.]+(?=×)", cell)
-    return found and float(found[0].replace(",", ""))
-
-
-def rows_with_an_aim(results: str) -> list[dict[str, str]]:
-    names = HEADINGS["Speed"].split("|")
-    cells = (line[2:-2].split(" | ") for line in results.splitlines())
-    rows = [dict(zip(names, each, strict=True)) for each in cells if len(each) == len(names)]
-    return [row for row in rows if ratio(row["Aim"])]
-
-
-def draw(rows: list[dict[str, str]], path: str) -> None:
-    rows = sorted(rows, key=lambda row: ratio(row["Ratio"]))
-    places, measured = range(len(rows)), [ratio(row["Ratio"]) for row in rows]
-    names = [
-        f"{row['Work']}: {row['Workload']}, against {row['Peer'].split(',')[0]}" for row in rows
-    ]
-    figure, axes = plt.subplots(figsize=(11, 0.27 * len(rows) + 1), layout="constrained")
-    colours = ["tab:orange" if "miss" in row["Ratio"] else "tab:blue" for row in rows]
-    bars = axes.barh(places, measured, color=colours, log=True)
-    axes.bar_label(bars, [f"{each:g}×" for each in measured], padding=3, fontsize=8)
-    axes.plot([ratio(row["Must"]) for row in rows], places, "k|", label="target")
-    axes.set_yticks(places, [name.replace("`", "") for name in names], fontsize=8)
-    axes.set(xlabel="times as fast as the peer", xlim=(0.5, 3 * max(measured)), ymargin=0.01)
-    axes.legend(loc="lower right")
+def draw(tables: dict[str, Table], path: Path) -> None:
+    real = tables.get("real", [])
+    works = list(dict.fromkeys(row["Work"] for row in real))
+    rows = [row for name in ("searching", "features", "mining") for row in tables.get(name, [])]
+    rows = sorted((row for row in rows if row["Aim"]), key=lambda row: ratio(row["Ratio"]))
+    heights = [len(works) + 1, len(rows)]
+    figure, (top, bottom) = plt.subplots(
+        2,
+        sharex=True,
+        height_ratios=heights,
+        figsize=(11, ROW_INCHES * sum(heights) + 1.5),
+        layout="constrained",
+    )
+    for place, work in enumerate(works):
+        ratios = [ratio(row["Ratio"]) for row in real if row["Work"] == work]
+        top.plot(ratios, [place] * len(ratios), "o", color="tab:blue", alpha=0.5)
+    _name_rows(top, works)
+    top.set(title="Real data sets as they are, a dot each", ymargin=0.25)
+    _bars(bottom, rows)
+    for axes in (top, bottom):
+        axes.axvline(1, color="grey", linewidth=0.8)
     figure.savefig(path, dpi=100)
 
 
-if __name__ == "__main__":
-    draw(rows_with_an_aim(Path(sys.argv[1]).read_text(encoding="utf-8")), sys.argv[2])
+def _bars(axes, rows: Table) -> None:
+    places, measured = range(len(rows)), [ratio(row["Ratio"]) for row in rows]
+    colours = ["tab:orange" if "miss" in row["Ratio"] else "tab:blue" for row in rows]
+    bars = axes.barh(places, measured, color=colours, log=True)
+    axes.bar_label(bars, [f"{each:g}×" for each in measured], padding=3, fontsize=8)
+    axes.plot([ratio(row["Target"]) for row in rows], places, "k|", label="target")
+    names = [f"{r['Work']}: {r['Workload']}, against {r['Peer'].split(',')[0]}" for r in rows]
+    _name_rows(axes, names)
+    axes.set(title="Workloads with a target", xlabel="times as fast as the peer")
+    axes.margins(x=0.1, y=0.01)
+    axes.legend(loc="lower right")
+
+
+def _name_rows(axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), [name.replace("`", "") for name in names], fontsize=8)

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from benchmarks import results
 from benchmarks.report import Report
 from benchmarks.threads import ONE_THREAD
 
@@ -15,16 +16,27 @@ if "numpy" in sys.modules:
     raise pytest.UsageError("a plugin imported NumPy before its threads could be limited")
 os.environ.update(ONE_THREAD)
 
-REPORT = pytest.StashKey[Report]()
+RUN = pytest.StashKey[results.Run]()
+SAVED = results.RESULTS / f"{datetime.now():%Y%m%d-%H%M%S}.json"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--table", help="report to this table, and keep the usual one as it is")
 
 
 def pytest_configure(config):
-    config.stash[REPORT] = Report()
+    config.stash[RUN] = {"machine": [results.machine()]}
 
 
 @pytest.fixture
-def report(pytestconfig):
-    return pytestconfig.stash[REPORT]
+def report(request, pytestconfig):
+    """Saves after each benchmark, so that a run may be stopped at any time."""
+    variant, marker = pytestconfig.getoption("table"), request.node.get_closest_marker("table")
+    report = Report(variant or (marker and marker.args[0]))
+    yield report
+    if report.rows:
+        pytestconfig.stash[RUN][f"{request.node.nodeid} {variant or ''}".strip()] = report.rows
+        results.save(pytestconfig.stash[RUN], SAVED)
 
 
 @pytest.fixture(scope="session")
@@ -36,12 +48,20 @@ def workspace():
         yield Workspace(_build_folder() / folder)
 
 
+@pytest.fixture(scope="module")
+def client():
+    from benchmarks.bench_dask import cluster_of
+
+    with cluster_of(2) as running:
+        yield running
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
-    if tables := config.stash[REPORT].markdown():
-        path = _build_folder() / f"results-{datetime.now():%Y%m%d-%H%M%S}.md"
-        path.write_text(tables, encoding="utf-8")
-        terminalreporter.write(f"\n{tables}\nSaved as {path}\n")
+    if SAVED.exists():
+        for name, table in results.tables(config.stash[RUN]).items():
+            terminalreporter.write(f"\n## {name}\n\n{results.markdown(table)}")
+        terminalreporter.write(f"\nSaved as {SAVED}\n")
 
 
 def _build_folder():

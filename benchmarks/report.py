@@ -1,40 +1,40 @@
-"""Collects the measurements of a run and lays them out as Markdown tables."""
+"""The rows that one benchmark reports, as cells of text. results.py saves and merges them."""
 
-import os
-import platform
 from dataclasses import dataclass, field
-from importlib import metadata
-from pathlib import Path
 from typing import NamedTuple
-
-PACKAGES = (
-    "mtsindex",
-    "numpy",
-    "numba",
-    "stumpy",
-    "faiss-cpu",
-    "dtaidistance",
-    "aeon",
-    "tslearn",
-    "tsdistances",
-    "daisy-exact-search",
-    "pyscamp",
-)
-HEADINGS = {
-    "Speed": "Work|Peer|Workload|Ours|Peer's|Ratio|Must|Aim|Ours, all cores",
-    "Costs": "Cost|Measured|Must",
-    "Pruning": "Workload|Measure|Method|k|Visited|Refined|Pruned|Discarded by each bound",
-}
 
 
 class Target(NamedTuple):
-    """How many times faster than the peer we must be, and aim to be."""
+    """How many times as fast as the peer we must be, and aim to be.
+
+    Where a search takes microseconds, `allowance` replaces `must`: the seconds that we may take
+    beyond the peer's time.
+    """
 
     must: float | None = None
     aim: float | None = None
+    allowance: float | None = None
+
+    def met(self, ours: float, theirs: float) -> bool:
+        if self.allowance is not None:
+            return ours <= theirs + self.allowance
+        return self.must is None or theirs / ours >= self.must
+
+    def __str__(self) -> str:
+        return times(self.must) if self.allowance is None else f"peer + {duration(self.allowance)}"
 
 
-def duration(seconds: float) -> str:
+class Row(NamedTuple):
+    """Both parts map a column's heading to a cell. Rows with equal `names` share a line."""
+
+    table: str
+    names: dict[str, str]
+    figures: dict[str, str]
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
     for unit, size in (("s", 1), ("ms", 1e-3)):
         if seconds >= size:
             return f"{_figure(seconds / size)} {unit}"
@@ -53,7 +53,7 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _marked(measured: str, met: bool) -> str:
+def marked(measured: str, met: bool) -> str:
     return measured if met else f"**{measured} (miss)**"
 
 
@@ -61,7 +61,11 @@ def _marked(measured: str, met: bool) -> str:
 class Report:
     """A missed target is marked in its row. It fails nothing: timings depend on the machine."""
 
-    rows: dict[str, list[list[str]]] = field(default_factory=lambda: {t: [] for t in HEADINGS})
+    table: str | None = None  # for `speed` and `cost`, in place of their usual ones
+    rows: list[Row] = field(default_factory=list)
+
+    def add(self, table: str, names: dict[str, str], figures: dict[str, str]) -> None:
+        self.rows.append(Row(table, names, figures))
 
     def speed(
         self,
@@ -72,78 +76,29 @@ class Report:
         *,
         ours: float,
         theirs: float,
-        all_cores: float,
+        all_cores: float | None = None,
+        slowest: float | None = None,
+        note: str = "",
     ) -> None:
-        ratio = theirs / ours
-        measured = _marked(times(ratio), target.must is None or ratio >= target.must)
-        timings = [duration(ours), duration(theirs), measured, *map(times, target)]
-        self.rows["Speed"].append([work, peer, workload, *timings, duration(all_cores)])
+        figures = {
+            "Peer": peer,
+            "Ours": duration(ours),
+            "Our slowest": duration(slowest),
+            "Peer's": duration(theirs),
+            "Ratio": marked(times(theirs / ours), target.met(ours, theirs)),
+            "Target": str(target),
+            "Aim": times(target.aim),
+            "Ours, all cores": duration(all_cores),
+            "Note": note,
+        }
+        self.add(self.table or "features", {"Work": work, "Workload": workload}, figures)
 
-    def cost(self, name: str, value: float, unit, *, at_most=None, at_least=None) -> None:
+    def cost(self, name: str, value: float, unit, *, at_most=None, at_least=None, aim=None) -> None:
         """Add a cost, written by `unit`: `duration`, `megabytes` or `times`."""
         must, met = "", True
         if at_most is not None:
             must, met = f"≤ {unit(at_most)}", value <= at_most
         if at_least is not None:
             must, met = f"≥ {unit(at_least)}", value >= at_least
-        self.rows["Costs"].append([name, _marked(unit(value), met), must])
-
-    def pruning(self, workload: str, measure: str, method: str, k: int, stats: list) -> None:
-        """Add the counts of some searches, as shares of the items searched."""
-        items = sum(s.items for s in stats)
-
-        def share(counts) -> str:
-            return f"{sum(counts) / items:.3%}"
-
-        bounds = dict.fromkeys(name for s in stats for name in s.bounds)
-        discarded = [f"{name} {share(s.bounds.get(name, 0) for s in stats)}" for name in bounds]
-        routes = " or ".join(sorted({s.method for s in stats}))
-        self.rows["Pruning"].append(
-            [
-                workload,
-                measure,
-                method if routes == method else f"{method}: {routes}",
-                str(k),
-                share(s.visited for s in stats),
-                share(s.refined for s in stats),
-                share(s.pruned * s.items for s in stats),
-                ", ".join(discarded),
-            ]
-        )
-
-    def markdown(self) -> str:
-        """The tables that have rows, and what they were measured on; empty if there is none."""
-        tables = [_table(title, rows) for title, rows in self.rows.items() if rows]
-        return "\n\n".join([*tables, _machine()]) + "\n" if tables else ""
-
-
-def _table(title: str, rows: list[list[str]]) -> str:
-    heading = HEADINGS[title].split("|")
-    lines = [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)]
-    return "\n".join([f"## {title}", "", *lines])
-
-
-def _machine() -> str:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    versions = ", ".join(f"{name} {_version(name)}" for name in PACKAGES)
-    return (
-        "Times are medians, on one thread unless the row says otherwise; k = 10, band 10%.\n"
-        f"{_processor()}, {os.cpu_count()} cores, {memory / 2**30:.0f} GiB, "
-        f"{platform.system()} {platform.machine()}, Python {platform.python_version()}.\n"
-        f"{versions}."
-    )
-
-
-def _processor() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    facts = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
-    vectors = [flag for flag in ("avx2", "avx512f") if flag in facts.get("flags", "").split()]
-    return ", ".join([facts.get("model name", platform.processor()), *vectors])
-
-
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "not installed"
+        figures = {"Measured": marked(unit(value), met), "Target": must}
+        self.add(self.table or "costs", {"Cost": name}, figures | {"Aim": unit(aim) if aim else ""})

@@ -6,13 +6,15 @@ from time import perf_counter
 from typing import NamedTuple
 
 ROUNDS = 3  # for work that has only one input, such as a batch or a load
+LONG_SECONDS = 1  # work that takes longer is steady enough to be timed once
 TRIAL_INPUTS = 3
 NEAR_THE_LEAD = 1.4  # a few queries can misrank peers that prune
 
 
 class Timed(NamedTuple):
-    seconds: float
+    seconds: float  # the median
     answers: list
+    slowest: float
 
 
 class Peer(NamedTuple):
@@ -43,13 +45,21 @@ def timed(call: Callable, inputs: Sequence, benchmark=None) -> Timed:
         benchmark.pedantic(next_round, rounds=len(inputs))
     while len(answers) < len(inputs):
         next_round()
-    return Timed(median(seconds), answers)
+    return Timed(median(seconds), answers, max(seconds))
 
 
-def timed_warm(call: Callable, inputs: Sequence, benchmark=None) -> Timed:
-    """Time the second pass: the first loads kernels, builds caches and faults mapped pages in."""
-    for argument in _distinct(inputs):
-        call(argument)
+def timed_warm(call: Callable, inputs: Sequence, benchmark=None, *, warm_up=None) -> Timed:
+    """Time `inputs` after calls that load kernels and build caches.
+
+    Queries need others as `warm_up`, since one that was asked before finds its candidates in
+    the processor's caches. A job such as reading a file warms up on its own input.
+    """
+    if warm_up is None:
+        warm_up = _distinct(inputs)
+        if timed(call, warm_up).seconds > LONG_SECONDS:
+            inputs = warm_up
+    else:
+        timed(call, warm_up)
     return timed(call, inputs, benchmark)
 
 
@@ -67,8 +77,8 @@ def timed_fastest(peers: Iterable[Peer], inputs: Sequence) -> tuple[Peer, Timed]
 
 def _timed_peer(peer: Peer, inputs: Sequence) -> Timed:
     peer.call(inputs[-1])  # one call warms a peer, whose data is already in memory
-    seconds, answers = timed(peer.call, inputs)
-    return Timed(seconds * peer.scale, answers)
+    seconds, answers, slowest = timed(peer.call, inputs)
+    return Timed(seconds * peer.scale, answers, slowest * peer.scale)
 
 
 def _distinct(inputs: Sequence) -> list:

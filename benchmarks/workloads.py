@@ -1,18 +1,19 @@
 """The seeded workloads: items to store, and queries that are not among them.
 
-`walks` and `noise` are generated. The others are made from the public data sets in the folder
-that MTSINDEX_DATA names. Arrays are cached under build/bench/ and mapped on reuse.
+The walks and the noise are generated. The others are the public data sets in the folder that
+MTSINDEX_DATA names, or are made from them. Those made are cached under build/bench/.
 """
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.timing import ROUNDS
 from reproduce import datasets
 
 BUILD = Path(__file__).resolve().parent.parent / "build" / "bench"
@@ -23,9 +24,13 @@ SIZES = {
     "mocap": 14_000,
     "walks": 100_000,
     "noise": 50_000,
+    "eeg": 17_000,
+    "wander": 8_000,
+    "short_walks": 7_500,
 }
 QUERIES = 200
-AUSLAN_QUERIES = 50
+UNSEEN = (ROUNDS + 1) * QUERIES  # a batch for each round, and one to warm up on
+MOST_HELD_OUT = 50  # of a public data set
 AUSLAN_MEAN_LENGTH = 57
 BLOCK = 1_000
 
@@ -46,19 +51,31 @@ class Workload:
     name: str
     items: np.ndarray | list[np.ndarray]
     queries: np.ndarray | list[np.ndarray]
+    warm_up: np.ndarray | list[np.ndarray]  # as many other queries, to ask before the timed ones
+    spare: np.ndarray | None = None  # yet others, for `in_batches`
+
+    def first(self, count: int) -> "Workload":
+        """The same items with fewer queries."""
+        return replace(self, queries=self.queries[:count], warm_up=self.warm_up[:count])
+
+    def in_batches(self, size: int = QUERIES) -> "Workload":
+        """The same items, where each query is a batch of its own `size` series."""
+        batches = [batch[:size] for batch in (self.queries, *np.split(self.spare, ROUNDS - 1))]
+        return replace(self, queries=batches, warm_up=[self.warm_up[:size]])
 
 
 def load(name: str, size: int | None = None, seed: int = 0) -> Workload:
-    """Return a workload with `size` items, by default as many as SIZES gives it."""
+    """Return a workload of SIZES, or a public data set, with `size` items if that is given."""
+    if name not in _MAKERS:
+        return _as_it_is(name, size, seed)
     size = SIZES[name] if size is None else size
-    if name == "auslan":
-        return _auslan(size, seed)
-    items, queries = (BUILD / f"{name}-{size}-{seed}-{part}.npy" for part in ("items", "queries"))
-    if not (items.exists() and queries.exists()):
-        item_blocks, query_array = _MAKERS[name](size, seed)
+    items, unseen = (BUILD / f"{name}-{size}-{seed}-{part}.npy" for part in ("items", "unseen"))
+    if not (items.exists() and unseen.exists()):
+        item_blocks, unseen_array = _MAKERS[name](size, seed)
         _save(items, item_blocks, size)
-        _save(queries, [query_array], len(query_array))
-    return Workload(name, _mapped(items), _mapped(queries))
+        _save(unseen, [unseen_array], UNSEEN)
+    queries, warm_up, spare = np.split(np.load(unseen), [QUERIES, 2 * QUERIES])
+    return Workload(name, _mapped(items), queries, warm_up, spare)
 
 
 def iter_signs(size: int = 1_000_000, seed: int = 0) -> Iterator[np.ndarray]:
@@ -85,13 +102,21 @@ def public_set(name: str) -> tuple[list[np.ndarray], np.ndarray | None]:
     return [each.astype(np.float32) for each in series], labels
 
 
-def _auslan(size: int, seed: int) -> Workload:
-    series, _ = public_set("AUSLAN")
+def public_names() -> list[str]:
+    folder = os.environ.get("MTSINDEX_DATA")
+    return sorted(path.stem for path in Path(folder).glob("*.npz")) if folder else []
+
+
+def _as_it_is(name: str, size: int | None, seed: int) -> Workload:
+    """A public data set has few items to spare, so stored ones serve to warm up."""
+    source = "AUSLAN" if name == "auslan" else name
+    series, _ = public_set(source)
     order = np.random.default_rng(seed).permutation(len(series))
-    held_out, stored = np.split(order, [AUSLAN_QUERIES])
-    _require(size, len(stored), "AUSLAN")
-    items = [series[i] for i in np.sort(stored[:size])]
-    return Workload("auslan", items, [series[i] for i in held_out])
+    held_out, stored = np.split(order, [min(MOST_HELD_OUT, len(series) // 5)])
+    _require(size or 0, len(stored), source)
+    collect = np.array if len({len(each) for each in series}) == 1 else list
+    parts = np.sort(stored[:size]), held_out, stored[: len(held_out)]
+    return Workload(name, *(collect([series[i] for i in part]) for part in parts))
 
 
 def _signs(size: int, seed: int) -> tuple[Iterator[np.ndarray], np.ndarray]:
@@ -112,8 +137,8 @@ def _signs(size: int, seed: int) -> tuple[Iterator[np.ndarray], np.ndarray]:
     return _drawn(blend, size, seed)
 
 
-def _draw_walks(rng: np.random.Generator, count: int) -> np.ndarray:
-    walks = rng.standard_normal((count, 256, 1)).cumsum(axis=1)
+def _draw_walks(steps: int, channels: int, rng: np.random.Generator, count: int) -> np.ndarray:
+    walks = rng.standard_normal((count, steps, channels)).cumsum(axis=1)
     return (walks - walks.mean(axis=1, keepdims=True)) / walks.std(axis=1, keepdims=True)
 
 
@@ -125,15 +150,26 @@ def _drawn(draw: Draw, size: int, seed: int) -> tuple[Iterator[np.ndarray], np.n
     """Draw whole blocks, so that a smaller workload is the start of a larger one."""
     rng = np.random.default_rng([seed, ITEM_STREAM])
     blocks = (draw(rng, BLOCK)[: size - start] for start in range(0, size, BLOCK))
-    return blocks, draw(np.random.default_rng([seed, QUERY_STREAM]), QUERIES)
+    query_rng = np.random.default_rng([seed, QUERY_STREAM])
+    return blocks, np.concatenate([draw(query_rng, QUERIES) for _ in range(UNSEEN // QUERIES)])
 
 
 def _windows(
-    size: int, seed: int, *, source: str, length: int, stride: int, held_out: int, full_size: int
+    size: int,
+    seed: int,
+    *,
+    source: str,
+    length: int,
+    stride: int,
+    held_out: int,
+    full_size: int,
+    channel_stride: int = 1,
 ) -> tuple[Iterator[np.ndarray], np.ndarray]:
     """Cut recordings into windows. Queries come from other recordings, so none overlaps an item."""
     recordings = [
-        sliding_window_view(values, length, axis=0)[::stride].transpose(0, 2, 1)
+        sliding_window_view(values[:, ::channel_stride], length, axis=0)[::stride].transpose(
+            0, 2, 1
+        )
         for values in public_set(source)[0]
     ]
     rng = np.random.default_rng([seed, QUERY_STREAM])
@@ -144,7 +180,7 @@ def _windows(
             break
     _require(size, len(stored), source)
     candidates = [window for i in unseen for window in recordings[i]]
-    queries = np.array([candidates[i] for i in rng.permutation(len(candidates))[:QUERIES]])
+    queries = np.array([candidates[i] for i in rng.permutation(len(candidates))[:UNSEEN]])
     kept = np.sort(np.random.default_rng([seed, ITEM_STREAM]).permutation(len(stored))[:size])
     blocks = (np.array([stored[i] for i in kept[at : at + BLOCK]]) for at in range(0, size, BLOCK))
     return blocks, queries
@@ -181,6 +217,17 @@ _MAKERS = {
     "mocap": partial(
         _windows, source="CMUGait", length=133, stride=1, held_out=12, full_size=SIZES["mocap"]
     ),
-    "walks": partial(_drawn, _draw_walks),
+    "eeg": partial(
+        _windows,
+        source="EEGAlcoholism100",
+        length=64,
+        stride=1,
+        held_out=10,
+        full_size=SIZES["eeg"],
+        channel_stride=4,
+    ),
+    "walks": partial(_drawn, partial(_draw_walks, 256, 1)),
+    "wander": partial(_drawn, partial(_draw_walks, 90, 11)),
+    "short_walks": partial(_drawn, partial(_draw_walks, 8, 2)),
     "noise": partial(_drawn, _draw_noise),
 }

@@ -34,10 +34,17 @@ def searching_many(db, queries) -> list:
     return list(db.search_many(queries, K))
 
 
-def timed_on(path: Path, work: Callable, inputs, *, threads=1, benchmark=None) -> Timed:
+def timed_on(
+    path: Path, work: Callable, inputs, *, warm_up=None, threads=1, benchmark=None
+) -> Timed:
     """Reopen a database and time `work(db, input)`, warm. `threads=None` is all cores."""
     with mts.open(path, threads=threads) as db:
-        return timed_warm(lambda argument: work(db, argument), inputs, benchmark)
+        return timed_warm(lambda argument: work(db, argument), inputs, benchmark, warm_up=warm_up)
+
+
+def timed_queries(path: Path, work: Callable, workload: workloads.Workload, **options) -> Timed:
+    """Ask each query of a workload once, after a warm-up on its others."""
+    return timed_on(path, work, workload.queries, warm_up=workload.warm_up, **options)
 
 
 class Workspace:

@@ -28,6 +28,10 @@ class Group(NamedTuple):
     radius: int
 
 
+def searches(items) -> list[Peer]:
+    return [*library_searches(items), abandoning_blocks(items)]
+
+
 def library_searches(items) -> list[Peer]:
     """dtaidistance's own search, and a scan with each of the others."""
     groups, part = _groups(items), items[:TRIAL_ITEMS]

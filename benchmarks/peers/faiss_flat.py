@@ -10,8 +10,8 @@ from benchmarks.peers.spectra import Spectra, d_min_vectors, decompose, eros_wei
 from benchmarks.timing import Peer
 
 
-def euclidean(items: np.ndarray) -> Peer:
-    return _flat_l2(items.reshape(len(items), -1), lambda query: query.reshape(1, -1))
+def euclidean(items: np.ndarray, k: int = K) -> Peer:
+    return _flat_l2(items.reshape(len(items), -1), lambda query: query.reshape(1, -1), k)
 
 
 def log_euclidean(spectra: Spectra) -> Peer:
@@ -33,12 +33,12 @@ def d_min(spectra: Spectra) -> Peer:
     return Peer("FAISS IndexFlatIP, D_min only", search)
 
 
-def _flat_l2(vectors: np.ndarray, embed: Callable) -> Peer:
+def _flat_l2(vectors: np.ndarray, embed: Callable, k: int = K) -> Peer:
     index = faiss.IndexFlatL2(vectors.shape[1])
     index.add(vectors)
 
     def search(query: np.ndarray) -> Neighbours:
-        (squares,), (ids,) = index.search(embed(query), K)
+        (squares,), (ids,) = index.search(embed(query), k)
         return Neighbours(ids, np.sqrt(squares))
 
     return Peer("FAISS IndexFlatL2", search)

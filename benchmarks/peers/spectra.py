@@ -26,9 +26,10 @@ def covariances(items: np.ndarray) -> np.ndarray:
     return centred.transpose(0, 2, 1) @ centred / (items.shape[1] - 1)
 
 
-def decompose(items: np.ndarray) -> Spectra:
-    if len(items) > BLOCK:
-        blocks = [decompose(items[start : start + BLOCK]) for start in range(0, len(items), BLOCK)]
+def decompose(items: np.ndarray | list[np.ndarray]) -> Spectra:
+    size = 1 if isinstance(items, list) else BLOCK  # in a list, lengths differ
+    if len(items) > size:
+        blocks = [decompose(np.asarray(items[at : at + size])) for at in range(0, len(items), size)]
         return Spectra(*map(np.concatenate, zip(*blocks, strict=True)))
     values, columns = np.linalg.eigh(covariances(items))
     values, vectors = values[:, ::-1], columns.transpose(0, 2, 1)[:, ::-1]
