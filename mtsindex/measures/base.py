@@ -287,6 +287,7 @@ class BoundMeasure(ABC, Generic[Features]):
     scans_exactly: ClassVar[bool] = True  # False if the scanner gives only lower bounds
     has_tree: ClassVar[bool] = False  # whether the scanner heeds `method`
     prefers_similar_lengths = False  # whether `distances` is faster on pairs sorted by length
+    tile_columns = 256  # the best width for a tile of a matrix of distances
 
     def __init__(self, measure: Measure, summary: Summary, length: int = 0) -> None:
         self.measure, self.layout = measure.by_position(summary.layout), summary.layout

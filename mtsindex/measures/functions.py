@@ -17,7 +17,7 @@ from mtsindex.series.packed import pack
 
 _TILE_SECONDS = 0.02  # the matrix is filled in tiles of about this much work
 _TILE_VALUES = 2**17  # the columns' series should stay in the processor's cache
-_MOST_COLUMNS = 256
+_FEWEST_PAIRS = 2**13  # in a tile, to repay the calls that it takes
 _FIRST, _SECOND, _BOTH = np.array([0]), np.array([1]), np.array([0, 1])
 
 
@@ -108,7 +108,8 @@ def _tiles(
 
     def columns_that_fit(longest: int) -> int:
         cached = _TILE_VALUES // (longest * bound_measure.channels)
-        return min(cached, pairs(longest, longest), _MOST_COLUMNS, len(right) // 16)
+        columns = max(bound_measure.tile_columns, _FEWEST_PAIRS // len(left))
+        return min(cached, pairs(longest, longest), columns, len(right) // 16)
 
     start = 0
     while start < len(right):

@@ -11,7 +11,7 @@ import numpy as np
 from mtsindex.measures.dtw import recurrence
 from mtsindex.measures.dtw.cache import float32_error
 from mtsindex.measures.dtw.cells import BandCells
-from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, aligned
+from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, new_lanes
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, kernel
@@ -43,18 +43,9 @@ def warp_batch(
     """
     lengths, channels = offsets[batch + 1] - offsets[batch], values.shape[1]
     widest = np.max(offsets[queries + 1] - offsets[queries])
-    lanes = Lanes(
-        batch,
-        lengths,
-        limits[batch],
-        np.empty(LANES, np.float32),
-        np.zeros((3, LANES), np.float32),
-        aligned(lengths[-1] * channels * LANES, values),
-        aligned((2 * widest + 2) * LANES, values),
-        np.empty(lengths[-1], np.int64),
-        np.empty(lengths[-1], np.int64),
-    )
+    lanes = new_lanes(values, lengths[-1] * channels, lengths[-1], widest)
     for lane in range(LANES):
+        lanes.lengths[lane], lanes.bounds[lane] = lengths[lane], limits[batch[lane]]
         for step in range(lengths[-1]):
             source = offsets[batch[lane]] + min(step, lengths[lane] - 1)
             for channel in range(channels):

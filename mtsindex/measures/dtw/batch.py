@@ -10,7 +10,7 @@ from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import CHECK_EVERY, TILE_VALUES, Lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined
-from mtsindex.runtime.instructions import count_bits, prefetch, transpose
+from mtsindex.runtime.instructions import count_bits, prefetch
 from mtsindex.runtime.simd import WIDTH, bits, load, multiply_add, paired_width, peek, zeros
 
 
@@ -66,10 +66,7 @@ def warp(
     for step in range(longest):
         point += channels * width
         if step == tiled:
-            point, tiled = 0, min(step + max(TILE_VALUES // channels, 1), longest)
-            for at in range(0, (tiled - step) * channels, WIDTH):
-                for lane in range(0, width, WIDTH):
-                    transpose(values, lanes.starts, lane, step * channels + at, lanes.tile, at)
+            point, tiled = 0, recurrence.fill_tile(lanes, values, step, longest, channels)
         if unread:
             _prefetch(values, lanes.starts[:count], step * channels + 2 * TILE_VALUES, channels)
         recurrence.next_row(lanes, step, point, query, (shortest, longest))

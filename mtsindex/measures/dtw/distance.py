@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mtsindex.measures.dtw.batch import warp
+from mtsindex.measures.dtw import recurrence
 from mtsindex.measures.dtw.cells import BandCells, diagonals
-from mtsindex.measures.dtw.recurrence import new_lanes
+from mtsindex.measures.dtw.recurrence import Lanes, new_lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first
@@ -12,12 +12,52 @@ from mtsindex.runtime.simd import WIDTH, load, multiply_add, total, zeros
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, Prepared, length_of, prepare_into, steps_of
 
+_MOST_KEPT = 2**12  # values of each series that stay in lanes: 512 kB, which fits the L2 cache
+
+
+@inlined
+def _take_batch(lanes: Lanes, i: Array, right: Prepared, j: Array, pair: int) -> int:
+    """Give lanes to the pairs from `pair` on, and return how many."""
+    count = 0
+    while count < WIDTH and pair + count < len(i) and i[pair + count] == i[pair]:
+        other = j[pair + count]
+        lanes.starts[count], lanes.lengths[count] = right.offsets[other], length_of(right, other)
+        if 2 * abs(lanes.lengths[count] - lanes.lengths[0]) > lanes.lengths[0] + 64:
+            break
+        count += 1
+    return count
+
+
+@helper
+def _warp_pairs(
+    left: Prepared, i: Array, right: Prepared, j: Array, band: BandCells, lanes: Lanes, out: Array
+) -> None:
+    channels = left.channels
+    pair = count = top = stop = 0  # the tile holds the steps `top:stop`
+    while pair < len(i):
+        before, count = count, _take_batch(lanes, i, right, j, pair)
+        for at in range(pair, pair + count):
+            if count != before or j[at] != j[at - before]:
+                stop = 0
+        columns, start = length_of(left, i[pair]), left.offsets[i[pair]]
+        query = left.values[start : start + columns * channels].reshape(columns, channels)
+        lengths = recurrence.start_batch(lanes, count, band, columns)
+        for step in range(lengths[1]):
+            if not top <= step < stop:
+                stop = recurrence.fill_tile(lanes, right.values, step, lengths[1], channels)
+                top = step
+            recurrence.next_row(lanes, step, (step - top) * channels * WIDTH, query, lengths)
+        for lane in range(count):
+            out[pair + lane] = np.sqrt(lanes.squares[lane])
+        pair += count
+
 
 @kernel
 def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band: BandCells) -> Array:
     """The distance of each pair (i[n], j[n]).
 
     Consecutive pairs with one left series and right series of similar lengths share a batch.
+    Consecutive batches with the same right series move them into lanes only once.
     """
     distances, channels = np.empty(len(i)), left.channels
     most_rows = widest = 0
@@ -26,22 +66,10 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band: BandCel
         below, above = diagonals(band, rows, columns)
         most_rows = max(most_rows, rows)
         widest = max(widest, min(2 * max(below, above) + 1, columns))
-    lanes, pair = new_lanes(right.values, channels, most_rows, widest), 0
-    while pair < len(i):
-        columns, start = length_of(left, i[pair]), left.offsets[i[pair]]
-        query = left.values[start : start + columns * channels].reshape(columns, channels)
-        count, first_rows = 0, length_of(right, j[pair])
-        while count < len(lanes.starts) and pair + count < len(i) and i[pair + count] == i[pair]:
-            rows = length_of(right, j[pair + count])
-            if 2 * abs(rows - first_rows) > first_rows + 64:
-                break
-            lanes.starts[count], lanes.lengths[count] = right.offsets[j[pair + count]], rows
-            count += 1
-        no_envelope = distances  # any array will do, since nothing is abandoned
-        warp(right.values, lanes, count, query, band, no_envelope, no_envelope, np.inf, 0)
-        for lane in range(count):
-            distances[pair + lane] = np.sqrt(lanes.squares[lane])
-        pair += count
+    is_repeated = len(j) > WIDTH and j[0] == j[WIDTH] and most_rows * channels <= _MOST_KEPT
+    tiled = most_rows * channels if is_repeated else channels
+    lanes = new_lanes(right.values, tiled, most_rows, widest)
+    _warp_pairs(left, i, right, j, band, lanes, distances)
     return distances
 
 

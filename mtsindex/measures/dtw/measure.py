@@ -34,6 +34,7 @@ from mtsindex.measures.options import checked_length
 from mtsindex.measures.segment_data import Lengths, LiveRows, SegmentData
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
+from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Prepared
 
@@ -117,6 +118,8 @@ class BoundDTW(BoundMeasure[Prepared]):
         self._is_mean_length = length == summary.mean_length
         self.prefers_similar_lengths = not length  # they can share a batch of lanes
         self.lockstep = bool(length) and not (self.band_cells.radius or self.band_cells.numerator)
+        if not self.lockstep:
+            self.tile_columns = WIDTH  # one batch, which stays in its lanes for all the rows
 
     def check_lengths(self, left: tuple[int, int], right: tuple[int, int]) -> None:
         if self.lockstep:
