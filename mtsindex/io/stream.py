@@ -105,7 +105,7 @@ class Stream:
                 self._latest = file_name, record.key
                 if picks and not context.is_table:
                     _pick_channels(record, context)
-                if record.names is None or record.names is not matched:
+                if record.names is not matched or record.values.shape[1] != self.channels:
                     self._match_channels(record, context)
                     matched = record.names if record.names == self.names else None
                 if fields:

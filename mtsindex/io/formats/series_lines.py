@@ -1,20 +1,24 @@
 """Parses data lines for ts.py and arff.py: a series a line, with commas between the steps."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.io.collection import Array
-from mtsindex.io.records import CHUNK_BYTES, Context, unpadded
+from mtsindex.io.records import Context, unpadded
 from mtsindex.io.tables.cells import numbers, pc, strings
 
 Lines = list[tuple[int, str]]  # each with its number
 
+_CHUNK_BYTES = 1 << 18  # stays in the processor's cache; 4 MB took a sixth longer on OSULeaf
 
-class Case(NamedTuple):
+
+@dataclass(slots=True)
+class Case:
     line: int
     channels: list[str]
     label: str | float | None
@@ -22,7 +26,7 @@ class Case(NamedTuple):
 
 def data_lines(text: IO[str], done: int) -> Iterator[Lines]:
     """Chunks of numbered lines, without comments. `done` lines have been read already."""
-    while lines := text.readlines(CHUNK_BYTES):
+    while lines := text.readlines(_CHUNK_BYTES):
         numbered = enumerate(map(str.strip, lines), done + 1)
         if kept := [(at, line) for at, line in numbered if line and line[0] not in "#%\x1a"]:
             yield kept

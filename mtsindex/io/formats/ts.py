@@ -62,14 +62,15 @@ class _Reader:
         done = 0
         for lines in chunks:
             cases = [self._case(*line) for line in lines]
-            times = [self._take_times(case) if self._timed else None for case in cases]
-            for case, values, clock in zip(cases, parse(cases, self._context), times, strict=True):
-                self._check_against_header(case, values)
-                clock = None if clock is None else clock[: len(values)]
-                yield Record(
-                    values, done, False, case.label, {}, clock, zoned=self._time_parser.zoned
-                )
-                done += 1
+            times = [*map(self._take_times, cases)] if self._timed else None
+            series, zoned = parse(cases, self._context), self._time_parser.zoned
+            if not self._all_fit_header(cases, series):
+                for case, values in zip(cases, series, strict=True):
+                    self._check_against_header(case, values)
+            for at, values in enumerate(series):
+                clock = times[at][: len(values)] if times else None
+                yield Record(values, done + at, False, cases[at].label, {}, clock, None, zoned)
+            done += len(series)
         if not done:
             raise self._context.error("it has no series. Leave it out.")
 
@@ -89,6 +90,15 @@ class _Reader:
                 yield record
         if notes.readline():
             raise self._edited("at its end")
+
+    def _all_fit_header(self, cases: list[Case], series: list[Array]) -> bool:
+        """A quick test for a whole chunk, whose series have the same number of channels."""
+        labels = {str(label).lower() for label in {case.label for case in cases}}
+        return (
+            self._channels in (None, series[0].shape[1])
+            and (self._steps is None or set(map(len, series)) == {self._steps})
+            and (not self._classes or labels <= self._classes)
+        )
 
     def _check_against_header(self, case: Case, values: Array) -> None:
         steps, channels = values.shape
