@@ -22,7 +22,13 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.measures.contributions import Contributions, by_swapping
 from mtsindex.measures.copies import groups_of, prepared_contents
-from mtsindex.measures.options import checked_channels, checked_normalize, checked_scale
+from mtsindex.measures.options import (
+    checked_channels,
+    checked_normalize,
+    checked_scale,
+    in_positions,
+    plain_option,
+)
 from mtsindex.measures.scaling import auto_divisors, moment_sums
 from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
 from mtsindex.measures.topk import CANDIDATE, keep_nearest
@@ -135,7 +141,7 @@ class Measure(ABC):
 
     def to_options(self) -> dict[str, Any]:
         """The options as JSON values."""
-        return {each.name: _plain(getattr(self, each.name)) for each in dataclasses.fields(self)}
+        return {x.name: plain_option(getattr(self, x.name)) for x in dataclasses.fields(self)}
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
@@ -158,47 +164,8 @@ class Measure(ABC):
         """The same measure with channels as positions, and one divisor for each chosen channel."""
         if self.channels is None and self.scale is None:
             return self
-        chosen = [_position(channel, layout) for channel in self.channels or range(layout.channels)]
-        if len(set(chosen)) < len(chosen):
-            given = option("channels", text=f"channels={self.channels}")
-            raise InputError(given + " has a channel twice. Give each once.")
-        if self.scale == "auto":  # `Corpus.scaled` replaces it before the measure is bound
-            return dataclasses.replace(self, channels=self.channels and chosen)
-        scale: Any = self.scale
-        if scale is not None and isinstance(scale[0], tuple):
-            named = {_position(name, layout): divisor for name, divisor in scale}
-            scale = [named.get(channel, 1.0) for channel in range(layout.channels)]
-        if scale is not None and len(scale) not in (layout.channels, len(chosen)):
-            raise InputError(
-                option("scale") + f" has {len(scale)} divisors, but there are {layout.channels} "
-                f"channels, of which {len(chosen)} are used. Give one divisor for each."
-            )
-        if scale is not None and len(scale) > len(chosen):
-            scale = [scale[channel] for channel in chosen]
-        return dataclasses.replace(self, channels=self.channels and chosen, scale=scale)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):  # named divisors are held as pairs
-        return dict(value) if isinstance(value[0], tuple) else list(value)
-    return value
-
-
-def _position(channel: int | str, layout: Layout) -> int:
-    if isinstance(channel, int):
-        if not -layout.channels <= channel < layout.channels:
-            raise InputError(
-                f"There is no channel {channel}: positions go from 0 to {layout.channels - 1}."
-            )
-        return channel % layout.channels
-    if layout.names is None:
-        raise InputError(
-            f"There is no channel named {channel!r}, because these channels have no names. "
-            "Use positions, or name them when adding."
-        )
-    if channel not in layout.names:
-        raise InputError(f"There is no channel named {channel!r}. They are {list(layout.names)}.")
-    return layout.names.index(channel)
+        channels, scale = in_positions(self.channels, self.scale, layout)
+        return dataclasses.replace(self, channels=channels, scale=scale)
 
 
 def preparation_of(measure: Measure, layout: Layout, length: int = 0) -> Preparation:
