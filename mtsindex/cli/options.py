@@ -1,6 +1,7 @@
 """Groups of options that several commands share, and which `--help` lists under one heading."""
 
 import functools
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -84,6 +85,25 @@ def parsed_value(text: str) -> Any:
 def time_value(text: str) -> Any:
     """A number if the text spells one. The library reads any other text, such as 7d."""
     return value if type(value := parsed_value(text)) in (int, float) else text
+
+
+def _field_values(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Any:
+    fields: dict[str, Any] = {}
+    for text in texts:
+        name, sign, value = text.partition("=")
+        if not name or not sign:
+            raise click.BadParameter(f"{text!r} is not a field, = and a value, as in unit=3.")
+        fields[name] = value
+        with suppress(ValueError, RecursionError):  # JSON's rules keep 007 as text
+            if isinstance(typed := json.loads(value, parse_constant=str), str | int | float):
+                fields[name] = typed
+    return fields
+
+
+def fields_option(flag: str, keyword: str, action: str) -> Decorator:
+    help = f"{action}: a number, true, false or text. In double quotes it is text. May be repeated."
+    settings: dict[str, Any] = {"multiple": True, "metavar": "FIELD=VALUE", "help": help}
+    return click.option(flag, keyword, callback=_field_values, **settings)
 
 
 _TIME = {"type": time_value, "metavar": "TIME"}

@@ -118,6 +118,17 @@ def test_trim_takes_a_step_a_time_or_a_time_ago(db):
     assert [item.id for item in db.items()] == ["b"]
 
 
+def test_load_and_update_type_a_field_alike(db):
+    expected = {"ok": True, "gain": 2.5, "code": "007", "text": "3", "n": 1000.0}
+    pairs = ["ok=true", "gain=2.50", "code=007", """'text="3"'""", "n=1e3"]
+    Path("one.csv").write_text("x,y\n1,2\n3,5\n2,1\n")
+    run("load new.mts one.csv --metadata " + " --metadata ".join(pairs))
+    run("update log.mts a --yes --set " + " --set ".join(pairs))
+    with mts.open("new.mts") as new:
+        for item in (next(new.items()), db.get("a")):
+            assert repr({name: item.metadata[name] for name in expected}) == repr(expected)
+
+
 def test_update_sets_typed_fields_and_keeps_the_rest(db):
     fields = """--set n=3 --set ok=true --set code=007 --set 'text="3"' --set nan=NaN"""
     assert answer(f"update log.mts a --label 1 {fields} --dry-run")["updated"] == 0

@@ -1,9 +1,7 @@
 """The commands that change stored items: append, trim, update and delete."""
 
-import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +11,7 @@ import click
 import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.opening import opened, stored_id
-from mtsindex.cli.options import Function, command, json_option, time_value
+from mtsindex.cli.options import Function, command, fields_option, json_option, time_value
 from mtsindex.cli.reading import (
     MISSING,
     TIME_FORMAT,
@@ -185,29 +183,9 @@ def trim(path: str, until: Any, as_json: bool, **choice: Any) -> None:
     output.write_outcome(as_json, text, dropped=dropped, ids=ids, deleted=deleted)
 
 
-def _field_values(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Any:
-    fields = {}
-    for text in texts:
-        name, sign, value = text.partition("=")
-        if not name or not sign:
-            raise click.BadParameter(f"{text!r} is not a field, = and a value, as in unit=3.")
-        fields[name] = value
-        with suppress(ValueError, RecursionError):  # JSON's rules keep 007 as text
-            if isinstance(typed := json.loads(value, parse_constant=str), str | int | float):
-                fields[name] = typed  # type: ignore[assignment]
-    return fields
-
-
 @command
 @click.option("--label", metavar="TEXT", help="The new label.")
-@click.option(
-    "--set",
-    "fields",
-    multiple=True,
-    callback=_field_values,
-    metavar="FIELD=VALUE",
-    help="Set a metadata field to a number, true, false or text. May be repeated.",
-)
+@fields_option("--set", "fields", "Set a metadata field")
 @click.option("--unset", multiple=True, metavar="FIELD", help="Remove a field, or the label.")
 @_choosing
 def update(

@@ -14,33 +14,16 @@ import click
 import mtsindex as mts
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.opening import dask_client, settings
-from mtsindex.cli.options import command, every_option, json_option, scheduler_option
+from mtsindex.cli.options import command, every_option, fields_option, json_option, scheduler_option
 from mtsindex.cli.output import write_json
 from mtsindex.cli.reading import in_reading_flags, reading_errors, reading_options, source_of
 from mtsindex.cli.terminal import counted, printable, say, working
 
 
-def _fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
-    if not given:
-        return {}
-    from mtsindex.io.tables.columns import exact_number  # it imports NumPy, which --help must not
-
-    parts = [each.partition("=") for each in given]
-    if not all(name and equals for name, equals, _ in parts):
-        raise click.BadParameter("write it as FIELD=VALUE, such as site=north.")
-    return {name: exact_number(value) for name, _, value in parts}
-
-
 @command
 @click.argument("files", nargs=-1, required=True, metavar="PATH...")
 @click.option("--replace", is_flag=True, help="Overwrite items that have the same ids.")
-@click.option(
-    "--metadata",
-    multiple=True,
-    metavar="FIELD=VALUE",
-    callback=_fields,
-    help="Give every item this field. May be repeated.",
-)
+@fields_option("--metadata", "metadata", "Give every item this field")
 @click.option("--dry-run", is_flag=True, help="Show how the files are read, and store nothing.")
 @every_option
 @scheduler_option
