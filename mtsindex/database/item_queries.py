@@ -1,28 +1,22 @@
 """Lets an `Item` be a query, and leaves it out of its own results. For searching.py and Dask."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.database.columns import snapshot_layout
-from mtsindex.database.items import Item, item_at
+from mtsindex.database.items import Item
+from mtsindex.database.steps import StoredSteps
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, without
-from mtsindex.series.inputs import Layout
-from mtsindex.series.inputs.layout import column_order
 from mtsstore import Snapshot
 
 
-def values_of(query: Any, layout: Layout | None) -> Any:
-    """An `Item`'s values, matched to the layout by name as a frame's are. Other queries pass."""
-    if not isinstance(query, Item):
-        return query
-    names = query.channel_names
-    if names and layout and layout.names and names != layout.names:
-        return query.values[:, column_order(names, layout.names, f"item {query.id!r}")]
-    return query.values
+def as_stored(query: Any) -> Any:
+    """An `Item` without its times, so that it is compared as it is stored. Other queries pass."""
+    return replace(query, times=None, filled=None) if isinstance(query, Item) else query
 
 
 def own_id(snapshot: Snapshot, query: Any) -> int | str | None:
@@ -31,7 +25,7 @@ def own_id(snapshot: Snapshot, query: Any) -> int | str | None:
     The id alone is not enough: another database may use it for an unrelated item.
     """
     found = snapshot.locate(query.id) if isinstance(query, Item) else None
-    if found and np.array_equal(item_at(*found).values, query.values):
+    if found and np.array_equal(StoredSteps(*found).values(), query.values):
         return query.id  # type: ignore[no-any-return]
     return None
 
@@ -56,14 +50,15 @@ class OwnIds(NamedTuple):
 
 
 def with_items(snapshot: Snapshot, queries: Any) -> tuple[Any, OwnIds]:
-    """The queries with values in place of each `Item`. The ids are known once all are read."""
+    """The queries with each `Item` as it is stored. The ids are known once all are read."""
     own = OwnIds({})
 
     def replaced(at: int, query: Any) -> Any:
         if (id := own_id(snapshot, query)) is not None:
             own.ids[at] = id
-        return values_of(query, snapshot_layout(snapshot))
+        return as_stored(query)
 
+    queries = [queries] if isinstance(queries, Item) else queries
     if isinstance(queries, Iterator):  # read lazily, since it may reuse one buffer
         return map(replaced, count(), queries), own
     if isinstance(queries, list | tuple) and Item in map(type, queries):

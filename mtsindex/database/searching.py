@@ -10,7 +10,7 @@ import numpy as np
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.default_measure import given_or_stored, resolved
 from mtsindex.database.gaps import gap_rule
-from mtsindex.database.item_queries import OwnIds, own_id, values_of, with_items
+from mtsindex.database.item_queries import OwnIds, as_stored, own_id, with_items
 from mtsindex.database.planning import corpus_of, plan
 from mtsindex.database.steps import StoredSteps
 from mtsindex.database.stored import live_rows_of
@@ -296,7 +296,7 @@ def checked_pattern(
 ) -> tuple[Array, Layout]:
     check = partial(as_series, what="the pattern", missing=missing)
     layout = snapshot_layout(snapshot)
-    return in_either_layout(check, values_of(pattern, layout), layout, measure)
+    return in_either_layout(check, as_stored(pattern), layout, measure)
 
 
 def bind_to_windows(
@@ -334,7 +334,7 @@ def plan_query(
     snapshot = db._store.snapshot()
     check = as_series if missing == "error" else partial(as_series, missing=missing)
     layout, measure = snapshot_layout(snapshot), given_or_stored(measure, db._store, snapshot)
-    values, layout = in_either_layout(check, values_of(query, layout), layout, measure)
+    values, layout = in_either_layout(check, as_stored(query), layout, measure)
     measure = measure_or_default(measure, layout.channels)
     planned = plan(snapshot, layout, measure, where, db._threads, during)
     return planned, pack_one(values), own_id(snapshot, query)

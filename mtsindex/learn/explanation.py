@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.database.item_queries import values_of
 from mtsindex.database.items import Item
 from mtsindex.errors import InputTypeError
 from mtsindex.measures.base import Corpus, Measure
@@ -111,17 +110,16 @@ def explain(query: Any, item: Any, measure: Measure) -> Explanation:
 
 def _checked_pair(query: Any, item: Any, measure: Measure) -> tuple[Array, Array, Layout]:
     """Float64 copies in the item's layout. A query gets zeros for channels that it may lack."""
-    second, layout = as_series(values_of(item, None), what="the item")
-    named = [each.channel_names for each in (item, query) if isinstance(each, Item)]
-    names = layout.names or next(filter(None, named), None)
+    second, layout = as_series(item, what="the item")
+    names = layout.names or (query.channel_names if isinstance(query, Item) else None)
     if names and len(names) == layout.channels:
         layout = layout._replace(names=names)
-    first, _ = in_either_layout(as_series, values_of(query, layout), layout, measure)
+    first, _ = in_either_layout(as_series, query, layout, measure)
     if first.shape[1] < layout.channels:
         given, first = first, np.zeros((len(first), layout.channels))
         first[:, np.array(measure.by_position(layout).channels)] = given
     elif not layout.names:
-        layout = as_series(values_of(query, None), layout)[1]  # a frame names the channels
+        layout = as_series(query, layout)[1]  # a frame names the channels
     return first.astype(np.float64), second.astype(np.float64), layout
 
 

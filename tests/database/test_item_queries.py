@@ -42,6 +42,30 @@ def test_an_item_that_is_not_the_stored_one_hides_nothing(db):
         assert db.search(query, 1, measure=mts.DTW()).ids.tolist() == [0]
 
 
+def test_an_item_is_a_series_to_every_function(db):
+    other = mts.open(None)
+    other.add([SERIES[1][:, ::-1]], channel_names=NAMES[::-1])
+    first, second, dtw = db.get(0), other.get(0), mts.DTW(channels=["x"])
+    expected = mts.distance(SERIES[0, :, 0], SERIES[1, :, 0], mts.DTW())
+    assert mts.distance(first, second, dtw) == expected
+    assert mts.pairwise([first], other.items(), measure=dtw).tolist() == [[expected]]
+    assert mts.lb_keogh(first, second) == mts.lb_keogh(SERIES[0], SERIES[1])
+    np.testing.assert_array_equal(mts.envelope(first), mts.envelope(SERIES[0]))
+    fitted = mts.learn_measure(db)
+    np.testing.assert_array_equal(fitted.transform([first, second]), fitted.transform(SERIES[:2]))
+    np.testing.assert_array_equal(fitted.transform(second), fitted.transform(SERIES[1:2]))
+    assert db.search_many(first, 3) == [db.search(first, 3)]
+
+
+def test_an_item_is_stored_again_with_its_times_and_what_was_filled_in(db):
+    frame = pd.DataFrame(SERIES[0], pd.date_range("2024", periods=12, tz="UTC"), NAMES[::-1])
+    other = mts.open(None)
+    other.add([frame.mask(np.arange(36).reshape(12, 3) == 15)], missing="interpolate")
+    copy = db.get(db.add(other.items())[0])
+    pd.testing.assert_frame_equal(copy.to_pandas(), other.get(0).to_pandas()[NAMES])
+    assert np.argwhere(copy.filled).tolist() == [[5, 2]]
+
+
 def test_an_item_as_a_frame():
     frame = pd.DataFrame(SERIES[0], pd.date_range("2024", periods=12, name="time"), NAMES)
     db = mts.open(None)

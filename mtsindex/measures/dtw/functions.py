@@ -44,7 +44,7 @@ def envelope(
         )
     first, last = cells.intervals(cells_of(band), steps, len(values))
     lower, upper = cells.envelope(values.astype(np.float64), first, last)
-    shape = (steps, values.shape[1]) if np.ndim(series) == 2 else (steps,)
+    shape = (steps,) if np.ndim(series) == 1 else (steps, values.shape[1])
     return lower.reshape(shape), upper.reshape(shape)
 
 

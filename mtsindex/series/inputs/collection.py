@@ -11,7 +11,7 @@ import numpy as np
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.series.inputs.durations import Duration
-from mtsindex.series.inputs.frames import is_frame, read_frame
+from mtsindex.series.inputs.frames import is_frame, is_item, read_frame
 from mtsindex.series.inputs.gaps import check_missing_option, is_clean, unpadded_rows
 from mtsindex.series.inputs.item_fields import PerItem, per_item
 from mtsindex.series.inputs.layout import Layout, fit_shape
@@ -212,6 +212,8 @@ def _unambiguous(collection: Any, layout: Layout | None) -> Any:
         )
     if is_frame(collection):
         return _from_frame(collection, layout)
+    if is_item(collection):
+        return [collection]
     dimensions = getattr(collection, "ndim", None)
     if dimensions == 2:
         return _from_matrix(np.asanyarray(collection), layout, "array")

@@ -1,4 +1,4 @@
-"""pandas and Polars objects, recognised by their interface so that neither is imported."""
+"""pandas and Polars objects and `Item`s, recognised by their interface so that none is imported."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 
 from mtsindex.errors import InputError
 from mtsindex.runtime.arrays import Array
-from mtsindex.series.inputs.reals import REAL_KINDS, as_floats
+from mtsindex.series.inputs.reals import REAL_KINDS, as_array, as_floats
 from mtsindex.series.inputs.times import Timeline, is_zoned, time_array
 
 _RECORDS_AT_ONCE = 4096
@@ -29,6 +29,15 @@ def is_frame(value: Any) -> bool:
 
 def is_column(value: Any) -> bool:
     return hasattr(value, "to_numpy") and len(getattr(value, "shape", ())) == 1
+
+
+def is_item(value: Any) -> bool:
+    return hasattr(type(value), "channel_names") and hasattr(value, "filled")
+
+
+def read_item(item: Any, what: str) -> Table:
+    timeline = Timeline(item.times, item.zoned, item.filled)
+    return Table(as_array(item.values, what), item.channel_names, timeline)
 
 
 def read_column(column: Any) -> Table:

@@ -1,4 +1,4 @@
-"""Checks one series, given as an array, a list, a column or a frame."""
+"""Checks one series, given as an array, a list, a column, a frame or an `Item`."""
 
 from typing import Any
 
@@ -7,7 +7,15 @@ import numpy as np
 from mtsindex.errors import InputError, option
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.durations import Duration
-from mtsindex.series.inputs.frames import Table, is_column, is_frame, read_column, read_frame
+from mtsindex.series.inputs.frames import (
+    Table,
+    is_column,
+    is_frame,
+    is_item,
+    read_column,
+    read_frame,
+    read_item,
+)
 from mtsindex.series.inputs.gaps import (
     check_missing_option,
     checked_values,
@@ -36,7 +44,7 @@ def as_series(
         layout = fit_shape(series.shape, layout, what)  # a fast path, which saves microseconds
         if is_clean(series):
             return series if series.ndim == 2 else series[:, None], layout
-    table = _take_apart(series, what)
+    table = _in_order(_take_apart(series, what), layout, what)
     values, layout = _shaped(table, layout, what)
     if is_clean(values) and not layout.every:  # the times are not needed, so they may be bad
         return values, layout
@@ -61,7 +69,7 @@ def unchecked_series(
     series: Any, times: Any, layout: Layout | None, what: str, every: Duration | None = None
 ) -> tuple[Array, Layout, Any]:
     """Floats in the layout's order, which may hold anything, and the times as they came."""
-    table = _take_apart(series, what)
+    table = _in_order(_take_apart(series, what), layout, what)
     values, layout = _shaped(table, layout, what)
     times = table.times if times is None else times
     if every:
@@ -99,13 +107,22 @@ def _take_apart(series: Any, what: str) -> Table:
     if is_column(series):
         column = read_column(series)
         return column._replace(values=as_array(column.values, what))
-    return Table(as_array(series, what))
+    return read_item(series, what) if is_item(series) else Table(as_array(series, what))
+
+
+def _in_order(table: Table, layout: Layout | None, what: str) -> Table:
+    """With its named channels in the layout's order."""
+    values, names, timeline = table
+    if not (names and layout and layout.names and names != layout.names):
+        return table
+    order = column_order(names, layout.names, what)
+    if timeline and timeline.filled is not None:
+        timeline = timeline._replace(filled=timeline.filled[:, order])
+    return Table(values[:, order], layout.names, timeline)
 
 
 def _shaped(table: Table, layout: Layout | None, what: str) -> tuple[Array, Layout]:
     values = table.values
-    if table.names and layout and layout.names and table.names != layout.names:
-        values = values[:, column_order(table.names, layout.names, what)]
     layout = fit_shape(values.shape, layout, what)
     if table.names and not layout.names:
         layout = layout._replace(names=table.names)
