@@ -60,6 +60,12 @@ def plain(value: Any) -> Any:
     return value
 
 
+def with_zone(row: dict[str, Any], zoned: bool | None) -> dict[str, Any]:
+    """Times in UTC say so: they are not what the user's file shows, and --since needs the zone."""
+    names = ("start_time", "end_time") if zoned else ()
+    return row | {name: plain(row[name]) + "+00:00" for name in names}
+
+
 def json_text(value: Any) -> str:
     try:
         return json.dumps(value, allow_nan=False, default=plain)

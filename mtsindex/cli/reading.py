@@ -147,15 +147,15 @@ def read_queries(
     options = dict(reading)
     missing = options.pop("missing", "error")
     return [
-        (name, as_query(db, values, times, f"The query {name!r}", missing, measure))
-        for name, values, times in read_series(db, measure, files, options)
+        (name, as_query(db, values, timeline, f"The query {name!r}", missing, measure))
+        for name, values, timeline in read_series(db, measure, files, options)
     ]
 
 
 def read_series(
     db: "mts.Database", measure: "mts.Measure", files: Sequence[str], options: dict[str, Any]
 ) -> list[tuple[Any, Any, Any]]:
-    """The same, and the times, with nothing filled in or resampled."""
+    """The same, and the timeline, with nothing filled in or resampled."""
     from mtsindex.io.reading import read_query
 
     choices = column_choices(db, measure)
@@ -167,7 +167,8 @@ def read_series(
     if not len(found.ids):
         raise mts.InputError("These files hold no series.")
     order = in_stored_order(found.channel_names, choices)
-    return list(zip(found.ids, (each[:, order] for each in found.series), found.times, strict=True))
+    series = (each[:, order] for each in found.series)
+    return list(zip(found.ids, series, found.timelines, strict=True))
 
 
 def _read_matching(

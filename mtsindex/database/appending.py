@@ -16,7 +16,7 @@ from mtsindex.series.inputs.options import is_whole, must_be
 from mtsindex.series.inputs.resampling import resampled
 from mtsindex.series.inputs.series import unchecked_series
 from mtsindex.series.inputs.time_range import time_range
-from mtsindex.series.inputs.times import Timeline, check_order, joined, timeline_of
+from mtsindex.series.inputs.times import Timeline, check_order, joined, shown_time, timeline_of
 from mtsstore import Extension, Snapshot, Store
 
 _ROW_BYTES = 8 << 20  # of values in one tail row, since SQLite limits the size of a record
@@ -32,8 +32,7 @@ def append(
     timeline = timeline_of(times, len(values), len(values), _ROWS)
     if not is_clean(values):  # a last row of NaN is a gap here, not padding
         checked_values(values, layout, _ROWS, missing)
-    if timeline.times is not None:
-        check_order(timeline.times, _ROWS)
+    check_order(timeline, _ROWS)
 
     def plan(snapshot: Snapshot) -> Extension:
         current = snapshot_layout(snapshot)  # another write may have come first
@@ -93,15 +92,17 @@ def _continuation(
     if times is not None and times[0] <= (end := cast(Array, stored.times(last))[0]):
         if _ends_with(stored, values, timeline, layout) and not _may_be_new(stored, times, layout):
             return Extension([])
+        begin, reached = (shown_time(x, stored.time_type.zoned) for x in (times[0], end))
         if times[0] < end:
             raise InputError(
-                f"The rows begin at {times[0]}, but {stored.name} already reaches {end}. "
+                f"The rows begin at {begin}, but {stored.name} already reaches {reached}. "
                 "Append only later rows."
             )
         if not layout.every and _repeats_last_time(stored, values, times):
             raise InputError(
-                f"The rows begin with values that {stored.name} already has at {end}. Leave out "
-                "those that are stored. If they are new, send all the rows of one time together."
+                f"The rows begin with values that {stored.name} already has at {reached}. Leave "
+                "out those that are stored. If they are new, send all the rows of one time "
+                "together."
             )
     is_resampled = layout.every and times is not None
     if is_resampled or not is_clean(values):

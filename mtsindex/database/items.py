@@ -14,6 +14,7 @@ from mtsindex.database.stored import live_rows_of
 from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.display import brief, html_table
+from mtsindex.series.inputs.times import shown_time
 from mtsstore import Part, Segment
 
 _ROWS_AT_ONCE = 2048
@@ -61,7 +62,9 @@ class Item:
         names = self.channel_names or range(self.values.shape[1])
         times = repeat(None) if self.times is None else self.times
         rows = zip(count(), times, self.values, strict=False)
-        cells = ((step, time, *values.tolist()) for step, time, values in rows)
+        cells = (
+            (step, shown_time(time, self.zoned), *values.tolist()) for step, time, values in rows
+        )
         return html_table(repr(self)[1:-1], ("step", "time", *names), cells)
 
 
@@ -86,24 +89,33 @@ def item_at(
     names: tuple[str, ...] | None = None,
 ) -> Item:
     """`start` and `stop` are as in a slice."""
-    segment.check_size()  # an iterator may outlive the check that its snapshot had
     steps = StoredSteps(segment, row)
     start, stop, _ = slice(start, stop).indices(steps.count)
     kept = slice(None)
     if stop <= start:  # read a step all the same, for its types
         start, stop, kept = 0, 1, slice(0)
-    values = steps.values(start, stop)[kept].copy()
     times = zoned = filled = None
     if segment.size("times", row) or steps.has_filled:
         times, zoned, filled = steps.timeline(start, stop).at(kept)
-        times = None if times is None else times.copy()
-    id, (label, metadata) = segment.id_table.id_at(row), segment.field_table.of_row(row)
-    return Item(id, values, label, metadata, times, zoned, filled, channel_names=names)
+    item = object.__new__(Item)  # a frozen dataclass's __init__ would take a tenth of a `get`
+    label, metadata = segment.field_table.of_row(row)
+    vars(item).update(
+        id=segment.id_table.id_at(row),
+        values=steps.values(start, stop)[kept].copy(),
+        label=label,
+        metadata=metadata,
+        times=None if times is None else times.copy(),
+        zoned=zoned,
+        filled=filled,
+        channel_names=names,
+    )
+    return item
 
 
 def items_by_id(parts: tuple[Part, ...], names: tuple[str, ...] | None) -> Iterator[Item]:
     """In order of id, so that the order does not depend on the database's history."""
     for _, segment, row in heapq.merge(*map(_rows_by_id, parts)):
+        segment.check_size()  # an iterator may outlive the check that its snapshot had
         yield item_at(segment, row, names=names)
 
 

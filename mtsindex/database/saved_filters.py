@@ -1,4 +1,4 @@
-"""`where` filters as plain JSON values, for the saved state of learn/feedback/.
+"""`where` filters as plain JSON values, for whatever saves one, and for --where.
 
 JSON has no times and no infinity, so they become {"$datetime": "2024-05-01T12:00:00"},
 {"$date": "2024-05-01"} and {"$float": "inf"}. No filter can hold those keys itself.

@@ -1,9 +1,12 @@
 """`Collection`, the series in memory that `mts.read` returns and `mts.write` accepts."""
 
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
+
+from mtsindex.series.inputs.times import Timeline
 
 Array: TypeAlias = NDArray[Any]
 
@@ -12,8 +15,9 @@ Array: TypeAlias = NDArray[Any]
 class Collection:
     """Series as (time, channel) arrays. `ids`, `labels`, `metadata` and `times` have an entry each.
 
-    `account` says what was read, and how each column was used. To build a collection
-    for `write`, give `series` and whichever of the others you have.
+    So has `zoned`, which says whether those times came with a time zone, and so are UTC. `account`
+    says what was read, and how each column was used. To build a collection for `write`, give
+    `series` and whichever of the others you have.
 
     >>> mts.Collection(series, labels=labels)
     <mtsindex.Collection of 40 series>
@@ -26,6 +30,7 @@ class Collection:
     times: list[Array | None] = field(default_factory=list)
     channel_names: tuple[str, ...] | None = None
     account: str = ""
+    zoned: list[bool | None] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.series = list(self.series)
@@ -34,6 +39,13 @@ class Collection:
         self.labels = _listed(self.labels) or [None] * count
         self.metadata = _listed(self.metadata) or [{} for _ in range(count)]
         self.times = _listed(self.times) or [None] * count
+        self.zoned = _listed(self.zoned) or [None] * count
+
+    @property
+    def timelines(self) -> list[Timeline]:
+        """Each series' times with their zone, for `times=`."""
+        zoned = chain(self.zoned, repeat(None))  # a caller may have added series without it
+        return [*map(Timeline, self.times, zoned)]
 
     def __len__(self) -> int:
         return len(self.series)

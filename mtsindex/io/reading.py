@@ -16,6 +16,7 @@ from mtsindex.io.stream import Stream
 from mtsindex.series.inputs.durations import checked_every
 from mtsindex.series.inputs.layout import Layout
 from mtsindex.series.inputs.series import as_timed_series
+from mtsindex.series.inputs.times import Timeline
 
 _RECENT_ITEMS = 10_000  # whose files are kept for errors; more than `add` checks at once
 
@@ -68,6 +69,7 @@ def _collected(stream: Stream) -> Collection:
         found.labels.append(record.label)
         found.metadata.append(record.metadata)
         found.times.append(record.times)
+        found.zoned.append(record.zoned)
     found.channel_names, found.account = stream.names, stream.account()
     return found
 
@@ -202,7 +204,7 @@ def _with_file_and_advice(message: str, origins: dict[int, str]) -> str:
 def as_query(
     db: "mts.Database",
     values: Array,
-    times: Array | None,
+    timeline: Timeline,
     what: str,
     missing: str,
     measure: "mts.Measure | None" = None,
@@ -214,4 +216,4 @@ def as_query(
         layout = layout._replace(names=db.channel_names)
         compared: Any = measure.channels and measure.by_position(layout).channels
         layout = layout._replace(compared=compared or range(width))
-    return as_timed_series(values, times, layout, what, missing)[0]
+    return as_timed_series(values, timeline, layout, what, missing)[0]

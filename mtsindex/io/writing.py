@@ -58,7 +58,7 @@ def _contents(source: Any, where: Any) -> tuple[Iterable[Any], Iterable[str] | N
                 raise InputError(
                     f"{name} has {count} entries for {len(source)} series. Give one for each."
                 )
-        parts = source.ids, source.series, source.labels, source.metadata, source.times
+        parts = source.ids, source.series, source.labels, source.metadata, source.timelines
         return zip(*parts, strict=True), source.channel_names
     if not hasattr(source, "upsert"):  # not isinstance, which would import the engine
         raise InputTypeError(

@@ -19,6 +19,7 @@ from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.options import checked_distance, whole_number
 from mtsindex.series.inputs.series import as_timed_series
+from mtsindex.series.inputs.times import Timeline
 
 _MOST_DIRECTIONS = 8  # more channels are projected onto this many principal axes
 _MOST_CELLS = 2**14  # ruptures spends some 100 µs on each
@@ -32,8 +33,11 @@ _SAMPLE = 2**16  # steps from which units, directions and smoothness are estimat
 class Pieces(Sequence[Array]):
     """Consecutive parts of a recording, from `segment`.
 
+    `times` has each piece's times, or is None. `timelines` has them with their time zone and with
+    what was filled in, for `times=`.
+
     >>> pieces = mts.segment(np.concatenate(series), pieces=4)
-    >>> ids = db.add(pieces, metadata=pieces.metadata)
+    >>> ids = db.add(pieces, metadata=pieces.metadata, times=pieces.timelines)
     """
 
     series: list[Array]
@@ -42,6 +46,7 @@ class Pieces(Sequence[Array]):
     metadata: list[dict[str, Any]]  # each piece's start and stop, and the source if one was given
     times: list[Array] | None
     channel_names: tuple[str, ...] | None
+    timelines: list[Timeline]
 
     @property
     def cuts(self) -> Array:
@@ -79,7 +84,7 @@ def segment(
     >>> mts.segment(np.repeat([0.0, 5.0], 50)).cuts.tolist()
     [50]
     """
-    values, layout, (times, *_) = as_timed_series(series, None, None, "the series", missing)
+    values, layout, timeline = as_timed_series(series, None, None, "the series", missing)
     penalty = checked_distance("penalty", penalty)
     shortest = whole_number("min_length", min_length, 2)
     most = min(max(len(values) // shortest, 1), _MOST_CELLS)
@@ -91,11 +96,12 @@ def segment(
     cuts = _change_points(values, shortest, most, pieces, penalty)
     starts, stops = np.array([0, *cuts]), np.array([*cuts, len(values)])
     origin = {} if source is None else {"source": source}
-    spans = itertools.pairwise([0, *cuts, len(values)])
+    spans = list(itertools.pairwise([0, *cuts, len(values)]))
     metadata = [origin | {"start": start, "stop": stop} for start, stop in spans]
     copies = [piece.copy() for piece in np.split(values, cuts)]
-    piece_times = None if times is None else np.split(times, cuts)
-    return Pieces(copies, starts, stops, metadata, piece_times, layout.names)
+    times = None if timeline.times is None else np.split(timeline.times, cuts)
+    timelines = [timeline.at(slice(*span)) for span in spans]
+    return Pieces(copies, starts, stops, metadata, times, layout.names, timelines)
 
 
 def _features(values: Array) -> Array:

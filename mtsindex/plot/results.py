@@ -1,6 +1,7 @@
 """`plot.hits` and `plot.matches`: the series that a search found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -52,6 +53,12 @@ def _write_ranks(ax: Any, ranks: Any, places: Any, width: float) -> None:
         ax.text(places[near].mean(), 0.55, text, ha="center", va="bottom", fontsize="small")
 
 
+def _start_line(time: Any) -> str:
+    """To the second, with its zone if it has one."""
+    zone = f" {time.tzname()}" if getattr(time, "tzinfo", None) else ""
+    return "" if time is None else f"{time!s:.19}{zone}\n"
+
+
 def check_count(count: Any, least: int) -> None:
     if not isinstance(count, int | np.integer) or count < least:
         raise mts.InputError(f"count must be a whole number, {least} or more, not {count!r}.")
@@ -76,7 +83,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     """
     expect([found], mts.Hits, "the result of a search")
     check_count(count, 0)
-    query = query.values if isinstance(query, mts.Item) else query
+    query = replace(query, times=None) if isinstance(query, mts.Item) else query  # as in a search
     asked, channels = _chosen_channels(query, found.measure, db)
     names = channel_names(db, channels)
     shown = found[:count]
@@ -99,7 +106,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
         draw(values, column, "C0")
     titles = [
         ("" if hit.label is None else f"{short_text(hit.label, 22)}\n")
-        + (f"{hit.metadata['start_time']!s:.19}\n" if "start_time" in hit.metadata else "")
+        + _start_line(hit.metadata.get("start_time"))
         + f"id {short_text(hit.id, 19)}\ndistance {hit.distance:.3g}"
         for hit in shown
     ]

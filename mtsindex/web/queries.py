@@ -79,7 +79,7 @@ def from_file(
     _check_size(len(values), db.channels or 0)
     if np.isnan(values).any():
         notes.append("Gaps were filled by interpolation.")
-    values = as_query(db, values, read.times[number - 1], name, "interpolate")
+    values = as_query(db, values, read.timelines[number - 1], name, "interpolate")
     _check_size(len(values), db.channels or 0)
     if len(columns) < (db.channels or 0):
         notes.append(f"It has {len(columns)} of the database's {db.channels} channels.")

@@ -135,10 +135,10 @@ def _saved(path: str) -> "mts.Detector | None":
 
 def _scored(detector: "mts.Detector", recordings: Any, picture: Path | None) -> Iterator[Any]:
     """What is reported of each recording."""
-    for name, values, times in recordings:
+    for name, values, timeline in recordings:
         try:
             with working("Scoring"):
-                found = detector.score(values, times=times)
+                found = detector.score(values, times=timeline)
         except mts.InputError as error:
             raise mts.InputError(f"{name}: " + error.message) from error
         if picture:
@@ -175,9 +175,9 @@ def _follow(detector: "mts.Detector", rows: Any, form: str) -> None:
     if form == "table":
         remark(_settings(detector))
     for values, _, times in rows:
-        write(detector.push(values, times=times))
+        write(detector.push(values, times=rows.record(values, times).timeline))
         if (begun := detector.ongoing) and begun.start != announced:
-            announced, time = begun.start, output.plain(begun.start_time)
+            announced, time = begun.start, output.plain(_entry(begun)["start_time"])
             since = f"step {begun.start}" if time is None else time
             remark(f"Flagged since {since}: {printable(_cells(begun)['channels'])}")
     steps = detector.position
@@ -194,12 +194,18 @@ def _settings(detector: "mts.Detector") -> str:
     )
 
 
+def _fields(stretch: Any) -> dict[str, Any]:
+    fields = stretch._asdict()
+    return output.with_zone(fields, fields.pop("zoned"))
+
+
 def _entry(interval: "mts.Interval") -> dict[str, Any]:
-    return interval._asdict() | {"nearest": interval.nearest._asdict()}
+    return _fields(interval) | {"nearest": _fields(interval.nearest)}
 
 
 def _cells(interval: "mts.Interval") -> dict[str, Any]:
-    return interval.to_row() | {"channels": ", ".join(map(str, interval.channels))}
+    normal = {f"normal_{name}": value for name, value in _fields(interval.nearest).items()}
+    return _fields(interval) | normal | {"channels": ", ".join(map(str, interval.channels))}
 
 
 def _row(interval: "mts.Interval") -> output.Row:

@@ -1,6 +1,7 @@
 """`mtsindex find` and `mtsindex watch`."""
 
 import re
+from itertools import repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
@@ -37,11 +38,8 @@ def ranked_rows(found: "mts.Matches") -> list[dict[str, Any]]:
 
 
 def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
-    """A time in UTC says so: it is not what the user's file shows, and --since needs the zone."""
-    rows = [match._asdict() for match in matches]
-    for at in () if matches.zoned is None else matches.zoned.nonzero()[0]:
-        rows[at] |= {x: output.plain(rows[at][x]) + "+00:00" for x in ("start_time", "end_time")}
-    return rows
+    zoned = repeat(False) if matches.zoned is None else matches.zoned
+    return [*map(output.with_zone, (match._asdict() for match in matches), zoned)]
 
 
 @command
@@ -176,11 +174,11 @@ def watch(
     db = opened(path)
     with working("Preparing"):
         chosen = flags.for_windows(db)
+        condition = filter_of(db, chosen.conditions(where, threshold))
         if (threshold := chosen.limit(threshold)[0]) is None:
             raise click.UsageError(
                 "Give --threshold, or as --measure a file that mtsindex calibrate saved."
             )
-        condition = filter_of(db, where)
         monitor = db.monitor(
             threshold, measure=chosen.measure, where=condition, compete=compete, missing=missing
         )

@@ -130,13 +130,12 @@ class Staged:
         self.lengths: list[int] = []
         self.timed: list[bool] = []
         self.time_types: set[str] = set()
-        self.all_float32 = True
+        self.all_float32 = self.all_zoned = True
 
-    def add(self, items: Iterable[tuple[Any, Any, Any, Any, Any]]) -> None:
-        for id, series, label, metadata, given_times in items:
+    def add(self, items: Iterable[tuple[Any, Any, Any, Any, Timeline]]) -> None:
+        for id, series, label, metadata, timeline in items:
             what = f"item {id!r}"
             values = self._checked(series, what)
-            timeline = given_times if isinstance(given_times, Timeline) else Timeline(given_times)
             times = _checked_times(timeline.times, len(values), what)
             is_float32 = values.dtype.type is np.float32
             note = {
@@ -162,6 +161,7 @@ class Staged:
             self.timed.append(times is not None)
             if times is not None:
                 self.time_types.add(times.dtype.str)
+                self.all_zoned &= bool(timeline.zoned)
             self.all_float32 &= is_float32
         if {type(id) for id in self.ids} not in (set(), {int}, {str}):
             raise InputTypeError("The ids must be all integers or all strings.")

@@ -115,6 +115,8 @@ def write(staged: Staged, file: IO[bytes]) -> None:
     value_type = np.float32 if staged.all_float32 else np.float64
     ids, labels = _column(staged.ids), _column(staged.labels)
     types = [ids.type, labels.type, pa.from_numpy_dtype(time_type)]
+    if time_type.kind == "M" and staged.all_zoned:
+        types[2] = pa.timestamp(types[2].unit, "UTC")
     types += [pa.from_numpy_dtype(value_type)] * len(channels) + [pa.string()]
     fields = zip([*own[:3], *channels, own[3]], types, strict=True)
     schema = pa.schema(fields, {EXPORT_KEY: staged.heading()})
@@ -125,7 +127,9 @@ def write(staged: Staged, file: IO[bytes]) -> None:
             columns = [
                 ids[items].take(owners),
                 labels[items].take(owners),
-                pa.array(times.view(time_type), mask=~np.array(staged.timed[items])[owners]),
+                pa.array(
+                    times.view(time_type), types[2], mask=~np.array(staged.timed[items])[owners]
+                ),
                 *values.T.astype(value_type, order="C"),
                 pa.array(notes, pa.string()).take(pa.array(owners, mask=later)),
             ]

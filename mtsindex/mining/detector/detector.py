@@ -39,7 +39,7 @@ from mtsindex.series.inputs.gaps import check_missing_option, checked_values, is
 from mtsindex.series.inputs.options import checked_threads, must_be, whole_number
 from mtsindex.series.inputs.series import unchecked_series
 from mtsindex.series.inputs.time_range import time_range
-from mtsindex.series.inputs.times import Timeline, timeline_of
+from mtsindex.series.inputs.times import Timeline, stream_zone, timeline_of
 
 _RECORDING = "the recording"
 
@@ -189,7 +189,9 @@ class Detector:
                 f"The recording has {len(values):,} steps, and a window has {self.length:,}. "
                 "Give a longer one, or make the detector with a smaller " + option("length") + "."
             )
-        _, scores, intervals = self._scorer.advance(stream, steps, True)
+        _, scores, intervals = self._scorer.advance(
+            stream._replace(zoned=timeline.zoned), steps, True
+        )
         if np.isnan(scores).all():
             raise InputError(
                 f"Every window of {self.length:,} steps in the recording has a gap, or steps that "
@@ -222,7 +224,10 @@ class Detector:
                     f"The stream's times have been {kinds[0]}, and this chunk's are {kinds[1]}. "
                     "Give one kind of times with every chunk, or with none."
                 )
-        return self._take(Steps(self._chosen(values), times), False)
+        stream = self._stream
+        if timeline.zoned != stream.zoned:
+            stream = stream._replace(zoned=stream_zone(stream.zoned, timeline.zoned))
+        return self._take(stream, Steps(self._chosen(values), times), False)
 
     def flush(self) -> list[Interval]:
         """End the stream and return the remaining intervals. The next push starts a new one at 0.
@@ -234,8 +239,9 @@ class Detector:
         ([], 1)
         """
         times = self._held.times
+        steps = Steps(self._none.values, None if times is None else times[:0])
         try:
-            return self._take(Steps(self._none.values, None if times is None else times[:0]), True)
+            return self._take(self._stream, steps, True)
         except InputError:  # a channel never had a value, and the next stream must not inherit that
             self._stream, self._held = self._blank
             raise
@@ -277,8 +283,8 @@ class Detector:
             return filled_in(held, steps, scorer.channels, every, scorer.gap_limits, ending)
         return held, steps
 
-    def _take(self, steps: Steps, ending: bool) -> list[Interval]:
+    def _take(self, stream: Stream, steps: Steps, ending: bool) -> list[Interval]:
         held, steps = self._filled_in(self._held, steps, ending)
-        stream, _, intervals = self._scorer.advance(self._stream, steps, ending)
+        stream, _, intervals = self._scorer.advance(stream, steps, ending)
         self._stream, self._held = self._blank if ending else (stream, held)
         return intervals

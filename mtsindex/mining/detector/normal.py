@@ -30,6 +30,7 @@ class Normal(NamedTuple):
     firsts: Array  # the step of its item at which each run begins
     ids: list[Any]
     time_types: list[str | None]
+    zoned: list[bool | None]
     longest_fills: list[int]  # each channel's most filled steps in a row that a window may hold
 
     @property
@@ -41,8 +42,8 @@ class Normal(NamedTuple):
         """Where in the database these positions came from."""
         run = int(self.edges.searchsorted(start, "right")) - 1
         shift, time_type = int(self.firsts[run] - self.edges[run]), self.time_types[run]
-        times = self.times[[start, stop - 1]].view(time_type) if time_type else ()
-        return Stretch(self.ids[run], start + shift, stop + shift, *times)
+        times = self.times[[start, stop - 1]].view(time_type) if time_type else (None, None)
+        return Stretch._make([self.ids[run], start + shift, stop + shift, *times, self.zoned[run]])
 
     def gap_limits(self, rule: GapRule) -> GapLimits:
         """New data may have the same holes and filled gaps as this data."""
@@ -91,7 +92,8 @@ def read_normal(chosen: list[Recordings], rule: GapRule, channels: list[int]) ->
         if own is not None:
             times[at : at + steps] = own.view(np.int64)
     firsts = np.array([run[1] for run in runs], np.int64)
-    return Normal(values, times, edges, firsts, [run[0] for run in runs], time_types, fills)
+    ids, zoned = [run[0] for run in runs], [run[3].time_type.zoned for run in runs]
+    return Normal(values, times, edges, firsts, ids, time_types, zoned, fills)
 
 
 def _without_long_gaps(

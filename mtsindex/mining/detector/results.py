@@ -7,6 +7,7 @@ import numpy as np
 
 from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs.times import pandas_time
 
 
 class Stretch(NamedTuple):
@@ -17,15 +18,18 @@ class Stretch(NamedTuple):
     stop: int
     start_time: Any = None
     end_time: Any = None
+    zoned: bool | None = None
 
 
 class Interval(NamedTuple):
     """Flagged steps `start` to before `stop`. The times are those of the first and the last.
 
+    `zoned` says whether they came with a time zone, and so are UTC; None if that is unknown.
     `score` is the highest of their scores. The rest describes the oddest window at that step,
     which begins at step `window`. `nearest` is the normal stretch most like it: an
-    (id, start, stop, start_time, end_time). `shares` has each channel's share of their distance,
-    largest first, and `channels` those to blame, whose share is at least half of the largest.
+    (id, start, stop, start_time, end_time, zoned). `shares` has each channel's share of their
+    distance, largest first, and `channels` those to blame, whose share is at least half of the
+    largest.
 
     >>> fault = mts.Detector(db).score(series[0] + [0, 50, 0]).intervals[0]
     >>> fault.start, fault.stop, fault.channels
@@ -41,14 +45,21 @@ class Interval(NamedTuple):
     shares: dict[int | str, float]
     window: int
     nearest: Stretch
-
-    def to_row(self) -> dict[str, Any]:
-        """Flat columns, as in `Detection.to_pandas`."""
-        row = dict(zip(self._fields[:6], self, strict=False))
-        return row | {f"normal_{name}": value for name, value in self.nearest._asdict().items()}
+    zoned: bool | None = None
 
 
-COLUMNS = (*Interval._fields[:6], *(f"normal_{name}" for name in Stretch._fields))
+COLUMNS = (*Interval._fields[:6], *(f"normal_{name}" for name in Stretch._fields[:5]))
+
+
+def _row(interval: Interval) -> tuple[Any, ...]:
+    own, normal = (
+        each._replace(
+            start_time=pandas_time(each.start_time, each.zoned),
+            end_time=pandas_time(each.end_time, each.zoned),
+        )
+        for each in (interval, interval.nearest)
+    )
+    return *own[:6], *normal[:5]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +94,7 @@ class Detection:
 
     def to_pandas(self) -> Any:
         """A frame with a row for each interval."""
-        rows = [each.to_row() for each in self.intervals]
-        return optional("pandas", "io").DataFrame(rows, columns=COLUMNS)
+        return optional("pandas", "io").DataFrame([*map(_row, self.intervals)], columns=COLUMNS)
 
     def __repr__(self) -> str:
         flagged = f"{self.flags.sum():,} of {len(self.scores):,} steps flagged"

@@ -51,6 +51,7 @@ class Stream(NamedTuple):
     starts: Array = _NO_STARTS  # the scored windows that hold a step which is not done
     distances: Array = _NO_SCORES
     ongoing: Interval | None = None  # the interval that reaches the last step that is done
+    zoned: bool | None = None  # of its times, as in `Timeline`
 
     def time_of(self, step: int) -> Any:
         return None if self.latest.times is None else self.latest.times[step - self.position]
@@ -83,7 +84,8 @@ class Scorer(NamedTuple):
         is_ongoing = not ending and intervals and intervals[-1].stop == done
         ongoing = intervals.pop() if is_ongoing else None
         kept, needed = steps.last(2 * length), starts > done - length
-        stream = Stream(kept, position, position, done, starts[needed], distances[needed], ongoing)
+        windows = starts[needed], distances[needed]
+        stream = Stream(kept, position, position, done, *windows, ongoing, stream.zoned)
         return stream, scores, intervals
 
     def _intervals(self, stream: Stream, scores: Array) -> list[Interval]:
@@ -119,4 +121,5 @@ class Scorer(NamedTuple):
         shares = {self.channels[at]: float(parts[at] / parts.sum()) for at in order}
         blamed = tuple(self.channels[at] for at in order if 2 * parts[at] >= parts.max())
         nearest = self.normal.stretch(place, place + length)
-        return Interval(peak, peak + 1, None, None, score, blamed, shares, window, nearest)
+        described = score, blamed, shares, window, nearest, stream.zoned
+        return Interval(peak, peak + 1, None, None, *described)

@@ -1,18 +1,17 @@
 """`Matches`, the result of `db.find` and of a `Monitor`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
-from mtsindex.search.display import html_table
+from mtsindex.search.display import SHOWN, html_table
 from mtsindex.search.hits import Hits, Stats, Work, fields_at, frame_of, preview, title_of
 from mtsindex.search.plan import Plan
+from mtsindex.series.inputs.times import pandas_time, shown_time
 
 
 class Match(NamedTuple):
@@ -83,22 +82,30 @@ class Matches(Sequence[Match]):
         columns = {"id": self.ids, "start": self.starts, "stop": self.stops}
         columns |= {"distance": self.distances, "label": self.labels}
         if self.start_times is not None and self.end_times is not None:
-            columns["start_time"] = self._with_zones(self.start_times)
-            columns["end_time"] = self._with_zones(self.end_times)
+            columns["start_time"] = self._with_zones(self.start_times, pandas_time)
+            columns["end_time"] = self._with_zones(self.end_times, pandas_time)
         return frame_of(columns, self.metadata)
 
-    def _with_zones(self, times: Array) -> Any:
+    def _with_zones(self, times: Any, convert: Callable[[Any, bool], Any]) -> Any:
         if self.zoned is None or not self.zoned.any():
             return times
-        in_utc = partial(optional("pandas", "io").Timestamp, tz="UTC")
-        return [in_utc(x) if zoned else x for x, zoned in zip(times, self.zoned, strict=True)]
+        return [*map(convert, times, self.zoned)]
+
+    def _shown(self) -> "Matches":
+        """One more than is shown, with zoned times as text."""
+        first = self[: SHOWN + 1]
+        starts, ends = (
+            first._with_zones(x, shown_time) for x in (first.start_times, first.end_times)
+        )
+        return replace(first, start_times=starts, end_times=ends)
 
     def __repr__(self) -> str:
-        rows = ((match.distance, _place_of(match), match.label) for match in self)
+        rows = ((match.distance, _place_of(match), match.label) for match in self._shown())
         return preview(f"{len(self)} matches", self.measure, rows)
 
     def _repr_html_(self) -> str:
-        return html_table(title_of(f"{len(self)} matches", self.measure), Match._fields, self)
+        title = title_of(f"{len(self)} matches", self.measure)
+        return html_table(title, Match._fields, self._shown())
 
 
 def _place_of(match: Match) -> str:

@@ -32,7 +32,7 @@ from mtsindex.search.subsequences.matching import (
 from mtsindex.search.subsequences.runner import PlainRunner
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.durations import kind_of_times
-from mtsindex.series.inputs.times import Timeline
+from mtsindex.series.inputs.times import Timeline, stream_zone
 from mtsindex.series.packed import ONLY_ROW, pack_one
 
 # One match in the stream. `due` is the position at which it is reported. It is `prompt` if no
@@ -122,12 +122,10 @@ class Monitor:
         [7]
         """
         values, (times, zoned, _) = self._checked(chunk, times)
-        if None not in (zoned, self._zoned) and zoned != self._zoned:
-            has = "a" if self._zoned else "no"
-            raise InputError(f"The stream's times have {has} time zone, unlike this chunk's.")
+        zoned = stream_zone(self._zoned, zoned)
         if not len(values):
             return self._nothing(self._state)
-        return self._take(values, times, self._zoned if zoned is None else zoned, False)
+        return self._take(values, times, zoned, False)
 
     def flush(self) -> Matches:
         """End the stream and return the remaining matches. The next push starts a new one at 0.

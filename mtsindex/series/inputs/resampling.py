@@ -27,7 +27,7 @@ def resampled(
     With `extend_back` there is then one step: the first row, at the multiple before it.
     """
     assert timeline.times is not None
-    check_order(timeline.times, what)
+    check_order(timeline, what)
     times, interval = _in_one_type(timeline.times, every, what)
     old = ticks(times)
     first, last = _multiples(old[0].item(), old[-1].item(), interval)

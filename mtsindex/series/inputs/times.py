@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.errors import InputError, InputTypeError
+from mtsindex.extras import optional
 from mtsindex.runtime.arrays import Array
 
 
@@ -72,13 +73,33 @@ def usual_interval(intervals: Array) -> Any:
     return positive[middle].item()
 
 
-def check_order(times: Array, what: str) -> None:
-    if (backwards := times[1:] < times[:-1]).any():
+def check_order(timeline: Timeline, what: str) -> None:
+    times = timeline.times
+    if times is not None and (backwards := times[1:] < times[:-1]).any():
         row = int(backwards.argmax()) + 1
+        before, after = (shown_time(each, timeline.zoned) for each in times[row - 1 : row + 1])
         raise InputError(
-            f"The times of {what} go backwards at row {row}, from {times[row - 1]} to "
-            f"{times[row]}. Sort the rows by time."
+            f"The times of {what} go backwards at row {row}, from {before} to {after}. "
+            "Sort the rows by time."
         )
+
+
+def stream_zone(so_far: bool | None, chunk: bool | None) -> bool | None:
+    """A stream's `zoned` after one more chunk."""
+    if None not in (so_far, chunk) and so_far != chunk:
+        has = "a" if so_far else "no"
+        raise InputError(f"The stream's times have {has} time zone, unlike this chunk's.")
+    return so_far if chunk is None else chunk
+
+
+def shown_time(time: Any, zoned: bool | None) -> Any:
+    """A zoned time as text that says it is UTC, since it was given in another zone. Others pass."""
+    return f"{time}+00:00" if zoned else time
+
+
+def pandas_time(time: Any, zoned: bool | None) -> Any:
+    """A zoned time as a timestamp in UTC. Others pass."""
+    return optional("pandas", "io").Timestamp(time, tz="UTC") if zoned else time
 
 
 def time_array(times: Any) -> Array:
