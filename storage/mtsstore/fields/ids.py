@@ -16,6 +16,8 @@ ID_RANGE = range(-(2**63), 2**63)
 
 def as_id(value: object) -> Id | None:
     """The built-in integer or string that this is, if it is one."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
