@@ -13,19 +13,29 @@ import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.options import Decorator, bundle, listed, option, parsed_value
+from mtsindex.cli.terminal import remark
 
 _OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
 
 
 class ChosenMeasure(NamedTuple):
     measure: "mts.Measure"
-    threshold: float | None  # from a file that `calibrate` wrote
     flags: str  # what follows --measure to give this measure
+    threshold: float | None = None  # from a file that `calibrate` wrote
+    calibrated: Any = None  # and its JSON filter, for the items that the threshold holds for
 
     def limit(self, given: float | None) -> tuple[float | None, str]:
         """The largest distance, from a flag or else from the measure's file, and words for it."""
         limit = self.threshold if given is None else given
         return limit, "" if limit is None else f" within {limit:.6g}"
+
+    def conditions(self, where: Sequence[str], limit: float | None) -> Sequence[str]:
+        """The given --where, or else the filter that goes with the file's threshold."""
+        if where or limit is not None or not self.calibrated:
+            return where
+        text = json.dumps(self.calibrated)
+        remark(f"Only the items that were calibrated count: {text:.200}. --where changes that.")
+        return [text]
 
 
 class MeasureFlags:
@@ -53,17 +63,16 @@ class MeasureFlags:
     def one(self, db: "mts.Database", default: "mts.Measure | None" = None) -> ChosenMeasure:
         """Without --measure, the other flags change `default`, or else the database's default."""
         options = self._options(db)
-        if self._names:
-            saved, threshold = _named(self._names[0])
-        else:
-            saved, threshold = default or _default(db, options), None
-        measure = _with_options(saved, options)
-        if self._names and _is_file(self._names[0]) and not options:
-            return ChosenMeasure(measure, threshold, shell_word(self._names[0]))
-        # A threshold holds only for the exact measure that it was calibrated under.
-        if threshold is not None and measure != saved:
-            threshold = None
-        return ChosenMeasure(measure, threshold, self._flags(measure))
+        if not self._names:
+            measure = _with_options(default or _default(db, options), options)
+            return ChosenMeasure(measure, self._flags(measure))
+        saved = _named(self._names[0])
+        measure = _with_options(saved.measure, options)
+        if _is_file(self._names[0]) and not options:
+            return saved
+        if measure == saved.measure:  # a threshold holds only for the measure it was found under
+            return saved._replace(flags=self._flags(measure))
+        return ChosenMeasure(measure, self._flags(measure))
 
     def has(self, flag: str) -> bool:
         return flag in self._given
@@ -83,7 +92,7 @@ class MeasureFlags:
             return None
         found, used = {}, set[str]()
         for name in self._names or mts.measure_classes():
-            saved = _named(name)[0]
+            saved = _named(name).measure
             own = {key: options[key] for key in options.keys() & _option_names(saved)}
             measure = _with_options(saved, own)
             from_file = _is_file(name) and not own
@@ -197,16 +206,15 @@ def _is_file(text: str) -> bool:
     return _class_name(text) is None
 
 
-def _named(text: str) -> "tuple[mts.Measure, float | None]":
-    """A measure, and the threshold that was saved with it."""
+def _named(text: str) -> ChosenMeasure:
     from mtsindex.measures import registry
 
     if name := _class_name(text):
-        return mts.measure_from_json({"name": name}), None
+        return ChosenMeasure(mts.measure_from_json({"name": name}), text)
     names = ", ".join(mts.measure_classes()).lower()
     content = _read(text, "--measure", f"one of {names}")
     if content.startswith(registry.EMBEDDING_MAGIC):
-        return registry.measure_from_bytes(content), None
+        return ChosenMeasure(registry.measure_from_bytes(content), shell_word(text))
     saved = _json_object(content, text, "--measure")
     measure, threshold = saved.get("measure", saved), saved.get("threshold")
     is_measure = isinstance(measure, dict) and "name" in measure
@@ -214,7 +222,8 @@ def _named(text: str) -> "tuple[mts.Measure, float | None]":
         hint = "Give it to --band." if "radii" in saved else "Write one with --save."
         hint = "Bands by label are for Python's ClassBands." if "bands" in saved else hint
         raise click.BadParameter(f"{text!r} holds no measure. {hint}", param_hint="--measure")
-    return registry.measure_from_whole_json(measure), threshold
+    whole = registry.measure_from_whole_json(measure)
+    return ChosenMeasure(whole, shell_word(text), threshold, saved.get("where"))
 
 
 def _read(text: str, flag: str, instead: str) -> bytes:

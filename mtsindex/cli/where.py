@@ -66,8 +66,12 @@ def _refusal(problem: str) -> click.BadParameter:
 
 
 def _json(text: str) -> Filter:
+    from mtsindex.database.saved_filters import filter_from_json
+
     try:
-        where: Filter = json.loads(text)
+        where: Filter = filter_from_json(json.loads(text))
+    except mts.InputError:
+        raise
     except (ValueError, RecursionError) as error:
         raise _refusal(
             f"""this is not JSON ({error}). Write it like '{{"label": "wave"}}', or label=wave."""

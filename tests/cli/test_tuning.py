@@ -1,6 +1,7 @@
 """`tune`, `learn-measure`, and the other commands under a stored or fitted measure."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,17 @@ def test_the_printed_search_leaves_out_what_calibrate_did(db):
     db.add([stranger])  # unlabelled
     printed = run("calibrate db -m dtw --save limit.json").output.rpartition("mtsindex ")[2]
     assert answer(printed.replace("FILE", "stranger.csv"))["results"][0]["hits"] == []
+    assert answer("search db stranger.csv -m limit.json --where id=24")["results"][0]["hits"]
+    assert answer("search db stranger.csv -m limit.json --max-distance 0")["results"][0]["hits"]
+
+
+def test_a_saved_threshold_brings_a_filter_on_time(db):
+    db.update(range(12), metadata={"at": datetime(2024, 1, 1)})
+    db.update(range(12, 24), metadata={"at": datetime(2025, 1, 1)})
+    run("calibrate db -m euclidean --where 'at>2024-06-01' --false-reject 0 --save limit.json")
+    assert {pair["first"] for pair in answer("pairs db -m limit.json -k 1")["pairs"]} == {
+        *range(12, 24)
+    }
+    stream = csv_text(np.vstack([db.get(3).values, db.get(20).values]))
+    lines = run("watch db -m limit.json --json", stdin=stream).stdout.splitlines()
+    assert min(json.loads(line)["id"] for line in lines) >= 12

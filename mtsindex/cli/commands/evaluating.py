@@ -1,6 +1,5 @@
 """The commands that score measures against labels: `tune`, `compare` and `calibrate`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -179,7 +178,8 @@ def calibrate(
     """Find the distance past which a hit should not count.
 
     By default, the two error rates are made as equal as they can be. Given as --measure, the saved
-    file brings its threshold to search, find, pairs and watch.
+    file brings its threshold to search, find, pairs and watch. Without --where, all but find then
+    keep to the items that it was calibrated on.
     """
     if reading and not unknown:
         raise click.UsageError("The reading options are for the files of --unknown.")
@@ -191,14 +191,12 @@ def calibrate(
         result = mts.calibrate(db, measure, where=filter_of(db, where), **given)
     if picture:
         output.save_picture(output.plotting().calibration(result), picture)
-    save_measure(result.measure, save, threshold=result.threshold)
+    save_measure(result.measure, save, threshold=result.threshold, where=result.to_dict()["where"])
     if as_json:
         output.write_json(result.to_dict() | {"measure": printed_json(result.measure)})
         return
     say(repr(result).rpartition("\n")[0])  # the last line is advice for Python
-    searched = result.to_dict()["where"]
-    only = f" --where {shell_word(json.dumps(searched))}" if searched else ""
     if save:
-        say(f"To use it:\n  {search_command(path, shell_word(save))}{only}")
+        say(f"To use it:\n  {search_command(path, shell_word(save))}")
     else:
-        say(f"To use it, add --save FILE, and search with --measure FILE{only}")
+        say("To use it, add --save FILE, and search with --measure FILE")

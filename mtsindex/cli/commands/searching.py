@@ -77,7 +77,8 @@ def search(
     db = opened(path)
     client = scheduler and dask_client(scheduler)
     with working("Searching"):
-        chosen, condition = flags.one(db), filter_of(db, where)
+        chosen = flags.one(db)
+        condition = filter_of(db, chosen.conditions(where, max_distance))
         limit, within = chosen.limit(max_distance)
 
         def answers(series: list[Any], where: Any) -> list[mts.Hits]:
@@ -182,7 +183,8 @@ def pairs(
     """
     db = opened(path)
     with working("Comparing"):
-        chosen, condition = flags.one(db), filter_of(db, where)
+        chosen = flags.one(db)
+        condition = filter_of(db, chosen.conditions(where, within))
         within, words = chosen.limit(within)
         k = 1 if k is None and within is None else k
         found = db.pairs(measure=chosen.measure, k=k, within=within, where=condition, **during)
