@@ -141,7 +141,7 @@ def test_intervals_have_times_names_and_the_place_of_the_normal_stretch():
     assert [each.channels for each in found.intervals] == [("volts",), ("bar",), ("amps",)]
     for each in found.intervals:
         assert (each.start_time, each.end_time) == tuple(new.index[[each.start, each.stop - 1]])
-        id, start, stop, *times = each.nearest
+        id, start, stop, *times, _ = each.nearest
         assert (id, stop - start, times) == (
             "march",
             detector.length,

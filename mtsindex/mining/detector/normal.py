@@ -30,7 +30,7 @@ class Normal(NamedTuple):
     firsts: Array  # the step of its item at which each run begins
     ids: list[Any]
     time_types: list[str | None]
-    zoned: list[bool | None]
+    zoned: list[bool]
     longest_fills: list[int]  # each channel's most filled steps in a row that a window may hold
 
     @property
@@ -92,7 +92,7 @@ def read_normal(chosen: list[Recordings], rule: GapRule, channels: list[int]) ->
         if own is not None:
             times[at : at + steps] = own.view(np.int64)
     firsts = np.array([run[1] for run in runs], np.int64)
-    ids, zoned = [run[0] for run in runs], [run[3].time_type.zoned for run in runs]
+    ids, zoned = [run[0] for run in runs], [bool(run[3].time_type.zoned) for run in runs]
     return Normal(values, times, edges, firsts, ids, time_types, zoned, fills)
 
 

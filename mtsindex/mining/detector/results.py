@@ -18,13 +18,13 @@ class Stretch(NamedTuple):
     stop: int
     start_time: Any = None
     end_time: Any = None
-    zoned: bool | None = None
+    zoned: bool = False
 
 
 class Interval(NamedTuple):
     """Flagged steps `start` to before `stop`. The times are those of the first and the last.
 
-    `zoned` says whether they came with a time zone, and so are UTC; None if that is unknown.
+    `zoned` says whether they came with a time zone, and so are UTC.
     `score` is the highest of their scores. The rest describes the oddest window at that step,
     which begins at step `window`. `nearest` is the normal stretch most like it: an
     (id, start, stop, start_time, end_time, zoned). `shares` has each channel's share of their
@@ -45,7 +45,7 @@ class Interval(NamedTuple):
     shares: dict[int | str, float]
     window: int
     nearest: Stretch
-    zoned: bool | None = None
+    zoned: bool = False
 
 
 COLUMNS = (*Interval._fields[:6], *(f"normal_{name}" for name in Stretch._fields[:5]))

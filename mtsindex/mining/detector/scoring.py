@@ -121,5 +121,5 @@ class Scorer(NamedTuple):
         shares = {self.channels[at]: float(parts[at] / parts.sum()) for at in order}
         blamed = tuple(self.channels[at] for at in order if 2 * parts[at] >= parts.max())
         nearest = self.normal.stretch(place, place + length)
-        described = score, blamed, shares, window, nearest, stream.zoned
+        described = score, blamed, shares, window, nearest, bool(stream.zoned)
         return Interval(peak, peak + 1, None, None, *described)
