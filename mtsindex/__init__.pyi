@@ -71,5 +71,6 @@ from .search.hits import Hit as Hit, Hits as Hits, Stats as Stats
 from .search.pairs import Pairs as Pairs
 from .search.subsequences.matches import Match as Match, Matches as Matches
 from .search.subsequences.monitor import Monitor as Monitor
+from .warming import warm as warm
 
 __version__: str

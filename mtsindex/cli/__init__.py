@@ -25,6 +25,7 @@ from mtsindex.cli.commands.profile import discords, motifs
 from mtsindex.cli.commands.searching import pairs, search
 from mtsindex.cli.commands.serve import serve
 from mtsindex.cli.commands.subsequences import find, watch
+from mtsindex.cli.commands.warm import warm
 from mtsindex.cli.messages import in_flags
 from mtsindex.cli.options import COUNT
 from mtsindex.cli.terminal import printable_lines
@@ -70,7 +71,8 @@ class _Commands(click.Group):
     commands=[
         *(load, tune, search, find, watch, motifs, discords, detect, pairs),
         *(compare, calibrate, learn, learn_measure),
-        *(info, export, append, trim, update, delete, compact, verify, backup, serve, demo),
+        *(info, export, append, trim, update, delete, compact, verify, backup),
+        *(serve, warm, demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

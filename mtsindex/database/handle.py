@@ -23,12 +23,18 @@ from mtsindex.errors import CorruptionError, InputError, InputTypeError, Unknown
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import guard_forks
+from mtsindex.runtime.dispatcher import guard_forks
 from mtsindex.runtime.kernel_cache import also_cache_in
 from mtsindex.runtime.progress import Progress
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.layout import named_layout
-from mtsindex.series.inputs.options import checked_distance, checked_threads, is_whole, must_be
+from mtsindex.series.inputs.options import (
+    checked_distance,
+    checked_folder,
+    checked_threads,
+    is_whole,
+    must_be,
+)
 from mtsindex.series.inputs.time_range import time_range
 from mtsstore import Store
 
@@ -58,8 +64,7 @@ def open(
     """
     checked_threads(threads)
     store = open_store(path, readonly=readonly, cache_dir=cache_dir, timeout=timeout)
-    cache = None if cache_dir is None else Path(cache_dir).expanduser().resolve()
-    return Database(store, threads, cache)
+    return Database(store, threads, checked_folder("cache_dir", cache_dir))
 
 
 def open_store(
@@ -70,9 +75,8 @@ def open_store(
     timeout: float = _TIMEOUT,
 ) -> Store:
     """The store of `open`, with no handle around it. Dask's loads and searches work on this."""
-    for name, folder in (("path", path), ("cache_dir", cache_dir)):
-        if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
-            raise InputTypeError(f"{name} must be a folder's path or None, not {folder!r}.")
+    checked_folder("path", path)
+    checked_folder("cache_dir", cache_dir)
     if path == ":memory:":  # SQLite's spelling would quietly make a folder of that name
         raise InputError('For a database in memory, use mts.open(None), not ":memory:".')
     seconds = checked_distance("timeout", timeout)
@@ -99,7 +103,7 @@ class Database(Searches):
         self._threads = checked_threads(threads)
         guard_forks()
         if cache_dir is not None:
-            also_cache_in(cache_dir / "kernels")
+            also_cache_in(cache_dir)
 
     def add(
         self,
@@ -363,6 +367,7 @@ class Database(Searches):
         """Compile kernels and build caches now, so that the first query under `measure` is fast.
 
         An empty database does not know its channels yet, and warms only the compiled code.
+        `mts.warm` compiles the kernels of every feature.
 
         >>> db.warm(mts.DTW())
         """

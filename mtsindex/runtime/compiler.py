@@ -1,34 +1,23 @@
 """Numba decorators: `kernel`, `helper`, `inlined`, `allocating` and `instruction`.
 
-This is the only module that uses Numba's private parts. Check it against each new minor version of
-Numba, and then raise the cap in pyproject.toml.
+This module, codegen.py and dispatcher.py alone use Numba's private parts. Check them against each
+new minor version of Numba, and then raise the cap in pyproject.toml.
 """
 
-import contextlib
 import functools
-import hashlib
-import os
-import pickle
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import NullCache
-from numba.core.compiler import Compiler, CompileResult
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
-from numba.misc.appdirs import AppDirs
 
 from mtsindex.errors import Error
 from mtsindex.runtime import kernel_cache
+from mtsindex.runtime.codegen import KernelCompiler
+from mtsindex.runtime.dispatcher import Kernel
 
 if numba.config.DISABLE_JIT:
     raise Error(
@@ -36,93 +25,9 @@ if numba.config.DISABLE_JIT:
         "Unset it for this process."
     )
 
-_CACHE_FOLDERS = (
-    [Path(numba.config.CACHE_DIR, "mtsindex")]
-    if numba.config.CACHE_DIR
-    else [Path(__file__).with_name("__pycache__"), Path(AppDirs("mtsindex", False).user_cache_dir)]
-)
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 kernel_cache.record_module(__name__)  # the options below shape every kernel
-
-
-class _Cache(NullCache):  # type: ignore[misc]
-    """Connects one kernel's dispatcher to kernel_cache.py."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def _file_name(self, signature: Any, codegen: Any) -> str:
-        platform = (numba.__version__, sys.implementation.cache_tag, codegen.magic_tuple())
-        code = self._function.__module__, kernel_cache.fingerprint(self._function.__module__)
-        key = repr((code, signature, platform, numba.config.BOUNDSCHECK))
-        return f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Not `context.refresh()`, whose quarter of a second only compiling needs.
-        rtsys.initialize(context)
-        name = self._file_name(signature, context.codegen())
-        for code in kernel_cache.read(name, _CACHE_FOLDERS):
-            with contextlib.suppress(EOFError, pickle.UnpicklingError):
-                result = CompileResult._rebuild(context, *pickle.loads(code))
-                kernel_cache.save(name, code, [])
-                return result
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        name = self._file_name(signature, result.codegen)
-        kernel_cache.save(name, dumps(result._reduce()), _CACHE_FOLDERS)
-
-
-class _Callee(Compiler):  # type: ignore[misc]
-    """Compiles a helper without optimising it, since the kernel that calls it will do that.
-
-    Numba would optimise it again in every caller, which costs a fifth of a first use.
-    """
-
-    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        library = target.codegen().create_library("callee")
-        library._optimize_final_module = lambda: None
-        super().__init__(typing, target, library, *rest)
-
-
-class _Kernel(Compiler):  # type: ignore[misc]
-    """Compiles a kernel with private copies of its helpers, which are the optimised ones."""
-
-    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        library = target.codegen().create_library("kernel")
-        library.enable_object_caching()
-        optimize = library._optimize_final_module
-
-        def optimize_with_private_helpers() -> None:
-            for function in library._final_module.functions:
-                if function.linkage.name == "linkonce_odr" and "mtsindex" in function.name:
-                    function.linkage = "internal"
-            optimize()
-
-        library._optimize_final_module = optimize_with_private_helpers
-        super().__init__(typing, target, library, *rest)
-
-
-_call = CPUDispatcher.__call__
-
-
-class _Interruptible(CPUDispatcher):  # type: ignore[misc]
-    """Raises KeyboardInterrupt for a Ctrl-C that lands while a kernel returns several results.
-
-    Numba reports that as a SystemError, which `except Exception` would swallow.
-    """
-
-    def __call__(self, *arguments: Any) -> Any:
-        try:
-            return _call(self, *arguments)
-        except SystemError as error:
-            cause: BaseException = error
-            while isinstance(cause, SystemError) and cause.__cause__:
-                cause = cause.__cause__
-            raise cause from None
-
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -130,18 +35,22 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is serial, cached, and releases the GIL.
 
+    Each signature that it is called with needs a line in signatures.jsonl. It is not told whether
+    an array is read-only.
+
     Numba is slow to recognise a named tuple, so the quickest kernels take plain ones: `x[:]`.
     """
     kernel_cache.record_module(function.__module__)
-    dispatcher = numba.njit(nogil=True, pipeline_class=_Kernel, **_OPTIONS)(function)
-    dispatcher.__class__, dispatcher._cache = _Interruptible, _Cache(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    dispatcher.__class__ = Kernel
+    dispatcher.as_helper = functools.cache(lambda: allocating(function))
     return cast(Function, dispatcher)
 
 
 def _internal(function: Function, **options: bool) -> Function:
     """Compile a helper once for its argument types, and not again for each constant argument."""
     kernel_cache.record_module(function.__module__)
-    njit = numba.njit(no_cpython_wrapper=True, pipeline_class=_Callee, **options, **_OPTIONS)
+    njit = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)
     dispatcher = njit(function)
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda arguments, keywords: template(
@@ -197,7 +106,7 @@ class Builder:
 
     def has_feature(self, name: str) -> bool:
         """Whether the code is for a processor with this extension."""
-        return f"+{name}" in self._context.codegen().magic_tuple()[2]
+        return f"+{name}" in self._context.codegen().magic_tuple()[2].split(",")
 
 
 def instruction(typer: Callable[..., Any]) -> Any:
@@ -243,11 +152,3 @@ def overload_operation(
 
     for classes in operands:
         lower_builtin(function, *classes)(lower)
-
-
-@functools.cache
-def guard_forks() -> None:
-    """From now on, a fork waits for any kernel that is being compiled or loaded."""
-    if sys.platform != "win32":
-        acquire, release = global_compiler_lock.acquire, global_compiler_lock.release
-        os.register_at_fork(before=acquire, after_in_parent=release, after_in_child=release)

@@ -1,4 +1,4 @@
-"""The files that keep compiled kernels between processes. compiler.py reads and writes them.
+"""The files that keep compiled kernels between processes. dispatcher.py reads and writes them.
 
 Numba's own cache misses a change to a callee in another file, fails at import when no folder is
 writable, and lets two processes claim one file. Here a file is named by a hash of all that its code
@@ -12,18 +12,24 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import numba
 import numpy as np
 import xxhash
+from numba.misc.appdirs import AppDirs
 
 from mtsindex.runtime.files import replacing
 
 _CHECKSUM_BYTES = 8
 _CONSTANT_TYPES = (int, float, complex, str, bytes, slice, np.generic, np.dtype, type(None))
+_DEFAULT_FOLDERS = (
+    [Path(numba.config.CACHE_DIR, "mtsindex")]
+    if numba.config.CACHE_DIR
+    else [Path(__file__).with_name("__pycache__"), Path(AppDirs("mtsindex", False).user_cache_dir)]
+)
 
 _module_code: dict[str, CodeType] = {}  # of each module that defines compiled code
 _added_folders: dict[Path, None] = {}
@@ -79,28 +85,48 @@ def fingerprint(module: str) -> list[tuple[str, str]]:
     return sorted(hashes.items())
 
 
-def also_cache_in(folder: Path) -> None:
-    """Look for compiled kernels in `folder` too, and keep a copy of each one there."""
+def also_cache_in(cache_dir: Path) -> None:
+    """Look for compiled kernels under `cache_dir` too, and keep a copy of each one there."""
+    folder = cache_dir / "kernels"
     _added_folders[folder] = None
     for name, code in list(_loaded.items()):
         _write(folder / name, code)
 
 
-def read(name: str, default_folders: list[Path]) -> Iterator[bytes]:
-    """The file's code in each folder that has it undamaged."""
-    for folder in (*_added_folders, *default_folders):
-        with contextlib.suppress(OSError):
-            content = (folder / name).read_bytes()
-            if content == _with_checksum(code := content[:-_CHECKSUM_BYTES]):
-                yield code
+def read(name: str) -> bytes | None:
+    """The code from the first folder that has it undamaged. The added folders get a copy."""
+    for folder in (*_added_folders, *_DEFAULT_FOLDERS):
+        if (code := _read(folder / name)) is not None:
+            _remember(name, code)
+            break
+    return _loaded.get(name)
 
 
-def save(name: str, code: bytes, default_folders: list[Path]) -> None:
+def save(name: str, code: bytes) -> None:
     """Write to every added folder, and to the first default one that is writable."""
+    _remember(name, code)
+    any(_write(folder / name, code) for folder in _DEFAULT_FOLDERS)
+
+
+def folder_with(names: list[str]) -> Path | None:
+    """The first folder in which a new process would find one of these files, if it finds all."""
+    folders = (*_added_folders, *_DEFAULT_FOLDERS)
+    found = [next((each for each in folders if _read(each / name)), None) for name in names]
+    return found[0] if all(found) else None
+
+
+def _remember(name: str, code: bytes) -> None:
     _loaded[name] = code
     for folder in list(_added_folders):
         _write(folder / name, code)
-    any(_write(folder / name, code) for folder in default_folders)
+
+
+def _read(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if content == _with_checksum(code := content[:-_CHECKSUM_BYTES]):
+            return code
+    return None
 
 
 def _with_checksum(code: bytes) -> bytes:
@@ -108,12 +134,11 @@ def _with_checksum(code: bytes) -> bytes:
 
 
 def _write(path: Path, code: bytes) -> bool:
-    content = _with_checksum(code)
     try:
-        if not (path.exists() and path.read_bytes() == content):  # a damaged file is replaced
+        if _read(path) != code:  # a damaged file is replaced
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
-                file.write(content)
+                file.write(_with_checksum(code))
     except OSError:
         return False
     return True

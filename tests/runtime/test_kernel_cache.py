@@ -16,17 +16,15 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from mtsindex.runtime import compiler
-
-class Named(compiler._Cache):
-    def _file_name(self, signature, codegen):
-        return signature
+from mtsindex.runtime.compiler import kernel
 
 context = numba.core.registry.cpu_target.target_context
 context.refresh = None  # the set-up, which loading must not call
 for path in Path(sys.argv[1]).glob("*.kernel"):
     print(path.name, file=sys.stderr, flush=True)
-    assert Named(len).load_overload(path.name, context).entry_point
+    loader = kernel(lambda: None)
+    loader._load(path.read_bytes())
+    assert loader.overloads
 del context.refresh
 assert numba.njit(lambda n: np.sort(np.arange(n)[::-1])[1] + hash(n))(3) == 4
 """
@@ -72,11 +70,14 @@ def answer():
 """
 ASK = """
 import pathlib, sys
+from mtsindex.runtime import dispatcher
 from sample.outer import caller
 
+compiled = []
+dispatcher._before_compiling = compiled.append
 for path, text in zip(sys.argv[1::2], sys.argv[2::2]):  # an upgrade, while this process runs
     pathlib.Path(path).write_text(text)
-print(caller.answer(), len(caller.answer.stats.cache_hits))
+print(caller.answer(), int(not compiled))
 """
 
 
@@ -141,12 +142,12 @@ def test_no_flipped_bit_or_truncation_is_read(tmp_path):
     file = tmp_path / "sample.kernel"
     kernel_cache._write(file, b"code")
     good = file.read_bytes()
-    assert list(kernel_cache.read(file.name, [tmp_path])) == [b"code"]
+    assert kernel_cache._read(file) == b"code"
     flipped = [int.from_bytes(good) ^ 1 << bit for bit in range(8 * len(good))]
     truncated = [good[:size] for size in range(len(good))]
     for damaged in [each.to_bytes(len(good)) for each in flipped] + truncated:
         file.write_bytes(damaged)
-        assert not list(kernel_cache.read(file.name, [tmp_path]))
+        assert kernel_cache._read(file) is None
 
 
 def test_a_disabled_compiler_gets_a_message():

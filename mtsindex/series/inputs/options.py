@@ -1,8 +1,10 @@
 """Checks on plain options: counts, distances, flags and choices."""
 
 import math
+import os
 from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from sys import float_info
 from typing import Any
 
@@ -32,6 +34,14 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 def checked_threads(threads: Any) -> int:
     return available_cores() if threads is None else whole_number("threads", threads, 1)
+
+
+def checked_folder(name: str, folder: Any) -> Path | None:
+    if folder is None:
+        return None
+    if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
+        raise InputTypeError(f"{name} must be a folder's path or None, not {folder!r}.")
+    return Path(os.path.realpath(os.path.expanduser(folder)))  # noqa: PTH111 - Path's would raise
 
 
 def true_or_false(name: str, value: Any) -> bool:

@@ -1,0 +1,114 @@
+"""What a call of a kernel does: find its code in the cache, or compile it, and then run it.
+
+It uses Numba's private parts.
+"""
+
+import functools
+import hashlib
+import logging
+import os
+import pickle
+import sys
+from typing import Any
+
+import numba
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from mtsindex.errors import Error
+from mtsindex.runtime import kernel_cache
+from mtsindex.runtime.codegen import generating_for, running_level
+from mtsindex.runtime.signatures import to_line, writable
+
+Signature = tuple[Any, ...]
+
+_log = logging.getLogger("mtsindex")
+_call = CPUDispatcher.__call__
+_aliases: set[tuple["Kernel", Signature]] = set()  # with read-only arrays, and known to Numba
+
+
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return _call(self, *arguments)
+        except SystemError as error:
+            # Numba reports so a Ctrl-C that lands while a kernel returns several results.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    @property
+    def _numba_type_(self) -> Any:
+        """To another kernel this is a helper, so that it is compiled for that kernel's level."""
+        return self.as_helper()._numba_type_
+
+    def compile(self, given: Signature) -> Any:
+        """Numba calls this when it first meets these argument types."""
+        signature = tuple(map(writable, given))
+        with global_compiler_lock:
+            if signature not in self.overloads:
+                self._load(self._found_or_compiled(signature))
+            result = self.overloads[signature]
+            if given != signature and (self, given) not in _aliases:
+                _aliases.add((self, given))
+                self._insert([kind._code for kind in given], result.entry_point, False)
+            return result.entry_point
+
+    def file_name(self, signature: Signature, level: str) -> str:
+        triple = self.targetctx.codegen().magic_tuple()[0]
+        platform = numba.__version__, sys.implementation.cache_tag, triple, level
+        code = kernel_cache.fingerprint(self.py_func.__module__), to_line(self.py_func, signature)
+        key = repr((code, platform, numba.config.BOUNDSCHECK, int(numba.config.OPT)))
+        return f"{self.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
+
+    def machine_code(self, signature: Signature, level: str) -> bytes:
+        """Compile, and give what the cache keeps."""
+        with generating_for(level):
+            result = self._compiler.compile(signature, None)
+            code: bytes = dumps(result._replace(type_annotation="")._reduce())
+        return code
+
+    def _found_or_compiled(self, signature: Signature) -> bytes:
+        name = self.file_name(signature, running_level())
+        if (code := kernel_cache.read(name)) is None:
+            _before_compiling(to_line(self.py_func, signature))
+            code = self.machine_code(signature, running_level())
+            kernel_cache.save(name, code)
+        return code
+
+    def _load(self, code: bytes) -> None:
+        rtsys.initialize(self.targetctx)  # and not `refresh`, whose 0.25 s only compiling needs
+        self.add_overload(CompileResult._rebuild(self.targetctx, *pickle.loads(code)))
+
+
+def _before_compiling(line: str) -> None:
+    if os.environ.get("MTSINDEX_NO_COMPILE"):
+        raise Error(
+            f"MTSINDEX_NO_COMPILE is set, and the cache has no code for the level "
+            f"{running_level()}. Run `mtsindex warm` first. The kernel is {line}"
+        )
+    _log.info("Compiling for the level %s: %s", running_level(), line)
+    _give_notice()
+
+
+@functools.cache
+def _give_notice() -> None:
+    if "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty()):
+        print(
+            "mtsindex is compiling code for this machine, which takes some seconds the first time "
+            "that a feature is used. `mtsindex warm` or `mts.warm()` does it all ahead.",
+            file=sys.stderr,
+            flush=True,
+        )
+
+
+@functools.cache
+def guard_forks() -> None:
+    """From now on, a fork waits for any kernel that is being compiled or loaded."""
+    if sys.platform != "win32":
+        acquire, release = global_compiler_lock.acquire, global_compiler_lock.release
+        os.register_at_fork(before=acquire, after_in_parent=release, after_in_child=release)

@@ -1,0 +1,63 @@
+"""`warm`, which compiles every kernel before any is needed."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from mtsindex.runtime import kernel_cache, signatures
+from mtsindex.runtime.codegen import running_level
+from mtsindex.runtime.dispatcher import guard_forks
+from mtsindex.runtime.levels import LEVELS
+from mtsindex.runtime.progress import Progress, reporting
+from mtsindex.runtime.workers import compile_lines
+from mtsindex.series.inputs.options import checked_folder, checked_threads, one_of
+
+
+def warm(
+    *,
+    levels: str | Iterable[str] = (),
+    cache_dir: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> Path | None:
+    """Compile all of mtsindex's code now, so that no later call waits for the compiler.
+
+    That takes about a minute on two cores, once in each environment. Afterwards it only loads the
+    code. `levels` names other levels of processor to compile for as well, such as "x86-64-v3", or
+    is "all". `cache_dir` gets a copy, as in `open`. With `threads=1`, this processor's code is
+    compiled without starting a process.
+
+    Returns the folder that has the code, or None if none could be written, in which case only
+    this process is warm.
+
+    >>> folder = mts.warm()
+    """
+    names = [levels] if isinstance(levels, str) or not isinstance(levels, Iterable) else [*levels]
+    names = [one_of("levels", name, [*LEVELS, "all"]) for name in names]
+    chosen = [*LEVELS] if "all" in names else names
+    processes, lock = checked_threads(threads), threading.Lock()
+    if folder := checked_folder("cache_dir", cache_dir):
+        kernel_cache.also_cache_in(folder)
+    guard_forks()
+    listed = {line: signatures.from_line(line) for line in signatures.listed()}
+    with reporting(progress, "kernels") as advance:
+
+        def keep(name: str, code: bytes) -> None:
+            with lock:
+                kernel_cache.save(name, code)
+                advance(1)
+
+        for level in dict.fromkeys([running_level(), *chosen]):
+            files = {line: each.file_name(types, level) for line, (each, types) in listed.items()}
+            missing = [line for line, name in files.items() if kernel_cache.read(name) is None]
+            advance(len(files) - len(missing))
+            if processes > 1 or level != running_level():
+                compile_lines(missing, level, processes, keep)
+            else:
+                for line in missing:
+                    kernel, types = listed[line]
+                    keep(files[line], kernel.machine_code(types, level))
+    for kernel, types in listed.values():
+        kernel.compile(types)
+    return kernel_cache.folder_with(list(files.values()))
