@@ -1,12 +1,14 @@
 """The routes that only a segment of many thousands of items takes, against a scan of all of them.
 
-Trees there cut by sign, batches sweep the leaves together, and DTW starts with a pilot.
+Trees there cut by sign, far queries share one scan, and DTW starts with a pilot.
 """
 
 import numpy as np
 import pytest
 
 import mtsindex as mts
+from mtsindex.measures.eros import scanner
+from mtsindex.measures.eros.dense import scan_densely
 from tests.support.compare import METHODS, answer
 
 pytestmark = pytest.mark.exactness
@@ -63,6 +65,29 @@ def test_every_kind_of_query_equals_the_scan(stored, kind):
             found = db.search_many(queries, COUNT, max_distance=radius, **options)
             within = [[pair for pair in each if pair[1] <= radius] for each in ranked]
             assert [answer(hits) for hits in found] == within
+
+
+@pytest.mark.parametrize("channels", [9, 22])
+def test_a_batch_of_far_queries_shares_one_scan(channels, monkeypatch):
+    """White noise, some of it of low rank, in two segments. Two queries are stored, and so near."""
+    rng = np.random.default_rng(channels)
+    lengths = rng.choice([1, 5, 60], 6_013, p=[0.01, 0.09, 0.9])
+    series = [rng.normal(size=(steps, channels)).astype(np.float32) for steps in lengths]
+    items, queries = series[13:], [*series[:13], series[20], series[21][:4], np.ones((3, channels))]
+    measure, shared = mts.Eros(np.ones(channels)), []
+    monkeypatch.setattr(scanner, "scan_densely", lambda *x: shared.extend(x[3]) or scan_densely(*x))
+    with mts.open(None, threads=1) as db:
+        db.add(items[:5_700])
+        db.add(items[5_700:])
+        db.delete(list(range(0, 6_000, 5)))
+        ids = np.flatnonzero(np.arange(6_000) % 5)
+        ranked = [by_distance(row, ids) for row in mts.pairwise(queries, items, measure=measure)]
+        for k, limit in [(1, None), (10, None), (20, None), (6_000, ranked[0][30][1])]:
+            shared.clear()
+            found = db.search_many(queries, k, measure=measure, max_distance=limit)
+            expected = [[x for x in each[:k] if x[1] <= (limit or 2)] for each in ranked]
+            assert [answer(hits) for hits in found] == expected
+            assert len(shared) >= 8
 
 
 @pytest.mark.parametrize("channels", [1, 5, 20])

@@ -1,4 +1,4 @@
-"""Lower bounds on D_Eros from the 8-bit codes of index.py, for leaves.py and leaf_batch.py.
+"""Lower bounds on D_Eros from the 8-bit codes of index.py, for the search kernels.
 
 Rounding moves a coded eigenvector by at most √channels / 254. D_min and D_Eros obey the triangle
 inequality and the weights sum to 1, so that is also the most by which a coded distance errs.
@@ -12,7 +12,7 @@ import numpy as np
 
 from mtsindex.measures.eros.index import CODE_UNIT
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import allocating, helper, inlined
+from mtsindex.runtime.compiler import helper, inlined
 from mtsindex.runtime.instructions import load_pair, pair_products, prefetch
 from mtsindex.runtime.simd import (
     WIDTH,
@@ -27,13 +27,12 @@ from mtsindex.runtime.simd import (
     store,
     zeros,
 )
-from mtsindex.series.eigenpairs import Eigenpairs
 
-_PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
+PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query is rounded this many times more finely than the codes
-_QUERY_UNIT = CODE_UNIT * _FINER
-_NEGLIGIBLE = 0.02  # of the limit: components that can add less would hardly prune more
-AHEAD = 8  # blocks between the one that is prefetched and the one that is read
+QUERY_UNIT = CODE_UNIT * _FINER
+_NEGLIGIBLE = 0.05  # of the limit: components that can add less would hardly prune more
+_AHEAD = 16  # blocks between the one that is prefetched and the one that is read
 
 
 class CodedQuery(NamedTuple):
@@ -51,36 +50,35 @@ class Blocks(NamedTuple):
     squares: Array  # (place, item): the squared bound so far
 
 
+def tail_sums(weights: Array) -> Array:
+    """The total weight of the components after each one."""
+    return np.append(weights[:0:-1].cumsum()[::-1], 0)
+
+
+def new_coded_query(codes: Array, weights: Array) -> CodedQuery:
+    components = len(codes) * codes.shape[2]
+    table = np.zeros((3, max(len(weights), components)), np.float32)
+    table[1:, : len(weights)] = weights, tail_sums(weights)
+    return CodedQuery(np.zeros((components, 2 * codes.shape[3]), np.int16), *table)
+
+
 @helper
-def _encode(queries: Eigenpairs, at: int, entries: Array, norms: Array) -> None:
-    first, channels = queries.offsets[at], queries.channels
-    for component in range(min(queries.offsets[at + 1] - first, len(entries))):
-        vector, coded = queries.vectors[(first + component) * channels :], entries[component]
-        squares = 0
+def encode(axes: Array, channels: int, entries: Array, norms: Array) -> None:
+    """Fill a `CodedQuery` from a query's flat eigenvectors."""
+    for component in range(len(entries)):
+        squares, first = 0, component * channels
         for channel in range(channels):
-            coded[channel] = np.rint(vector[channel] * _QUERY_UNIT)
-            squares += coded[channel] * coded[channel]
-        norms[component] = squares / _QUERY_UNIT**2
-
-
-@allocating
-def encode(queries: Eigenpairs, weights: Array, codes: Array) -> CodedQuery:
-    """Encode all the queries: `entries` and `norms` have a query axis in front."""
-    count, components = len(queries.offsets) - 1, len(codes) * codes.shape[2]
-    entries = np.zeros((count, components, 2 * codes.shape[3]), np.int16)
-    table, later = np.zeros((2 + count, max(len(weights), components)), np.float32), 0.0
-    for component in range(len(weights) - 1, -1, -1):
-        table[0, component], table[1, component] = weights[component], later
-        later += weights[component]
-    for at in range(count):
-        _encode(queries, at, entries[at], table[2 + at])
-    return CodedQuery(entries, table[2:], table[0], table[1])
+            entry = peek(axes, first + channel) if first < len(axes) else np.float32(0)
+            code = int(np.rint(entry * np.float64(QUERY_UNIT)))
+            entries[component, np.uint64(channel)] = code
+            squares += code * code
+        norms[component] = squares / QUERY_UNIT**2
 
 
 @inlined
 def coded_limit(threshold: float, channels: int) -> Any:
     """The square of the largest coded distance that may belong to an answer."""
-    reach = threshold + np.sqrt(channels) * (0.5 / CODE_UNIT + 0.5 / _QUERY_UNIT)
+    reach = threshold + np.sqrt(channels) * (0.5 / CODE_UNIT + 0.5 / QUERY_UNIT)
     return np.float32(reach * reach * (1 + 1e-3) + 1e-5)
 
 
@@ -94,16 +92,15 @@ def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> An
         apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
         for at in range(component * pairs, (component + 1) * pairs):
             entry = load_pair(query.entries, 2 * at)
-            low = convert(load(boxes, start + 2 * at * _PAIR_SIZE, _PAIR_SIZE), np.int16) * _FINER
+            low = convert(load(boxes, start + 2 * at * PAIR_SIZE, PAIR_SIZE), np.int16) * _FINER
             high = (
-                convert(load(boxes, start + (2 * at + 1) * _PAIR_SIZE, _PAIR_SIZE), np.int16)
-                * _FINER
+                convert(load(boxes, start + (2 * at + 1) * PAIR_SIZE, PAIR_SIZE), np.int16) * _FINER
             )
             gap = minimum(maximum(entry, low), high) - entry
             apart += pair_products(gap, gap)
             gap = minimum(maximum(0 - entry, low), high) + entry
             opposed += pair_products(gap, gap)
-        share = peek(query.weights, component) * np.float32(1 / _QUERY_UNIT**2)
+        share = peek(query.weights, component) * np.float32(1 / QUERY_UNIT**2)
         squares = multiply_add(convert(minimum(apart, opposed), np.float32), share, squares)
         if pairs > 4 and not bits(squares <= limit):  # with few pairs, the branch costs more
             break
@@ -122,24 +119,16 @@ def _component_gaps(
     pairs = codes.shape[3]
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
     for pair in range(pairs):
-        prefetch(codes, later + pair * _PAIR_SIZE + _PAIR_SIZE - 1)
+        prefetch(codes, later + pair * PAIR_SIZE + PAIR_SIZE - 1)
         entry = load_pair(query.entries, 2 * (component * pairs + pair))
-        code = convert(load(codes, start + pair * _PAIR_SIZE, _PAIR_SIZE), np.int16)
+        code = convert(load(codes, start + pair * PAIR_SIZE, PAIR_SIZE), np.int16)
         if d_min:
             entry, code = absolute(entry), absolute(code)
         products += pair_products(entry, code)
         norms += pair_products(code, code)
     own = multiply_add(convert(norms, np.float32), 1 / CODE_UNIT**2, peek(query.norms, component))
     cross = convert(absolute(products), np.float32)
-    return multiply_add(cross, -2 / (CODE_UNIT * _QUERY_UNIT), own)
-
-
-@inlined
-def fetch_block(codes: Array, at: int) -> None:
-    """Prefetch a block's codes, where `at` is stage · blocks + block."""
-    size = codes.strides[1]
-    for line in range(at * size, (at + 1) * size, 64):
-        prefetch(codes, line)
+    return multiply_add(cross, -2 / (CODE_UNIT * QUERY_UNIT), own)
 
 
 @inlined
@@ -151,18 +140,26 @@ def filter_blocks(
     Returns how many blocks are left at the front of the list.
     """
     (stages, all_blocks, staged, pairs), (numbers, lanes, squares) = codes.shape[:4], blocks
-    size = staged * pairs * _PAIR_SIZE
+    size = staged * pairs * PAIR_SIZE
     for stage in range(stages):
         base, kept = stage * all_blocks, 0
+        for place in range(0 if stage else min(count, _AHEAD)):
+            start = (base + peek(numbers, place)) * size
+            for line in range(start, start + size, 64):
+                prefetch(codes, line)
         for place in range(count):
-            later = (base + peek(numbers, min(place + AHEAD, count - 1))) * size
+            ahead = place + min(_AHEAD, count)  # past the end, it goes on into the next stage
+            later = (
+                peek(numbers, ahead) if ahead < count else all_blocks + peek(numbers, ahead - count)
+            )
+            later = (base + later) * size
             prefetch(codes, later)
             start = (base + peek(numbers, place)) * size
             summed = load(squares, place * WIDTH, WIDTH) if stage else zeros(squares, WIDTH)
             for component in range(stage * staged, (stage + 1) * staged):
                 gaps = _component_gaps(codes, start, later, query, component, d_min)
                 summed = multiply_add(gaps, peek(query.weights, component), summed)
-                start, later = start + pairs * _PAIR_SIZE, later + pairs * _PAIR_SIZE
+                start, later = start + pairs * PAIR_SIZE, later + pairs * PAIR_SIZE
             store(squares, place * WIDTH, summed)
         for place in range(count):  # apart, so that no load above waits on these stores' addresses
             number, summed = peek(numbers, place), load(squares, place * WIDTH, WIDTH)
@@ -172,8 +169,6 @@ def filter_blocks(
             kept += passing != 0
         count = kept
         unread = peek(query.tail_weights, (stage + 1) * staged - 1)
-        if not count or stage + 1 == stages or 2 * unread < _NEGLIGIBLE * min(limit, 2):
+        if not count or 2 * unread < _NEGLIGIBLE * min(limit, 2):
             break
-        for place in range(min(count, AHEAD)):
-            fetch_block(codes, base + all_blocks + peek(numbers, place))
     return count

@@ -3,43 +3,48 @@
 import numpy as np
 
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import inlined, kernel
-from mtsindex.runtime.simd import DOUBLES, multiply_add, total, zeros
-from mtsindex.series.axes import entries, rank_of
+from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.instructions import load_first
+from mtsindex.runtime.simd import DOUBLES, convert, multiply_add, peek, total, zeros
 from mtsindex.series.eigenpairs import Eigenpairs
 
 
 @inlined
-def leading_squares(
-    left: Eigenpairs, i: int, right: Eigenpairs, j: int, weights: Array, count: int, limit: float
-) -> float:
-    """Σ wₖ·min(‖aₖ − bₖ‖, ‖aₖ + bₖ‖)² over `count` components; infinity if past `limit`²."""
-    left_rank, right_rank = rank_of(left, i), rank_of(right, j)
-    left_first, right_first = left.offsets[i], right.offsets[j]
-    squared_limit, squares = limit * limit * (1 + 1e-12) + 1e-300, 0.0
-    for component in range(min(left_rank, right_rank, count)):
+def d_eros(left: Array, right: Array, channels: int, weights: Array) -> float:
+    """√Σ wₖ·min(‖aₖ − bₖ‖, ‖aₖ + bₖ‖)², from two series' flat eigenvectors."""
+    shared, squares = min(len(left), len(right)) // channels, 0.0
+    for component in range(shared):
         apart = opposed = zeros(weights, DOUBLES)
-        for at in range(0, left.channels, DOUBLES):
-            a = entries(left, left_first + component, at)
-            b = entries(right, right_first + component, at)
+        stop = (component + 1) * channels
+        for at in range(stop - channels, stop, DOUBLES):
+            a = convert(load_first(left, at, stop - at, DOUBLES), np.float64)
+            b = convert(load_first(right, at, stop - at, DOUBLES), np.float64)
             apart = multiply_add(a - b, a - b, apart)
             opposed = multiply_add(a + b, a + b, opposed)
         squares += weights[component] * min(total(apart), total(opposed))
-        if squares > squared_limit:
-            return np.inf
-    for component in range(min(left_rank, right_rank), min(max(left_rank, right_rank), count)):
-        squares += 2 * weights[component]  # null in one item only
-    return squares
+    for component in range(shared, max(len(left), len(right)) // channels):
+        squares += 2 * weights[component]  # null in one series only
+    return np.sqrt(squares)  # type: ignore[no-any-return]
 
 
 @inlined
-def d_eros(left: Eigenpairs, i: int, right: Eigenpairs, j: int, weights: Array) -> float:
-    return np.sqrt(leading_squares(left, i, right, j, weights, left.channels, np.inf))  # type: ignore[no-any-return]
+def span_of(offsets: Array, channels: int, row: int) -> slice:
+    """Where one series' eigenvectors are in the `vectors` of `Eigenpairs`."""
+    return slice(peek(offsets, row) * channels, peek(offsets, row + 1) * channels)
+
+
+@helper
+def _fill_distances(
+    left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, weights: Array, out: Array
+) -> None:
+    for at in range(len(i)):
+        a = left.vectors[span_of(left.offsets, left.channels, i[at])]
+        b = right.vectors[span_of(right.offsets, right.channels, j[at])]
+        out[at] = d_eros(a, b, left.channels, weights)
 
 
 @kernel
 def eros_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, weights: Array) -> Array:
     distances = np.empty(len(i))
-    for at in range(len(i)):
-        distances[at] = d_eros(left, i[at], right, j[at], weights)
+    _fill_distances(left, i, right, j, weights, distances)
     return distances

@@ -8,28 +8,20 @@ from typing import Any, Self
 import numpy as np
 
 from mtsindex.errors import InputError, option
-from mtsindex.index.vptree import live_masks
-from mtsindex.measures.base import Measure, Scanner, SearchState, Summary, cache_key, preparation_of
+from mtsindex.measures.base import Measure, Summary, cache_key, preparation_of
 from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.eigen_base import BoundAxesMeasure, squared_gaps, without_centering
 from mtsindex.measures.eros import index as eros_index
 from mtsindex.measures.eros.distance import eros_pairs
-from mtsindex.measures.eros.index import ErosIndex
-from mtsindex.measures.eros.search import search_eros
-from mtsindex.measures.eros.search_inputs import AUTO, SCAN, TREE, ErosSegment
+from mtsindex.measures.eros.scanner import ErosScanner
 from mtsindex.measures.eros.weights import scaled_to_one, segment_totals, weights_from
 from mtsindex.measures.eros.windows import ErosWindowFilter
 from mtsindex.measures.segment_data import Append, LiveRows
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.memoize import memoize
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.options import finite_numbers, one_of
 from mtsindex.series.packed import Packed
-
-_KERNEL_METHODS = {"auto": AUTO, "tree": TREE, "scan": SCAN}
-_SELECTIVE_SHARE = 1 / 8  # a filter that passes at most this share of a segment is selective
-_USES_BEFORE_OWN_INDEX = 3  # queries under a selective filter; fewer may not repay the build
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,7 +100,7 @@ class BoundEros(BoundAxesMeasure):
         bound = type(self)(replace(self.measure, weights=least), Summary(self.layout, self.threads))
         return bound, (1 + 1e-9) / math.sqrt(least.sum())
 
-    def scanner(self, rows: LiveRows) -> "ErosScanner":
+    def scanner(self, rows: LiveRows) -> ErosScanner:
         data = rows.data
         eigenpairs, index = self.eigenpairs(data), data.index
         key = cache_key("eros", self.preparation)
@@ -121,41 +113,3 @@ class BoundEros(BoundAxesMeasure):
         if index is None or eigenpairs is not data.eigenpairs:
             index = eros_index.from_arrays(data.derived(key, build))
         return ErosScanner(self.weights, eigenpairs, index, rows, key)
-
-
-class ErosScanner(Scanner[Eigenpairs]):
-    """Searches a segment's index, or one of its own if a selective filter is used repeatedly.
-
-    A tree prunes badly when a filter removes nearly all the items of each leaf.
-    """
-
-    divisible = False
-
-    def __init__(
-        self, weights: Array, eigenpairs: Eigenpairs, index: ErosIndex, rows: LiveRows, key: str
-    ) -> None:
-        self._weights, self._eigenpairs, self._live_rows = weights, eigenpairs, rows
-        data, live = rows
-        alive = memoize(data.memo, key, lambda: live_masks(index.tree, live), live)
-        self._segment = ErosSegment(index, eigenpairs, alive, weights).plain()
-        items = rows.lengths().items
-        self._seconds = 2e-5 + items * (2e-9 + 6e-11 * index.codes[:, 0].size / 16)
-        selective = len(index.tree.children) and items <= _SELECTIVE_SHARE * data.items
-        self._uses_left = _USES_BEFORE_OWN_INDEX if selective else None
-
-    def seconds(self, longest_query: int) -> float:
-        return self._seconds
-
-    def scan(self, queries: Eigenpairs, state: SearchState, share: tuple[int, int]) -> Array:
-        topk, k, counts, method = state
-        if self._uses_left is not None:
-            self._count_uses(len(topk))
-        return search_eros(self._segment, _KERNEL_METHODS[method], queries[:], topk, k, counts)
-
-    def _count_uses(self, uses: int) -> None:
-        left = (self._uses_left or 0) - uses
-        self._uses_left = left if left > 0 else None
-        if left <= 0:
-            own = eros_index.build_eros_index(self._eigenpairs, self._live_rows.rows())
-            alive = live_masks(own.tree, None)
-            self._segment = ErosSegment(own, self._eigenpairs, alive, self._weights).plain()

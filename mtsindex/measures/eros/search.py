@@ -1,107 +1,144 @@
-"""Nearest neighbours under Eros in one segment, for `ErosScanner` in measure.py.
+"""Nearest neighbours under Eros in one segment, for scanner.py.
 
-AUTO discards by the boxes of leaves, then of blocks, then by D_Eros on the 8-bit codes. TREE uses
-the tree's shells, the boxes of blocks, D_min and the codes. SCAN uses D_min and the codes. What is
-left gets the exact distance.
+`method="auto"` discards by the boxes of leaves, then of blocks, then by D_Eros on the 8-bit codes.
+paper.py has the other methods. What is left goes to candidates.py.
 
-A search waits mostly for memory. So each step runs over a whole batch of leaves while the data of
-the next step is prefetched. With several queries, each first takes its nearest leaves. Then come
-*sweeps*, in which all the queries read the same few leaves while the CPU's cache holds them.
+A search waits mostly for memory, so each step runs over a whole batch of leaves while the data of
+the next is prefetched. Leaves are taken in *rings*: each ring is the leaves left whose bound is
+under a cutoff, and the cutoff rises from ring to ring. That is nearly as good as sorting them.
 """
 
 from typing import Any
 
 import numpy as np
 
-from mtsindex.index.vptree import Tree
-from mtsindex.measures.eros import leaves
-from mtsindex.measures.eros.bounds import encode
-from mtsindex.measures.eros.index import ErosIndex
-from mtsindex.measures.eros.leaf_batch import LeafBatch, make_exact, new_leaf_batch, search_leaves
-from mtsindex.measures.eros.leaves import Frontier, new_frontier
-from mtsindex.measures.eros.search_inputs import TREE, ErosSegment, QueryBatch
-from mtsindex.measures.topk import CANDIDATE, drop_past_thresholds, has_too_many, with_room
+from mtsindex.measures.eros.arrays import MOST_WAITING, Items, Leaves
+from mtsindex.measures.eros.bounds import (
+    Blocks,
+    CodedQuery,
+    box_bounds,
+    coded_limit,
+    encode,
+    filter_blocks,
+)
+from mtsindex.measures.eros.candidates import bound_candidates, make_exact
+from mtsindex.measures.eros.distance import span_of
+from mtsindex.measures.eros.leaf_batch import items_in, list_blocks, list_candidates
+from mtsindex.measures.eros.paper import start_query, take_leaves
+from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
-from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.runtime.instructions import lowest_bit
+from mtsindex.runtime.simd import WIDTH, bits, load, minimum, peek, smallest, splat, store, zeros
 
-_NEAREST_LEAVES = 16  # that each query takes before the sweeps
-_FEWEST_LEAVES = 4  # in a sweep
-_CACHE_BYTES = 600_000  # of codes in a sweep, which should fit in one core's cache
-_SPARE_ENTRIES = 256  # in `found`, beyond what one leaf batch can add
+_TAKEN = np.nan  # in place of a leaf's bound; it is within no limit
+_FIRST_RING = 1 / 81  # of the way from the least bound to the limit
+_WIDENING = 3  # of each ring against the one before
+_GROWTH = 3  # of a batch of leaves, against all those before it
+_HITS_A_LEAF = 4  # a threshold is judged once a leaf has been taken for this many of the k
+_FARTHEST = 2.0  # the largest squared D_Eros
 
 
 @inlined
-def _leaves_in_cache(index: ErosIndex, tail_weights: Array) -> int:
-    """How many leaves a core's cache holds, counting the codes that get read."""
-    stages = 1
-    while stages < len(index.codes) and tail_weights[stages * index.codes.shape[2] - 1] > 0.01:
-        stages += 1
-    return max(_CACHE_BYTES * len(index.boxes) // (stages * index.codes.strides[0]), _FEWEST_LEAVES)
+def _bound_leaves(
+    leaf_boxes: Array, leaves: int, query: CodedQuery, limit: float, out: Array
+) -> float:
+    """Put each leaf's bound in `out`, and return the least."""
+    for group in range(len(leaf_boxes)):
+        store(out, group * WIDTH, box_bounds(leaf_boxes, group, query, limit))
+    least = splat(np.inf, zeros(out, WIDTH))
+    store(out, leaves, splat(_TAKEN, least))
+    for first in range(0, leaves, WIDTH):
+        least = minimum(load(out, first, WIDTH), least)
+    return smallest(least)  # type: ignore[no-any-return]
+
+
+@inlined
+def _take_rings(
+    bounds: Array, least: float, limit: float, ring: float, first: int, out: Array
+) -> tuple[int, float, int]:
+    """Fill `out` with leaves, going on from the leaf `first` in `ring`.
+
+    A ring's cutoff goes from `least` at 0 to `limit` at 1. Returns the count, and where to go on.
+    """
+    count = 0
+    while True:
+        cutoff = min(least + ring * (min(limit, _FARTHEST) - least), limit) if ring < 1 else limit
+        while first < len(bounds) - WIDTH:
+            due = bits(load(bounds, first, WIDTH) <= cutoff)
+            while due:
+                leaf, due = first + lowest_bit(due), due & (due - 1)
+                out[np.uint64(count)], bounds[np.uint64(leaf)] = leaf, _TAKEN
+                count += 1
+                if count == len(out):
+                    return count, ring, first
+            first += WIDTH
+        if ring >= 1:
+            return count, ring, first
+        ring, first = max(_WIDENING * ring, _FIRST_RING), 0
 
 
 @helper
-def _run_tasks(
-    segment: ErosSegment,
-    batch: QueryBatch,
-    frontier: Frontier,
-    work: LeafBatch,
-    task: int,
-    found: Array,
-    used: int,
-) -> tuple[int, int]:
-    """Run from `task` until all are done (task -1) or `found` lacks room. Returns task and used.
-
-    In task n, query `n % queries` does sweep `n // queries`, where sweep 0 is its nearest leaves.
-    """
-    index, cursor, count = segment.eros_index, frontier.cursor[0], len(batch.topk)
-    span, total = _leaves_in_cache(index, batch.coded.tail_weights), len(index.boxes)
-    sweeps = 0 if batch.method == TREE or count == 1 or span >= total else -(-total // span)
-    while task < (1 + sweeps) * count:
-        sweep, at = divmod(task, count)
-        if cursor.task != task and sweep:
-            leaves.restrict_to(frontier, (sweep - 1) * span, min(sweep * span, total))
-        elif cursor.task != task:
-            leaves.start_query(frontier, index, batch, at)
-        cursor.task = task
-        while sweep or not sweeps or (batch.k and cursor.taken < _NEAREST_LEAVES):
-            if used + len(work.candidates) > len(found):
-                return task, used
-            is_first = not cursor.taken
-            taken = leaves.take_next(frontier, index, batch, at, work.leaves)
-            if not taken:
-                break
-            used = search_leaves(segment, batch, at, work, taken, is_first, found, used)
-        task += 1
-    return -1, used
+def _search(
+    segment: Any, work: Any, batch: Any, paper: Any, far: float, at: int
+) -> tuple[int, int, bool]:
+    (codes, leaf_boxes), leaves, items = segment[:2], Leaves(*segment[2]), Items(*segment[3])
+    coded, blocks, (listed, bounds, heap, found) = CodedQuery(*work[0]), Blocks(*work[1]), work[2:]
+    (vectors, offsets, topks, k, counts), (numbers, lanes, _) = batch, blocks
+    channels, order, all_leaves, used = items.channels, items.order, len(leaves.boxes), 0
+    while at < len(topks) and used + len(order) <= len(found):
+        query, topk, start = vectors[span_of(offsets, channels, at)], topks[at], used
+        encode(query, channels, coded.entries, coded.norms)
+        limit = coded_limit(topk[THRESHOLD], channels)
+        ring, boxed, is_last = 0.0, True, False
+        place = taken = size = visited = past_d_min = 0
+        if paper is None:
+            least = _bound_leaves(leaf_boxes, all_leaves, coded, limit, bounds)
+        else:
+            place, boxed = start_query(paper, at)
+        while not is_last:
+            if paper is None:
+                out = listed[: 1 + _GROWTH * taken]
+                count, ring, place = _take_rings(bounds, least, limit, ring, place, out)
+            else:
+                count, place = take_leaves(paper, place, taken, topk[THRESHOLD], k, listed)
+            is_first, is_last, taken = not taken, not count, taken + count
+            count = list_blocks(leaves, listed[:count], coded, limit, blocks, boxed)
+            visited += items_in(lanes, count)
+            while count or (is_last and size):
+                # Without a threshold, the nearest block goes first, and gives the others one.
+                singly = limit == np.inf or (paper is not None and is_first)
+                now = left = 1 if singly and 0 < k <= WIDTH else count
+                if paper is not None:
+                    left = filter_blocks(codes, coded, limit, blocks, left, True)
+                past_d_min += items_in(lanes, left)
+                left = filter_blocks(codes, coded, limit, blocks, left, False)
+                size = list_candidates(blocks, left, order, heap, size)
+                may_wait = not is_last and size <= MOST_WAITING
+                size, used = bound_candidates(
+                    items, query, at, topk, k, heap, size, may_wait, found, used
+                )
+                count, limit = count - now, coded_limit(topk[THRESHOLD], channels)
+                numbers[0], lanes[0] = peek(numbers, count), peek(lanes, count)
+            if limit > far and not is_last and k <= _HITS_A_LEAF * taken <= all_leaves:
+                return at, start, True
+        used = make_exact(items, vectors, offsets, topks, found, start, used)
+        counts[at, 0] += visited
+        counts[at, 1] += past_d_min
+        at += 1
+    return at, used, False
 
 
 @kernel
 def search_eros(
-    plain: Any, method: int, plain_queries: Any, topk: Array, k: int, counts: Array
-) -> Array:
-    """Return CANDIDATE entries with exact distances, and add to each query's `counts`.
+    segment: Any, work: Any, batch: Any, paper: Any, far: float, at: int
+) -> tuple[int, int, bool]:
+    """Put CANDIDATE entries with exact distances in the workspace, for the queries from `at` on.
 
-    `plain` is from `ErosSegment.plain`, and `plain_queries` has eigenpairs as a plain tuple.
+    `batch` has the queries' vectors and offsets, then the top-k, k and counts of a `SearchState`.
+    `paper` is None under "auto", which spares compiling the other methods.
+
+    It stops at a query for which `found` may lack room, and gives up on one whose squared threshold
+    stays above `far`. Returns that query, the entries used, and whether it gave up.
     """
-    index, queries = ErosIndex(*((Tree(*plain[0]),) + plain[1])), Eigenpairs(*plain_queries)
-    segment = ErosSegment(index, Eigenpairs(*plain[2]), plain[3], plain[4])
-    coded = encode(queries, segment.weights, index.codes)
-    batch = QueryBatch(queries, coded, method, topk, k, counts)
-    frontier = new_frontier(index, segment.weights, len(topk))
-    work = new_leaf_batch(len(index.boxes))
-    room = len(work.candidates) + _SPARE_ENTRIES
-    found, task, used = np.empty(room, CANDIDATE), 0, 0
-    while task >= 0:
-        task, used = _run_tasks(segment, batch, frontier, work, task, found, used)
-        used = drop_past_thresholds(found, 0, used, topk)
-        if has_too_many(used, topk, k):
-            return found[:used]
-        if task >= 0:
-            found = with_room(found, used, used + room)
-    make_exact(segment, batch, found[:used])
-    used = drop_past_thresholds(found, 0, used, topk)
-    answers = np.empty(used, CANDIDATE)  # a view would hold on to all that room
-    for at in range(used):
-        answers[at] = found[at]
-    return answers
+    return _search(segment, work, batch, paper, far, at)
