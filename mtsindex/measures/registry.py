@@ -123,9 +123,9 @@ def whole_json(measure: Measure) -> dict[str, Any]:
     return summary_json(measure) | saved
 
 
-def measure_from_whole_json(saved: Mapping[str, Any]) -> Measure:
+def measure_from_whole_json(saved: Any) -> Measure:
     """The measure that `whole_json` wrote."""
-    if "summary" not in saved:
+    if not isinstance(saved, Mapping) or "summary" not in saved:
         return measure_from_json(saved)
     try:
         content = base64.b64decode(saved["base64"], validate=True)

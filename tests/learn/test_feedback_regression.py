@@ -103,8 +103,12 @@ def test_a_changed_default_or_a_damaged_measure_is_refused(measure):
         assert mts.Feedback.from_json(db, loop.to_json()).measure == measure
 
     saved = json.loads(loop.to_json())
-    whole = saved["rounds"][0]["measure"]["bytes"]
-    for damaged in (None, {"default": 1}, {"bytes": "é"}, {"bytes": whole[:-400]}):
+    whole = saved["rounds"][0]["measure"]
+    for damaged in (
+        None,
+        {"default": 1},
+        *(whole | {"base64": x} for x in ("é", whole["base64"][:-400])),
+    ):
         saved["rounds"][0]["measure"] = damaged
         with pytest.raises(mts.InputError, match="not a saved feedback loop"):
             mts.Feedback.from_json(db, json.dumps(saved))

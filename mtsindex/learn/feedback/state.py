@@ -1,6 +1,5 @@
 """The settings and rounds that loop.py remembers, and their form in JSON."""
 
-import base64
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +11,7 @@ from mtsindex.database.saved_filters import filter_from_json, filter_to_json
 from mtsindex.database.searching import Where
 from mtsindex.errors import InputError, InputTypeError
 from mtsindex.measures.base import Measure
-from mtsindex.measures.registry import measure_from_bytes, measure_from_json, measure_to_json
+from mtsindex.measures.registry import measure_from_whole_json, whole_json
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs import as_series
 from mtsindex.series.inputs.options import is_whole, one_of, true_or_false, whole_number
@@ -98,11 +97,9 @@ def _digest(measure: Measure) -> str:
 
 
 def _measure_to_json(db: Database, measure: Measure) -> dict[str, Any]:
-    if measure.has_json:
-        return measure_to_json(measure)
-    if measure == db.default_measure:
+    if not measure.has_json and measure == db.default_measure:
         return {"default": _digest(measure)}
-    return {"bytes": base64.b64encode(measure.to_bytes()).decode()}
+    return whole_json(measure)
 
 
 class _DefaultChangedError(Exception):
@@ -115,9 +112,7 @@ def _measure_from_json(default: Measure, saved: Any) -> Measure:
             if _digest(default) != digest:
                 raise _DefaultChangedError
             return default
-        case {"bytes": str(text)}:
-            return measure_from_bytes(base64.b64decode(text, validate=True))
-    return measure_from_json(saved)
+    return measure_from_whole_json(saved)
 
 
 def from_json(db: Database, text: Any) -> tuple[Settings, list[Round]]:
