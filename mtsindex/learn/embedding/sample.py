@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.searching import Where, read_corpus
+from mtsindex.database.searching import Where
 from mtsindex.database.stored import live_rows_of
-from mtsindex.errors import InputError, InputTypeError, option
-from mtsindex.learn.evaluation.labelled import MISSING, code_of
+from mtsindex.learn.evaluation.labelled import MISSING, ROWS_AT_A_TIME, checked_choice, code_of
 from mtsindex.measures.embedding.measure import resampled
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.search.merge import by_id
-from mtsindex.series.inputs.options import must_be
 from mtsindex.series.prepare import Preparation
 
 MOST_ITEMS = 3_000  # their features take 200 MB, and the fit's time grows with the square of this
 _LABELLED_SHARE = 0.75  # of a full sample, if unlabelled items can fill the rest
 _RUN = 4  # items of a class that are taken together, so that many classes still show their spread
-_ROWS_AT_A_TIME = 4_096  # whose labels or metadata are decoded together
 
 
 class Sample:
@@ -33,23 +30,9 @@ class Sample:
     def __init__(
         self, db: Database, labels: bool, group: str | None, where: Where, rng: np.random.Generator
     ) -> None:
-        if not isinstance(db, Database):
-            raise InputTypeError(
-                f"Expected a database, not {type(db).__name__}. To fit to arrays, first run "
-                "db = mts.open(None); db.add(series, labels=labels)."
-            )
-        snapshot, corpus = read_corpus(db)
-        parts = snapshot.select(where)
-        if corpus is None or not snapshot.count:
-            raise InputError("The database is empty. Add items before fitting a measure to them.")
-        fields = snapshot.fields()
-        if group is not None and not (isinstance(group, str) and group in fields):
-            raise InputError(must_be("group", f"one of the metadata fields {fields}", group))
+        _, corpus, parts = checked_choice(db, group, where)
         self.layout, self.threads = corpus.layout, corpus.threads
         self._segments, live = [part.segment for part in parts], [*map(live_rows_of, parts)]
-        if not any(each.lengths().items for each in live):
-            given = option("where", text=f"where={where!r}")
-            raise InputError("No item matches " + given + f". The fields are {fields}.")
         self._data = [each.data for each in live]
         self._owners, self._rows, ids = by_id(self._segments, [each.rows() for each in live])
 
@@ -66,7 +49,7 @@ class Sample:
         """Equal values get equal codes, which rise with the first id that has each."""
         codes, known = np.empty(len(self._rows), np.int64), dict[Any, int]()
         for at, segment in enumerate(self._segments):
-            for some in parallel.in_batches(np.flatnonzero(self._owners == at), _ROWS_AT_A_TIME):
+            for some in parallel.in_batches(np.flatnonzero(self._owners == at), ROWS_AT_A_TIME):
                 codes[some] = [code_of(known, value) for value in read(segment, self._rows[some])]
         _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
         return np.where(codes == MISSING, MISSING, firsts[places])

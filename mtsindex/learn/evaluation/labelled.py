@@ -10,19 +10,19 @@ from mtsindex.database import Database
 from mtsindex.database.handle import open
 from mtsindex.database.searching import Where, read_corpus
 from mtsindex.errors import InputError, InputTypeError, option
-from mtsindex.measures.base import Measure
+from mtsindex.measures.base import Corpus, Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search.merge import by_id
-from mtsindex.series.inputs.options import one_of, whole_number
+from mtsindex.series.inputs.options import must_be, one_of, whole_number
 from mtsindex.series.packed import Packed, pack, pack_one
 
 MISSING = -1  # the code of an item that has no label, or no value in a field
-_LABELS, _GROUP, _WHERE = map(option, ("labels=", "group=", "where="))
+_GROUP, _WHERE = option("group="), option("where=")
 _MOST_UNSAMPLED, _SAMPLE = 3_000, 1_000  # queries="auto": all of up to 3,000, else a sample
-_ROWS_AT_A_TIME = 4_096  # whose labels or metadata are decoded together
+ROWS_AT_A_TIME = 4_096  # whose labels or metadata are decoded together
 
 
 class PositionsByCode:
@@ -51,6 +51,31 @@ def classmates_outside(classes: Array, groups: Array) -> Array:
     return np.asarray(np.bincount(classes)[classes] - sizes[pair])
 
 
+def checked_choice(db: Any, group: Any, where: Where) -> tuple[Any, Corpus, Any]:
+    """A snapshot, its corpus, and its parts that match `where`. At least one item does."""
+    if not isinstance(db, Database):
+        raise InputTypeError(
+            f"Expected a database, not {type(db).__name__}. For arrays, first run "
+            "db = mts.open(None); db.add(series, labels=labels)."
+        )
+    snapshot, corpus = read_corpus(db)
+    parts = snapshot.select(where)
+    if corpus is None or not snapshot.count:
+        raise InputError("The database is empty. Add items first.")
+    if not any(part.live is None or part.live.any() for part in parts):
+        given = option("where", text=f"where={where!r}")
+        raise InputError("No item matches " + given + f". The fields are {snapshot.fields()}.")
+    if group is not None and not isinstance(group, str):
+        raise InputTypeError(
+            option("group") + f" must be the name of one of the metadata fields "
+            f"{snapshot.fields()}, not {type(group).__name__}. Store each item's group with "
+            "db.add(..., metadata=...)."
+        )
+    if group is not None and group not in (fields := snapshot.fields()):
+        raise InputError(must_be("group", f"one of the metadata fields {fields}", group))
+    return snapshot, corpus, parts
+
+
 class LabelledItems:
     """Numbers the live items in order of id. That *position* indexes each of the per-item arrays.
 
@@ -61,15 +86,7 @@ class LabelledItems:
     """
 
     def __init__(self, db: Database, group: str | None, where: Where) -> None:
-        if not isinstance(db, Database):
-            raise InputTypeError(
-                f"Expected a database, not {type(db).__name__}. To evaluate arrays, first run "
-                "db = mts.open(None); db.add(series, labels=labels)."
-            )
-        self.snapshot, corpus = read_corpus(db)
-        selected = self.snapshot.select(where)
-        if corpus is None or not self.snapshot.count:
-            raise InputError("The database is empty. Add items with " + _LABELS + " first.")
+        self.snapshot, corpus, selected = checked_choice(db, group, where)
         self.db, self.corpus, self.group = db, corpus, group
         self.segments = [part.segment for part in self.snapshot.parts]
         rows = [part.rows() for part in self.corpus.parts]
@@ -81,12 +98,12 @@ class LabelledItems:
                 passes[some] = live[self.rows[some]]
         passing, known = np.flatnonzero(passes), dict[Any, int]()
         self.labels = np.full(len(self.ids), MISSING)
-        for segment, batch in self.batches(passing, _ROWS_AT_A_TIME):
+        for segment, batch in self.batches(passing, ROWS_AT_A_TIME):
             labels = self.segments[segment].labels_at(self.rows[batch])
             self.labels[batch] = [code_of(known, label) for label in labels]
         self.eligible = np.flatnonzero(self.labels != MISSING)
         self.unlabelled = len(passing) - len(self.eligible)
-        self._check_labels(len(passing), where)
+        self._check_labels(len(passing))
         self.where = where  # a filter that passes the eligible items
         if self.unlabelled:
             has_label = {"label": {"$in": [label for _, label in known]}}
@@ -107,10 +124,7 @@ class LabelledItems:
                 "no search can find a right answer. Choose another field for " + _GROUP + "."
             )
 
-    def _check_labels(self, passing: int, where: Where) -> None:
-        if not passing:
-            fields = self.snapshot.fields()
-            raise InputError(f"No item matches where={where!r}. The metadata fields are {fields}.")
+    def _check_labels(self, passing: int) -> None:
         if not len(self.eligible):
             adding = option("labels", text="db.add(series, labels=...)")
             raise InputError(
@@ -124,15 +138,6 @@ class LabelledItems:
             )
 
     def _group_codes(self, group: str) -> Array:
-        fields = self.snapshot.fields()
-        if not isinstance(group, str):
-            raise InputTypeError(
-                option("group") + f" must be the name of one of the metadata fields {fields}, not "
-                f"{type(group).__name__}. Store each item's group with db.add(..., metadata=...)."
-            )
-        if group not in fields:
-            choices = f"one of the metadata fields {fields}"
-            raise InputError(option("group") + f" must be {choices}, not {group!r}.")
         (codes,) = self.field_codes([group], np.arange(len(self.ids)))
         if len(lacking := self.eligible[codes[self.eligible] == MISSING]):
             example = self.ids.item(lacking[0])
@@ -165,7 +170,7 @@ class LabelledItems:
         """(field, position): equal values have equal codes. Only `positions` are read."""
         codes = np.full((len(fields), len(self.ids)), MISSING)
         known: list[dict[Any, int]] = [{} for _ in fields]
-        for segment, batch in self.batches(positions, _ROWS_AT_A_TIME):
+        for segment, batch in self.batches(positions, ROWS_AT_A_TIME):
             metadata = self.segments[segment].metadata_at(self.rows[batch])
             for at, field in enumerate(fields):
                 codes[at, batch] = [code_of(known[at], each.get(field)) for each in metadata]
