@@ -14,6 +14,7 @@ from mtsindex.errors import InputError
 from mtsindex.learn.embedding.directions import Features, fit_projection, standardized
 from mtsindex.learn.embedding.drawing import draw_ferns
 from mtsindex.learn.embedding.sample import Sample
+from mtsindex.learn.evaluation.labelled import MISSING
 from mtsindex.measures.base import PREPARED_VALUES, FitOptions, preparation_of
 from mtsindex.measures.dtw.measure import Euclidean
 from mtsindex.measures.embedding.ferns import FEATURES_A_BANK, TAPS, TESTS, features_of
@@ -85,15 +86,17 @@ class Learner:
         labels, group, where, channels, seed = options
         return cls(db, labels, group, filter_from_json(json.loads(where)), channels, seed, progress)
 
-    def fit(self, without: Any = ()) -> Embedding:
-        """`without` lists ids. Those items have no part in the projection, nor do their labels."""
+    def fit(self, without: Any = (), labels: bool = True) -> Embedding:
+        """The projection ignores the ids in `without`, and all labels if `labels` is False."""
         left_out = set(without)
         items = np.flatnonzero([id not in left_out for id in self.sample.ids.tolist()])
         if not len(items):
             raise InputError("No item is left to fit the measure to. Add more items or groups.")
         rng = np.random.default_rng([self._options.seed, 1])
-        projection = fit_projection(self._features, items, self.sample.classes[items], rng)
-        saved = saved_form(self.sample.layout, self._options, self._steps, self._ferns, projection)
+        classes = self.sample.classes[items] if labels else np.full(len(items), MISSING)
+        projection = fit_projection(self._features, items, classes, rng)
+        options = self._options._replace(labels=labels and self._options.labels)
+        saved = saved_form(self.sample.layout, options, self._steps, self._ferns, projection)
         return Embedding.from_bytes(saved)
 
     def _compute_features(

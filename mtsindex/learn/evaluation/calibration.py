@@ -176,12 +176,12 @@ def _ask(items: LabelledItems, batch: QueryBatch, as_unknown: bool = False) -> l
     return list(results.T)
 
 
-def _as_known(refits: Refits, items: LabelledItems, positions: Array) -> Array:
+def _as_known(refits: Refits, items: LabelledItems, positions: Array, labels: bool = True) -> Array:
     """What `_ask` gives, in three rows, under fits without the queries' groups."""
     results = np.empty((len(positions), 3))
     # Items outside a fit lie nearer to each other than a query will to the fitted ones. On eight
     # sets, searching them too reported 20% of false rejects where new queries met 27%.
-    for fold, queries, at in refits.folds(positions, items.groups, hide=True):
+    for fold, queries, at in refits.folds(positions, items.groups, hide=True, labels=labels):
         results[at] = fold.run(partial(_ask, fold.items), queries)
     return results.T
 
@@ -195,7 +195,7 @@ def _as_unknown(refits: Refits, items: LabelledItems, positions: Array, known: A
     if refits.classes == 2:
         # A fit to one class has no class scores. They add at least as much to an unknown query's
         # squared distance as to a known one's.
-        plain = _as_known(refits.without_labels(), items, positions)[0]
+        plain = _as_known(refits, items, positions, labels=False)[0]
         added = np.mean((known**2 - plain**2)[_answered(known)])
         distances = np.sqrt(distances**2 + max(added, 0))
     return distances

@@ -43,8 +43,8 @@ class Refits:
         parts = items.snapshot.select(filter_from_json(json.loads(options.where)))
         if not any(part.live is None or part.live.any() for part in parts):
             options = options._replace(where="null")
-        self._holdout, self._items, self._learner = holdout, items, Learner.like(items.db, options)
-        self._options, classes = options, self._learner.sample.classes
+        self._items, self._learner = items, Learner.like(items.db, options)
+        classes = self._learner.sample.classes
         self.classes = len(np.unique(classes[classes != MISSING]))  # that a fit learns from
         sampled = set(self._learner.sample.ids.tolist())
         self._is_sampled = np.array([id in sampled for id in items.ids.tolist()])
@@ -62,25 +62,24 @@ class Refits:
         options = holdout.measure.fit_options
         return None if options is None else cls(holdout, options)
 
-    def without_labels(self) -> "Refits":
-        return Refits(self._holdout, self._options._replace(labels=False))
-
     def on_all(self) -> Measure:
         return self._learner.fit()
 
-    def folds(self, queries: Array, *left_out: Array, hide: bool = False) -> Iterator[Fold]:
+    def folds(
+        self, queries: Array, *left_out: Array, hide: bool = False, labels: bool = True
+    ) -> Iterator[Fold]:
         """The folds of `queries`, each under its own fit.
 
         Each of `left_out` has a code for every item, such as its group. No item that shares such a
         code with a query has a part in that query's fit. Such items are still searched, as they
-        are under any other measure, unless `hide`.
+        are under any other measure, unless `hide`. With `labels=False`, no fit sees a label.
         """
         items, dealt = self._items, np.array([self._deal(queries, each) for each in left_out])
         for fold in itertools.product(*map(np.unique, dealt[:, queries])):
             shares_code = dealt == np.array(fold)[:, None]
             if len(at := np.flatnonzero(shares_code[:, queries].all(axis=0))):
                 without = np.flatnonzero(shares_code.any(axis=0) & self._is_sampled)
-                measure = self._learner.fit(items.ids[without].tolist())
+                measure = self._learner.fit(items.ids[without].tolist(), labels)
                 hidden = np.flatnonzero(np.isin(self.positions, without if hide else []))
                 holdout = Holdout(self._searched.uncached(hidden), measure)
                 yield Fold(holdout, self.positions.searchsorted(queries[at]), at)
