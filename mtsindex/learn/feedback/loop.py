@@ -230,7 +230,7 @@ class Feedback:
 
     def _with_all_channels(self, query: Array, measure: Measure) -> Array:
         """A query may hold only the measure's channels, but here it is used beside whole items."""
-        channels = plan_query(self._db, query, measure, None)[0].bound_measure.layout.channels
+        channels = self._db.channels or query.shape[1]
         if query.shape[1] == channels:
             return query
         whole = np.zeros((len(query), channels))

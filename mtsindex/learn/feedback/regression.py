@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from mtsindex.database import Database
-from mtsindex.database.searching import Where, plan_query
+from mtsindex.database.planning import plan_parts
+from mtsindex.database.searching import Where, plan_query, read_corpus
 from mtsindex.errors import InputError
 from mtsindex.learn.feedback.state import TOP_RATING, Id
 from mtsindex.measures.base import BoundMeasure, Measure
@@ -22,7 +23,7 @@ from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, root, total, zeros
 from mtsindex.search.hits import Hits, Work, fields_at
 from mtsindex.search.plan import Plan
-from mtsindex.series.packed import ONLY_ROW
+from mtsindex.series.packed import ONLY_ROW, Packed
 
 MAX_RATINGS = 5000  # the fit holds a number for each pair of them
 
@@ -40,10 +41,10 @@ def rank_by_regression(
             f"That makes {len(ratings):,} ratings, and the limit under {measure!r} is "
             f"{MAX_RATINGS:,}. Store so many as labels, and fit a measure with learn_measure."
         )
-    plan = plan_query(db, query, measure, where)[0]
+    plan, packed, _ = plan_query(db, query, measure, where)
     if not plan.items:
         return db.search(query, k, measure=measure, where=where)[:0]
-    examples, targets = _examples(db, query, ratings, measure)
+    examples, targets = _examples(db, plan.bound_measure, packed, ratings)
     # The kernel's width follows the vectors' norm, which a fit with labels more than doubles.
     width = float(np.linalg.norm(examples.astype(float))) / len(examples) ** 0.5 or 1.0
     lanes, weights = _in_lanes(examples, _fit(plan.bound_measure, examples, targets, width))
@@ -73,13 +74,13 @@ def _ids(plan: Plan, rows: list[Array]) -> Array:
 
 
 def _examples(
-    db: Database, query: Array, ratings: Mapping[Id, int], measure: Measure
+    db: Database, bound_measure: BoundMeasure[Array], query: Packed, ratings: Mapping[Id, int]
 ) -> tuple[Array, Array]:
     """The vectors and targets of the query, then of the rated items that still exist, by id."""
-    plan, packed, _ = plan_query(db, query, measure, {"id": {"$in": list(ratings)}})
-    vectors, given = [plan.bound_measure.features(packed, ONLY_ROW)], [TOP_RATING]
+    plan = plan_parts(bound_measure, read_corpus(db)[0].select({"id": {"$in": list(ratings)}}))
+    vectors, given = [bound_measure.features(query, ONLY_ROW)], [TOP_RATING]
     if plan.items:
-        rated = [plan.bound_measure.stored_queries(x.data, x.rows()) for x in plan.live_rows]
+        rated = [bound_measure.stored_queries(x.data, x.rows()) for x in plan.live_rows]
         ids = _ids(plan, [each.rows() for each in plan.live_rows])
         vectors.append(np.concatenate(rated)[ids.argsort()])
         given += [ratings[each] for each in sorted(ids.tolist())]
