@@ -43,12 +43,10 @@ def motifs(db: mts.Database, found: Sequence[mts.Matches], count: int = 4) -> An
 
 def _occurrences(db: mts.Database, motif: mts.Matches) -> Any:
     """The values of the nearest ones, as (step, occurrence, channel)."""
-    nearest, cut = motif[:_MOST_SHAPES], {}
-    for id in set(nearest.ids.tolist()):
-        values = db.get(id).values
-        for at in np.flatnonzero(nearest.ids == id):
-            if nearest.stops[at] > len(values):
-                changed = f"Item {short_text(id)} has changed since the search. Search again."
-                raise mts.InputError(changed)
-            cut[at] = values[nearest.starts[at] : nearest.stops[at]].astype(np.float64)
-    return np.stack([cut[at] for at in sorted(cut)], axis=1)
+    cut = []
+    for id, start, stop, *_ in motif[:_MOST_SHAPES]:
+        cut.append(db.get(id, start, stop).values)
+        if len(cut[-1]) < stop - start:
+            changed = f"Item {short_text(id)} has changed since the search. Search again."
+            raise mts.InputError(changed)
+    return np.stack(cut, axis=1, dtype=np.float64)
