@@ -20,7 +20,6 @@ from mtsindex.cli.reading import (
     in_stored_order,
 )
 from mtsindex.cli.terminal import remark
-from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, Record, listing
 from mtsindex.io.tables.cells import kind_of, strings
@@ -29,6 +28,7 @@ from mtsindex.io.tables.delimited import TextChunk
 from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect
 from mtsindex.io.tables.roles import Roles, find_roles
 from mtsindex.io.tables.times import TimeParser
+from mtsindex.runtime.arrays import Array
 
 Line: TypeAlias = tuple[int, str]  # with its number
 # The values, and each row's time as text. Times are parsed only where they are needed.

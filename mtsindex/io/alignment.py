@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mtsindex.errors import option
-from mtsindex.io.collection import Array
 from mtsindex.io.records import Context, Record, listing
+from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.durations import checked_duration
 from mtsindex.series.inputs.series import as_timed_series
 from mtsindex.series.inputs.times import Timeline, ticks, usual_interval

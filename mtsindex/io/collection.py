@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass, field
 from itertools import chain, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
-from numpy.typing import NDArray
-
-from mtsindex.series.inputs.times import Timeline
-
-Array: TypeAlias = NDArray[Any]
+from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs.times import Timeline, is_zoned
 
 
 @dataclass(eq=False)
@@ -45,7 +42,8 @@ class Collection:
     def timelines(self) -> list[Timeline]:
         """Each series' times with their zone, for `times=`."""
         zoned = chain(self.zoned, repeat(None))  # a caller may have added series without it
-        return [*map(Timeline, self.times, zoned)]
+        pairs = zip(self.times, zoned, strict=False)
+        return [Timeline(times, is_zoned(times) if own is None else own) for times, own in pairs]
 
     def __len__(self) -> int:
         return len(self.series)

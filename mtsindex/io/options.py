@@ -3,10 +3,10 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any, Self
 
 from mtsindex.errors import InputError, InputTypeError, option
+from mtsindex.series.inputs.options import is_whole
 
 NO_COLUMN = "none"
 CHOICES: dict[str, tuple[Any, ...]] = {
@@ -60,7 +60,7 @@ class Options:
             self._require(name, getattr(self, name) in choices, f"one of {choices}")
         for name, least in (("window", 1), ("step", 1), ("skip_lines", 0)):
             value = getattr(self, name)
-            valid = value is None or (_is_whole(value) and value >= least)
+            valid = value is None or (is_whole(value) and value >= least)
             self._require(name, valid, f"a whole number of at least {least}")
         for name in ("id_column", "time_column", "label_column", "tag_column"):
             value = getattr(self, name)
@@ -95,12 +95,8 @@ class Options:
             raise InputError(option(name) + f" must be {wanted}, not {getattr(self, name)!r}.")
 
 
-def _is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
-
-
 def _is_column(value: object) -> bool:
-    return isinstance(value, str) or _is_whole(value)
+    return isinstance(value, str) or is_whole(value)
 
 
 def _are_columns(value: object) -> bool:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import mtsindex as mts
 from mtsindex.errors import InputError, option
-from mtsindex.io.collection import Array, Collection
+from mtsindex.io.collection import Collection
 from mtsindex.io.options import Options
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
+from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.durations import checked_every
 from mtsindex.series.inputs.layout import Layout
 from mtsindex.series.inputs.series import as_timed_series
@@ -104,7 +105,7 @@ def load(
     >>> mts.load(db, "more.npy").ids.tolist()
     [40, 41]
     """
-    stream = _stream_into(db, source, missing, every, options)
+    stream = stream_into(db, source, missing, every, options)
     feed = Feed(stream)
     if replace:
         check_replaceable(feed.first)
@@ -119,7 +120,7 @@ def dry_run(
     db: "mts.Database", source: Any, *, missing: str = "error", every: Any = None, **options: Any
 ) -> tuple[int, str]:
     """Read all that `load` would, and give the number of items and the account, with a preview."""
-    stream = _stream_into(db, source, missing, every, options)
+    stream = stream_into(db, source, missing, every, options)
     stream.previews = []
     layout, count = Layout(db.channels or 0, None, stream.every), 0
     for count, record in enumerate(stream, 1):  # noqa: B007 (the last is the total)
@@ -128,9 +129,10 @@ def dry_run(
     return count, stream.account() + "".join(f"\n\n{each}\n" for each in stream.previews)
 
 
-def _stream_into(
+def stream_into(
     db: "mts.Database", source: Any, missing: str, every: Any, options: dict[str, Any]
 ) -> Stream:
+    """The records of `source`, with the database's channels and type of id."""
     stream = Stream(source, Options.of(options), refuse_gaps=missing == "error")
     stream.names, stream.channels = db.channel_names, db.channels
     stream.every = checked_every(every) or db.every

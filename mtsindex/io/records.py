@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.io.collection import Array
 from mtsindex.io.options import Options
+from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.durations import Duration
 from mtsindex.series.inputs.times import Timeline
 

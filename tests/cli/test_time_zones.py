@@ -91,6 +91,8 @@ def test_the_zone_survives_reading_and_writing(log, name):
     back, copy = mts.read(name), mts.open(None)
     copy.add(back.series, times=back.timelines)
     assert (copy.get(0).to_pandas().index == TIMES[600:]).all()
+    mts.write(mts.Collection([log[600:].to_numpy()], times=[TIMES[600:]]), name)
+    assert mts.read(name).zoned == [True]
     if name == "out.parquet":
         assert (pd.read_parquet(name).time == TIMES[600:]).all()
 

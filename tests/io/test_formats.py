@@ -257,7 +257,7 @@ def test_an_export_writes_what_is_masked_or_missing_as_a_gap(suffix, tmp_path):
         ({"metadata": [{"at": np.datetime64(1, "ns")}]}, "finer than a microsecond"),
         ({"metadata": [{"at": pd.Timestamp(1)}]}, "finer than a microsecond"),
         ({"metadata": [["a"]]}, "must be a dict"),
-        ({"times": [np.array([2**63], np.uint64)]}, "past int64"),
+        ({"times": [np.array([2**63], np.uint64)]}, "9223372036854775808 at row 0"),
     ],
 )
 def test_an_export_refuses_what_would_come_back_changed(companions, message, tmp_path):

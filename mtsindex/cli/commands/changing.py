@@ -79,13 +79,9 @@ def _id_to_append_to(db: "mts.Database", text: str) -> int | str:
 def _rows_of_file(
     db: "mts.Database", file: str, reading: dict[str, Any], missing: str
 ) -> "Iterator[Record]":
-    """It reads as `mts.load` does, since `mts.read` would drop the time zone."""
-    from mtsindex.io.options import Options
-    from mtsindex.io.stream import Stream
+    from mtsindex.io.reading import stream_into
 
-    stream = Stream(file, Options.of(reading), refuse_gaps=missing == "error")
-    stream.names, stream.channels, stream.every = db.channel_names, db.channels, db.every
-    records = list(islice(stream, 2))
+    records = list(islice(stream_into(db, file, missing, None, reading), 2))
     if len(records) != 1:
         raise mts.InputError(f"{file} must hold exactly one series. To store many, use load.")
     yield records[0]

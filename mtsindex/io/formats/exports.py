@@ -18,9 +18,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from mtsindex.errors import Error, InputError, InputTypeError
-from mtsindex.io.collection import Array
 from mtsindex.io.records import CHUNK_BYTES, Context, Record, edges_by_size
-from mtsindex.series.inputs.times import Timeline
+from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs.times import Timeline, timeline_of
 
 EXPORT_KEY = "mtsindex"
 VERSION = 1
@@ -136,7 +136,7 @@ class Staged:
         for id, series, label, metadata, timeline in items:
             what = f"item {id!r}"
             values = self._checked(series, what)
-            times = _checked_times(timeline.times, len(values), what)
+            times, zoned, filled = timeline_of(timeline, len(values), len(values), what)
             is_float32 = values.dtype.type is np.float32
             note = {
                 "id": _encoded(id, f"The id of {what}"),
@@ -146,12 +146,10 @@ class Staged:
                 "float32": is_float32,
                 "times": None if times is None else times.dtype.str,
             }
-            if timeline.zoned is not None:
-                note["zoned"] = timeline.zoned
-            if timeline.filled is not None:
-                note["filled"] = b64encode(
-                    zlib.compress(np.packbits(timeline.filled).data)
-                ).decode()
+            if zoned is not None:
+                note["zoned"] = zoned
+            if filled is not None:
+                note["filled"] = b64encode(zlib.compress(np.packbits(filled).data)).decode()
             self.notes.write(to_json(note).encode() + b"\n")
             self.values.write(values.astype(np.float64, copy=False).tobytes())
             self.times.write(bytes(8 * len(values)) if times is None else times.tobytes())
@@ -161,7 +159,7 @@ class Staged:
             self.timed.append(times is not None)
             if times is not None:
                 self.time_types.add(times.dtype.str)
-                self.all_zoned &= bool(timeline.zoned)
+                self.all_zoned &= bool(zoned)
             self.all_float32 &= is_float32
         if {type(id) for id in self.ids} not in (set(), {int}, {str}):
             raise InputTypeError("The ids must be all integers or all strings.")
@@ -214,19 +212,3 @@ def _checked_metadata(metadata: Any, what: str) -> dict[str, Any]:
         name: _encoded(value, f"Metadata {name!r} of {what}", dates=True)
         for name, value in metadata.items()
     }
-
-
-def _checked_times(given: Any, steps: int, what: str) -> Array | None:
-    if given is None:
-        return None
-    times = np.asarray(given)
-    if times.shape != (steps,) or times.dtype.kind not in "Mmiuf":
-        raise InputError(
-            f"The times of {what} have shape {times.shape} and type {times.dtype}. "
-            f"Give a NumPy array of {steps} datetimes, durations or numbers."
-        )
-    if times.dtype.kind == "u" and times.max() > np.iinfo(np.int64).max:
-        raise InputError(f"The times of {what} reach {times.max()}, past int64. Shift them.")
-    if times.dtype.kind in "Mm":
-        return times.astype(times.dtype.newbyteorder("="))
-    return times.astype(np.float64 if times.dtype.kind == "f" else np.int64)

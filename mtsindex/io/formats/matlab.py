@@ -9,11 +9,11 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from mtsindex.errors import option
-from mtsindex.io.collection import Array
 from mtsindex.io.formats import npy
 from mtsindex.io.records import Context, Record, listing
 from mtsindex.io.tables import frames
 from mtsindex.io.tables.cells import pa
+from mtsindex.runtime.arrays import Array
 
 
 def read(file: IO[bytes], context: Context) -> Iterator[Record]:

@@ -7,8 +7,8 @@ from typing import IO, Any
 import numpy as np
 
 from mtsindex.errors import option
-from mtsindex.io.collection import Array
 from mtsindex.io.records import CHUNK_BYTES, Context, Record, unpadded
+from mtsindex.runtime.arrays import Array
 
 npy_format: Any = np.lib.format  # NumPy gives these functions no types
 _MANY_CHANNELS = 16

@@ -8,9 +8,9 @@ from typing import IO
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.io.collection import Array
 from mtsindex.io.records import Context, unpadded
 from mtsindex.io.tables.cells import numbers, pc, strings
+from mtsindex.runtime.arrays import Array
 
 Lines = list[tuple[int, str]]  # each with its number
 

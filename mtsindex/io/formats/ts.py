@@ -12,12 +12,12 @@ from typing import IO, Any
 import numpy as np
 
 from mtsindex.errors import InputError
-from mtsindex.io.collection import Array
 from mtsindex.io.formats.exports import EXPORT_KEY, Group, Staged, names_of, restored, to_json
 from mtsindex.io.formats.series_lines import Case, Lines, data_lines, parse, target
 from mtsindex.io.records import Context, Record, spool
 from mtsindex.io.tables.cells import pa, pc, strings
 from mtsindex.io.tables.times import TimeParser
+from mtsindex.runtime.arrays import Array
 
 _NOTE = f"#{EXPORT_KEY} "
 _UNQUOTABLE = re.compile(r"[\s:,\ud800-\udfff]")

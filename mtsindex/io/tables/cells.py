@@ -8,7 +8,7 @@ from typing import Any
 
 from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
-from mtsindex.io.collection import Array
+from mtsindex.runtime.arrays import Array
 
 pa = optional("pyarrow", "io")
 pc = optional("pyarrow.compute", "io")

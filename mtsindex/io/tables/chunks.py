@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mtsindex.errors import InputError, Message, option
-from mtsindex.io.collection import Array
 from mtsindex.io.records import Context, composed
 from mtsindex.io.tables.cells import GAPS, Refusal, column_kind, numbers, pa, pc, strings
+from mtsindex.runtime.arrays import Array
 
 Key: TypeAlias = int | tuple[int, ...]  # a column, or several that together make an id
 

@@ -8,7 +8,7 @@ A heating curve may be as steady as a clock, so roles.py asks for one more sign,
 
 import numpy as np
 
-from mtsindex.io.collection import Array
+from mtsindex.runtime.arrays import Array
 
 LEAST_ROWS = 8  # fewer could rise evenly by chance
 _UNIX_TIMES = 1e9, 2.2e9  # 2001 to 2039, in seconds

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mtsindex.io.collection import Array
 from mtsindex.io.tables.chunks import Chunk, Key
 from mtsindex.io.tables.columns import exact_number, of_one_type
 from mtsindex.io.tables.roles import Roles
+from mtsindex.runtime.arrays import Array
 
 
 class Codes:

@@ -6,8 +6,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.io.collection import Array
 from mtsindex.io.records import CHUNK_BYTES, edges_by_size, run_edges, spool
+from mtsindex.runtime.arrays import Array
 
 
 class Steps(NamedTuple):

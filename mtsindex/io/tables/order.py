@@ -3,13 +3,13 @@
 import numpy as np
 
 from mtsindex.errors import InputError, Message, option
-from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import listing
 from mtsindex.io.tables.chunks import Chunk, option_list
 from mtsindex.io.tables.grouping import Steps
 from mtsindex.io.tables.hints import hint_of
 from mtsindex.io.tables.roles import Roles
+from mtsindex.runtime.arrays import Array
 
 _HOUR = np.timedelta64(1, "h")
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mtsindex.errors import option
-from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import listing
 from mtsindex.io.tables import clocks
@@ -18,6 +17,7 @@ from mtsindex.io.tables.columns import find_column, folded, given_names
 from mtsindex.io.tables.hints import CALENDAR, hint_of, ramp_kind
 from mtsindex.io.tables.layout import IF_ROWS
 from mtsindex.io.tables.times import TimeParser
+from mtsindex.runtime.arrays import Array
 
 _SAMPLE = 4096  # rows in which every column is tested for being a clock
 _MOST_FLAGS = 32  # distinct values; a column named fault that has more is a measurement

@@ -8,7 +8,6 @@ import numpy as np
 
 from mtsindex.errors import InputError, Option, option
 from mtsindex.io.alignment import aligned
-from mtsindex.io.collection import Array
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import BEFORE_PREVIEW, Context, Record, listing, run_edges, unpadded
 from mtsindex.io.tables import order
@@ -21,6 +20,7 @@ from mtsindex.io.tables.layout import IF_ROWS, class_label, rows_are_series
 from mtsindex.io.tables.preview import preview
 from mtsindex.io.tables.roles import Roles, find_roles
 from mtsindex.io.tables.times import TimeParser
+from mtsindex.runtime.arrays import Array
 
 
 def read(chunks: Iterator[Chunk], context: Context) -> Iterator[Record]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from mtsindex.errors import option
 from mtsindex.extras import optional
-from mtsindex.io.collection import Array
 from mtsindex.io.records import Context
 from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
+from mtsindex.runtime.arrays import Array
 
 _DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d)?([.,]\d+)?")
 _ZONE = re.compile(r"[T ]\d[\d:.,]* ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)\s*$")
