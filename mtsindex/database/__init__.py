@@ -1,7 +1,7 @@
 """`Database`: joins the store (the mtsstore package) to the searches of search/.
 
-Start with handle.py and searching.py, which hold its methods. planning.py turns a snapshot into a
-`Plan`. loading.py and appending.py write items, and columns.py names the stored arrays.
+Start with handle.py, writing.py and searching.py, which hold its methods. planning.py turns a
+snapshot into a `Plan`. loading.py and appending.py write items, and columns.py names their arrays.
 stored.py reads a segment for the measures, steps.py a range of one item, and items.py an `Item`.
 info.py and channels.py summarise the data, and saved_filters.py saves a `where`.
 """
