@@ -1,4 +1,4 @@
-"""Builds a command's measure from flags or a JSON file, and writes a measure back as flags."""
+"""Builds a command's measure from flags, or from a file that --save wrote."""
 
 import json
 import re
@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output
+from mtsindex.cli.measure_output import OWN_FLAGS, flags_of
 from mtsindex.cli.messages import shell_word
 from mtsindex.cli.options import Decorator, bundle, listed, option, parsed_value
 from mtsindex.cli.terminal import remark
-
-_OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
 
 
 class ChosenMeasure(NamedTuple):
@@ -169,7 +167,7 @@ def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":
             )
         return stored
     channels = len(options.get("channels") or ()) or db.channels or 1
-    return default_measure(channels, options.keys() & _OWN_FLAGS)
+    return default_measure(channels, options.keys() & OWN_FLAGS)
 
 
 def _option_names(measure: "mts.Measure") -> set[str]:
@@ -180,21 +178,6 @@ def _with_options(measure: "mts.Measure", options: dict[str, Any]) -> "mts.Measu
     if options and not measure.has_json:
         raise click.UsageError(f"{measure!r} was fitted, so its {min(options)!r} cannot change.")
     return mts.measure_from_json(measure.to_json() | options) if options else measure
-
-
-def printed_json(measure: "mts.Measure") -> dict[str, Any]:
-    """An embedding takes megabytes, so it is only named."""
-    from mtsindex.measures.registry import summary_json
-
-    return summary_json(measure)
-
-
-def save_measure(measure: "mts.Measure", path: Path | None, **more: Any) -> None:
-    """Write a file for --measure, if there is a path."""
-    from mtsindex.measures.registry import whole_json
-
-    if path is not None:
-        output.save_json({"measure": whole_json(measure), **more}, path)
 
 
 def _class_name(text: str) -> str | None:
@@ -286,40 +269,3 @@ def _scale(text: str) -> Any:
             return {name.strip(): float(divisor) for name, _, divisor in pairs}
         return [float(each) for each in listed(text)]
     raise click.BadParameter(f"{text!r} is not auto, or like 1,50 or y=50.", param_hint="--scale")
-
-
-def search_command(path: str, flags: str) -> str:
-    return f"mtsindex search {shell_word(path)} FILE --measure {flags}"
-
-
-def flags_of(measure: "mts.Measure", band_file: str = "FILE") -> str:
-    """What follows `--measure` to give this measure. An embedding can only be named."""
-    if not measure.has_json:
-        return repr(measure)
-    options = mts.measure_to_json(measure)
-    name = options.pop("name")
-    words, defaults = [name.lower()], default_options(name)
-    for key, value in options.items():
-        if value == defaults[key]:
-            continue
-        if key == "normalize":
-            words.append("--center" if value == "center" else "--normalize")
-        elif key == "band" and isinstance(value, dict):
-            words.append(f"--band {shell_word(band_file)}")
-        elif key in _OWN_FLAGS:
-            words.append(f"--{key} {shell_word(_as_flag_text(value))}")
-        else:
-            words.append(f"--option {shell_word(f'{key}={_as_flag_text(value)}')}")
-    return " ".join(words)
-
-
-def _as_flag_text(value: Any) -> str:
-    if isinstance(value, dict):
-        value = [f"{name}={each}" for name, each in value.items()]
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return str(value).lower() if isinstance(value, bool | None) else str(value)
-
-
-def default_options(name: str) -> dict[str, Any]:
-    return mts.measure_to_json(mts.measure_from_json({"name": name}))

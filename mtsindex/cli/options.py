@@ -106,6 +106,11 @@ def fields_option(flag: str, keyword: str, action: str) -> Decorator:
     return click.option(flag, keyword, callback=_field_values, **settings)
 
 
+def max_gap_option(within: str = "match") -> Decorator:
+    help = f"The longest gap in a {within}: 5min, a number, or inf. By default, its own length."
+    return click.option("--max-gap", type=time_value, default="auto", metavar="LENGTH", help=help)
+
+
 _TIME = {"type": time_value, "metavar": "TIME"}
 _RANGE = (
     option("--since", **_TIME, help="From this time on: 2024-03-01T12:00, 7d (ago), or a number."),
@@ -120,13 +125,6 @@ every_option = click.option(
 )
 max_distance_option = click.option(
     "--max-distance", type=DISTANCE, help="Leave out anything farther."
-)
-max_gap_option = click.option(
-    "--max-gap",
-    type=time_value,
-    default="auto",
-    metavar="LENGTH",
-    help="The longest gap in a match: 5min, a number, or inf. By default, the match's own length.",
 )
 group_option = option(
     "--group",

@@ -13,7 +13,7 @@ import mtsindex as mts
 from mtsindex.cli import output
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, settings
-from mtsindex.cli.options import command, range_options, time_value
+from mtsindex.cli.options import command, max_gap_option, range_options
 from mtsindex.cli.reading import read_series, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
@@ -39,13 +39,7 @@ _COLUMNS = ("start", "stop", "start_time", "end_time", "score", "channels", *_NE
     metavar="SHARE",
     help="The most of the normal steps that should be flagged.",
 )
-@click.option(
-    "--max-gap",
-    type=time_value,
-    default="auto",
-    metavar="LENGTH",
-    help="The longest gap in a window: 5min, a number, or inf. By default, the window's length.",
-)
+@max_gap_option("window")
 @click.option("--skip-bad-rows", is_flag=True, help="Warn of a stream's bad row, and go on.")
 @click.option(
     "--save",

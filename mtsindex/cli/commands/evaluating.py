@@ -7,14 +7,8 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.measures import (
-    MeasureFlags,
-    flags_of,
-    measure_options,
-    printed_json,
-    save_measure,
-    search_command,
-)
+from mtsindex.cli.measure_output import flags_of, printed_json, save_measure, search_command
+from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.messages import in_flags, shell_word
 from mtsindex.cli.opening import opened
 from mtsindex.cli.options import OWN, bundle, command, option, parsed_value

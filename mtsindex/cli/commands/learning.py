@@ -9,17 +9,10 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.measures import (
-    MeasureFlags,
-    channels_of,
-    flags_of,
-    measure_options,
-    printed_json,
-    save_measure,
-    search_command,
-)
+from mtsindex.cli.measure_output import flags_of, printed_json, save_measure, search_command
+from mtsindex.cli.measures import MeasureFlags, channels_of, measure_options
 from mtsindex.cli.messages import shell_word
-from mtsindex.cli.opening import opened, optional, settings
+from mtsindex.cli.opening import opened, settings
 from mtsindex.cli.options import COUNT, OWN, bundle, command, option, parsed_value
 from mtsindex.cli.terminal import counted, printable, say, working
 from mtsindex.cli.where import filter_of, where_option
@@ -80,7 +73,7 @@ def learn(
             able = [name.lower() for name, each in mts.measure_classes().items() if each.has_band]
             problem = f"only {' or '.join(able)} has a band to learn."
             raise click.BadParameter(problem, param_hint="--measure")
-        series, labels, groups = _training_set(db, measure, filter_of(db, where), group)
+        series, labels, groups = _training_set(db, filter_of(db, where), group)
         effort |= {"max_radius": max_radius, "progress": report, "threads": settings()["threads"]}
         result = learner(series, labels, measure=measure, groups=groups, **effort)
     if kind == "classes":
@@ -147,7 +140,7 @@ def _described(radii: Any) -> str:
 
 
 def _training_set(
-    db: "mts.Database", measure: "mts.Measure", where: Any, group: str | None
+    db: "mts.Database", where: Any, group: str | None
 ) -> tuple[list[Any], list[Any], list[Any] | None]:
     items = [item for item in db.items(where) if item.label is not None]
     if not items:
@@ -160,9 +153,5 @@ def _training_set(
             f"The fields are {printable(', '.join(db.info().fields)) or 'id and label alone'}.",
             param_hint="--group",
         )
-    series = [item.values for item in items]
-    if db.channel_names and (measure.channels or measure.scale):
-        # The measure may go by name, and the first series names the channels for all.
-        series[0] = optional("pandas", "io").DataFrame(series[0], columns=db.channel_names)
     groups = None if group is None else [item.metadata[group] for item in items]
-    return series, [item.label for item in items], groups
+    return items, [item.label for item in items], groups

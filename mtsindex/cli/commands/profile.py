@@ -1,7 +1,6 @@
 """`mtsindex motifs` and `mtsindex discords`."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import options, output
-from mtsindex.cli.commands.subsequences import COLUMNS, ranked_rows
+from mtsindex.cli.commands.subsequences import ranked_rows, say_gaps, write_matches
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, optional
 from mtsindex.cli.options import Function
@@ -25,7 +24,7 @@ def _command(function: Function) -> click.Command:
     decorators = (
         click.argument("steps", type=click.IntRange(min=2), metavar="STEPS"),
         click.option("-k", "k", **count),  # type: ignore[arg-type]
-        options.max_gap_option,
+        options.max_gap_option(),
         where_option,
         options.range_options,
         options.scheduler_option,
@@ -55,7 +54,7 @@ def motifs(form: str, **given: Any) -> None:
     rows = [row | {"motif": at} for at, each in enumerate(listed, 1) for row in each[:most]]
     if form == "table":
         _introduce(f"{counted(len(found), 'motif')} {words}", found[:1])
-    _write(form, ("motif", "rank"), rows)
+    write_matches(form, ("motif", "rank"), rows)
     for at, motif in enumerate(found, 1):
         if most and len(motif) > most:
             say(f"Motif {at} has {len(motif):,} occurrences. --csv lists them all.")
@@ -74,7 +73,7 @@ def discords(form: str, **given: Any) -> None:
         return
     if form == "table":
         _introduce(f"{counted(len(found), 'discord')} {words}", [found])
-    _write(form, ("rank",), ranked_rows(found))
+    write_matches(form, ("rank",), ranked_rows(found))
 
 
 def _search(
@@ -110,14 +109,7 @@ def _search(
 
 def _introduce(title: str, results: "Sequence[mts.Matches]") -> None:
     say(title)
-    if results and (in_gaps := results[0].stats.in_gaps):
-        say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
+    if results:
+        say_gaps(results[0])
     if not any(results):
         say("There are too few windows of that length to compare, or all are constant.")
-
-
-def _write(form: str, numbers: Sequence[str], rows: list[dict[str, Any]]) -> None:
-    names = (*numbers, *COLUMNS, *(["source"] if form == "table" else []))
-    for row in rows:
-        row["source"] = output.origin(row["id"], row["metadata"])[0]
-    output.write_rows(form, names, map(itemgetter(*names), rows), [x["metadata"] for x in rows])

@@ -10,7 +10,8 @@ import click
 
 import mtsindex as mts
 from mtsindex.cli import explaining, options, output
-from mtsindex.cli.measures import MeasureFlags, measure_options, printed_json
+from mtsindex.cli.measure_output import printed_json
+from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, stored_id
 from mtsindex.cli.options import COUNT, DISTANCE, command
 from mtsindex.cli.reading import read_queries, reading_options

@@ -1,6 +1,7 @@
 """`mtsindex find` and `mtsindex watch`."""
 
 import re
+from collections.abc import Sequence
 from itertools import repeat
 from operator import itemgetter
 from pathlib import Path
@@ -20,11 +21,11 @@ from mtsindex.cli.options import (
     max_gap_option,
     range_options,
 )
-from mtsindex.cli.reading import read_queries, reading_errors, reading_options
+from mtsindex.cli.reading import MISSING, read_queries, reading_errors, reading_options
 from mtsindex.cli.terminal import counted, printable, remark, say, working
 from mtsindex.cli.where import filter_of, where_option
 
-COLUMNS = ("start", "stop", "distance", "start_time", "end_time", "label", "id")
+_COLUMNS = ("start", "stop", "distance", "start_time", "end_time", "label", "id")
 
 
 def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice:
@@ -35,6 +36,19 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> slice
 
 def ranked_rows(found: "mts.Matches") -> list[dict[str, Any]]:
     return [row | {"rank": rank} for rank, row in enumerate(_rows_of(found), 1)]
+
+
+def say_gaps(found: "mts.Matches") -> None:
+    if in_gaps := found.stats.in_gaps:
+        say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
+
+
+def write_matches(form: str, numbers: Sequence[str], rows: list[dict[str, Any]]) -> None:
+    """`numbers` names the columns that come first."""
+    names = (*numbers, *_COLUMNS, *(["source"] if form == "table" else []))
+    for row in rows:
+        row["source"] = output.origin(row["id"], row["metadata"])[0]
+    output.write_rows(form, names, map(itemgetter(*names), rows), [x["metadata"] for x in rows])
 
 
 def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
@@ -60,7 +74,7 @@ def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
     "-k", "k", type=COUNT, metavar="N", help="How many matches: 10, or all under --max-distance."
 )
 @max_distance_option
-@max_gap_option
+@max_gap_option()
 @where_option
 @range_options
 @output.plot_option("the matches on their recordings, for the best four recordings")
@@ -119,18 +133,14 @@ def find(
     if form == "table":
         what = f"{counted(len(pattern), 'step')} of {printable(name)}"
         say(f"{counted(len(rows), 'match', 'matches')} for {what}, under {chosen.flags}{within}")
-        if in_gaps := found.stats.in_gaps:
-            say(f"Left out for gaps: {counted(in_gaps, 'window')}. --max-gap changes that.")
-        elif not found.stats.items:
+        say_gaps(found)
+        if not (found.stats.items or found.stats.in_gaps):
             say(
                 "Nothing else that was searched is as long as the pattern."
                 if own or during
                 else "No item that was searched is as long as the pattern."
             )
-        for row, match in zip(rows, found, strict=True):
-            row["source"] = output.origin(match.id, match.metadata)[0]
-    names = ("rank", *COLUMNS, *(["source"] if form == "table" else []))
-    output.write_rows(form, names, map(itemgetter(*names), rows), [m.metadata for m in found])
+    write_matches(form, ("rank",), rows)
 
 
 @command
@@ -141,23 +151,16 @@ def find(
     help="The largest distance that is a match. A file from calibrate brings its own.",
 )
 @click.option("--compete", is_flag=True, help="Of overlapping matches, report only the best item.")
-@click.option(
-    "--missing",
-    type=click.Choice(["error", "interpolate"]),
-    default="error",
-    help="Whether gaps are refused, which is the default, or filled.",
-)
 @click.option("--skip-bad-rows", is_flag=True, help="Warn of a row that cannot be read, and go on.")
 @where_option
 @output.form_options
 @measure_options()
-@reading_options(stream=True)
+@reading_options(MISSING, stream=True)
 def watch(
     path: str,
     file: IO[bytes],
     threshold: float | None,
     compete: bool,
-    missing: str,
     skip_bad_rows: bool,
     where: tuple[str, ...],
     form: str,
@@ -171,7 +174,7 @@ def watch(
     """
     from mtsindex.cli.rows import RowReader
 
-    db = opened(path)
+    db, missing = opened(path), reading.pop("missing", "error")
     with working("Preparing"):
         chosen = flags.for_windows(db)
         condition = filter_of(db, chosen.conditions(where, threshold))
@@ -198,7 +201,7 @@ class _MatchWriter:
     """Writes matches as they come, with the text of the stream's time column at both ends."""
 
     def __init__(self, form: str, kept_steps: int) -> None:
-        self.rows, self._kept_steps = output.StreamWriter(form, COLUMNS), kept_steps
+        self.rows, self._kept_steps = output.StreamWriter(form, _COLUMNS), kept_steps
         self._times: list[str] = []
         self._first = 0  # the step of the oldest time that is kept
 
