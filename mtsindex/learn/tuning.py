@@ -124,7 +124,7 @@ def _scorable(db: Database, group: str | None) -> LabelledItems | None:
 def _compare_without_leaks(items: LabelledItems, notes: list[str]) -> tuple[Comparison, str | None]:
     """Groups by each field that leaks, for as long as that only joins the groups so far."""
     # A tie goes to the first, and the fitted measure is scored with a part of the labels only.
-    fitted: Named = _FITTED, learn_measure(items.db, group=items.group), ""
+    fitted: Named = _FITTED, learn_measure(items.db, group=items.group)
     channels = items.corpus.layout.channels
     measures = [fitted, *(x for x in usual_measures(items) if x[1].least_channels <= channels)]
     while True:

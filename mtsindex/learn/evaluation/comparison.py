@@ -29,7 +29,7 @@ _TIMED_QUERIES = 25
 _WIDEST_NAME, LINE = 44, 88  # characters, in the printed table
 _ABOVE_CHANCE = 0.2  # how far a field's share must pass its chance to count as a leak
 
-Named = tuple[str, Measure, str]  # a name, the measure, and its Python code after "mts."
+Named = tuple[str, Measure]
 
 
 class Leak(NamedTuple):
@@ -187,7 +187,7 @@ def ranked(
     """The rows, best first; the queries' nearest neighbours for each; and what was skipped."""
     timed = sample_queries(positions, _TIMED_QUERIES, seed)
     scored, skipped = [], dict[str, str]()
-    for name, measure, code in measures:
+    for name, measure in measures:
         try:
             holdout = Holdout(items, measure)
             if (seconds := holdout.unpruned_seconds * len(positions)) > budget:
@@ -198,7 +198,7 @@ def ranked(
         except InputError as error:
             skipped[name] = error.message
             continue
-        scored.append((Row(name, code, scores, *_search_cost(holdout, timed)), nearest))
+        scored.append((Row(name, repr(measure), scores, *_search_cost(holdout, timed)), nearest))
     if not scored:
         reasons = [f"\n{name}: " + why for name, why in skipped.items()]
         raise InputError(Message("No measure could be scored.", *reasons))
@@ -216,7 +216,7 @@ def usual_measures(items: LabelledItems) -> list[Named]:
         forms = kind.usual_forms(channels, differ)
         if channels > 1:  # with one, a scale changes no ranking
             forms.append(dataclasses.replace(forms[0], scale="auto"))
-        found += [(repr(each), each, repr(each)) for each in forms]
+        found += [(repr(each), each) for each in forms]
     return sorted(found, key=lambda each: (bool(each[1].normalize), bool(each[1].scale)))
 
 
@@ -237,7 +237,7 @@ def _given_measures(measures: Any) -> list[Named]:
     for name, measure in named:
         while unique.setdefault(name, measure) != measure:  # two functions may share a name
             name += "'"
-    return [(name, measure, repr(measure)) for name, measure in unique.items()]
+    return list(unique.items())
 
 
 def _search_cost(holdout: Holdout, positions: Array) -> tuple[float, float]:
