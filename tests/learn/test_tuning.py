@@ -53,9 +53,9 @@ def test_no_fit_sees_its_queries_groups_or_an_unknown_class(monkeypatch):
     db, left_out, fit = database(NOISE[:36], labels, subjects), [], Learner.fit
     measure = mts.learn_measure(db)
 
-    def recording(self, without=()):
+    def recording(self, without=(), labels=True):
         left_out.append(sorted(without))
-        return fit(self, without)
+        return fit(self, without, labels)
 
     monkeypatch.setattr(Learner, "fit", recording)
     mts.calibrate(db, measure, group="subject")
