@@ -348,3 +348,12 @@ def test_bad_data_is_refused(monkeypatch):
     monkeypatch.setattr(normal, "MOST_VALUES", 599)
     with pytest.raises(mts.InputError, match="holds at most 599"):
         fitted([noise(0, 200)])
+
+
+def test_the_filled_gap_of_an_item_is_not_scored():
+    new, db = frame(faulty(1, 600)), mts.open(None)
+    new.iloc[300:400] = np.nan
+    db.add([new], missing="interpolate")
+    found = fitted([frame(noise(0, 900))], 40).score(db.get(0))
+    expected = fitted([frame(noise(0, 900))], 40, missing="interpolate").score(new)
+    assert (found.in_gaps, found.intervals) == (90, expected.intervals)

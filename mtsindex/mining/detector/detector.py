@@ -167,7 +167,7 @@ class Detector:
         return self._stream.ongoing
 
     def score(self, recording: Any, *, times: Any = None) -> Detection:
-        """Score each step of a (time, channel) array or a frame. It does not disturb a stream.
+        """Score each step of an array, a frame or an `Item`. It does not disturb a stream.
 
         >>> mts.Detector(db).score(series[0] + 50)
         Detection(32 of 32 steps flagged, 1 intervals)
@@ -182,7 +182,10 @@ class Detector:
 
         (values, timeline), _ = in_either_layout(check, recording, self._layout, self._chooser)
         stream, held = self._blank
-        _, steps = self._filled_in(held, Steps(self._chosen(values), timeline.times), True)
+        if timeline.filled is not None:  # or a filled gap could pass for a fault
+            values = np.where(timeline.filled, np.nan, values)
+        steps = Steps(self._chosen(values), timeline.times)
+        _, steps = self._filled_in(held, steps, True, timeline.filled is not None)
         values = np.array(steps.values, np.float64)
         if len(values) < self.length:
             raise InputError(
@@ -276,9 +279,11 @@ class Detector:
         chosen: Any = self._chooser.channels
         return values[:, chosen] if chosen and values.shape[1] == self._layout.channels else values
 
-    def _filled_in(self, held: Held, steps: Steps, ending: bool) -> tuple[Held, Steps]:
+    def _filled_in(
+        self, held: Held, steps: Steps, ending: bool, has_gaps: bool = False
+    ) -> tuple[Held, Steps]:
         every, scorer = self._layout.every, self._scorer
-        must_wait = self._missing != "error" or (every and steps.times is not None)
+        must_wait = has_gaps or self._missing != "error" or (every and steps.times is not None)
         if must_wait and (len(steps.values) or len(held.values)):
             return filled_in(held, steps, scorer.channels, every, scorer.gap_limits, ending)
         return held, steps
