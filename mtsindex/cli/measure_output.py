@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import mtsindex as mts
-from mtsindex.cli import output
+from mtsindex.cli import saving
 from mtsindex.cli.messages import shell_word
 
 OWN_FLAGS = ("band", "length", "channels", "scale")  # other options go through --option
@@ -22,7 +22,7 @@ def save_measure(measure: "mts.Measure", path: Path | None, **more: Any) -> None
     from mtsindex.measures.registry import whole_json
 
     if path is not None:
-        output.save_json({"measure": whole_json(measure), **more}, path)
+        saving.save_json({"measure": whole_json(measure), **more}, path)
 
 
 def search_command(path: str, flags: str) -> str:

@@ -20,7 +20,7 @@ from click.testing import CliRunner
 import mtsindex as mts
 from mtsindex.cli import main
 from mtsindex.cli.messages import in_flags
-from mtsindex.cli.output import save_json
+from mtsindex.cli.saving import save_json
 from mtsindex.errors import option
 from mtsindex.io.options import CHOICES, Options
 from tests.support.commands import answer, csv_text, run

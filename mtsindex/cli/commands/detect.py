@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 import mtsindex as mts
-from mtsindex.cli import output
+from mtsindex.cli import output, saving
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, settings
 from mtsindex.cli.options import command, max_gap_option, range_options
@@ -48,7 +48,7 @@ _COLUMNS = ("start", "stop", "start_time", "end_time", "score", "channels", *_NE
 )
 @where_option
 @range_options
-@output.plot_option("one recording with its scores and flagged intervals")
+@saving.plot_option("one recording with its scores and flagged intervals")
 @output.form_options
 @measure_options(without="length")
 @reading_options()
@@ -136,7 +136,7 @@ def _scored(detector: "mts.Detector", recordings: Any, picture: Path | None) -> 
         except mts.InputError as error:
             raise mts.InputError(f"{name}: " + error.message) from error
         if picture:
-            output.save_picture(output.plotting().detection(found)[0], picture)
+            saving.save_picture(saving.plotting().detection(found)[0], picture)
         counts = {"steps": len(found.scores), "flagged": int(found.flags.sum())}
         yield {"id": name, **counts, "in_gaps": found.in_gaps, "intervals": found.intervals}
 

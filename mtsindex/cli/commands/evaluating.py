@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import options, output
+from mtsindex.cli import options, output, saving
 from mtsindex.cli.measure_output import flags_of, printed_json, save_measure, search_command
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.messages import in_flags, shell_word
@@ -82,8 +82,8 @@ def _named_rows(result: "mts.Comparison", names: list[str]) -> list[dict[str, An
     help="Skip a measure that might take longer; an hour by default.",
 )
 @where_option
-@output.save_option("the best measure")
-@output.plot_option("precision against recall")
+@saving.save_option("the best measure")
+@saving.plot_option("precision against recall")
 @output.form_options
 @_scoring
 @measure_options(several=True)
@@ -109,7 +109,7 @@ def compare(
     names = [row.name if given else flags_of(row.measure) for row in result]
     if picture:
         curves = {name: row.scores for name, row in zip(names, result, strict=True)}
-        output.save_picture(output.plotting().precision_recall(curves), picture)
+        saving.save_picture(saving.plotting().precision_recall(curves), picture)
     best = {"measure": printed_json(result.best)}
     save_measure(result.best, save)
     rows = _named_rows(result, names)
@@ -151,8 +151,8 @@ def _show_comparison(result: "mts.Comparison", rows: list[dict[str, Any]]) -> No
     help="Examples of what to reject: a file, folder or glob. May be repeated.",
 )
 @where_option
-@output.save_option("the measure and its threshold")
-@output.plot_option("both error rates against the threshold")
+@saving.save_option("the measure and its threshold")
+@saving.plot_option("both error rates against the threshold")
 @options.json_option
 @_scoring
 @measure_options()
@@ -184,7 +184,7 @@ def calibrate(
             given["unknown"] = [values for _, values in read_queries(db, measure, unknown, reading)]
         result = mts.calibrate(db, measure, where=filter_of(db, where), **given)
     if picture:
-        output.save_picture(output.plotting().calibration(result), picture)
+        saving.save_picture(saving.plotting().calibration(result), picture)
     save_measure(result.measure, save, threshold=result.threshold, where=result.to_dict()["where"])
     if as_json:
         output.write_json(result.to_dict() | {"measure": printed_json(result.measure)})

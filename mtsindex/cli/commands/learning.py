@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import options, output
+from mtsindex.cli import options, output, saving
 from mtsindex.cli.measure_output import flags_of, printed_json, save_measure, search_command
 from mtsindex.cli.measures import MeasureFlags, channels_of, measure_options
 from mtsindex.cli.messages import shell_word
@@ -41,7 +41,7 @@ _EFFORT = (
 )
 @click.option("--group", metavar="FIELD", help=options.group_option.help)
 @where_option
-@output.save_option("the result")
+@saving.save_option("the result")
 @options.json_option
 @bundle("effort", dict, OWN, *_EFFORT, options.seed_option)
 @measure_options()
@@ -85,7 +85,7 @@ def learn(
         measure = dataclasses.replace(measure, band=result, length=length)
         saved = {"measure": mts.measure_to_json(measure)}
         summary = f"a radius of {result}" if kind == "radius" else _described(result.radii)
-    output.save_json(saved, save)
+    saving.save_json(saved, save)
     if as_json:
         output.write_json(saved)
         return
@@ -96,7 +96,7 @@ def learn(
 
 
 @command
-@output.save_option("the measure")
+@saving.save_option("the measure")
 @click.option("--set-default", is_flag=True, help="Make it the database's default measure.")
 @click.option("--labels/--no-labels", default=True, help="Whether to use the items' labels.")
 @click.option("--group", metavar="FIELD", help="A metadata field to spread the sample over.")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import options, output
+from mtsindex.cli import options, output, saving
 from mtsindex.cli.commands.subsequences import ranked_rows, say_gaps, write_matches
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, optional
@@ -28,7 +28,7 @@ def _command(function: Function) -> click.Command:
         where_option,
         options.range_options,
         options.scheduler_option,
-        output.plot_option("them on their recordings"),
+        saving.plot_option("them on their recordings"),
         output.form_options,
         measure_options(),
     )
@@ -101,7 +101,7 @@ def _search(
         given = during | {"where": filter_of(db, where), "max_gap": max_gap, "progress": progress}
         found = getattr(library, name)(*data, steps, k, measure=chosen.measure, **given)
         if picture and found:
-            output.save_picture(getattr(output.plotting(), plot)(db, found).flat[0], picture)
+            saving.save_picture(getattr(saving.plotting(), plot)(db, found).flat[0], picture)
     if picture and not found:
         remark(f"There are no {name}, so {printable(picture)} was not drawn.")
     return found, chosen.measure, f"of {steps:,} steps, under {chosen.flags}"

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import explaining, options, output
+from mtsindex.cli import explaining, options, output, saving
 from mtsindex.cli.measure_output import printed_json
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import dask_client, opened, stored_id
@@ -47,7 +47,7 @@ _HIT_COLUMNS = ("rank", "distance", "label", "id")
     "half of it. With --plot, draw this for the best hit.",
 )
 @options.scheduler_option
-@output.plot_option("the first query beside its best hits")
+@saving.plot_option("the first query beside its best hits")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -104,9 +104,9 @@ def search(
             for (_, values), hits in zip(queries, results, strict=True)
         ]
         if picture and whys[0]:
-            output.save_picture(output.plotting().explanation(whys[0][0])[0], picture)
+            saving.save_picture(saving.plotting().explanation(whys[0][0])[0], picture)
         elif picture:
-            output.save_picture(output.plotting().hits(db, queries[0][1], results[0]), picture)
+            saving.save_picture(saving.plotting().hits(db, queries[0][1], results[0]), picture)
     names = [name for name, _ in queries]
     _report(names, results, whys if explain else None, form, chosen.flags + within)
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import click
 
 import mtsindex as mts
-from mtsindex.cli import output
+from mtsindex.cli import output, saving
 from mtsindex.cli.measures import MeasureFlags, measure_options
 from mtsindex.cli.opening import opened, stored_id
 from mtsindex.cli.options import (
@@ -77,7 +77,7 @@ def _rows_of(matches: "mts.Matches") -> list[dict[str, Any]]:
 @max_gap_option()
 @where_option
 @range_options
-@output.plot_option("the matches on their recordings, for the best four recordings")
+@saving.plot_option("the matches on their recordings, for the best four recordings")
 @output.form_options
 @measure_options()
 @reading_options()
@@ -123,7 +123,7 @@ def find(
         given: dict[str, Any] = during | {"max_distance": limit, "max_gap": max_gap, "exclude": own}
         found = db.find(pattern, k, measure=chosen.measure, where=condition, **given)
         if picture and found:
-            output.save_picture(output.plotting().matches(db, found)[0], picture)
+            saving.save_picture(saving.plotting().matches(db, found)[0], picture)
     if picture and not found:
         remark(f"There are no matches, so {printable(picture)} was not drawn.")
     rows = ranked_rows(found)
