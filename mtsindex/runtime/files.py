@@ -1,7 +1,6 @@
 """Replacing a file atomically, and the small JSON files in which bands are saved."""
 
 import json
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,11 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from mtsindex.errors import InputError, InputTypeError, StorageError
+from mtsstore import Files
 
 FilePath: TypeAlias = str | PathLike[str]
+
+sync_folder = Files().sync_folder
 
 
 def saved_fields(text: str | bytes, what: str, *names: str) -> list[Any]:
@@ -47,8 +49,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            Files().sync(file)
         draft.replace(path)
+        sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,7 +3,11 @@
 import csv
 import io
 import json
+import os
+import sys
 from datetime import date
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,3 +91,18 @@ def test_a_band_is_learned_on_channels_given_by_name(db):
 def test_a_number_too_long_for_python_is_refused(db):
     assert "--queries" in run(f"compare db --queries {'9' * 5000}", 2).stderr
     assert "Error" in run(f"learn db --json --max-radius {'9' * 5000}", 1).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fcntl")
+@pytest.mark.parametrize("line", ["export db out.npz", "load new q.npy"])
+def test_what_is_written_gets_a_full_sync_on_macos(db, monkeypatch, line):
+    import fcntl
+
+    synced = []
+    macos = SimpleNamespace(platform="darwin", maxsize=sys.maxsize)
+    monkeypatch.setattr("mtsstore.files.system.sys", macos)
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda file, _: synced.append(os.fstat(file).st_ino))
+    run(line)
+    assert synced[-1] == Path().stat().st_ino  # the folder that holds the new name
+    assert "export" not in line or synced[0] == Path("out.npz").stat().st_ino

@@ -1,6 +1,5 @@
 """`mtsindex load`."""
 
-import errno
 import os
 import shutil
 from collections.abc import Callable
@@ -94,6 +93,8 @@ def _show_dry_run(folder: Path, source: Any, given: dict[str, Any], as_json: boo
 
 def _load_new(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":
     """Build it in a temporary folder and then move it, so a failure leaves no empty database."""
+    from mtsindex.runtime.files import sync_folder  # it imports NumPy, which --help must not
+
     beside = next(parent for parent in folder.parents if parent.exists())
     try:
         scratch = TemporaryDirectory(prefix=".mtsindex-load-", dir=beside)
@@ -111,21 +112,9 @@ def _load_new(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.L
             raise mts.BusyError(
                 f"Something else created {folder} meanwhile, so nothing was stored. Load again."
             ) from error
-    if os.name == "posix":  # the new names must survive a power cut too
-        for parent in folder.parents[: folder.parents.index(beside) + 1]:
-            _sync_folder(parent)
+    for parent in folder.parents[: folder.parents.index(beside) + 1]:
+        sync_folder(parent)  # the new names must survive a power cut too
     return loaded
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network mounts
-            raise
-    finally:
-        os.close(descriptor)
 
 
 def _load_existing(folder: Path, load_into: Callable[[Path], "mts.Loaded"]) -> "mts.Loaded":

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from mtsstore.files.sharing import with_retries
+
 Unlock = Callable[[], object]
 
 if sys.platform == "win32":
@@ -51,7 +53,7 @@ class _LockFile:
     def __init__(self, path: Path, mode: str) -> None:
         self._path = path
         with _no_fork:
-            self.file = path.open(mode, buffering=0)
+            self.file = with_retries(lambda: path.open(mode, buffering=0))
             _open_locks.add(self)
 
     def close(self) -> None:

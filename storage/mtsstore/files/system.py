@@ -19,6 +19,7 @@ from mtsstore.arrays import Array
 from mtsstore.errors import Error, ReadOnlyError, StorageError
 from mtsstore.files.locks import Unlock, pinned, try_lock
 from mtsstore.files.permissions import copy_permissions
+from mtsstore.files.sharing import with_retries
 
 _SPOOL_IN_MEMORY = 4 << 20
 _MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
@@ -62,7 +63,10 @@ class Files:
     def sync_folder(self, folder: Path) -> None:
         if sys.platform == "win32":  # cannot open a folder; NTFS journals names itself
             return
-        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+        except PermissionError:  # one that may be written to but not listed
+            return
         try:
             _sync(descriptor)
         except OSError as error:
@@ -91,8 +95,11 @@ class Files:
         return read
 
     def map(self, path: Path, size: int | None = None) -> Array:
-        """The file's bytes, or up to `size` of them, read-only. They outlive its removal."""
-        with path.open("rb", buffering=0) as file:
+        """The file's bytes, or up to `size` of them, read-only.
+
+        They outlive its removal, which Windows refuses meanwhile.
+        """
+        with with_retries(lambda: path.open("rb", buffering=0)) as file:
             length = min(os.fstat(file.fileno()).st_size, size or sys.maxsize)
             if length == 0:
                 return np.frombuffer(b"", np.uint8)
@@ -131,7 +138,7 @@ class Files:
             self.sync_folder(folder.parent)
 
     def rename(self, source: Path, target: Path) -> None:
-        source.replace(target)
+        with_retries(lambda: source.replace(target))
 
     def remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)
