@@ -28,6 +28,7 @@ from mtsstore.segments.segment import SegmentInfo, damaged_items
 
 _log = logging.getLogger("mtsindex")
 _BACKOFF = 20  # after a failure, wait this many times as long as the attempt took
+_READERS_SECONDS = 1.0  # how long `compact` waits for other handles to unmap replaced files
 
 Planner = Callable[[OpenContents, Limits, bool], Merge | None]
 
@@ -100,13 +101,17 @@ class Maintainer:
         finally:
             unlock()
         self._catalog.vacuum()
+        deadline = time.monotonic() + min(timeout, _READERS_SECONDS)
         if self.sweep():
             gc.collect()  # something that this process has dropped may still map a file
-            if held := self.sweep():
+            while (held := self.sweep()) and time.monotonic() < deadline:
+                time.sleep(_READERS_SECONDS / 20)
+            if held:
                 raise BusyError(
-                    f"Deleted items may remain in {', '.join(map(str, held))}, which cannot be "
-                    "removed. On Windows, another handle or an unfinished iterator has it mapped: "
-                    "close those and compact again. Elsewhere, check the folder's permissions."
+                    "The database is compacted, but deleted items may remain in "
+                    f"{', '.join(map(str, held))}, which cannot be removed. On Windows, another "
+                    "handle or an unfinished iterator has it mapped: close those and compact "
+                    "again. Elsewhere, check the folder's permissions."
                 )
 
     def migrate(self) -> None:

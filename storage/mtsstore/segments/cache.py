@@ -137,32 +137,17 @@ class Cache:
 
         Every holder is released, so those still in use ask again, which marks their results used.
         """
-        limits, large_total = self._limits, self.limit()
+        large_total = self.limit()
         with self.lock():
-            members, holders = list(self.members), list(self._holders)
+            holders = list(self._holders)
             self._holders.clear()
-            held = [(each, *item) for each in members for item in each.results.copy().items()]
-            held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
-            room = {False: limits.small_cache_total, True: large_total}
-            slots = dict.fromkeys(members, _RESULTS_PER_SEGMENT)
-            versions: Counter[object] = Counter()
-            for member, key, result in held:
-                name = member, key.partition("@")[0]
-                versions[name] += 1
-                if versions[name] > _VERSIONS_KEPT:
-                    del member.results[key]
-                    continue
-                large = result.nbytes > limits.small_cache_bytes
-                room[large] -= result.nbytes
-                slots[member] -= 1
-                if (room[large] < 0 or slots[member] < 0) and result is not keep:
-                    del member.results[key]
+            used = self._drop_results(keep, large_total)
         for holder in holders:
             holder.release_caches()
         if keep.path is not None and self._writable is not None:
-            used = {result.path: result.used for _, _, result in held}
             found = self._listing(self._writable)
             newest_first = sorted(found, key=lambda path: -used.get(path, found[path].modified))
+            versions: Counter[str] = Counter()
             for path in newest_first:
                 stem = path.name.partition("@")[0]
                 versions[stem] += path.suffix == ".cache"
@@ -170,6 +155,27 @@ class Cache:
                 large_total -= 0 if is_old else found[path].size
                 if (is_old or large_total < 0) and path != keep.path and path.suffix == ".cache":
                     self._remove(path)
+
+    def _drop_results(self, keep: _Result, large_total: int) -> dict[Path | None, float]:
+        """Unmap first, since Windows removes no mapped file. Returns when each file was used."""
+        limits, members = self._limits, list(self.members)
+        held = [(each, *item) for each in members for item in each.results.copy().items()]
+        held.sort(key=lambda item: (item[2] is keep, item[2].used), reverse=True)
+        room = {False: limits.small_cache_total, True: large_total}
+        slots = dict.fromkeys(members, _RESULTS_PER_SEGMENT)
+        versions: Counter[object] = Counter()
+        for member, key, result in held:
+            name = member, key.partition("@")[0]
+            versions[name] += 1
+            if versions[name] > _VERSIONS_KEPT:
+                del member.results[key]
+                continue
+            large = result.nbytes > limits.small_cache_bytes
+            room[large] -= result.nbytes
+            slots[member] -= 1
+            if (room[large] < 0 or slots[member] < 0) and result is not keep:
+                del member.results[key]
+        return {result.path: result.used for _, _, result in held}
 
     def sweep(self, folders: Sequence[Path] | None = None) -> list[Path]:
         """Remove the files of segments that are gone, and unfinished ones of killed processes.
@@ -258,7 +264,8 @@ class _ResultWriter:
             return _Result(MappingProxyType(arrays), self._nbytes, None, time.time())
         self._writer.finish()  # synced, or a power cut could leave a whole-looking file with holes
         self._writer.close()
-        self._files.rename(self._unfinished, self._path)
+        with suppress(PermissionError):  # Windows, if another handle built and mapped it first
+            self._files.rename(self._unfinished, self._path)
         return _mapped(self._files, self._path)
 
     def close(self) -> None:
