@@ -32,4 +32,4 @@ $(VENV)/.dev-installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.core-installed
 
--include benchmarks/bench.mk
+-include benchmarks/bench.mk tests/platforms/platforms.mk

@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 
 from mtsindex.errors import Error
+from mtsindex.shell import quoted
 
 
 class MissingExtraError(Error, ImportError):
@@ -18,7 +19,7 @@ def _install_line(extra: str) -> str:
 
     declared = (line.partition(";") for line in requires("mtsindex") or ())
     packages = [package for package, _, marker in declared if extra in shlex.split(marker)[2:]]
-    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return " ".join(map(quoted, [sys.executable, "-m", "pip", "install", *packages]))
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -8,7 +8,9 @@ NumPy and Numba only once it runs.
 import atexit
 import gc
 import io
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -34,6 +36,19 @@ _INTERRUPTED = 130  # what a shell reports after SIGINT
 _GC_THRESHOLD = 10_000
 
 
+def _use_utf8() -> None:
+    """Write to files and pipes as other systems do. Windows' code page would lose characters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            encoding = None if os.environ.get("PYTHONIOENCODING") else "utf-8"
+            stream.reconfigure(encoding=encoding, errors=stream.errors, newline="\n")
+
+
+def _with_home(word: str) -> str:
+    """Windows' shells expand neither ~ nor globs. The file readers expand globs themselves."""
+    return str(Path.home()) + word[1:] if word.startswith(("~/", "~\\")) else word
+
+
 class _Commands(click.Group):
     """Turns errors into a message and an exit code, without a traceback."""
 
@@ -45,6 +60,10 @@ class _Commands(click.Group):
         """
         gc.set_threshold(_GC_THRESHOLD)
         atexit.register(gc.freeze)
+        if sys.platform == "win32":
+            _use_utf8()
+            # Given none, click would expand wildcards and variables, even in --where and in ids.
+            args = args or ([*map(_with_home, sys.argv[1:])],)
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -4,12 +4,12 @@ A message keeps the options that it names apart from its text (see `mtsindex.err
 no text is searched or rewritten. cli/__init__.py passes every error through `in_flags`.
 """
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
 
 from mtsindex.cli.terminal import printable
+from mtsindex.shell import quoted
 
 if TYPE_CHECKING:
     from mtsindex.errors import Option
@@ -42,4 +42,4 @@ def _spelled(option: "Option", flag: click.Option | None) -> str:
 
 
 def shell_word(value: object) -> str:
-    return shlex.quote(printable(value))
+    return quoted(printable(value))

@@ -43,7 +43,7 @@ _FILES = (
     option(
         "--path-pattern",
         metavar="PATTERN",
-        help="Label and metadata from paths: '{label}/{person}/*.txt'.",
+        help='Label and metadata from paths: "{label}/{person}/*.txt".',
     ),
     option("--sheet", metavar="NAME", help="Which sheet of an Excel workbook."),
     option("--variable", metavar="NAME", help="Which array of a MATLAB file."),

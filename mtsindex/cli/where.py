@@ -36,7 +36,7 @@ where_option = click.option(
     "--where",
     multiple=True,
     metavar="CONDITION",
-    help="Only items that match, such as label=wave, label=wave,lift, 'subject>=3' or a JSON "
+    help='Only items that match, such as label=wave, label=wave,lift, "subject>=3" or a JSON '
     "filter. If repeated, all must hold.",
 )
 
@@ -86,7 +86,7 @@ def _typed(db: "mts.Database", text: str) -> Filter:
     if not found or not found[3] or found[3][0] in "<>=":
         raise _refusal(
             f"{text!r} is not a field, one of = != < <= > >=, and a value. "
-            "Put quotes around a condition with < or >, as in 'subject>=3'."
+            'Put quotes around a condition with < or >, as in "subject>=3".'
         )
     field, sign, value = found.groups()
     if sign in _ORDERS:

@@ -23,12 +23,11 @@ from mtsindex.cli.messages import in_flags
 from mtsindex.cli.saving import save_json
 from mtsindex.errors import option
 from mtsindex.io.options import CHOICES, Options
-from tests.support.commands import answer, csv_text, run
+from tests.support.commands import PROGRAM, answer, csv_text, run
 
 SERIES = np.random.default_rng(0).standard_normal((12, 20, 3)).cumsum(axis=1)
 QUERY = SERIES[0] + np.random.default_rng(1).normal(0, 0.1, (20, 3))
 LABELS = ["1", "2", "10"] * 4
-PROGRAM = [sys.executable, "-c", "from mtsindex.cli import main; main()"]
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 import json
 import shlex
+import sys
 
 from click.testing import CliRunner
 
 from mtsindex.cli import main
+
+PROGRAM = [sys.executable, "-c", "from mtsindex.cli import main; main()"]
 
 
 def run(line, code=0, stdin=None):
