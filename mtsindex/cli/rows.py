@@ -8,6 +8,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from mtsindex.cli.reading import (
 from mtsindex.cli.terminal import remark
 from mtsindex.io.options import Options
 from mtsindex.io.records import Context, Record, listing
-from mtsindex.io.tables.cells import kind_of, strings
+from mtsindex.io.tables.cells import kind_of, pc
 from mtsindex.io.tables.columns import folded
 from mtsindex.io.tables.delimited import TextChunk
 from mtsindex.io.tables.dialect import HEAD_LINES, find_dialect
@@ -31,7 +32,7 @@ from mtsindex.io.tables.times import TimeParser
 from mtsindex.runtime.arrays import Array
 
 Line: TypeAlias = tuple[int, str]  # with its number
-# The values, and each row's time as text. Times are parsed only where they are needed.
+# The values, and each row's time: as text, or else parsed, where that is needed.
 Parsed: TypeAlias = tuple[Array, list[str], Array | None]
 
 FIRST_ROWS = 12
@@ -154,7 +155,7 @@ class RowReader:
             text for text in texts[: dialect.first] if any(map(str.isalpha, text))
         }
         data = head[start + dialect.first :]
-        sample = [line for line in data[:HEAD_LINES] if self._has_all_cells(line)][:FIRST_ROWS]
+        sample = list(islice(filter(self._has_all_cells, data[:HEAD_LINES]), FIRST_ROWS))
         roles = self._roles(sample or data[:1])
         order = in_stored_order(roles.names, self._choices)
         self._channels, self._time = np.array(roles.channels)[order].tolist(), roles.time
@@ -204,7 +205,7 @@ class RowReader:
         return True
 
     def _chunk(self, lines: list[Line], context: Context) -> TextChunk:
-        numbers, texts = zip(*lines, strict=True)
+        numbers, texts = [number for number, _ in lines], [text for _, text in lines]
         return TextChunk("\n".join(texts), numbers, self._dialect, context)
 
     def _parse_lines(self, lines: list[Line]) -> Iterator[Parsed]:
@@ -237,14 +238,16 @@ class RowReader:
             row, channel = bad[0]
             problem = "missing" if np.isnan(values[row, channel]) else "too large"
             raise chunk.error(row, self._channels[channel], f"the value is {problem}")
-        parts = [[cell.strip() for cell in chunk.column(at).to_pylist()] for at in self._time]
-        for row, cell in enumerate(parts[0] if parts else ()):
-            if cell.isalpha() and kind_of(cell) == "text":  # such as a last row of totals
+        if not self._time:
+            return values, [], None
+        cells = pc.utf8_trim_whitespace(chunk.column(self._time[0]))
+        for row in np.flatnonzero(pc.utf8_is_alpha(cells)).tolist():
+            if kind_of(cell := cells[row].as_py()) == "text":  # such as a last row of totals
                 raise chunk.error(row, self._time[0], f"{cell!r:.60} is not a time")
-        texts = [" ".join(cells) for cells in zip(*parts, strict=True)]
-        if not (texts and self._needs_times):
-            return values, texts, None
-        return values, texts, self._time_parser.times(strings(texts), chunk.refusal(self._time[0]))
+        texts = pc.utf8_trim_whitespace(chunk.time_column(self._time))
+        if not self._needs_times or not len(texts):
+            return values, texts.to_pylist(), None
+        return values, [], self._time_parser.times(texts, chunk.refusal(self._time[0]))
 
 
 def _remark_skipped(error: mts.InputError) -> None:

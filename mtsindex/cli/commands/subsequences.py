@@ -190,7 +190,7 @@ def watch(
     with reading_errors():
         for values, texts, times in reader:
             timeline = reader.record(values, times).timeline
-            writer.write(monitor.push(values, times=timeline), texts if times is None else [])
+            writer.write(monitor.push(values, times=timeline), texts)
     steps = monitor.position
     writer.write(monitor.flush(), [])
     if form == "table":

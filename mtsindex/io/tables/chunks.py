@@ -50,6 +50,14 @@ class Chunk:
             raise self.error(0, at, problem + self.skipping(at))
         return _plain_strings(column)
 
+    def time_column(self, columns: Sequence[int]) -> Any:
+        """One Arrow array, with a date joined to its time of day if they are in two columns."""
+        column, *more = map(self.column, columns)
+        if not more:
+            return column
+        parts = [each.cast(pa.string()) for each in (column, *more)]
+        return pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), " ")
+
     def kind(self, at: int) -> str:
         """What the column holds: "number", "time", "text", or "gap" if nothing."""
         if self._types[at] == FLOAT:

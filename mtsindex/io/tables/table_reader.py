@@ -11,7 +11,6 @@ from mtsindex.io.alignment import aligned
 from mtsindex.io.options import NO_COLUMN
 from mtsindex.io.records import BEFORE_PREVIEW, Context, Record, listing, run_edges, unpadded
 from mtsindex.io.tables import order
-from mtsindex.io.tables.cells import pa, pc
 from mtsindex.io.tables.chunks import Chunk, Key
 from mtsindex.io.tables.codes import Codes
 from mtsindex.io.tables.columns import field_name, find_column
@@ -202,10 +201,7 @@ class _Table:
                 fix = "List it in " + option("channels=") + ", or pass " + chunk.skipping(at)
                 raise chunk.error(0, at, "its numbers begin only here. " + fix)
         if roles.time:
-            column, *more = map(chunk.column, roles.time)
-            if more:
-                parts = [each.cast(pa.string()) for each in (column, *more)]
-                column = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, parts), " ")
+            column = chunk.time_column(roles.time)
             times = self._time_parser.times(column, chunk.refusal(roles.time[0]))
             kind = times.dtype.kind if times.dtype.kind in "Mm" else "number"
             self._time_kind = self._time_kind or kind
