@@ -38,7 +38,8 @@ def _frame(value: Any, context: Context) -> tuple[Any, bool]:
     """The table, and whether its columns have names."""
     if isinstance(value, list):
         if all(isinstance(each, dict) for each in value):  # {"acc": {"x": 1}} has a column acc.x
-            return pandas.json_normalize(value), True
+            nested = dict in {type(cell) for each in value for cell in each.values()}
+            return (pandas.json_normalize if nested else pandas.DataFrame)(value), True
         if len({len(each) if isinstance(each, list) else None for each in value}) > 1:
             raise context.error("its rows differ in length. Give each the same columns.")
         return pandas.DataFrame(value), False
