@@ -77,6 +77,8 @@ def _workers(client: Any) -> Workers:
 
 def _run(client: Any, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
     """Each worker gets one job, with a share of the tasks in proportion to its threads."""
+    if len(tasks) == 1:  # as in the last rounds; a trip to a worker would only add to its time
+        return [tasks[0]()]
     with Jobs(client) as jobs:
         pending, done, cores = [], 0, sum(jobs.threads)
         for worker, threads in enumerate(jobs.threads):
