@@ -5,6 +5,7 @@ returns an answer on which all must agree. All work on all cores. Python and the
 the database each time; the command runs in this process, so add a process's start to its time.
 """
 
+import json
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from benchmarks.answers import K
 from benchmarks.interfaces import command, page_of
 from benchmarks.report import duration
 from benchmarks.timing import LONG_SECONDS, timed, timed_warm
+from mtsindex.measures.registry import measure_from_whole_json
 from mtsindex.sklearn import EmbeddingTransformer, NearestNeighbors
 
 pytestmark = pytest.mark.wide
@@ -97,7 +99,7 @@ def starts_of(rows: list[dict]) -> list[int]:
 def learn_measure(x: Inputs, _client) -> Job:
     def by_command(turn):
         command("learn-measure", x.items, "--seed", turn, "--save", file := x.new_path())
-        return Embedding_LOAD
+        return measure_from_whole_json(json.loads(file.read_text())["measure"]).dimensions
 
     def by_estimator(turn):
         model = EmbeddingTransformer(random_state=turn, n_jobs=-1)
