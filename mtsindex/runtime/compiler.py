@@ -1,4 +1,4 @@
-"""Numba decorators: `kernel`, `helper`, `inlined`, `allocating` and `instruction`.
+"""Numba decorators: `kernel`, `in_place`, `helper`, `inlined`, `allocating` and `instruction`.
 
 This module, codegen.py and dispatcher.py alone use Numba's private parts. Check them against each
 new minor version of Numba, and then raise the cap in pyproject.toml.
@@ -32,7 +32,7 @@ kernel_cache.record_module(__name__)  # the options below shape every kernel
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls. It is serial, cached, and releases the GIL.
 
     Each signature that it is called with needs a line in signatures.jsonl. It is not told whether
@@ -41,10 +41,17 @@ def kernel(function: Function) -> Function:
     Numba is slow to recognise a named tuple, so the quickest kernels take plain ones: `x[:]`.
     """
     kernel_cache.record_module(function.__module__)
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options, **_OPTIONS)(
+        function
+    )
     dispatcher.__class__ = Kernel
     dispatcher.as_helper = functools.cache(lambda: allocating(function))
     return cast(Function, dispatcher)
+
+
+def in_place(function: Function) -> Function:
+    """A kernel that only fills the arrays it is given. It is quicker to compile and to call."""
+    return kernel(function, _nrt=False)
 
 
 def _internal(function: Function, **options: bool) -> Function:
