@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.runtime.arrays import Array, frozen
-from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
+from mtsindex.runtime.compiler import helper, in_place, inlined
 from mtsindex.runtime.instructions import prefetch
-from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, store, total, zeros
+from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, peek, store, total, zeros
 
 MOST_DEPTH = 256  # a split leaves at most 7/8 on one side
 _SAMPLE = 128  # points that place a vantage point; more are slower to build from
@@ -62,61 +62,92 @@ def _dot(rows: Array, row: int, other: Array) -> float:
     return total(products)  # type: ignore[no-any-return]
 
 
-@allocating
-def _place_vantage(points: Array, rows: Array, folded: bool, vantage: Array) -> None:
+class _Scratch(NamedTuple):
+    """What a build works in. A kernel that allocates nothing is far quicker to compile."""
+
+    sample: Array  # (_SAMPLE, coordinate) float32
+    vectors: Array  # three more points
+    shares: Array  # float32, for each point of the sample
+    distances: Array  # (2, point) float32
+    moved: Array  # int32, for each point
+    starts: Array  # int64, for the radix sort
+    pending: Array  # a stack of runs of `order`, each with its slot in `children`
+
+
+@helper
+def _place_vantage(
+    points: Array,
+    rows: Array,
+    folded: bool,
+    sample: Array,
+    vectors: Array,
+    shares: Array,
+    vantage: Array,
+) -> None:
     """Put the vantage point far out along the main axis of `rows`, where they spread the most.
 
     The shells are then nearly flat, which gives tighter blocks than using one of the points would.
     Above the leaves, a single coordinate that spreads them nearly as much gives tighter boxes.
     """
     count, size = min(_SAMPLE, len(rows)), points.shape[1]
-    sample, mean = np.empty((count, size), np.float32), np.zeros(size, np.float32)
+    mean, spreads, axis, zero = vectors[0], vectors[1], vectors[2], zeros(vectors, WIDTH)
+    for place in range(0, vectors.size, WIDTH):
+        store(vectors, place, zero)
     for at in range(count):
         row = rows[at * len(rows) // count]
         for place in range(0, size, WIDTH):
             run = _load_folded(points, row * size + place, folded)
             store(sample, at * size + place, run)
             store(mean, place, multiply_add(run, 1 / count, load(mean, place, WIDTH)))
-    farthest, radius, spreads = 0, 0.0, np.zeros(size, np.float32)
+    farthest, radius = 0, 0.0
     for at in range(count):
-        distance = _distance(sample, at, mean, 0, False)
+        distance, shares[at] = _distance(sample, at, vectors, 0, False), 0
         if distance > radius:
             farthest, radius = at, distance
-        for place in range(size):
-            sample[at, place] -= mean[place]
-            spreads[place] += sample[at, place] * sample[at, place]
-    axis, shares = np.empty(size, np.float32), np.zeros(count, np.float32)
+        for place in range(0, size, WIDTH):
+            run = load(sample, at * size + place, WIDTH) - load(mean, place, WIDTH)
+            store(sample, at * size + place, run)
+            store(spreads, place, load(spreads, place, WIDTH) + run * run)
     shares[farthest] = 1
     for _ in range(_POWER_STEPS):
         for place in range(0, size, WIDTH):
-            run = zeros(axis, WIDTH)
+            run = zero
             for at in range(count):
-                run = multiply_add(load(sample, at * size + place, WIDTH), shares[at], run)
+                run = multiply_add(load(sample, at * size + place, WIDTH), peek(shares, at), run)
             store(axis, place, run)
-        norm = np.sqrt(_dot(axis, 0, axis)) + 1e-18
+        norm = np.sqrt(_dot(vectors, 2, axis)) + 1e-18
         for at in range(count):
             shares[at] = _dot(sample, at, axis) / norm
     widest = 0
     for place in range(size):
         widest = place if spreads[place] > spreads[widest] else widest
     if len(rows) > _LEAF and spreads[widest] > _ALIGNED_SHARE * norm:
-        axis[:], axis[widest] = 0, norm
+        for place in range(0, size, WIDTH):
+            store(axis, place, zero)
+        axis[widest] = norm
     # Away from 0, so that folding the vantage keeps it on the same side of the points.
-    standoff = np.copysign(radius * _STANDOFF / norm, _dot(axis, 0, mean))
-    for place in range(size):
-        vantage[place] = mean[place] + axis[place] * standoff
+    standoff = np.copysign(radius * _STANDOFF / norm, _dot(vectors, 2, mean))
+    for place in range(0, size, WIDTH):
+        store(
+            vantage,
+            place,
+            multiply_add(load(axis, place, WIDTH), standoff, load(mean, place, WIDTH)),
+        )
 
 
-@allocating
-def _sort_by(distances: Array, rows: Array) -> None:
-    """Sort both arrays by distance, to 16 bits of the range: a radix sort in two passes."""
+@helper
+def _sort_by(distances: Array, rows: Array, keys: Array, moved: Array, starts: Array) -> None:
+    """Sort both arrays by distance, to 16 bits of the range: a radix sort in two passes.
+
+    `keys` and `moved` are scratch arrays like those two.
+    """
     low, high = np.inf, 0.0
     for distance in distances:
         low, high = min(low, distance), max(high, distance)
     scale = 65535 / (high - low) if high > low else 0.0
-    keys, moved = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
-    for shift in (0, 8):
-        starts = np.zeros(257, np.int64)
+    for shift in range(0, 16, 8):
+        for digit in range(len(starts)):
+            starts[digit] = 0
         for distance in distances:
             starts[1 + (int((distance - low) * scale) >> shift & 255)] += 1
         for digit in range(256):
@@ -149,21 +180,15 @@ def _choose_cut(distances: Array, fill_leaves: bool) -> int:
     return cut
 
 
-@kernel
-def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Array]:
-    """The arrays of a `Tree`."""
-    blocks = -(-len(points) // WIDTH)
-    vantages = np.empty((blocks, points.shape[1]), np.float32)
-    children = np.empty((blocks, 2), np.int32)
-    shells, leaves = np.empty((blocks, 2, 2), np.float32), np.empty(blocks + 1, np.int32)
-    order, distances = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
-    for at in range(len(points)):
-        order[at] = at
-    nodes = leaf_count = 0
-    root, below_leaf = -1, -2
-    pending = [(0, len(points), root)]  # a run of `order`, and its slot in `children`
-    while pending:
-        first, stop, slot = pending.pop()
+@in_place
+def _build(points: Array, folded: bool, tree: Tree, scratch: _Scratch) -> int:
+    """Fill `tree`, starting from the one run on the stack. Returns the number of nodes."""
+    vantages, children, shells, leaves, order = tree
+    sample, vectors, shares, distances, moved, starts, pending = scratch
+    nodes, leaf_count, depth, below_leaf = 0, 0, 1, -2
+    while depth:
+        depth -= 1
+        first, stop, slot = pending[depth, 0], pending[depth, 1], pending[depth, 2]
         is_node = stop - first > _LEAF
         if slot >= 0:
             children[slot // 2, slot % 2] = nodes if is_node else ~leaf_count
@@ -172,17 +197,19 @@ def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arr
             leaf_count += 1
         if stop - first <= WIDTH:
             continue
-        rows, radii = order[first:stop], distances[first:stop]
+        rows, radii = order[first:stop], distances[0, first:stop]
         unsigned = folded and is_node and len(rows) * _SMALL_NODE_DIVISOR > len(points)
-        _place_vantage(points, rows, unsigned, vantages[nodes])
+        _place_vantage(points, rows, unsigned, sample, vectors, shares, vantages[nodes])
         for at in range(len(rows)):
             for ahead in range(0, points.shape[1], WIDTH):
                 prefetch(points, rows[min(at + 8, len(rows) - 1)] * points.shape[1] + ahead)
             radii[at] = _distance(vantages, nodes, points, rows[at], unsigned)
-        _sort_by(radii, rows)
+        _sort_by(radii, rows, distances[1, first:stop], moved[first:stop], starts)
         cut = _choose_cut(radii, folded and not unsigned and _LEAF < len(rows) <= _FILL_UP_TO)
-        pending.append((first + cut, stop, 2 * nodes + 1 if is_node else below_leaf))
-        pending.append((first, first + cut, 2 * nodes if is_node else below_leaf))
+        for side in range(2):  # the near side goes on top
+            run, depth = pending[depth], depth + 1
+            run[0], run[1] = (first, first + cut) if side else (first + cut, stop)
+            run[2] = 2 * nodes + 1 - side if is_node else below_leaf
         if is_node:
             for side in range(2):
                 shells[nodes, side, 0], shells[nodes, side, 1] = np.inf, 0
@@ -194,8 +221,7 @@ def _build(points: Array, folded: bool) -> tuple[Array, Array, Array, Array, Arr
             for at in range(0, points.shape[1], WIDTH):
                 store(vantages[nodes], at, _load_folded(vantages[nodes], at, folded))
             nodes += 1
-    leaves[leaf_count] = blocks
-    return vantages[:nodes], children[:nodes], shells[:nodes], leaves[: leaf_count + 1], order
+    return nodes
 
 
 @inlined
@@ -234,7 +260,27 @@ def blocks_for(items: int) -> int:
 
 def build_tree(points: Array, folded: bool = False) -> Tree:
     """Index float32 points that have a multiple of WIDTH coordinates."""
-    return Tree(*(frozen(array.copy()) for array in _build(points, folded)))
+    (count, size), blocks = points.shape, blocks_for(len(points))
+    tree = Tree(
+        np.empty((blocks, size), np.float32),
+        np.empty((blocks, 2), np.int32),
+        np.empty((blocks, 2, 2), np.float32),
+        np.full(blocks + 1, blocks, np.int32),
+        np.arange(count, dtype=np.int32),
+    )
+    scratch = _Scratch(
+        np.empty((_SAMPLE, size), np.float32),
+        np.empty((3, size), np.float32),
+        np.empty(_SAMPLE, np.float32),
+        np.empty((2, count), np.float32),
+        np.empty(count, np.int32),
+        np.empty(257, np.int64),
+        np.empty((MOST_DEPTH, 3), np.int64),
+    )
+    scratch.pending[0] = 0, count, -1  # the root has no slot
+    nodes = _build(points, folded, tree, scratch)
+    used = *(each[:nodes] for each in tree[:3]), tree.leaves[: nodes + 2], tree.order
+    return Tree(*(frozen(array.copy()) for array in used))
 
 
 def block_masks(wanted: Array) -> Array:

@@ -7,7 +7,7 @@ different rows for the same query share it, so each prunes with what all have fo
 import numpy as np
 
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
+from mtsindex.runtime.compiler import allocating, helper, in_place, inlined
 from mtsindex.runtime.instructions import exchange
 from mtsindex.runtime.simd import peek
 
@@ -92,7 +92,7 @@ def has_too_many(used: int, topk: Array, k: int) -> bool:
     return used > _most_candidates(len(topk), k)
 
 
-@kernel
+@in_place
 def keep_within_thresholds(found: Array, topk: Array) -> int:
     return drop_past_thresholds(found, 0, len(found), topk)
 
@@ -109,7 +109,7 @@ def keep_if_within(
     return used + 1
 
 
-@kernel
+@in_place
 def keep_nearest(found: Array, topk: Array, k: int) -> int:
     """Enter candidates with exact distances in `topk`. Then as `keep_within_thresholds`."""
     for entry in found:

@@ -6,13 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
-from mtsindex.runtime.compiler import allocating, helper, kernel
-from mtsindex.runtime.instructions import read_only
-from mtsindex.runtime.simd import DOUBLES
+from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
+from mtsindex.runtime.instructions import load_first, store_first
+from mtsindex.runtime.simd import (
+    DOUBLES,
+    absolute,
+    convert,
+    largest,
+    load,
+    maximum,
+    peek,
+    store,
+    zeros,
+)
 from mtsindex.series.eigensolver import GRAM_STEPS, NO_VARIANCE, gram, mix_steps, solve_symmetric
 from mtsindex.series.large_eigensolver import gram_eigenpairs
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import CENTERED, Preparation, normalize, prepare_one, steps_of
+from mtsindex.series.prepare import (
+    AS_GIVEN,
+    CENTERED,
+    Preparation,
+    as_given,
+    normalize,
+    prepare_one,
+    steps_of,
+)
 
 RANK_TOLERANCE = 1e-12  # an eigenvalue below this share of the largest counts as 0
 _SIGN_TOLERANCE = 1e-6
@@ -45,6 +63,13 @@ class Eigenpairs(NamedTuple):
         return Eigenpairs(values, vectors, offsets, self.channels)
 
 
+@inlined
+def _divide(values: Array, divisor: float) -> None:
+    for at in range(0, len(values), DOUBLES):
+        run = load_first(values, at, len(values) - at, DOUBLES)
+        store_first(values, at, len(values) - at, run / divisor)
+
+
 @helper
 def _keep_top(
     one: Array, centered: bool, variances: Array, axes: Array, values: Array, vectors: Array
@@ -54,25 +79,32 @@ def _keep_top(
     A vector's sign is fixed: its first entry of about the largest magnitude is positive.
     """
     channels, most = one.shape[1], min(one.shape[1], len(one) - centered)
-    for component in range(len(variances)):
-        variances[component] /= max(len(one) - centered, 1)
+    _divide(variances, max(len(one) - centered, 1))
     for rank in range(most):
-        largest = 0
-        for other in range(len(variances)):
-            if variances[other] > variances[largest]:
-                largest = other
-        if not variances[largest] > (RANK_TOLERANCE * values[0] if rank else NO_VARIANCE):
+        best, variance = 0, peek(variances, 0)
+        for other in range(1, len(variances)):
+            if peek(variances, other) > variance:
+                best, variance = other, peek(variances, other)
+        if not variance > (RANK_TOLERANCE * peek(values, 0) if rank else NO_VARIANCE):
             return rank
-        values[rank], variances[largest] = variances[largest], -1.0
-        axis, peak, leading = axes[largest], 0.0, 0
-        for channel in range(channels):
-            peak = max(peak, abs(axis[channel]))
-        while abs(axis[leading]) < peak - _SIGN_TOLERANCE:
+        values[rank], variances[best] = variance, -1.0
+        start, peaks = best * axes.shape[1], zeros(axes, DOUBLES)
+        for at in range(0, channels, DOUBLES):
+            peaks = maximum(absolute(load_first(axes, start + at, channels - at, DOUBLES)), peaks)
+        leading, near_peak = start, largest(peaks) - _SIGN_TOLERANCE
+        while abs(peek(axes, leading)) < near_peak:
             leading += 1
-        sign = np.copysign(1.0, axis[leading])
-        for channel in range(channels):
-            vectors[rank * channels + channel] = sign * axis[channel]
+        sign = np.copysign(1.0, peek(axes, leading))
+        for at in range(0, channels, DOUBLES):
+            run = load_first(axes, start + at, channels - at, DOUBLES) * sign
+            store_first(vectors, rank * channels + at, channels - at, convert(run, np.float32))
     return most
+
+
+@inlined
+def _scale(padded_rows: Array, factor: float) -> None:
+    for at in range(0, padded_rows.size, DOUBLES):
+        store(padded_rows, at, load(padded_rows, at, DOUBLES) * factor)
 
 
 @allocating
@@ -86,11 +118,9 @@ def _gram_eigenpairs(values: Array) -> tuple[Array, Array]:
     peak = NO_VARIANCE
     for at in range(size):
         peak = max(peak, matrix[at, at])
-    for place in range(matrix.size):
-        matrix.flat[place] *= 1 / peak
+    _scale(matrix, 1 / peak)
     solve_symmetric(matrix, size, axes, work)
-    for at in range(size):
-        work[0, at] *= peak
+    _scale(work[:1], peak)
     return work[0, :size], axes
 
 
@@ -108,39 +138,44 @@ def _wide_eigenpairs(values: Array) -> tuple[Array, Array]:
 
 
 @allocating
-def _prepared(series: Packed, row: int, preparation: Preparation, centered: bool) -> Array:
-    one = prepare_one(series, row, preparation)
+def _prepared(series: Packed, row: int, options: Any, centered: bool) -> Array:
+    one = (
+        as_given(series, row)
+        if options is None
+        else prepare_one(series, row, Preparation(*options))
+    )
     if centered:
-        normalize(one.reshape(-1), one.shape[1], CENTERED)
+        normalize(one, one.shape[1], CENTERED)
     return one
 
 
 @kernel
 def _decompose(
-    packed: Any, rows: Array, options: Any, centered: bool, wide: bool | None
-) -> tuple[Array, Array, Array, int]:
-    series, preparation = Packed(*packed), Preparation(*options)
-    channels, room = len(preparation.channels) or series.channels, 0
-    for row in rows:
-        room += min(channels, preparation.length or steps_of(series, row))
-    offsets = np.zeros(len(rows) + 1, np.int64)
+    packed: Any, rows: Array, options: Any, channels: int, length: int, centered: bool
+) -> tuple[Array, Array, Array]:
+    """`options` is None for narrow series that need no preparation, which spares much compiling."""
+    series, room = Packed(*packed), 0
+    for at in range(len(rows)):
+        room += min(channels, length or steps_of(series, peek(rows, at)))
+    offsets, first = np.empty(len(rows) + 1, np.int64), 0
     values, vectors = np.empty(room), np.empty(room * channels, np.float32)
     for at in range(len(rows)):
-        one = _prepared(series, rows[at], preparation, centered)
-        if wide is not None and channels > len(one):  # None spares compiling this branch
+        one = _prepared(series, peek(rows, at), options, centered)
+        if options is not None and channels > max(len(one), _NARROW):
             squares, axes = _wide_eigenpairs(one)
         else:
             squares, axes = _gram_eigenpairs(one)
-        first = offsets[at]
-        rank = _keep_top(one, centered, squares, axes, values[first:], vectors[first * channels :])
-        offsets[at + 1] = first + rank
-    values, vectors = values[: offsets[-1]], vectors[: offsets[-1] * channels]
-    return read_only(values), read_only(vectors), read_only(offsets), channels
+        offsets[at] = first
+        first += _keep_top(
+            one, centered, squares, axes, values[first:], vectors[first * channels :]
+        )
+    offsets[len(rows)] = first
+    return values[:first], vectors[: first * channels], offsets
 
 
 @kernel
 def _prepare_large(series: Packed, row: int, preparation: Preparation, centered: bool) -> Array:
-    return _prepared(series, row, preparation, centered)
+    return _prepared(series, row, preparation[:], centered)
 
 
 @kernel
@@ -157,7 +192,8 @@ def _decompose_wide(
     steps = preparation.length or len(series.series(row))
     channels = len(preparation.channels) or series.channels
     if steps * channels * min(steps, channels) <= _MOST_WORK:
-        return Eigenpairs(*_decompose(series[:], np.array([row]), preparation[:], centered, True))
+        arrays = _decompose(series[:], np.array([row]), preparation[:], channels, steps, centered)
+        return Eigenpairs(*arrays, channels)
     one = _prepare_large(series, row, preparation, centered)
     values, vectors = _finish_large(one, centered, *gram_eigenpairs(one))
     return Eigenpairs(values, vectors, offsets_of([len(values)]), one.shape[1])
@@ -167,11 +203,13 @@ def decompose(
     series: Packed, rows: Array, preparation: Preparation, centered: bool = True
 ) -> Eigenpairs:
     """The eigenpairs of the prepared series at `rows`; of AᵀA / steps unless `centered`."""
-    channels = len(preparation.channels) or series.channels
+    chosen, scale, length, how = preparation
+    channels = len(chosen) or series.channels
     if channels > _WIDE and len(rows):
         return join([_decompose_wide(series, row, preparation, centered) for row in rows.tolist()])
-    wide = channels > _NARROW or None
-    return Eigenpairs(*_decompose(series[:], rows, preparation[:], centered, wide))
+    plain = not (len(chosen) or len(scale) or length or how != AS_GIVEN or channels > _NARROW)
+    options = None if plain else preparation[:]
+    return Eigenpairs(*_decompose(series[:], rows, options, channels, length, centered), channels)
 
 
 def join(parts: Sequence[Eigenpairs]) -> Eigenpairs:

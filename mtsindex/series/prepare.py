@@ -8,7 +8,17 @@ from mtsindex.runtime import simd
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first, read_only, store_first
-from mtsindex.runtime.simd import DOUBLES, absolute, maximum, peek, root, select, splat, zeros
+from mtsindex.runtime.simd import (
+    DOUBLES,
+    absolute,
+    convert,
+    maximum,
+    peek,
+    root,
+    select,
+    splat,
+    zeros,
+)
 from mtsindex.series.packed import Packed
 
 AS_GIVEN, CENTERED, STANDARDIZED = range(3)
@@ -122,6 +132,22 @@ def prepare_into(
         _resample(values, channels, out)
     if how != AS_GIVEN:
         normalize(out, channels, how)
+
+
+@allocating
+def as_given(series: Packed, row: int) -> Array:
+    """`prepare_one` with nothing to do, which is far quicker to compile."""
+    one = np.empty((steps_of(series, row), series.channels))
+    narrow, wide = series.offsets32[row], series.offsets64[row]
+    for at in range(0, one.size, DOUBLES):
+        if series.offsets32[row + 1] > narrow:
+            run = convert(
+                load_first(series.values32, narrow + at, one.size - at, DOUBLES), np.float64
+            )
+        else:
+            run = load_first(series.values64, wide + at, one.size - at, DOUBLES)
+        store_first(one, at, one.size - at, run)
+    return one
 
 
 @allocating

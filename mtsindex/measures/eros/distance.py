@@ -3,7 +3,7 @@
 import numpy as np
 
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.compiler import in_place, inlined
 from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import DOUBLES, convert, multiply_add, peek, total, zeros
 from mtsindex.series.eigenpairs import Eigenpairs
@@ -33,7 +33,7 @@ def span_of(offsets: Array, channels: int, row: int) -> slice:
     return slice(peek(offsets, row) * channels, peek(offsets, row + 1) * channels)
 
 
-@helper
+@in_place
 def _fill_distances(
     left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, weights: Array, out: Array
 ) -> None:
@@ -43,7 +43,6 @@ def _fill_distances(
         out[at] = d_eros(a, b, left.channels, weights)
 
 
-@kernel
 def eros_pairs(left: Eigenpairs, i: Array, right: Eigenpairs, j: Array, weights: Array) -> Array:
     distances = np.empty(len(i))
     _fill_distances(left, i, right, j, weights, distances)

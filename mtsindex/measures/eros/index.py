@@ -16,7 +16,7 @@ import numpy as np
 
 from mtsindex.index.vptree import Tree, blocks_for, build_tree, is_walkable
 from mtsindex.runtime.arrays import Array, frozen
-from mtsindex.runtime.compiler import inlined, kernel
+from mtsindex.runtime.compiler import in_place, inlined
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import WIDTH, peek
 from mtsindex.series.eigenpairs import Eigenpairs
@@ -50,13 +50,13 @@ def fill_point(eigenpairs: Eigenpairs, row: int, roots: Array, point: Array) -> 
             part[channel] = roots[component] * entry
 
 
-@kernel
+@in_place
 def fill_points(eigenpairs: Eigenpairs, rows: Array, roots: Array, points: Array) -> None:
     for at in range(len(rows)):
         fill_point(eigenpairs, rows[at], roots, points[at])
 
 
-@kernel
+@in_place
 def fill_codes(
     eigenpairs: Eigenpairs, order: Array, first_block: int, stop: int, codes: Array
 ) -> None:
@@ -75,7 +75,7 @@ def fill_codes(
                 block[channel >> 1, lane, channel & 1] = np.rint(entry * CODE_UNIT)
 
 
-@kernel
+@in_place
 def fill_boxes(codes: Array, leaves: Array, boxes: Array, leaf_boxes: Array) -> None:
     for leaf in range(len(boxes)):
         for component in range(boxes.shape[1]):

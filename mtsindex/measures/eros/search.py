@@ -27,7 +27,7 @@ from mtsindex.measures.eros.leaf_batch import items_in, list_blocks, list_candid
 from mtsindex.measures.eros.paper import start_query, take_leaves
 from mtsindex.measures.topk import THRESHOLD
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.compiler import in_place, inlined
 from mtsindex.runtime.instructions import lowest_bit
 from mtsindex.runtime.simd import WIDTH, bits, load, minimum, peek, smallest, splat, store, zeros
 
@@ -78,10 +78,18 @@ def _take_rings(
         ring, first = max(_WIDENING * ring, _FIRST_RING), 0
 
 
-@helper
-def _search(
+@in_place
+def search_eros(
     segment: Any, work: Any, batch: Any, paper: Any, far: float, at: int
 ) -> tuple[int, int, bool]:
+    """Put CANDIDATE entries with exact distances in the workspace, for the queries from `at` on.
+
+    `batch` has the queries' vectors and offsets, then the top-k, k and counts of a `SearchState`.
+    `paper` is None under "auto", which spares compiling the other methods.
+
+    It stops at a query for which `found` may lack room, and gives up on one whose squared threshold
+    stays above `far`. Returns that query, the entries used, and whether it gave up.
+    """
     (codes, leaf_boxes), leaves, items = segment[:2], Leaves(*segment[2]), Items(*segment[3])
     coded, blocks, (listed, bounds, heap, found) = CodedQuery(*work[0]), Blocks(*work[1]), work[2:]
     (vectors, offsets, topks, k, counts), (numbers, lanes, _) = batch, blocks
@@ -127,18 +135,3 @@ def _search(
         counts[at, 1] += past_d_min
         at += 1
     return at, used, False
-
-
-@kernel
-def search_eros(
-    segment: Any, work: Any, batch: Any, paper: Any, far: float, at: int
-) -> tuple[int, int, bool]:
-    """Put CANDIDATE entries with exact distances in the workspace, for the queries from `at` on.
-
-    `batch` has the queries' vectors and offsets, then the top-k, k and counts of a `SearchState`.
-    `paper` is None under "auto", which spares compiling the other methods.
-
-    It stops at a query for which `found` may lack room, and gives up on one whose squared threshold
-    stays above `far`. Returns that query, the entries used, and whether it gave up.
-    """
-    return _search(segment, work, batch, paper, far, at)

@@ -13,7 +13,7 @@ from mtsindex.measures.base import cache_key
 from mtsindex.measures.eigen_base import eigenpairs_of
 from mtsindex.measures.segment_data import LiveRows
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import inlined, kernel
+from mtsindex.runtime.compiler import in_place, inlined
 from mtsindex.runtime.instructions import float_bits
 from mtsindex.runtime.memoize import memoize
 from mtsindex.series.eigenpairs import Eigenpairs
@@ -88,12 +88,10 @@ def _track(extremes: Array, holders: Array, component: int, share: float) -> Non
     holders[1, component] += share == extremes[1, component]
 
 
-@kernel
-def _limb_sums(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> tuple[Array, Array, Array]:
-    limbs = np.zeros((eigenpairs.channels, _LIMBS), np.int64)
-    extremes = np.zeros((2, eigenpairs.channels))
-    extremes[0] = np.inf
-    holders = np.zeros((2, eigenpairs.channels), np.int64)
+@in_place
+def _add_shares(
+    eigenpairs: Eigenpairs, rows: Array, ratio: bool, limbs: Array, extremes: Array, holders: Array
+) -> None:
     for row in rows:
         values = eigenpairs.values[eigenpairs.offsets[row] : eigenpairs.offsets[row + 1]]
         if not len(values):
@@ -114,12 +112,14 @@ def _limb_sums(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> tuple[Array,
             limbs[component, limb + 2] += upper >> _LIMB_BITS
         for component in range(len(values), eigenpairs.channels):
             _track(extremes, holders, component, 0.0)
-    return limbs, extremes, holders
 
 
 def aggregate(eigenpairs: Eigenpairs, rows: Array, ratio: bool) -> Totals:
     """Rank-0 items are left out. With `ratio`, each item's eigenvalues are divided by their sum."""
-    limbs, extremes, holders = _limb_sums(eigenpairs, rows, ratio)
+    limbs = np.zeros((eigenpairs.channels, _LIMBS), np.int64)
+    extremes = np.full((2, eigenpairs.channels), [[np.inf], [0.0]])
+    holders = np.zeros(extremes.shape, np.int64)
+    _add_shares(eigenpairs, rows, ratio, limbs, extremes, holders)
     sums = [0] * eigenpairs.channels
     components, places = np.nonzero(limbs)
     entries = components.tolist(), places.tolist(), limbs[components, places].tolist()
