@@ -364,7 +364,7 @@ def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:
 
 def _answer_one(planned: Plan, query: Packed, request: Request, id: int | str | None) -> Hits:
     if id is None:
-        return driver.search(planned, query, request, hits_of)[0][0]
+        return hits_of(planned, driver.search_one(planned, query, request))[0]
     own = OwnIds({0: id})
     return own.left_out([_answer_one(planned, query, own.widened(request), None)], request.k)[0]
 

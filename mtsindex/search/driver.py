@@ -65,13 +65,9 @@ def search(
     count = queries.items
     if not plan.live_rows or not count:
         return [finish(plan, Found([], _new_state(plan, count, request)))]
-    if count == 1:  # the usual case, in which a few microseconds count
-        steps = (len(queries.values32) + len(queries.values64)) // queries.channels
-        costs, batches = plan.costs(steps, steps), [ONLY_ROW]
-    else:
-        lengths = queries.lengths()
-        costs = plan.costs(int(lengths.min()), int(lengths.max()))
-        batches = parallel.in_batches(np.arange(count), batch_size(plan, count, request, costs))
+    lengths = queries.lengths()
+    costs = plan.costs(int(lengths.min()), int(lengths.max()))
+    batches = parallel.in_batches(np.arange(count), batch_size(plan, count, request, costs))
     threads = plan.threads // len(batches) or 1
 
     def search_batch(rows: Array) -> Result:
@@ -80,10 +76,17 @@ def search(
         found = search_features(plan, features, len(rows), request, costs, threads, starts)
         return finish(plan, found)
 
-    if count == 1:
-        return [search_batch(ONLY_ROW)]
     parts = parallel.run(partial(in_halves, search_batch), batches, plan.threads)
     return [result for part in parts for result in part]
+
+
+def search_one(plan: Plan, query: Packed, request: Request) -> Found:
+    """`search` for the one query of a `pack_one`, where a few microseconds count."""
+    if not plan.live_rows:
+        return Found([], _new_state(plan, 1, request))
+    steps = (len(query.values32) + len(query.values64)) // query.channels
+    costs, features = plan.costs(steps, steps), plan.bound_measure.features(query, ONLY_ROW)
+    return search_features(plan, features, 1, request, costs, plan.threads)
 
 
 def in_halves(search_batch: Callable[[Array], Result], rows: Array) -> list[Result]:
