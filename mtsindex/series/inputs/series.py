@@ -40,8 +40,9 @@ def as_series(
     array may share memory with `series`.
     """
     check_missing_option(missing)
-    if type(series) is np.ndarray and 0 < series.ndim <= 2 and _is_stored_form(series):
+    if type(series) is np.ndarray and 0 < series.ndim <= 2 and series.dtype in STORED_TYPES:
         layout = fit_shape(series.shape, layout, what)  # a fast path, which saves microseconds
+        series = series if _is_stored_form(series) else series.copy()
         if is_clean(series):
             return series if series.ndim == 2 else series[:, None], layout
     table = _in_order(_take_apart(series, what), layout, what)

@@ -60,8 +60,10 @@ class SegmentCache:
             cache.members.add(self)
 
     def is_truncated(self) -> bool:
-        mappings = [result.mapped for result in self.results.copy().values()]
-        return any(mapped is not None and is_truncated(mapped) for mapped in mappings)
+        for result in self.results.copy().values():  # each search asks, and a generator is slow
+            if result.mapped is not None and is_truncated(result.mapped):
+                return True
+        return False
 
     def get(self, key: str, build: Build) -> Mapping[str, Array]:
         """Cached arrays, which `build(append)` makes if need be.
