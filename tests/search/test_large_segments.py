@@ -67,6 +67,12 @@ def test_every_kind_of_query_equals_the_scan(stored, kind):
             assert [answer(hits) for hits in found] == within
 
 
+def test_a_large_batch_keeps_its_order(stored):
+    db, items, _ = stored
+    queries = [*items[:40], np.ones(items.shape[1:])]  # the last has no axes to be sorted by
+    assert db.search_many(queries, 3) == [db.search(query, 3) for query in queries]
+
+
 @pytest.mark.parametrize("channels", [9, 22])
 def test_a_batch_of_far_queries_shares_one_scan(channels, monkeypatch):
     """White noise, some of it of low rank, in two segments. Two queries are stored, and so near."""

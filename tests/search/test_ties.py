@@ -43,7 +43,7 @@ def search_ties_that_are_not_copies():
     series, db = half_idle(20_000)[::2], mts.open(None, threads=1)
     db.add(series)
     flat = np.zeros((1000, 8, 3))  # of rank 0, so equally far from every item
-    expected = db.search_many(flat[:8], 2)[0]  # compiles, which takes memory
+    expected = db.search(flat[0], 2)
     with memory_cap(150):
         results = db.search_many(flat, 2)
     assert expected.ids.tolist() == [0, 1]

@@ -9,7 +9,7 @@ most 1/254, and so the product by at most ‖aₖ‖₁ / 254. That margin does 
 distance, so it suits only far queries.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,7 @@ from mtsindex.measures.eros.bounds import PAIR_SIZE, QUERY_UNIT, CodedQuery, enc
 from mtsindex.measures.eros.candidates import add_candidates, bound_candidates, make_exact
 from mtsindex.measures.eros.distance import span_of
 from mtsindex.measures.eros.index import CODE_UNIT
-from mtsindex.measures.topk import (
-    CANDIDATE,
-    THRESHOLD,
-    has_too_many,
-    with_room,
-)
+from mtsindex.measures.topk import CANDIDATE, THRESHOLD, has_too_many, with_room
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_pair, pair_products
@@ -43,6 +38,15 @@ TOGETHER = 4  # queries; more would not fit AVX2's registers
 _CACHE_BYTES = 400_000  # of codes at a time, which should fit in one core's cache
 _LEAST_FAR = 0.6  # below this squared threshold, the margin lets too many items through
 _ROUNDING = 1e-5  # for each component, of float32 sums and of the eigenvectors' norms
+
+
+class _Group(NamedTuple):
+    """For each of TOGETHER queries: its squared threshold, a block's bounds, and its candidates."""
+
+    limits: Array
+    squares: Array
+    heaps: Array
+    sizes: Array
 
 
 def far_limit(weights: Array) -> float:
@@ -74,12 +78,7 @@ def _bound_block(
     """Put the block's bounds for TOGETHER queries in `out`."""
     (stages, blocks, staged, pairs), size = codes.shape[:4], entries.shape[1] * entries.shape[2]
     zero = zeros(starts, WIDTH)
-    a, b, c, d = (
-        zero + peek(starts, 0),
-        zero + peek(starts, 1),
-        zero + peek(starts, 2),
-        zero + peek(starts, 3),
-    )
+    a, b, c, d = zero + starts[0], zero + starts[1], zero + starts[2], zero + starts[3]
     for stage in range(stages):
         at = (stage * blocks + block) * staged * pairs * PAIR_SIZE
         for component in range(stage * staged, (stage + 1) * staged):
@@ -104,86 +103,48 @@ def _bound_block(
 
 @helper
 def _list_candidates(
-    codes: Array,
-    alive: Array,
-    blocks: Any,
-    entries: Array,
-    weights: Array,
-    starts: Array,
-    limits: Array,
-    squares: Array,
-    heaps: Array,
-    sizes: Array,
+    codes: Array, alive: Array, blocks: range, coded: CodedQuery, starts: Array, group: _Group
 ) -> None:
-    """Fill a heap for each of TOGETHER queries, from a range of blocks."""
-    for block in range(blocks[0], blocks[1]):
-        if peek(alive, block):
-            _bound_block(codes, block, entries, weights, starts, squares)
-            for at in range(TOGETHER):
-                lanes = peek(alive, block) & bits(load(squares, at * WIDTH, WIDTH) <= limits[at])
-                if lanes:
-                    sizes[at] = add_candidates(
-                        heaps[at], sizes[at], squares, at * WIDTH, block, lanes
-                    )
+    """Fill the group's heaps. Here `coded.entries` has a query axis in front."""
+    limits, squares, heaps, sizes = group
+    for block in blocks:
+        if not peek(alive, block):
+            continue
+        _bound_block(codes, block, coded.entries, coded.weights, starts, squares)
+        for at in range(TOGETHER):
+            lanes = peek(alive, block) & bits(load(squares, at * WIDTH, WIDTH) <= limits[at])
+            if lanes:
+                sizes[at] = add_candidates(heaps[at], sizes[at], squares, at * WIDTH, block, lanes)
 
 
 @kernel
-def scan_densely(segment: Any, plain_coded: Any, batch: Any, chosen: Array) -> Array:
+def scan_densely(segment: Any, coded: Any, batch: Any, chosen: Array) -> Array:
     """CANDIDATE entries with exact distances for the `chosen` queries. See `search_eros`."""
     codes, alive, items = segment[0], Leaves(*segment[2]).alive, Items(*segment[3])
-    (vectors, offsets, topks, k, _), coded, channels = (
-        batch,
-        CodedQuery(*plain_coded),
-        items.channels,
-    )
-    entries = np.zeros((len(chosen) + TOGETHER, len(coded.entries), 2 * codes.shape[3]), np.int16)
+    (vectors, offsets, topks, k, _), (one, norms, weights, tail_weights) = batch, coded
+    entries = np.zeros((len(chosen) + TOGETHER, len(one), one.shape[1]), np.int16)
     starts = np.full(len(entries), np.nan, np.float32)  # spare queries find nothing
-    for place in range(len(chosen)):
-        encode(
-            vectors[span_of(offsets, channels, chosen[place])],
-            channels,
-            entries[place],
-            coded.norms,
-        )
-        starts[place] = _start(entries[place], coded.norms, coded.weights, channels)
+    for place, at in enumerate(chosen):
+        query = vectors[span_of(offsets, items.channels, at)]
+        encode(query, items.channels, entries[place], norms)
+        starts[place] = _start(entries[place], norms, weights, items.channels)
     step = max(_CACHE_BYTES // (len(codes) * codes.strides[1]), 1)
     heaps, sizes = np.empty((TOGETHER, step * WIDTH), np.int64), np.zeros(TOGETHER, np.int64)
     squares, limits = np.empty(TOGETHER * WIDTH, np.float32), np.zeros(TOGETHER, np.float32)
-    found, used = np.empty(0, CANDIDATE), 0
+    group, found, used = _Group(limits, squares, heaps, sizes), np.empty(0, CANDIDATE), 0
     for first in range(0, codes.shape[1], step):
-        blocks = first, min(first + step, codes.shape[1])
+        blocks = range(first, min(first + step, codes.shape[1]))
         for place in range(0, len(chosen), TOGETHER):
             these = chosen[place : place + TOGETHER]
-            for at in range(len(these)):
-                limits[at], sizes[at] = topks[these[at], THRESHOLD] ** 2, 0
-            _list_candidates(
-                codes,
-                alive,
-                blocks,
-                entries[place:],
-                coded.weights,
-                starts[place:],
-                limits,
-                squares,
-                heaps,
-                sizes,
-            )
-            for at in range(len(these)):
-                query, found = (
-                    vectors[span_of(offsets, channels, these[at])],
-                    with_room(found, used, sizes[at]),
-                )
+            for member, at in enumerate(these):
+                limits[member], sizes[member] = topks[at, THRESHOLD] ** 2, 0
+            together = CodedQuery(entries[place:], norms, weights, tail_weights)
+            _list_candidates(codes, alive, blocks, together, starts[place:], group)
+            for member, at in enumerate(these):
+                query, size = vectors[span_of(offsets, items.channels, at)], sizes[member]
+                found = with_room(found, used, size)
                 _, used = bound_candidates(
-                    items,
-                    query,
-                    these[at],
-                    topks[these[at]],
-                    k,
-                    heaps[at],
-                    sizes[at],
-                    False,
-                    found,
-                    used,
+                    items, query, at, topks[at], k, heaps[member], size, False, found, used
                 )
             if has_too_many(used, topks, k):
                 return found[:used]

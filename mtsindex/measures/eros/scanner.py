@@ -18,9 +18,24 @@ from mtsindex.measures.topk import THRESHOLD, most_candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property, memoize
 from mtsindex.series.eigenpairs import Eigenpairs
+from mtsindex.series.packed import ONLY_ROW
 
 _SELECTIVE_SHARE = 1 / 8  # a filter that passes at most this share of a segment is selective
 _USES_BEFORE_OWN_INDEX = 3  # queries under a selective filter; fewer may not repay the build
+_FEWEST_SORTED = 32  # queries, and leaves; with fewer of either, sorting the queries gains nothing
+_SORTING_COMPONENTS = 3
+
+
+def _alike_together(queries: Eigenpairs, index: ErosIndex) -> Array:
+    """An order for the queries in which each finds much of its data in the CPU's cache.
+
+    They are sorted by the largest channel of each leading axis.
+    """
+    axes, firsts = queries.vectors.reshape(-1, queries.channels), queries.offsets[:-1]
+    if min(len(firsts), len(axes), len(index.boxes)) < _FEWEST_SORTED:
+        return np.arange(len(firsts))
+    leading = axes.take(np.arange(_SORTING_COMPONENTS)[::-1, None] + firsts, axis=0, mode="clip")
+    return np.lexsort(np.abs(leading).argmax(axis=2))  # type: ignore[no-any-return]
 
 
 class _IndexSearch:
@@ -45,15 +60,16 @@ class _IndexSearch:
         batch = queries.vectors, queries.offsets, topk, k, counts
         paper = None if method == "auto" else new_walk(self._index, self._shrink, queries, method)
         far = far_limit(self._weights) if len(topk) >= TOGETHER and not paper else math.inf
-        at, total, parts, given_up = 0, 0, [], []
-        while at < len(topk) and (not total or total <= most_candidates(len(topk), k)):
-            at, used, gave_up = search_eros(self._segment, work, batch, paper, far, at)
+        turns = ONLY_ROW if len(topk) == 1 else _alike_together(queries, self._index)
+        turn, total, parts, given_up = 0, 0, [], []
+        while turn < len(turns) and (not total or total <= most_candidates(len(turns), k)):
+            turn, used, gave_up = search_eros(self._segment, work, batch, paper, far, turns, turn)
             parts.append(work[-1][:used].copy())
             total += used
             if gave_up:
-                given_up.append(at)
-                at += 1
-        if given_up and at == len(topk):
+                given_up.append(turns[turn])
+                turn += 1
+        if given_up and turn == len(turns):
             chosen = np.array(given_up)
             # Its items are about to be counted again, so a top-k keeps only its threshold.
             topk[chosen, THRESHOLD:] = topk[chosen, THRESHOLD, None]

@@ -36,6 +36,7 @@ _FIRST_RING = 1 / 81  # of the way from the least bound to the limit
 _WIDENING = 3  # of each ring against the one before
 _GROWTH = 3  # of a batch of leaves, against all those before it
 _HITS_A_LEAF = 4  # a threshold is judged once a leaf has been taken for this many of the k
+_LITTLE_WEIGHT = 0.01
 _FARTHEST = 2.0  # the largest squared D_Eros
 
 
@@ -80,26 +81,29 @@ def _take_rings(
 
 @in_place
 def search_eros(
-    segment: Any, work: Any, batch: Any, paper: Any, far: float, at: int
+    segment: Any, work: Any, batch: Any, paper: Any, far: float, turns: Array, turn: int
 ) -> tuple[int, int, bool]:
-    """Put CANDIDATE entries with exact distances in the workspace, for the queries from `at` on.
+    """Put CANDIDATE entries with exact distances in the workspace, for the queries `turns[turn:]`.
 
     `batch` has the queries' vectors and offsets, then the top-k, k and counts of a `SearchState`.
     `paper` is None under "auto", which spares compiling the other methods.
 
     It stops at a query for which `found` may lack room, and gives up on one whose squared threshold
-    stays above `far`. Returns that query, the entries used, and whether it gave up.
+    stays above `far`. Returns that query's turn, the entries used, and whether it gave up.
     """
     (codes, leaf_boxes), leaves, items = segment[:2], Leaves(*segment[2]), Items(*segment[3])
     coded, blocks, (listed, bounds, heap, found) = CodedQuery(*work[0]), Blocks(*work[1]), work[2:]
     (vectors, offsets, topks, k, counts), (numbers, lanes, _) = batch, blocks
     channels, order, all_leaves, used = items.channels, items.order, len(leaves.boxes), 0
-    while at < len(topks) and used + len(order) <= len(found):
+    while turn < len(turns) and used + len(order) <= len(found):
+        at = peek(turns, turn)
         query, topk, start = vectors[span_of(offsets, channels, at)], topks[at], used
         encode(query, channels, coded.entries, coded.norms)
         limit = coded_limit(topk[THRESHOLD], channels)
+        rank = len(query) // channels  # dense.py has no bound for the components that it lacks
+        may_give_up = rank > 0 and peek(items.tail_weights, rank - 1) < _LITTLE_WEIGHT
         ring, boxed, is_last = 0.0, True, False
-        place = taken = size = visited = past_d_min = 0
+        place = taken = size = visited = past_d_min = 0  # `place` is in a ring, or in the stack
         if paper is None:
             least = _bound_leaves(leaf_boxes, all_leaves, coded, limit, bounds)
         else:
@@ -128,10 +132,11 @@ def search_eros(
                 )
                 count, limit = count - now, coded_limit(topk[THRESHOLD], channels)
                 numbers[0], lanes[0] = peek(numbers, count), peek(lanes, count)
-            if limit > far and not is_last and k <= _HITS_A_LEAF * taken <= all_leaves:
-                return at, start, True
+            is_early = not is_last and k <= _HITS_A_LEAF * taken <= all_leaves
+            if may_give_up and is_early and limit > far:
+                return turn, start, True
         used = make_exact(items, vectors, offsets, topks, found, start, used)
         counts[at, 0] += visited
         counts[at, 1] += past_d_min
-        at += 1
-    return at, used, False
+        turn += 1
+    return turn, used, False
