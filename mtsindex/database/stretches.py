@@ -21,7 +21,7 @@ from mtsindex.runtime.memoize import memoize
 from mtsindex.search.subsequences.matching import Concatenation
 from mtsindex.series.inputs.time_range import TimeRange
 from mtsindex.series.inputs.times import ticks
-from mtsindex.series.packed import Packed, pack, pack_one
+from mtsindex.series.packed import ONLY_ROW, Packed, pack, pack_one
 from mtsstore import ExtendedGroup, Part, Ragged, Segment, Snapshot
 
 _LONG_STEPS = 2**14  # at this length, the calls for one item cost a few percent of searching it
@@ -200,6 +200,9 @@ def _mask(segment: Segment, rows: Array) -> Array:
 
 
 def _read_long(segment: Segment, rows: Array, firsts: Array, stops: Array) -> tuple[Packed, Array]:
+    if len(rows) == 1:
+        values = StoredSteps(segment, rows.item()).values(firsts.item(), stops.item())
+        return pack_one(values), ONLY_ROW
     apart = (rows[1:] != rows[:-1]) | (np.abs(firsts[1:] - stops[:-1]) > _NEAR_STEPS)
     cuts = [0, *(np.flatnonzero(apart) + 1).tolist(), len(rows)]
     pieces, piece_of, shifts = list[Array](), np.empty_like(rows), np.empty_like(rows)

@@ -10,7 +10,7 @@ values, so it equals that of a window cut out by hand.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -107,6 +107,22 @@ class Runner(Protocol):
         """Map `work` over `parts`, each of which takes up to about `seconds`."""
 
 
+class SharedFilter(ABC):
+    """Several patterns of one length, and one limit. See dtw/windows/shared.py."""
+
+    most_patterns: int  # for one call, so that it is short
+
+    @abstractmethod
+    def seconds(self, windows: int, patterns: int) -> float:
+        """A rough time for one call."""
+
+    @abstractmethod
+    def rule_out(self, excerpt: Prepared, first: int, patterns: Array, kept: Array) -> None:
+        """Clear `kept[i, j]` if the window at `first + j` is surely past the limit from pattern
+        `patterns[i]`. The excerpt is of one series.
+        """
+
+
 class WindowFilter(ABC):
     """One pattern under one measure. See dtw/windows/filter.py and eros/windows.py."""
 
@@ -131,6 +147,10 @@ class WindowFilter(ABC):
 
         The excerpt is scaled, but not resampled or normalised.
         """
+
+    def shared(self, alike: Sequence[Self], limit: float) -> SharedFilter | None:
+        """One filter for patterns of this one's length and measure, if that would be quicker."""
+        return None
 
 
 def candidates_at(starts: Array, lows: Array, limit: float) -> Candidates:

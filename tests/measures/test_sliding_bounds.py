@@ -7,6 +7,7 @@ import pytest
 
 import mtsindex as mts
 from mtsindex.measures.base import UNPREPARED, Summary
+from mtsindex.measures.dtw.windows.correlation import bound_correlations, shifted_pieces
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import bound_groups
 from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
@@ -17,7 +18,7 @@ from mtsindex.measures.windows import all_candidates, candidates_at, window_kind
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import pack_one
 from mtsindex.series.prepare import prepare
-from tests.support.recordings import RECORDINGS
+from tests.support.recordings import RECORDINGS, walk
 
 pytestmark = pytest.mark.exactness
 
@@ -27,6 +28,7 @@ CASES = [  # channels, pattern steps, measure
     (3, 37, mts.DTW(band=2, normalize="center")),
     (17, 32, mts.DTW(band=mts.Band.itakura(32), normalize=True)),
     (1, 50, mts.DTW(band=0, normalize=True)),
+    (3, 96, mts.DTW(band=0, normalize=True)),
     (2, 33, mts.DTW(band=0, normalize="center")),
     (3, 20, mts.DTW(band=0)),
 ]
@@ -51,6 +53,11 @@ def bounded_windows(query, item, measure):
         bound_groups(excerpt, after[size], target, shared_band(pattern, size))
     if measure.band == 0:
         Correlator(pattern.values, target).bound(excerpt, after["products"])
+    if measure.band == 0 and measure.normalize is True:
+        shifted = shifted_pieces(prepared.reshape(query.shape))
+        found = bound_correlations(excerpt.values, kinds, target[:], shifted[:], np.inf)
+        assert found[0].tolist() == list(range(len(kinds)))
+        after["correlation"] = candidates_at(*found, np.inf)
     return after
 
 
@@ -76,6 +83,47 @@ def test_bounds_are_tight_on_noise():
     assert np.median(warped[3].lows / warped["single"].highs) > 0.9
     products = bounded_windows(query, item, mts.DTW(band=0, normalize=True))["products"]
     np.testing.assert_allclose(products.lows, products.highs, rtol=1e-9)
+
+
+def test_the_bound_on_correlation_is_tight_on_a_smooth_series_at_any_scale():
+    rng, measure = np.random.default_rng(0), mts.DTW(band=0, normalize=True)
+    query, item = (walk(rng, steps, 2).cumsum(axis=0) for steps in (256, 2000))
+    for scale in (1e-30, 1, 1e30):
+        after = bounded_windows(query, item * scale, measure)
+        assert np.median(after["correlation"].lows / after["single"].highs) > 0.8
+
+
+def kept_by_shared_filter(queries, item, measure, limit):
+    bound_measure = measure.bind(Summary(Layout(item.shape[1], None)))
+    alike = [bound_measure.window_filter(pack_one(query)) for query in queries]
+    kept = np.ones((len(queries), len(item) - len(queries[0]) + 1), bool)
+    excerpt = prepare(pack_one(item), ONLY_ROW, UNPREPARED)
+    alike[0].shared(alike, limit).rule_out(excerpt, 0, np.arange(len(queries)), kept)
+    return kept
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_shared_filter_keeps_every_window_within_the_limit(name, monkeypatch):
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    monkeypatch.setattr("mtsindex.measures.dtw.windows.shared._BLOCK_VALUES", 2**14)
+    for channels, steps, measure in CASES[:4]:
+        item = RECORDINGS[name](rng, 300, channels)
+        windows = [item[at : at + steps] for at in range(len(item) - steps + 1)]
+        queries = [windows[100], windows[-1], RECORDINGS[name](rng, steps, channels)]
+        distances = mts.pairwise(queries, windows, measure=measure, threads=1)
+        for limit in np.quantile(distances, [0, 0.02, 0.3, 1], method="lower"):
+            kept = kept_by_shared_filter(queries, item, measure, limit)
+            assert kept[distances <= limit].all(), (measure, limit)
+
+
+@pytest.mark.parametrize("measure", [mts.DTW(normalize=True), mts.DTW()])
+def test_a_shared_filter_keeps_few_others(measure):
+    rng = np.random.default_rng(0)
+    queries, item = list(rng.normal(size=(4, 64, 3)) + 50), rng.normal(size=(600, 3)) + 50
+    windows = [item[at : at + 64] for at in range(537)]
+    distances = mts.pairwise(queries, windows, measure=measure, threads=1)
+    limit = np.quantile(distances, 0.05)
+    assert distances[kept_by_shared_filter(queries, item, measure, limit)].max() < 1.01 * limit
 
 
 @pytest.mark.parametrize("steps", [1, 4, 9, 40])

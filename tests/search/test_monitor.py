@@ -77,6 +77,27 @@ def test_long_patterns_in_noise_give_the_events_of_brute_force(db):
             assert sorted(event for event, _, _ in seen) == wanted
 
 
+@pytest.mark.exactness
+@pytest.mark.parametrize("name", ["walk", "flat_stretches", "magnitudes", "drifting"])
+def test_patterns_of_one_length_give_the_events_of_brute_force(name, monkeypatch):
+    """They share a filter, beside a pattern that does not."""
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    monkeypatch.setattr("mtsindex.search.subsequences.matching._WORTH_A_THREAD_SECONDS", 0)
+    monkeypatch.setattr("mtsindex.search.subsequences.patterns._SCAN_SECONDS", 1)
+    stream = (RECORDINGS | CHAINS)[name](rng, 260, 3)
+    patterns = {at: stream[23 * at :][: 24 if at != 2 else 50] for at in range(10)}
+    db = mts.open(None, threads=2)
+    db.add(list(patterns.values()))
+    for measure in (MEASURES[0], mts.DTW(band=2, channels=[2, 0], scale=[1, 2, 3])):
+        everything = sorted(watch(patterns, stream, np.inf, measure))
+        for threshold in (0, everything[len(everything) // 3][0], everything[-1][0]):
+            monitor = db.monitor(threshold, measure=measure)
+            wanted = sorted(watch(patterns, stream, threshold, measure))
+            for chunk in (7, 260):
+                seen = follow(monitor, stream, range(chunk, len(stream), chunk))
+                assert sorted(event for event, _, _ in seen) == wanted
+
+
 @pytest.mark.parametrize("compete", [False, True])
 @pytest.mark.parametrize("drift", [0, 1e-5, -1e-5])
 def test_every_repetition_of_a_periodic_pattern_is_reported(db, drift, compete):

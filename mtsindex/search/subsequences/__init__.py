@@ -2,5 +2,5 @@
 
 measures/windows.py defines a match. Then read matching.py (bounds and distances of windows),
 selection.py (which of them are matches), find.py (stored items), runner.py (refusing a search of
-hours), monitor.py (a stream) and matches.py (the result).
+hours), monitor.py (a stream), patterns.py (its patterns) and matches.py (the result).
 """

@@ -1,8 +1,8 @@
 """`db.find`: the best matches in all stored items, an excerpt at a time on each thread.
 
-Excerpts start small and double, because the first ones have no threshold to prune with. The windows
-that may be within the threshold wait until there are many, or until the segment ends; selection.py
-then picks the matches. database/searching.py calls it.
+A few sampled windows give the first threshold. Excerpts start small and grow, while that tightens.
+The windows that may be within the threshold wait until there are many, or until the segment ends;
+selection.py then picks the matches. database/searching.py calls it.
 """
 
 import threading
@@ -30,6 +30,9 @@ from mtsindex.search.subsequences.selection import select, threshold_from
 _FIRST_WINDOWS, _FIRST_SECONDS = 256, 1e-4  # the first excerpt has at least this much work
 _EXCERPTS_A_THREAD = 8  # between two decisions on whether threads are worth using
 _MOST_WAITING = 2**18  # windows, at 17 bytes each
+_FEW_PASS = 1 / 32  # of the windows, at the first bound
+_WORTH_SAMPLING = 4  # a search with fewer windows than this many first excerpts is not sampled
+_SAMPLED_LENGTHS, _LEAST_STRIDE = 8, 16  # pattern lengths for each match, and steps between samples
 _SAMPLE_SECONDS, _MOST_SAMPLED = 0.5, 4096  # for the first threshold of a very long search
 
 
@@ -104,11 +107,15 @@ class _Waiting:
         return windows.at(matches[matches <= last])
 
 
-def _sampled_threshold(scan: WindowScan, k: int) -> float:
+def _sampled_threshold(scan: WindowScan, k: int, is_slow: bool) -> float:
     """A distance that `k` matches are within, from evenly spaced windows."""
     pattern, edges = scan.pattern, scan.joined.edges
-    count = min(int(_SAMPLE_SECONDS / pattern.seconds) + 1, _MOST_SAMPLED)
-    starts = np.linspace(0, edges[-1], count, endpoint=False, dtype=np.int64)
+    if is_slow:
+        count = min(int(_SAMPLE_SECONDS / pattern.seconds) + 1, _MOST_SAMPLED)
+        starts = np.linspace(0, edges[-1], count, endpoint=False, dtype=np.int64)
+    else:  # close together, so that one read serves many
+        stop = min(edges[-1], _SAMPLED_LENGTHS * k * pattern.steps)
+        starts = np.arange(0, stop, max(pattern.steps // 2, _LEAST_STRIDE))
     starts = np.unique(
         np.minimum(starts, edges[edges.searchsorted(starts, "right")] - pattern.steps)
     )
@@ -140,12 +147,14 @@ def find(
     reach = matching.UNLIMITED_REACH if k == 1 else pattern.reach
     total = sum(each.windows(pattern.steps) for each in segments)
     runner = PlainRunner(threads_each)
-    if may_take_hours(pattern, total, cores):
+    if is_slow := may_take_hours(pattern, total, cores):
         runner = TimedRunner(threads_each, cores, pattern.steps, total)
-        if k:  # the pace with no threshold would say little about the whole search
-            longest = max(segments, key=lambda each: int(each.edges[-1]))
-            sampled = _sampled_threshold(WindowScan(pattern, longest, PlainRunner(cores)), k)
-            top.threshold = min(limit, sampled)
+        size = min(size, max(smallest, matching.FEWEST_PATTERNS * pattern.steps))  # to refuse soon
+    # With no threshold, the pace of a slow search would say little about the whole of it.
+    if k and (is_slow or (k > 1 and limit == np.inf and total > _WORTH_SAMPLING * size)):
+        longest = max(segments, key=lambda each: int(each.edges[-1]))
+        sampled = _sampled_threshold(WindowScan(pattern, longest, PlainRunner(cores)), k, is_slow)
+        top.threshold = min(limit, sampled)
 
     def search_range(scan: WindowScan, span: tuple[int, int]) -> tuple[Windows, list[int]]:
         windows, passed = scan.within(scan.read(*span), span[0], top.threshold, reach)
@@ -164,7 +173,7 @@ def find(
         done, end = 0, int(joined.edges[-1]) - pattern.steps + 1
         while done < end:
             threads = most_threads if matching.worth_threads(pattern, size, latest_counts) else 1
-            count = threads * (_EXCERPTS_A_THREAD if size == largest and threads > 1 else 1)
+            count = threads * (_EXCERPTS_A_THREAD if size >= largest and threads > 1 else 1)
             spans = [(first, min(first + size, end)) for first in range(done, end, size)[:count]]
             runner.begin(spans[-1][1] - done)
             found, passed = zip(
@@ -173,7 +182,9 @@ def find(
             waiting.add(found)
             latest_counts = np.add.reduce(passed)
             counts += latest_counts
-            done, size = spans[-1][1], min(2 * size, largest)
+            few_pass = latest_counts[1] < _FEW_PASS * latest_counts[0]
+            size = min(size * (4 if few_pass else 2), matching.excerpt_size(pattern, few_pass))
+            done = spans[-1][1]
             if done == end or waiting.is_full():
                 matches = waiting.take_matches(None if done == end else done)
                 rows, starts = joined.locate(matches.starts)

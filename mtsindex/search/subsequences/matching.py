@@ -16,9 +16,10 @@ from mtsindex.measures.windows import (
     window_kinds,
 )
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import AS_GIVEN, Prepared, prepare
+from mtsindex.series.prepare import AS_GIVEN, Preparation, Prepared, prepare
 
 UNLIMITED_REACH = 2**62  # for when only the closest window matters
 
@@ -26,7 +27,9 @@ _WORTH_A_THREAD_SECONDS = 2e-4  # less work than this is not handed to another t
 _READ_SECONDS = 4e-9  # for one value
 _TYPICAL_SHARE = 0.25  # the share of a whole distance that a window costs once past the first bound
 _EXCERPT_STEPS, _EXCERPT_VALUES = 2**16, 2**18  # larger excerpts need fewer calls, but more memory
-_FEWEST_PATTERNS = 4  # an excerpt's least size in pattern lengths, since excerpts overlap by one
+FEWEST_PATTERNS = 4  # an excerpt's least size in pattern lengths, since excerpts overlap by one
+_USUAL_PATTERNS = 16  # and its least if memory allows, so that a filter's batches are full
+_WELL_PRUNED_GROWTH = 4  # times as many steps; 8 and 16 were no quicker on a walk
 _REFINED_VALUES = 2**17  # prepared at a time for exact distances
 _BLOCK = 16  # the float64 kernel's lanes: this many windows cost the same as one
 
@@ -82,12 +85,23 @@ class Concatenation(NamedTuple):
     def read(self, bound: BoundMeasure[Any], first: int, stop: int) -> Excerpt:
         """Positions `first:stop`, with channels chosen and scaled. Patterns can share it."""
         low, high = self.edges.searchsorted((first + 1, stop)).tolist()
+        if low == high and stop + WIDTH <= self.edges[high]:
+            return Excerpt(first, self._inside(bound, low - 1, first, stop))
         begins, ends = self.edges[low - 1 : high], self.edges[low : high + 1]
         shifts = self.firsts[low - 1 : high] - begins
         firsts, stops = np.maximum(begins, first) + shifts, np.minimum(ends, stop) + shifts
         series, rows = self.spans(self.rows[low - 1 : high], firsts, stops)
-        selection = bound.preparation_for(series)._replace(length=0, normalize=AS_GIVEN)
-        return Excerpt(first, prepare(series, rows, selection))
+        return Excerpt(first, prepare(series, rows, _selection(bound, series)))
+
+    def _inside(self, bound: BoundMeasure[Any], at: int, first: int, stop: int) -> Prepared:
+        """Later steps stand in for the padding, so stored float64 values need not be copied."""
+        span = np.array([first, stop + WIDTH]) + (self.firsts[at] - self.edges[at])
+        series, rows = self.spans(self.rows[at : at + 1], span[:1], span[1:])
+        values, selection = series.series(0).reshape(-1), _selection(bound, series)
+        if values.dtype != np.float64 or len(selection.channels) or len(selection.scale):
+            values = prepare(series, rows, selection).values
+        offsets = frozen(np.array([0, (stop - first) * bound.channels]))
+        return Prepared(values, offsets, bound.channels)
 
     def features(self, bound: BoundMeasure[Any], starts: Array, steps: int) -> Any:
         """The measure's features of the windows at `starts`."""
@@ -95,19 +109,32 @@ class Concatenation(NamedTuple):
         return bound.features(*self.spans(rows, firsts, firsts + steps))
 
 
-def excerpt_size(pattern: WindowFilter) -> int:
-    """How many windows to take at a time, so that memory is bounded and Ctrl-C lands soon."""
-    fitting = min(_EXCERPT_STEPS, _EXCERPT_VALUES // pattern.bound_measure.channels)
-    quick = int(parallel.CALL_SECONDS / pattern.seconds)
-    return max(min(fitting, quick), _FEWEST_PATTERNS * pattern.steps)
+def _selection(bound: BoundMeasure[Any], series: Packed) -> Preparation:
+    channels, scale, _, _ = bound.preparation_for(series)
+    return Preparation(channels, scale, 0, AS_GIVEN)
+
+
+def excerpt_size(pattern: WindowFilter, few_pass: bool = False) -> int:
+    """How many windows to take at a time, so that memory is bounded and Ctrl-C lands soon.
+
+    If `few_pass` the first bound, the calls for an excerpt would cost more than its windows.
+    """
+    steps = _EXCERPT_STEPS * (_WELL_PRUNED_GROWTH if few_pass else 1)
+    fitting = min(steps, _EXCERPT_VALUES // pattern.bound_measure.channels)
+    quick = max(int(parallel.CALL_SECONDS / pattern.seconds), _USUAL_PATTERNS * pattern.steps)
+    return max(min(fitting, quick), FEWEST_PATTERNS * pattern.steps)
+
+
+def scan_seconds(pattern: WindowFilter, windows: int, unpruned: float) -> float:
+    """A rough time for this many windows, of which the share `unpruned` passes the first bound."""
+    reading = _READ_SECONDS * pattern.bound_measure.channels
+    return windows * (reading + unpruned * pattern.seconds * _TYPICAL_SHARE)
 
 
 def worth_threads(pattern: WindowFilter, windows: int, counts: Array) -> bool:
     """Whether this many windows are worth another thread, if pruned as in `counts` so far."""
-    unpruned = counts[1] / counts[0] if counts[0] else 1
-    reading = _READ_SECONDS * pattern.bound_measure.channels
-    seconds = windows * (reading + unpruned * pattern.seconds * _TYPICAL_SHARE)
-    return bool(seconds > _WORTH_A_THREAD_SECONDS)
+    unpruned = counts.item(1) / counts.item(0) if counts[0] else 1
+    return scan_seconds(pattern, windows, unpruned) > _WORTH_A_THREAD_SECONDS
 
 
 class WindowScan(NamedTuple):

@@ -16,20 +16,13 @@ from mtsindex.errors import InputError
 from mtsindex.measures.base import Measure
 from mtsindex.measures.overlaps import overlapped_by_better, stream_matches, take_free_spans
 from mtsindex.measures.windows import WindowFilter, spans
-from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.search.hits import Hits, Stats
 from mtsindex.search.subsequences import matching
 from mtsindex.search.subsequences.incoming import Held, checked_chunk, completed
 from mtsindex.search.subsequences.matches import Matches, stats_of
-from mtsindex.search.subsequences.matching import (
-    NO_WINDOWS,
-    Concatenation,
-    Windows,
-    WindowScan,
-    join_windows,
-)
-from mtsindex.search.subsequences.runner import PlainRunner
+from mtsindex.search.subsequences.matching import NO_WINDOWS, Concatenation, Windows, join_windows
+from mtsindex.search.subsequences.patterns import Patterns
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.durations import kind_of_times
 from mtsindex.series.inputs.times import Timeline, stream_zone
@@ -42,7 +35,6 @@ _EVENT = np.dtype(
     [*_INTEGERS, ("distance", np.float64), ("prompt", bool), ("taken", bool)], align=True
 )
 _NO_EVENTS = np.empty(0, _EVENT)
-_ONE_THREAD = PlainRunner(1)
 _NO_END = 2**62  # a position that no stream reaches
 _NOT_BARRED = np.empty(0, np.int64)
 
@@ -54,7 +46,7 @@ class _State(NamedTuple):
     recent: Array  # the last steps of the stream
     resume: Array  # for each pattern, the start of the window that the next decision waits on
     scanned: Array  # for each pattern, the start of the first window that has not been scanned
-    undecided: tuple[Windows, ...]  # for each pattern, scanned windows within the threshold
+    undecided: dict[int, Windows]  # by pattern, its scanned windows within the threshold, if any
     next_scan: int  # the first position at which a pattern could have a final match
     pending: Array  # if patterns compete: matches not yet decided, or that may overlap such a one
     counts: Array  # all the windows, and then those that passed each stage
@@ -83,7 +75,9 @@ class Monitor:
     ) -> None:
         self._missing = missing
         self.measure, self.threshold = measure, threshold
-        self._patterns, self._compete, self._threads = patterns, compete, threads
+        self._patterns, self._compete = patterns, compete
+        self._scanner = Patterns(patterns, threshold, threads)
+        self._steps = np.array([each.steps for each in patterns])
         self._ids, self._labels, self._metadata = items.ids, items.labels, items.metadata
         longest = max(patterns, key=lambda each: each.steps)
         shortest = min(each.steps for each in patterns)
@@ -99,8 +93,7 @@ class Monitor:
         recent = np.empty((0, longest.bound_measure.channels))
         starts, counts = (np.zeros(n, np.int64) for n in (len(patterns), 1 + len(longest.stages)))
         next_scan = int(self._final_after.min())
-        undecided = (NO_WINDOWS,) * len(patterns)
-        self._blank = _State(0, recent, starts, starts, undecided, next_scan, _NO_EVENTS, counts)
+        self._blank = _State(0, recent, starts, starts, {}, next_scan, _NO_EVENTS, counts)
         self._state, self._held = self._blank, Held(recent, None, 0)
         self._times: Array | None = None  # of the last steps
         self._zoned: bool | None = None
@@ -205,40 +198,26 @@ class Monitor:
 
     def _scan(self, state: _State, recent: Array, position: int, ending: bool) -> tuple[Any, ...]:
         """Scan the patterns that are due. Returns resume, scanned, undecided, counts and events."""
-        resume, scanned, found = state.resume.copy(), state.scanned.copy(), []
-        undecided = list(state.undecided)
-        is_due = resume + self._final_after <= position + self._nearly_due
-        due = np.flatnonzero(ending | is_due).tolist()
+        is_due = ending | (state.resume + self._final_after <= position + self._nearly_due)
         edges = offsets_of([len(recent)]) + (position - len(recent))
         read = partial(spans, pack_one(np.ascontiguousarray(recent)))
         joined = Concatenation(read, ONLY_ROW, edges, np.zeros(1, np.int64), _NOT_BARRED)
-        earliest = min(position - 1, int(scanned[due].min()))
-        excerpt = joined.read(self._patterns[0].bound_measure, earliest, position)
-
-        def scan_pattern(at: int) -> list[int]:
-            pattern, first = self._patterns[at], int(scanned[at])
-            scan = WindowScan(pattern, joined, _ONE_THREAD)
-            new, passed = scan.within(excerpt, first, self.threshold, 0)  # all of them exact
-            resume[at] = scanned[at] = stop = max(position - pattern.steps + 1, first)
-            if len(new.starts) or len(undecided[at].starts):
-                windows = join_windows([undecided[at], new])
-                starts, distances, _ = windows
-                known_to = _NO_END if ending else stop
-                matches, bests, resume[at] = stream_matches(
-                    starts, distances, pattern.reach, known_to
-                )
-                if len(matches):
-                    found.append(self._events(at, windows.at(matches), starts[bests]))
-                    windows = windows.at(starts > starts[matches[-1]] + pattern.reach)
+        due = is_due.nonzero()[0].tolist()
+        new, counts = self._scanner.scan(joined, due, state.scanned, state.counts)
+        scanned = np.maximum(state.scanned, (position + 1 - self._steps) * is_due)
+        resume, undecided, found = np.where(is_due, scanned, state.resume), {**state.undecided}, []
+        for at, windows in new:
+            undecided[at] = join_windows([undecided.get(at, NO_WINDOWS), windows])
+        for at in [at for at in undecided if is_due[at]]:
+            windows, reach = undecided.pop(at), self._patterns[at].reach
+            starts, known_to = windows.starts, _NO_END if ending else int(scanned[at])
+            matches, bests, resume[at] = stream_matches(starts, windows.distances, reach, known_to)
+            if len(matches):
+                found.append(self._events(at, windows.at(matches), starts[bests]))
+                windows = windows.at(starts > starts[matches[-1]] + reach)
+            if len(windows.starts):
                 undecided[at] = windows
-            return passed
-
-        typical = self._patterns[due[0]]
-        count = position - typical.steps + 1 - scanned[due[0]]
-        threads = self._threads if matching.worth_threads(typical, count, state.counts) else 1
-        counts = state.counts + np.sum(parallel.run(scan_pattern, due, threads), axis=0)
-        events = np.concatenate(found) if found else _NO_EVENTS
-        return resume, scanned, tuple(undecided), counts, events
+        return resume, scanned, undecided, counts, np.concatenate(found) if found else _NO_EVENTS
 
     def _events(self, at: int, matches: Windows, bests: Array) -> Array:
         """`bests` has the start of the window that decided each match."""

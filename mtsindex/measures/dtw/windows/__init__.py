@@ -3,5 +3,7 @@
 - filter.py: the window filter, which decides which bounds to run.
 - rolling.py and pattern.py: the windows' statistics, and the pattern as the bounds take it.
 - pieces.py, groups.py (DTW only), fft.py (Euclidean only), single.py: the bounds, cheapest first.
+- correlation.py: the first bound of standardised Euclidean distance, in place of pieces.py.
+- shared.py: the bounds of DTW for many patterns at once, in a monitor.
 - diagonals.py (Euclidean, on runs.py) and warped.py (DTW): the joins, of many windows with many.
 """

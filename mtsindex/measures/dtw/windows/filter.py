@@ -6,23 +6,26 @@ otherwise ever smaller groups of windows. Which of these run changes the time, n
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from mtsindex.measures.dtw.recurrence import LANES
+from mtsindex.measures.dtw.windows import correlation
 from mtsindex.measures.dtw.windows.fft import Correlator
-from mtsindex.measures.dtw.windows.groups import SharedBand, bound_groups
+from mtsindex.measures.dtw.windows.groups import GROUP_DIVISOR, SharedBand, bound_groups
 from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
+from mtsindex.measures.dtw.windows.shared import MOST_VALUES, SharedDtwFilter
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
 from mtsindex.measures.windows import (
     DISTINCT,
     Bounds,
     Runner,
+    SharedFilter,
     WindowFilter,
     all_candidates,
     candidates_at,
@@ -33,12 +36,11 @@ from mtsindex.runtime.memoize import cached_property
 from mtsindex.runtime.parallel import CALL_SECONDS
 from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
-from mtsindex.series.prepare import Prepared
+from mtsindex.series.prepare import STANDARDIZED, Prepared
 
 if TYPE_CHECKING:
     from mtsindex.measures.dtw.measure import BoundDTW
 
-_GROUP_DIVISOR = 8  # the largest group has the pattern's length over this many windows
 _SMALLEST_GROUP = 4  # windows
 _SAMPLED_GROUP = 32  # among groups this large, a few true distances lower the ceilings cheaply
 _GROUP_CELL = 2.0  # a group's DTW cell costs this many ordinary cells
@@ -61,7 +63,8 @@ class _Backoff:
         self._left, self._windows = self._left - windows, windows
         return self._left < 0
 
-    def record(self, saved_time: bool) -> None:
+    def record(self, saved_time: bool, ruled_out_any: bool = True) -> None:
+        self._skips = self._skips if ruled_out_any else max(self._skips, _MOST_SKIPS // 2)
         self._left = 0 if saved_time else self._skips * self._windows
         self._skips = 0 if saved_time else min(2 * self._skips + 1, _MOST_SKIPS)
 
@@ -82,8 +85,9 @@ class DtwWindowFilter(WindowFilter):
     def __init__(self, bound_measure: "BoundDTW", pattern: Packed) -> None:
         super().__init__(bound_measure, pattern)
         self._resamples = self.bound_measure.length not in (0, self.steps)
+        self._stride = max(self.steps // 16, 8)  # between sampled windows
         self._bands: dict[int, SharedBand] = {}
-        self._backoffs: dict[int, _Backoff] = defaultdict(_Backoff)  # by group size; 0 for pieces
+        self._backoffs: dict[int | str, _Backoff] = defaultdict(_Backoff)  # by name or group size
 
     @cached_property
     def seconds(self) -> float:
@@ -108,10 +112,17 @@ class DtwWindowFilter(WindowFilter):
         return Correlator(self._pattern.values, self._pattern.target)
 
     @cached_property
+    def _shifted(self) -> correlation.ShiftedPieces | None:
+        is_standardized = self._pattern.target.normalize == STANDARDIZED
+        if self._warps or not is_standardized or self.steps < correlation.FEWEST_STEPS:
+            return None
+        return correlation.shifted_pieces(self.features.series(0))
+
+    @cached_property
     def _groups(self) -> list[tuple[int, float]]:
         """The sizes of groups, largest first, each with a group's cost in single windows."""
         steps, widest, groups = self.steps, self._pattern.envelope.widest, []
-        size = steps // _GROUP_DIVISOR
+        size = steps // GROUP_DIVISOR
         while size >= _SMALLEST_GROUP:
             cells = (steps + size) * min(widest + size, steps)
             groups.append((size, _GROUP_CELL * cells / (steps * widest)))
@@ -136,25 +147,57 @@ class DtwWindowFilter(WindowFilter):
         pruned = partial(_pruned, reach, lows_by_start)
         if self._warps:
             candidates, past_keogh = self._by_groups(excerpt, candidates, pruned, runner)
-        elif past_pieces * (self.steps + 64) > _FFT_VALUES * (len(kinds) + self.steps + 1024):
-            self._correlator.bound(excerpt, candidates)
-            candidates = pruned(candidates)
+        else:
+            candidates, past_keogh = self._by_fft(excerpt, candidates, pruned, reach, runner)
         if len(candidates.starts):
             past_keogh += self._bound_singly(excerpt, candidates, 1, runner)
             candidates = pruned(candidates)
         passed = [past_pieces, min(max(past_keogh, len(candidates.starts)), past_pieces)]
         return Bounds(starts, lows_by_start[starts], candidates.starts, passed)
 
+    def shared(self, alike: Sequence[Self], limit: float) -> SharedFilter | None:
+        is_short = self.steps * self.bound_measure.channels <= MOST_VALUES
+        if self._resamples or not (is_short and self._warps and limit < math.inf):
+            return None
+        prepared = np.stack([each.features.series(0) for each in alike])
+        return SharedDtwFilter(prepared, self._pattern, limit, self.seconds)
+
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
-        pattern, backoff = self._pattern, self._backoffs[0]
+        pattern, backoff = self._pattern, self._backoffs["pieces"]
+        if self._shifted and len(kinds):
+            scaled, shifted = pattern.target[:], self._shifted[:]
+            found = correlation.bound_correlations(excerpt.values, kinds, scaled, shifted, limit)
+            return candidates_at(*found, limit)
         if not backoff.should_try(len(kinds)):
             return all_candidates(kinds, limit)
         starts, lows = bound_pieces(excerpt, kinds, pattern.target, pattern.piece_means, limit)
         if self._warps and limit < math.inf:
             saved = min(self._costs(len(kinds))) - min(self._costs(len(starts)))
+            ruled_out_any = len(starts) < int(np.count_nonzero(kinds))
             spent = _PIECE_SECONDS * len(kinds) * len(pattern.piece_means.means)
-            backoff.record(saved * self.seconds > spent or not len(starts))
+            backoff.record(saved * self.seconds > spent or not len(starts), ruled_out_any)
         return candidates_at(starts, lows, limit)
+
+    def _by_fft(
+        self,
+        excerpt: Prepared,
+        candidates: Candidates,
+        pruned: Callable[[Candidates], Candidates],
+        reach: int,
+        runner: Runner,
+    ) -> tuple[Candidates, int]:
+        """If many windows are left. Where only the closest matters, a sample may rule them out."""
+        steps = excerpt.offsets.item(-1) // excerpt.channels
+        backoff, sampled = self._backoffs["samples"], 0
+        most = _FFT_VALUES * (steps + 1024) / (self.steps + 64)
+        if len(candidates.starts) > most and reach >= steps and backoff.should_try(steps):
+            sampled = self._bound_singly(excerpt, candidates, self._stride, runner)
+            candidates = pruned(candidates)
+            backoff.record(len(candidates.starts) <= most)
+        if len(candidates.starts) > most:
+            self._correlator.bound(excerpt, candidates)
+            candidates = pruned(candidates)
+        return candidates, sampled
 
     def _by_groups(
         self,
@@ -168,10 +211,10 @@ class DtwWindowFilter(WindowFilter):
         if len(candidates.starts) * self.seconds < _CALL_OVERHEAD_SECONDS:
             return candidates, sampled
         if len(candidates.starts) > 4 * LANES and candidates.ceilings[0] == math.inf:
-            sampled += self._bound_singly(excerpt, candidates, max(self.steps // 16, 8), runner)
+            sampled += self._bound_singly(excerpt, candidates, self._stride, runner)
             candidates = pruned(candidates)
         windows = len(candidates.starts)
-        costs = self._costs(windows)
+        costs, has_failed = self._costs(windows), False
         for level, (size, _) in enumerate(self._groups):
             cost, otherwise = costs[level], min(costs[level + 1 :])
             if cost >= _WORTH_TRYING * otherwise or not self._backoffs[size].should_try(windows):
@@ -186,7 +229,10 @@ class DtwWindowFilter(WindowFilter):
                 sampled += self._bound_singly(excerpt, candidates, stride, runner)
                 candidates = pruned(candidates)
             costs = self._costs(len(candidates.starts))
-            self._backoffs[size].record(cost + min(costs[level + 1 :]) < otherwise)
+            saved_time = cost + min(costs[level + 1 :]) < otherwise
+            if saved_time or not has_failed:  # once that size is skipped, this one may save time
+                self._backoffs[size].record(saved_time)
+            has_failed = not saved_time
         return candidates, sampled
 
     def _bound_groups(

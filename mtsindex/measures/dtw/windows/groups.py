@@ -31,6 +31,7 @@ from mtsindex.runtime.simd import (
 )
 from mtsindex.series.prepare import Prepared
 
+GROUP_DIVISOR = 8  # the largest group has the pattern's length over this many windows
 _FEWEST = 3  # windows in a group; fewer are cheaper one by one
 _CHECK_EVERY = 16  # rows between two tests of the limits
 _ROUNDING = 2.0**-20

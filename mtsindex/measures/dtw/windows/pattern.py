@@ -35,7 +35,7 @@ def pattern_of(prepared: Array, normalize: int, band: BandCells) -> Pattern:
     unit = 1 / largest if largest > 1e-140 else 1.0
     values *= unit
     target = ScaledPattern(
-        values.astype(np.float32), origin, unit, normalize, *_errors(steps, channels)
+        values.astype(np.float32), origin, unit, normalize, *rounding_errors(steps, channels)
     )
 
     firsts, lasts = intervals(band, steps, steps)
@@ -54,7 +54,7 @@ def shared_band(pattern: Pattern, size: int) -> SharedBand:
     return SharedBand(size, firsts, lasts)
 
 
-def _errors(steps: int, channels: int) -> tuple[float, float]:
+def rounding_errors(steps: int, channels: int) -> tuple[float, float]:
     """The margin and the stretch of a `ScaledPattern`.
 
     A value errs by its rounding to float32, and by that of its variance. The variance is summed

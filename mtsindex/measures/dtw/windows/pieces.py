@@ -8,7 +8,7 @@ from mtsindex.measures.dtw.windows import rolling
 from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern
 from mtsindex.measures.windows import DISTINCT
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.compiler import helper, inlined, kernel
+from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import lowest_bit
 from mtsindex.runtime.simd import (
     WIDTH,
@@ -142,9 +142,28 @@ def _bound(
                 starts[kept], lows[kept] = first + block + lane, lows[spare + lane]
                 kept += kinds[first + block + lane] == DISTINCT
         first += count
-    for at in range(kept):
-        lows[at] = rolling.least_distance(target, lows[at])
     return kept
+
+
+@allocating
+def new_results(windows: int, scratch: int) -> tuple[Array, Array, Array]:
+    """`scratch` float64, and room for each window's start and square.
+
+    They are one allocation. If several large ones were freed together, the C library would give the
+    memory back, and every excerpt would fault its pages in again.
+    """
+    room = windows + WIDTH
+    memory = np.empty(scratch + 2 * room)
+    return memory[:scratch], memory[scratch:-room].view(np.int64), memory[-room:]
+
+
+@allocating
+def results(target: ScaledPattern, kept: Array, squares: Array, unit: float) -> tuple[Array, Array]:
+    """A copy of the starts that were `kept`, and their lower bounds. Each square is of `unit`."""
+    starts, lows = np.empty(len(kept), np.int64), np.empty(len(kept))
+    for at in range(len(kept)):
+        starts[at], lows[at] = kept[at], rolling.least_distance(target, squares[at] * unit)
+    return starts, lows
 
 
 @kernel
@@ -154,7 +173,7 @@ def bound_pieces(
     """The windows that may be within `limit`, and a lower bound on the distance of each."""
     steps, channels = target.query.shape
     stats, ranges = rolling.new_stats(steps, channels), np.zeros((2, channels, 2 * steps + WIDTH))
-    starts, lows = np.empty(len(kinds) + 1, np.int64), np.empty(len(kinds) + WIDTH)
+    _, starts, lows = new_results(len(kinds), 0)
     square = rolling.largest_square(target, limit)
     kept = _bound(excerpt.values, kinds, target, reduced, square, (stats, ranges, starts, lows))
-    return starts[:kept], lows[:kept]
+    return results(target, starts[:kept], lows, 1.0)
