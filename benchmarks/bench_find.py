@@ -7,13 +7,14 @@ import mtsindex as mts
 from benchmarks import workloads
 from benchmarks.peers import subsequences
 from benchmarks.peers.dtw_matrices import band_radius
-from benchmarks.report import Target, times
+from benchmarks.report import Target, duration, times
 from benchmarks.timing import ROUNDS, timed_fastest, timed_warm
 from benchmarks.workspace import build, timed_on
 
 pytestmark = pytest.mark.speed
 
 WALK_STEPS, WALK_PATTERN, WALK_PATTERNS = 2_000_000, 256, 9
+WARM_UP = 2  # patterns that are asked first, and not timed
 PHONE_PATTERN, HELD_OUT, PEER_RECORDINGS = 128, 6, 3
 LONG_WALK_STEPS, LONG_PATTERN = 500_000, 50_000
 STREAM_STEPS, PERIODIC_STEPS = 10_000, 500_000
@@ -25,7 +26,8 @@ DTW, EUCLIDEAN = mts.DTW(normalize=True), mts.Euclidean(normalize=True)
 def walk():
     rng = np.random.default_rng(2012)
     patterns = rng.standard_normal((WALK_PATTERNS, WALK_PATTERN)).cumsum(axis=1)
-    return rng.standard_normal(WALK_STEPS).cumsum(), list(patterns)
+    recording = rng.standard_normal(WALK_STEPS).cumsum()
+    return recording, [*patterns, *rng.standard_normal((WARM_UP, WALK_PATTERN)).cumsum(axis=1)]
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +48,21 @@ def cut(recordings, count: int) -> list[np.ndarray]:
 
 @pytest.fixture
 def race(workspace, report, benchmark):
-    """The peer searches the first `share` of the recordings, and its time is scaled to all."""
+    """The peer searches the first `share` of the recordings, and its time is scaled to all.
+
+    The last patterns are the warm-up.
+    """
 
     def run(workload, recordings, patterns, measure, peer, target, share=None):
+        patterns, warm_up = patterns[:-WARM_UP], patterns[-WARM_UP:]
+
         def work(db, pattern, where=None):
             return db.find(pattern, 1, measure=measure, where=where)[0]
 
         with workspace.scratch() as path:
             build(path, recordings)
-            ours = timed_on(path, work, patterns, benchmark=benchmark)
-            all_cores = timed_on(path, work, patterns, threads=None)
+            ours = timed_on(path, work, patterns, warm_up=warm_up, benchmark=benchmark)
+            all_cores = timed_on(path, work, patterns, warm_up=warm_up, threads=None)
             with mts.open(path) as db:
                 checked = [work(db, each, share and {"id": {"$lt": share}}) for each in patterns]
         scale = sum(map(len, recordings)) / sum(map(len, recordings[:share]))
@@ -66,7 +73,7 @@ def race(workspace, report, benchmark):
             assert match.distance == pytest.approx(place.distance, rel=1e-5)
         title = f"{type(measure).__name__} `find`, normalised, k = 1"
         times = {"ours": ours.seconds, "theirs": theirs.seconds, "all_cores": all_cores.seconds}
-        report.speed(title, peer.name, workload, target, **times)
+        report.speed(title, peer.name, workload, target, slowest=ours.slowest, **times)
 
     return run
 
@@ -82,27 +89,42 @@ def bench_find_dtw_on_a_walk(race, walk, tmp_path):
 def bench_find_euclidean_on_a_walk(race, walk):
     recording, patterns = walk
     peer = subsequences.stumpy_match(recording, WALK_PATTERN)
-    race("a walk of 2M steps", [recording], patterns, EUCLIDEAN, peer, Target(2, 5))
+    race("a walk of 2M steps", [recording], patterns, EUCLIDEAN, peer, Target(15, 100))
 
 
 def bench_find_a_long_pattern(race, walk):
     recording = walk[0][:LONG_WALK_STEPS]
-    patterns = np.split(walk[0][-3 * LONG_PATTERN :], 3)
+    patterns = np.split(walk[0][-5 * LONG_PATTERN :], 5)[::-1]
     peer = subsequences.stumpy_match(recording, LONG_PATTERN)
     workload = f"a pattern of {LONG_PATTERN:,} steps in a walk of {LONG_WALK_STEPS:,}"
     race(workload, [recording], patterns, EUCLIDEAN, peer, Target())
 
 
-@pytest.mark.parametrize(
-    ("measure", "radius"),
-    [(DTW, band_radius(PHONE_PATTERN)), (EUCLIDEAN, 0)],
-    ids=["dtw", "euclidean"],
-)
-def bench_find_on_phone_recordings(race, phone, measure, radius):
-    stored, held_out = phone
+def bench_find_dtw_on_phone_recordings(race, phone):
+    (stored, held_out), radius = phone, band_radius(PHONE_PATTERN)
     name = f"a loop over dtaidistance, scaled from {PEER_RECORDINGS} of {len(stored)} recordings"
     peer = subsequences.dtaidistance_loop(stored[:PEER_RECORDINGS], radius, name)
-    race("HAPT_long", stored, cut(held_out, 5), measure, peer, Target(), PEER_RECORDINGS)
+    race("HAPT_long", stored, cut(held_out, 5 + WARM_UP), DTW, peer, Target(), PEER_RECORDINGS)
+
+
+def bench_find_euclidean_on_phone_recordings(race, phone):
+    stored, held_out = phone
+    peer = subsequences.stumpy_mass(stored, PHONE_PATTERN)
+    race("HAPT_long", stored, cut(held_out, 15 + WARM_UP), EUCLIDEAN, peer, Target(30, 100))
+
+
+def bench_find_dtw_with_a_longer_pattern(workspace, report, benchmark):
+    rng, seconds = np.random.default_rng(0), []
+    with workspace.scratch() as path:
+        build(path, [rng.standard_normal((200_000, 3)).cumsum(axis=0)])
+        warm_up = [rng.standard_normal((1000, 3)).cumsum(axis=0)]
+        for steps, rounds in ((1000, None), (4000, benchmark)):
+            patterns = list(rng.standard_normal((5, steps, 3)).cumsum(axis=1))
+            found = timed_on(path, finding(), patterns, warm_up=warm_up, benchmark=rounds)
+            assert all(len(answer) == 10 for answer in found.answers)
+            seconds.append(found.seconds)
+    name = f"DTW `find` of 4,000 steps in 200,000 × 3 ({duration(seconds[1])}), against 1,000"
+    report.cost(name, seconds[1] / seconds[0], times, at_most=16, aim=6)
 
 
 @pytest.mark.parametrize("measure", [DTW, EUCLIDEAN], ids=["dtw", "euclidean"])
@@ -122,8 +144,17 @@ def bench_find_every_repetition(report, benchmark, measure):
 
 
 @pytest.mark.parametrize("chunk", [1, 1000])
-@pytest.mark.parametrize("patterns", [1, 100])
-def bench_monitor_rate(phone, report, benchmark, patterns, chunk):
+def bench_monitor_rate(phone, report, benchmark, chunk):
+    one, many = monitor_seconds(phone, 1, chunk), monitor_seconds(phone, 100, chunk, benchmark)
+    for patterns, seconds in ((1, one), (100, many)):
+        name = f"Monitor on HAPT_long, {patterns} × {PHONE_PATTERN} steps, chunks of {chunk:,}"
+        report.cost(name, STREAM_STEPS / seconds, "{:,.0f} steps/s".format)
+    if chunk > 1:
+        name = f"Monitor with 100 patterns, chunks of {chunk:,}, against one"
+        report.cost(name, many / one, times, at_most=25, aim=10)
+
+
+def monitor_seconds(phone, patterns: int, chunk: int, benchmark=None) -> float:
     """The threshold is the median, over the patterns, of the best distance in the stream."""
     stored, held_out = phone
     stream, items = held_out[0][:STREAM_STEPS], cut(stored, patterns)
@@ -142,17 +173,18 @@ def bench_monitor_rate(phone, report, benchmark, patterns, chunk):
     chunks = np.split(stream, range(chunk, len(stream), chunk))
     seconds, answers, _ = timed_warm(follow, [chunks] * ROUNDS, benchmark)
     assert answers[0] == {at for at, match in enumerate(best) if match.distance <= threshold}
-    name = f"Monitor on HAPT_long, {patterns} × {PHONE_PATTERN} steps, chunks of {chunk:,}"
-    report.cost(name, len(stream) / seconds, "{:,.0f} steps/s".format)
+    return seconds
 
 
 @pytest.fixture(scope="module")
 def log():
-    """A recording at 1 Hz, its times, and patterns that are not in it."""
+    """A recording at 1 Hz, its times, and patterns that are not in it, as `timed_on` takes them."""
     rng = np.random.default_rng(0)
     values = rng.standard_normal((LOG_STEPS, LOG_CHANNELS), np.float32).cumsum(axis=0)
-    patterns = rng.standard_normal((WALK_PATTERNS, PHONE_PATTERN, LOG_CHANNELS)).cumsum(axis=1)
-    return values, np.datetime64("2024-03-01", "s") + np.arange(LOG_STEPS), list(patterns)
+    shape = WALK_PATTERNS + WARM_UP, PHONE_PATTERN, LOG_CHANNELS
+    patterns = list(rng.standard_normal(shape).cumsum(axis=1))
+    clock = np.datetime64("2024-03-01", "s") + np.arange(LOG_STEPS)
+    return values, clock, {"inputs": patterns[:-WARM_UP], "warm_up": patterns[-WARM_UP:]}
 
 
 def finding(**during):
@@ -167,8 +199,8 @@ def bench_find_after_appends(workspace, report, benchmark, log):
         with mts.open(grown) as db:
             for rows, when in zip(np.split(values, APPENDS), np.split(clock, APPENDS), strict=True):
                 db.append(0, rows, times=when)
-        added = timed_on(whole, finding(), patterns)
-        appended = timed_on(grown, finding(), patterns, benchmark=benchmark)
+        added = timed_on(whole, finding(), **patterns)
+        appended = timed_on(grown, finding(), **patterns, benchmark=benchmark)
     assert appended.answers == added.answers
     name = f"`find` after {APPENDS:,} appends, against the recording added whole"
     report.cost(name, appended.seconds / added.seconds, times, at_most=1.5)
@@ -180,8 +212,8 @@ def bench_find_in_the_last_percent(workspace, report, benchmark, log):
     with workspace.scratch() as path:
         with mts.open(path) as db:
             db.add([values], times=[clock])
-        everywhere = timed_on(path, finding(), patterns)
-        recent = timed_on(path, finding(since=clock[first]), patterns, benchmark=benchmark)
+        everywhere = timed_on(path, finding(), **patterns)
+        recent = timed_on(path, finding(since=clock[first]), **patterns, benchmark=benchmark)
     assert all(start >= first for answer in recent.answers for _, start, _, _ in answer)
     name = "`find` in the last 1% of a recording's time, against all of it"
     report.cost(name, recent.seconds / everywhere.seconds, times, at_most=0.05)

@@ -47,9 +47,7 @@ def wildboar(recording: np.ndarray, folder: Path) -> Iterator[Peer]:
 
 def stumpy_match(recording: np.ndarray, steps: int) -> Peer:
     """With the rolling statistics, which depend only on the pattern's length, made beforehand."""
-    means, deviations = stumpy.core.compute_mean_std(recording, steps)
-    flat = stumpy.core.rolling_isconstant(recording, steps)
-    known = {"M_T": means, "Σ_T": deviations, "T_subseq_isconstant": flat}
+    known = _rolling_statistics(recording, steps)
 
     def best(pattern: np.ndarray) -> Place:
         ((distance, start),) = stumpy.match(
@@ -58,6 +56,33 @@ def stumpy_match(recording: np.ndarray, steps: int) -> Peer:
         return Place(0, start, distance)
 
     return Peer("stumpy.match", best)
+
+
+def stumpy_mass(recordings: list[np.ndarray], steps: int) -> Peer:
+    """What `stumpy.match` calls for each channel. It would average their distances, not squares.
+
+    The recordings are joined, which is twice as quick as a call for each.
+    """
+    edges = np.cumsum([0, *map(len, recordings)])
+    across = (edges[1:-1, None] - np.arange(1, steps)).ravel()
+    channels = np.ascontiguousarray(np.concatenate(recordings).T, np.float64)
+    known = [_rolling_statistics(channel, steps) for channel in channels]
+
+    def best(pattern: np.ndarray) -> Place:
+        parts = zip(np.ascontiguousarray(pattern.T, np.float64), channels, known, strict=True)
+        squares = sum(stumpy.mass(query, channel, **given) ** 2 for query, channel, given in parts)
+        squares[across] = np.inf
+        at = squares.argmin()
+        recording = edges.searchsorted(at, "right") - 1
+        return Place(recording, at - edges[recording], math.sqrt(squares[at]))
+
+    return Peer("stumpy.mass on each channel", best)
+
+
+def _rolling_statistics(channel: np.ndarray, steps: int) -> dict[str, np.ndarray]:
+    means, deviations = stumpy.core.compute_mean_std(channel, steps)
+    flat = stumpy.core.rolling_isconstant(channel, steps)
+    return {"M_T": means, "Σ_T": deviations, "T_subseq_isconstant": flat}
 
 
 def dtaidistance_loop(recordings: list[np.ndarray], radius: int, name: str) -> Peer:
