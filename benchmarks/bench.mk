@@ -12,9 +12,8 @@ BENCH_VENV := .venv-bench
 bench: $(BENCH_VENV)/.installed .venv-wildboar/.installed
 	$(BENCH_VENV)/bin/pytest benchmarks $(ARGS)
 
-# The main rows, with Numba held to the instructions of an x86 processor that has no AVX-512.
-bench-avx2: export NUMBA_CPU_NAME := haswell
-bench-avx2: export NUMBA_CPU_FEATURES := +64bit,+avx,+avx2,+bmi,+bmi2,+cmov,+cx16,+cx8,+f16c,+fma,+fxsr,+lzcnt,+mmx,+movbe,+popcnt,+sse,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3,+xsave
+# The main rows, with our kernels held to AVX2. The peers may still use AVX-512.
+bench-avx2: export MTSINDEX_MAX_LEVEL := x86-64-v3
 bench-avx2: export PYTEST_ADDOPTS := --table avx2
 bench-avx2: ARGS := -k "bench_speed and not bench_add"
 bench-avx2: bench

@@ -30,13 +30,18 @@ def pytest_configure(config):
 
 @pytest.fixture
 def report(request, pytestconfig):
-    """Saves after each benchmark, so that a run may be stopped at any time."""
-    variant, marker = pytestconfig.getoption("table"), request.node.get_closest_marker("table")
-    report = Report(variant or (marker and marker.args[0]))
-    yield report
-    if report.rows:
-        pytestconfig.stash[RUN][f"{request.node.nodeid} {variant or ''}".strip()] = report.rows
-        results.save(pytestconfig.stash[RUN], SAVED)
+    marker = request.node.get_closest_marker("table")
+    return Report(pytestconfig.getoption("table") or (marker and marker.args[0]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Save after each benchmark whose checks pass, so that a run may be stopped at any time."""
+    yield
+    if (report := item.funcargs.get("report")) and report.rows:
+        run, variant = item.config.stash[RUN], item.config.getoption("table") or ""
+        run[f"{item.nodeid} {variant}".strip()] = report.rows
+        results.save(run, SAVED)
 
 
 @pytest.fixture(scope="session")
