@@ -30,7 +30,7 @@ from mtsindex.measures.options import (
     plain_option,
 )
 from mtsindex.measures.scaling import auto_divisors, moment_sums
-from mtsindex.measures.segment_data import LiveRows, SegmentData, mean_length
+from mtsindex.measures.segment_data import Lengths, LiveRows, SegmentData, mean_length
 from mtsindex.measures.topk import CANDIDATE, keep_nearest
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
@@ -344,6 +344,16 @@ class BoundMeasure(ABC, Generic[Features]):
         such that covering's distance is at most factor times each variant's.
         """
         return None
+
+    def nearest_pairs_seconds(self, lengths: Lengths, k: int) -> float:
+        """Optional, to speed up `pairs(k=)`: what `nearest_pairs` costs for each item, besides the
+        distances. It is used if a search spends more on those. Infinite if unsupported."""
+        return np.inf
+
+    def nearest_pairs(self, series: Features, k: int, within: float) -> tuple[Array, Array] | None:
+        """Pairs (i, j), each in one order only, that include each series' k nearest `within` that
+        distance, and all that tie with them. None if there are too many."""
+        raise NotImplementedError
 
     def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
         """Optional, to speed up evaluation; False if unsupported. For each pair within the radius

@@ -2,7 +2,8 @@
 
 An item is known by its rank among the sorted ids, so nothing depends on the segments. As a query
 it needs no new decomposition. Similar items are searched for one after another, which keeps the
-same part of the index in the processor's cache.
+same part of the index in the processor's cache. Where it pays, a measure's own join replaces the
+searches for the k nearest.
 """
 
 import math
@@ -18,7 +19,7 @@ import numpy as np
 from mtsindex.errors import InputError, option
 from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
-from mtsindex.measures.segment_data import LiveRows, SegmentData
+from mtsindex.measures.segment_data import Lengths, LiveRows, SegmentData
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array, frozen, offsets_of
 from mtsindex.search import driver
@@ -27,6 +28,7 @@ from mtsindex.search.driver import Request
 from mtsindex.search.hits import preview, title_of
 from mtsindex.search.merge import by_id, nearest_first
 from mtsindex.search.plan import Plan
+from mtsindex.series.packed import pack
 
 MAX_PAIRS = 200_000_000
 _BYTES_A_PAIR = 64  # at the peak, while they are sorted
@@ -35,6 +37,7 @@ _MOST_TIES = 2**22  # bounds the candidates of one batch, should all items be ne
 _FEWEST_QUERIES = 8  # to which that bound may shrink a batch
 _MOST_ROUNDS = 6  # more rounds skip more pairs, but each needs its own masks and scanners
 _ROUND_SECONDS = 0.01  # less work than this does not repay a round's masks
+_PROBES = 16  # searches that show how many distances one takes
 
 
 class _Edges(NamedTuple):
@@ -128,6 +131,53 @@ def self_join(plan: Plan, request: Request) -> Pairs:
     seconds = plan.items * sum(plan.costs(*plan.length_range))  # also refuses items past a limit
     ids, ranks = _ranked(plan)
     _check_expected_size(plan, ranks, request)
+    edges = _joined(plan, ranks, request) or _searched(plan, ranks, request, seconds)
+    return Pairs(ids, edges, plan.bound_measure.measure, request.k is not None)
+
+
+def _joined(plan: Plan, ranks: list[Array], request: Request) -> _Edges | None:
+    """Each item's k nearest by the measure's `nearest_pairs`, or None if searching is quicker."""
+    if not request.k or not _repays_joining(plan, request.k, request):
+        return None
+    bound_measure, stored = plan.bound_measure, [np.empty(0)] * plan.items
+    for live_rows, rank in zip(plan.live_rows, ranks, strict=True):
+        for row in live_rows.rows().tolist():
+            stored[rank[row]] = live_rows.data.series.series(row)
+    series = bound_measure.features(
+        pack(stored, bound_measure.layout.channels), np.arange(plan.items)
+    )
+    if (pairs := bound_measure.nearest_pairs(series, request.k, request.limit)) is None:
+        return None
+    i, j = pairs
+
+    def measure(at: Array) -> Array:
+        return bound_measure.distances(series, i[at], series, j[at])
+
+    batches = parallel.in_batches(np.argsort(i, kind="stable"), plan.items)
+    distances = np.empty(len(i))
+    for at, part in zip(batches, parallel.run(measure, batches, plan.threads), strict=True):
+        distances[at] = part
+    first, second, distances = np.append(i, j), np.append(j, i), np.tile(distances, 2)
+    order = np.lexsort((second, distances, first))
+    places = np.arange(len(order)) - np.searchsorted(first[order], first[order])
+    order = order[(places < request.k) & (distances[order] <= request.limit)]
+    return _Edges(first[order], second[order], distances[order])
+
+
+def _repays_joining(plan: Plan, k: int, request: Request) -> bool:
+    """Whether a few searches spend more on distances than `nearest_pairs` would on all else."""
+    bound_measure, largest = plan.bound_measure, plan.live_rows[0]
+    steps = sum(each.lengths().steps for each in plan.live_rows)
+    seconds = bound_measure.nearest_pairs_seconds(Lengths(plan.items, steps, *plan.length_range), k)
+    pair_seconds = bound_measure.pair_seconds(steps // plan.items, steps // plan.items)
+    if seconds >= plan.items * pair_seconds:
+        return False
+    rows = largest.rows()[:: math.ceil(largest.lengths().items / _PROBES)].copy()
+    found = driver.search_stored(plan, largest.data, rows, request._replace(k=k + 1))
+    return not plan.skips_copies and found.state.counts[:, -1].mean() * pair_seconds > seconds
+
+
+def _searched(plan: Plan, ranks: list[Array], request: Request, seconds: float) -> _Edges:
     # Without k, a round of ranks need not search the rounds before it, which saves up to half.
     worthwhile = int(seconds / _ROUND_SECONDS) if request.k is None else 1
     rounds, batches = max(min(worthwhile, _MOST_ROUNDS, plan.items), 1), [_NO_EDGES]
@@ -137,8 +187,7 @@ def self_join(plan: Plan, request: Request) -> Pairs:
     edges = _Edges(*map(np.concatenate, zip(*batches, strict=True)))
     del batches
     order = np.argsort(edges.first, kind="stable")
-    edges = _Edges(*(column[order] for column in edges))
-    return Pairs(ids, edges, plan.bound_measure.measure, request.k is not None)
+    return _Edges(*(column[order] for column in edges))
 
 
 def _fits(pairs: int) -> bool:

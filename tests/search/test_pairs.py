@@ -10,7 +10,8 @@ from sklearn.cluster import DBSCAN
 from sklearn.neighbors import LocalOutlierFactor
 
 import mtsindex as mts
-from tests.support.generators import generate
+from mtsindex.search import pairs as pairs_module
+from tests.support.generators import GENERATORS, generate
 
 MEASURES = [cls() for cls in (mts.Eros, mts.DTW, mts.Euclidean, mts.SPCA, mts.WSSVD)]
 MEASURES += [mts.LogEuclidean(), mts.Eros(channels=[3, 0, 1], normalize=True)]
@@ -70,6 +71,59 @@ def test_each_item_gets_its_nearest_under_resampling_measures(kind):
         pairs = db.pairs(measure=measure, k=5)
         matrix = mts.pairwise(series, series, measure=pairs.measure)
         assert list(pairs) == slow_pairs(range(COUNT), matrix, k=5)
+
+
+@pytest.fixture
+def always_joining(monkeypatch):
+    """Use DTW's join on any items, with several groups and batches, and fail if it gives up."""
+    monkeypatch.setattr(pairs_module, "_repays_joining", lambda *_: True)
+    monkeypatch.setattr(pairs_module, "_searched", None)
+    monkeypatch.setattr("mtsindex.measures.dtw.join.nearest._SMALL_GROUP", 10)
+    monkeypatch.setattr("mtsindex.measures.dtw.join.nearest._MOST_ROWS", 25)
+
+
+@pytest.mark.exactness
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_the_dtw_join_equals_the_matrix(kind, always_joining):
+    series = list(generate(kind, 130))
+    db = holding(series[:90])
+    db.add(series[90:])
+    db.delete([0, 129])
+    for measure in (mts.DTW(), mts.DTW(None, channels=[0]), mts.DTW(mts.Band.itakura(12))):
+        matrix = mts.pairwise(series[1:129], measure=measure)
+        some = np.sort(matrix, axis=None)[matrix.size // 30]
+        for asked in [{"k": 1}, {"k": 20}, {"k": 4, "within": some}, {"k": 2, "within": 0}]:
+            pairs = db.pairs(measure=measure, **asked)
+            assert list(pairs) == slow_pairs(range(1, 129), matrix, **asked)
+
+
+@pytest.mark.exactness
+@pytest.mark.parametrize("scale", [1e-160, 1, 1e90])
+def test_the_dtw_join_separates_what_float32_cannot(scale, always_joining):
+    rng = np.random.default_rng(0)
+    shapes = rng.normal(size=(8, 40, 10)).cumsum(axis=1) * 10.0 ** rng.integers(-3, 3, (8, 1, 1))
+    shapes[:, :, 0] *= 30  # one leading direction, which gets a pass of its own
+    series = shapes.repeat(12, axis=0) * (1 + 1e-7 * rng.normal(size=(96, 40, 10))) * scale
+    matrix = mts.pairwise(series, measure=mts.DTW())
+    for k in (3, 14):
+        assert list(holding(series).pairs(measure=mts.DTW(), k=k)) == slow_pairs(
+            range(96), matrix, k
+        )
+
+
+def test_the_dtw_join_is_chosen_by_its_cost_and_gives_way_to_ties(monkeypatch):
+    searched, slow = [], pairs_module._searched
+    monkeypatch.setattr(pairs_module, "_searched", lambda *x: searched.append(1) or slow(*x))
+    noise = np.random.default_rng(0).normal(size=(400, 60, 3))
+    holding(noise).pairs(measure=mts.DTW(), k=1)
+    assert not searched
+    holding(noise + 100 * np.arange(400)[:, None, None]).pairs(measure=mts.DTW(), k=1)
+    assert len(searched) == 1
+    monkeypatch.setattr(pairs_module, "_repays_joining", lambda *_: True)
+    assert (
+        holding(noise[[0] * 400]).pairs(measure=mts.DTW(), k=1).second.tolist() == [1] + [0] * 399
+    )
+    assert len(searched) == 2
 
 
 @pytest.mark.parametrize("measure", [mts.Eros(), mts.LogEuclidean(), mts.SPCA()], ids=repr)

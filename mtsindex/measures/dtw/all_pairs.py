@@ -5,6 +5,7 @@ is filled once and compared with all later series.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +20,37 @@ from mtsindex.runtime.simd import bits, load, maximum
 from mtsindex.series.prepare import Prepared
 
 _UNDERFLOW_32, _UNDERFLOW_64 = 1e-14, 1e-140  # the most that vanished squares can add up to
+_MOST_ROTATED_CHANNELS, _SAMPLE_STEPS = 128, 4096
+
+
+class Rounded(NamedTuple):
+    """Series in float32, as `values[offsets[i]:offsets[i + 1]]`, each (step, channel).
+
+    Their distance d stands for one within `(d · unit ± margin) · factor**±1`, by either's margin.
+    """
+
+    values: Array
+    offsets: Array
+    unit: float
+    margins: Array
+    factor: float
+
+    @classmethod
+    def of(cls, series: Prepared, *, rotate: bool) -> Self:
+        """If `rotate`, the channels become principal directions, whose envelopes are tighter."""
+        flat, offsets, channels = series
+        steps, offsets = flat[: offsets[-1]].reshape(-1, channels), offsets // channels
+        steps = steps - np.median(steps[offsets[:-1]], axis=0)
+        unit = float(max(steps.max(), -steps.min(), _UNDERFLOW_64))
+        steps /= unit
+        if rotate and 1 < channels <= _MOST_ROTATED_CHANNELS:
+            sample = steps[:: len(steps) // _SAMPLE_STEPS + 1]
+            steps = steps @ np.linalg.eigh(np.cov(sample.T))[1][:, ::-1].copy()
+        values = steps.astype(np.float32)
+        peaks = np.maximum.reduceat(np.abs(values).ravel(), offsets[:-1] * channels)
+        spread, factor = float32_error(2 * int(np.diff(offsets).max()), channels)
+        margins = (spread * peaks.astype(np.float64) + _UNDERFLOW_32) * unit + _UNDERFLOW_64
+        return cls(values, offsets, unit, margins, factor)
 
 
 @helper
@@ -70,14 +102,7 @@ def each_near_pair(
 
     `series` go by rising length. Every pair that is within the radius of either comes once.
     """
-    (flat, offsets, channels), count = series, len(radii)
-    steps, offsets = flat[: offsets[-1]].reshape(-1, channels), offsets // channels
-    steps = steps - np.median(steps[offsets[:-1]], axis=0)
-    peaks = np.maximum.reduceat(np.abs(steps).ravel(), offsets[:-1] * channels)
-    unit = max(peaks.max(), _UNDERFLOW_64)
-    values, path = (steps / unit).astype(np.float32), 2 * int(offsets[-1] - offsets[-2])
-    spread, factor = float32_error(path, channels)
-    margins = spread * peaks + _UNDERFLOW_32 * unit + _UNDERFLOW_64
+    (values, offsets, unit, margins, factor), count = Rounded.of(series, rotate=False), len(radii)
     reach = (np.maximum(radii, 0) + 2 * margins.max()) * factor / unit
     limits = np.square(reach).astype(np.float32)
 

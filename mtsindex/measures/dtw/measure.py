@@ -24,6 +24,7 @@ from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, 
 from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
 from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
+from mtsindex.measures.dtw.join.nearest import NearestJoin, overhead_seconds
 from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.dtw.search import search_dtw
 from mtsindex.measures.dtw.windows.diagonals import DiagonalJoin
@@ -186,6 +187,19 @@ class BoundDTW(BoundMeasure[Prepared]):
         if self.length in (0, steps) and count_cells(self.band_cells, steps, steps) == steps:
             return [DiagonalJoin(steps, self.channels, rest.normalize), warped]
         return [warped]
+
+    def nearest_pairs_seconds(self, lengths: Lengths, k: int) -> float:
+        if self.lockstep:
+            return np.inf
+        if self.length:
+            lengths = Lengths(lengths.items, lengths.items * self.length, self.length, self.length)
+        steps = lengths.steps // lengths.items
+        return overhead_seconds(lengths, self.channels, k, self.pair_seconds(steps, steps))
+
+    def nearest_pairs(self, series: Prepared, k: int, within: float) -> tuple[Array, Array] | None:
+        steps = int(np.diff(series.offsets).mean()) // self.channels
+        seconds = self.pair_seconds(steps, steps)
+        return NearestJoin(series, self.band_cells, k, within, seconds, self.threads).candidates()
 
     def bound_near_pairs(self, series: Packed, radii: Array, take: Callable[..., None]) -> bool:
         steps = int(series.lengths().mean())
