@@ -58,6 +58,7 @@ def log_an_hour(db, hour):
 
 
 @pytest.mark.day
+@pytest.mark.table("day")
 def bench_a_day_of_logging(workspace, report):
     medians, memory, files = [], [], []
     with workspace.scratch() as path, mts.open(path) as db:
