@@ -23,6 +23,7 @@ class Leaves(NamedTuple):
     """What lists the blocks of a leaf. See `ErosIndex`."""
 
     boxes: Array
+    codes: Array
     edges: Array  # each leaf's first block, then the number of blocks
     alive: Array  # for each block, a 16-bit mask of its live rows
 

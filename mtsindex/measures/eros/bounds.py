@@ -32,7 +32,7 @@ PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query is rounded this many times more finely than the codes
 QUERY_UNIT = CODE_UNIT * _FINER
 _NEGLIGIBLE = 0.05  # of the limit: components that can add less would hardly prune more
-_AHEAD = 16  # blocks between the one that is prefetched and the one that is read
+AHEAD = 16  # blocks between the one that is prefetched and the one that is read
 
 
 class CodedQuery(NamedTuple):
@@ -143,12 +143,8 @@ def filter_blocks(
     size = staged * pairs * PAIR_SIZE
     for stage in range(stages):
         base, kept = stage * all_blocks, 0
-        for place in range(0 if stage else min(count, _AHEAD)):
-            start = (base + peek(numbers, place)) * size
-            for line in range(start, start + size, 64):
-                prefetch(codes, line)
         for place in range(count):
-            ahead = place + min(_AHEAD, count)  # past the end, it goes on into the next stage
+            ahead = place + min(AHEAD, count)  # past the end, it goes on into the next stage
             later = (
                 peek(numbers, ahead) if ahead < count else all_blocks + peek(numbers, ahead - count)
             )

@@ -120,7 +120,7 @@ def _list_candidates(
 @kernel
 def scan_densely(segment: Any, coded: Any, batch: Any, chosen: Array) -> Array:
     """CANDIDATE entries with exact distances for the `chosen` queries. See `search_eros`."""
-    codes, alive, items = segment[0], Leaves(*segment[2]).alive, Items(*segment[3])
+    (_, codes, _, alive), items = Leaves(*segment[1]), Items(*segment[2])
     (vectors, offsets, topks, k, _), (one, norms, weights, tail_weights) = batch, coded
     entries = np.zeros((len(chosen) + TOGETHER, len(one), one.shape[1]), np.int16)
     starts = np.full(len(entries), np.nan, np.float32)  # spare queries find nothing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mtsindex.measures.eros.arrays import Leaves
-from mtsindex.measures.eros.bounds import Blocks, CodedQuery, box_bounds
+from mtsindex.measures.eros.bounds import AHEAD, Blocks, CodedQuery, box_bounds
 from mtsindex.measures.eros.candidates import add_candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined
@@ -22,8 +22,8 @@ def list_blocks(
 
     While there is no limit, the nearest box comes first.
     """
-    (boxes, edges, alive), (numbers, lanes, squares) = leaves, blocks
-    box_size, count, nearest, least = boxes.strides[0], 0, 0, np.inf
+    (boxes, codes, edges, alive), (numbers, lanes, squares) = leaves, blocks
+    box_size, block_size, count, nearest, least = boxes.strides[0], codes.strides[1], 0, 0, np.inf
     for place in range(-_LEAVES_AHEAD, len(batch)):
         if boxed and place + _LEAVES_AHEAD < len(batch):
             start = peek(batch, place + _LEAVES_AHEAD) * box_size
@@ -43,6 +43,9 @@ def list_blocks(
             numbers[at], lanes[at] = first + slot, peek(alive, first + slot)
             if limit == np.inf and peek(squares, slot) < least:
                 nearest, least = count, peek(squares, slot)
+            start = (first + slot) * block_size
+            for line in range(start, start + block_size * (count < AHEAD), 64):
+                prefetch(codes, line)
             count += 1
     numbers[0], numbers[nearest] = peek(numbers, nearest), peek(numbers, 0)
     lanes[0], lanes[nearest] = peek(lanes, nearest), peek(lanes, 0)

@@ -47,8 +47,8 @@ class _IndexSearch:
         self._index, self._alive, self._weights = index, alive, weights
         _, vectors, offsets, channels = eigenpairs
         items = Items(vectors, offsets, index.tree.order, weights, tail_sums(weights), channels)
-        leaves = Leaves(index.boxes, index.tree.leaves, alive)
-        self._segment = index.codes, index.leaf_boxes, leaves[:], items[:]
+        leaves = Leaves(index.boxes, index.codes, index.tree.leaves, alive)
+        self._segment = index.leaf_boxes, leaves[:], items[:]
         self._idle: list[Any] = []  # workspaces that no thread is using
 
     def run(self, queries: Eigenpairs, state: SearchState) -> Array:

@@ -35,7 +35,7 @@ _TAKEN = np.nan  # in place of a leaf's bound; it is within no limit
 _FIRST_RING = 1 / 81  # of the way from the least bound to the limit
 _WIDENING = 3  # of each ring against the one before
 _GROWTH = 3  # of a batch of leaves, against all those before it
-_HITS_A_LEAF = 4  # a threshold is judged once a leaf has been taken for this many of the k
+_HITS_A_LEAF = 10  # a threshold is judged once a leaf has been taken for this many of the k
 _LITTLE_WEIGHT = 0.01
 _FARTHEST = 2.0  # the largest squared D_Eros
 
@@ -91,7 +91,7 @@ def search_eros(
     It stops at a query for which `found` may lack room, and gives up on one whose squared threshold
     stays above `far`. Returns that query's turn, the entries used, and whether it gave up.
     """
-    (codes, leaf_boxes), leaves, items = segment[:2], Leaves(*segment[2]), Items(*segment[3])
+    leaf_boxes, leaves, items = segment[0], Leaves(*segment[1]), Items(*segment[2])
     coded, blocks, (listed, bounds, heap, found) = CodedQuery(*work[0]), Blocks(*work[1]), work[2:]
     (vectors, offsets, topks, k, counts), (numbers, lanes, _) = batch, blocks
     channels, order, all_leaves, used = items.channels, items.order, len(leaves.boxes), 0
@@ -122,9 +122,9 @@ def search_eros(
                 singly = limit == np.inf or (paper is not None and is_first)
                 now = left = 1 if singly and 0 < k <= WIDTH else count
                 if paper is not None:
-                    left = filter_blocks(codes, coded, limit, blocks, left, True)
+                    left = filter_blocks(leaves.codes, coded, limit, blocks, left, True)
                 past_d_min += items_in(lanes, left)
-                left = filter_blocks(codes, coded, limit, blocks, left, False)
+                left = filter_blocks(leaves.codes, coded, limit, blocks, left, False)
                 size = list_candidates(blocks, left, order, heap, size)
                 may_wait = not is_last and size <= MOST_WAITING
                 size, used = bound_candidates(
