@@ -32,6 +32,7 @@ PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query is rounded this many times more finely than the codes
 QUERY_UNIT = CODE_UNIT * _FINER
 _NEGLIGIBLE = 0.05  # of the limit: components that can add less would hardly prune more
+_MOST_LIMIT = 0.3  # a larger one counts as this: far items lie close together, as on noise
 AHEAD = 16  # blocks between the one that is prefetched and the one that is read
 
 
@@ -165,6 +166,6 @@ def filter_blocks(
             kept += passing != 0
         count = kept
         unread = peek(query.tail_weights, (stage + 1) * staged - 1)
-        if not count or 2 * unread < _NEGLIGIBLE * min(limit, 2):
+        if not count or 2 * unread < _NEGLIGIBLE * min(limit, _MOST_LIMIT):
             break
     return count
