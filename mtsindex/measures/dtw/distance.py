@@ -1,5 +1,7 @@
 """DTW and Euclidean distance in float64. Every distance that is returned comes from here."""
 
+from typing import Any
+
 import numpy as np
 
 from mtsindex.measures.dtw import recurrence
@@ -104,10 +106,9 @@ def _refine(
 
 
 @kernel
-def refine_euclidean(
-    queries: Prepared, items: Packed, preparation: Preparation, found: Array
-) -> None:
+def refine_euclidean(prepared: Any, packed: Any, options: Any, found: Array) -> None:
     """Give each CANDIDATE entry its distance. One item at a time stays in the L1 cache."""
+    queries, items, preparation = Prepared(*prepared), Packed(*packed), Preparation(*options)
     longest = 0
     for entry in found:
         longest = max(longest, steps_of(items, entry.row))

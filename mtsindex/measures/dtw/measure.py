@@ -139,7 +139,7 @@ class BoundDTW(BoundMeasure[Prepared]):
 
     def refine(self, queries: Prepared, data: SegmentData, found: Array) -> None:
         if self.lockstep:
-            refine_euclidean(queries, data.series, self.preparation, found)
+            refine_euclidean(queries[:], data.series[:], self.preparation[:], found)
         else:
             super().refine(queries, data, found)
 
