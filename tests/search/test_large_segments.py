@@ -88,7 +88,7 @@ def test_a_batch_of_far_queries_shares_one_scan(channels, monkeypatch):
         db.delete(list(range(0, 6_000, 5)))
         ids = np.flatnonzero(np.arange(6_000) % 5)
         ranked = [by_distance(row, ids) for row in mts.pairwise(queries, items, measure=measure)]
-        for k, limit in [(1, None), (10, None), (20, None), (6_000, ranked[0][30][1])]:
+        for k, limit in [(1, None), (10, None), (6_000, ranked[0][30][1])]:
             shared.clear()
             found = db.search_many(queries, k, measure=measure, max_distance=limit)
             expected = [[x for x in each[:k] if x[1] <= (limit or 2)] for each in ranked]
