@@ -156,10 +156,9 @@ def measure_options(*, several: bool = False, without: str = "") -> Decorator:
 
 def _default(db: "mts.Database", options: dict[str, Any]) -> "mts.Measure":
     """The stored measure, or the library's for the channels to compare and the flags given."""
-    from mtsindex.measures.registry import default_measure
+    from mtsindex.measures.registry import default_measure, is_stored
 
-    stored = db.default_measure
-    if stored is not default_measure(db.channels or 1):  # a stored Eros() is another object
+    if is_stored(stored := db.default_measure):
         if lacking := sorted(options.keys() - _option_names(stored)):
             raise click.UsageError(
                 f"The database's default measure is {stored!r}, which has no option "

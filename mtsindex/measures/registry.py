@@ -40,6 +40,11 @@ def default_measure(channels: int, options: Iterable[str] = ()) -> Measure:
     return _DTW if channels < _EROS.least_channels or lacks_option else _EROS
 
 
+def is_stored(default: Measure) -> bool:
+    """Whether a database's `default_measure` was stored. A stored `Eros()` is another object."""
+    return default is not _EROS and default is not _DTW
+
+
 def measure_or_default(measure: Any, channels: int) -> Measure:
     if measure is None:
         return default_measure(channels)

@@ -8,6 +8,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.errors import InputError
+from mtsindex.measures.registry import is_stored
 from mtsindex.web.guards import field
 from mtsindex.web.queries import MAX_VALUES, Query
 
@@ -71,7 +72,7 @@ def start_loop(
 def _own_measure(db: mts.Database, query: Query) -> mts.Measure | None:
     """None too for a query that lacks channels or units."""
     whole = len(query.channels) == db.channels and not query.drawn
-    return db.default_measure if whole and db.info().default_measure else None
+    return db.default_measure if whole and is_stored(db.default_measure) else None
 
 
 def _options_of(kind: type[mts.Measure]) -> list[str]:
