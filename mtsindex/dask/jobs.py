@@ -8,9 +8,10 @@ from threading import Event, Thread
 from typing import Any, Self
 from uuid import uuid4
 
-from mtsindex.database.handle import PathLike, open_store
+from mtsindex.database.handle import open_store
 from mtsindex.errors import InputTypeError
 from mtsindex.extras import optional
+from mtsindex.runtime.files import FilePath
 from mtsstore import Store, release_pages
 
 _FASTEST_GROWTH = 2e11  # of resident memory, in bytes a second; it sets how often to poll
@@ -105,7 +106,7 @@ def within_memory_limit(job: Callable[..., Any], *arguments: Any) -> Any:
         done.set()
 
 
-def shared_store(path: PathLike, *, readonly: bool, last: Store | None = None) -> Store:
+def shared_store(path: FilePath, *, readonly: bool, last: Store | None = None) -> Store:
     """Open the store at `path`, or return `last` if it is still the database there."""
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(

@@ -12,7 +12,6 @@ import numpy as np
 
 from mtsindex.dask.jobs import Jobs, shared_store, within_memory_limit
 from mtsindex.database.columns import layout_of, snapshot_layout
-from mtsindex.database.handle import PathLike
 from mtsindex.database.loading import Load, with_layout
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.extras import optional
@@ -21,6 +20,7 @@ from mtsindex.io.reading import Feed, Loaded, check_replaceable
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.parallel import split_by_cost
 from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs import Layout, iter_chunks, per_item
@@ -48,7 +48,7 @@ dask, arrays, bags = (optional(name, "dask") for name in ("dask", "dask.array", 
 
 def add(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     source: Any,
     *,
     ids: Any = None,
@@ -86,7 +86,7 @@ def add(
 
 def load(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     source: Any,
     *,
     missing: str = "error",

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any
 
 from mtsindex.dask.jobs import Jobs, shared_store
-from mtsindex.database.handle import Database, PathLike
+from mtsindex.database.handle import Database
 from mtsindex.database.searching import Where
 from mtsindex.measures.base import Measure
 from mtsindex.mining.profile.functions import Request
 from mtsindex.mining.profile.joining import Workers, on_threads
+from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.progress import Progress
 from mtsindex.search.subsequences.matches import Matches
 
@@ -22,7 +23,7 @@ _TASKS_A_THREAD = 16  # in one job, so that it outweighs the scheduler's few mil
 
 def motifs(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     length: int,
     k: int = 3,
     *,
@@ -47,7 +48,7 @@ def motifs(
 
 def discords(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     length: int,
     k: int = 3,
     *,

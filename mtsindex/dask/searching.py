@@ -15,7 +15,7 @@ from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.default_measure import resolved
-from mtsindex.database.handle import Database, PathLike
+from mtsindex.database.handle import Database
 from mtsindex.database.item_queries import with_items
 from mtsindex.database.planning import plan_parts
 from mtsindex.database.searching import (
@@ -35,6 +35,7 @@ from mtsindex.measures.topk import CANDIDATE, THRESHOLD
 from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
+from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
@@ -59,7 +60,7 @@ _SEGMENT_POOL = SegmentPool()  # one for each worker, so that segments stay open
 
 def search_many(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     queries: Any,
     k: int = 10,
     *,
@@ -111,7 +112,7 @@ def search_many(
 
 def find(
     client: Any,
-    path: PathLike,
+    path: FilePath,
     pattern: Any,
     k: int | None = 10,
     *,

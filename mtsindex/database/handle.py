@@ -1,10 +1,9 @@
 """`open` and `Database`: reads by id and maintenance. See also writing.py and searching.py."""
 
-import os
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.dispatcher import guard_forks
+from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.kernel_cache import also_cache_in
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.options import (
@@ -37,17 +37,16 @@ from mtsstore import Store
 if TYPE_CHECKING:
     from mtsindex.learn.feedback.loop import Feedback
 
-PathLike: TypeAlias = str | os.PathLike[str]
 
 _TIMEOUT = 30.0  # seconds
 
 
 def open(
-    path: PathLike | None,
+    path: FilePath | None,
     *,
     readonly: bool = False,
     threads: int | None = None,
-    cache_dir: PathLike | None = None,
+    cache_dir: FilePath | None = None,
     timeout: float = _TIMEOUT,
 ) -> "Database":
     """Open the database in the folder `path`, creating it if absent. None keeps it in memory.
@@ -64,10 +63,10 @@ def open(
 
 
 def open_store(
-    path: PathLike | None,
+    path: FilePath | None,
     *,
     readonly: bool,
-    cache_dir: PathLike | None = None,
+    cache_dir: FilePath | None = None,
     timeout: float = _TIMEOUT,
 ) -> Store:
     """The store of `open`, with no handle around it. Dask's loads and searches work on this."""
@@ -282,7 +281,7 @@ class Database(Writes, Searches):
             error.ids = sorted({id for each in problems for id in each.ids})
             raise error
 
-    def backup(self, path: PathLike, *, salvage: bool = False) -> Lost:
+    def backup(self, path: FilePath, *, salvage: bool = False) -> Lost:
         """Copy the database as it is now to a new folder. Writers may carry on meanwhile.
 
         A damaged item is an error, unless `salvage`: then the result lists it as left out.

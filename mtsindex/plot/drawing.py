@@ -1,16 +1,15 @@
 """Helpers for all plots: axes, safe text, checks, and line thinning, which the page uses too."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.extras import optional
+from mtsindex.runtime.arrays import Array
 
 PLAIN = {"parse_math": False, "usetex": False}  # users' names are never markup
 GREY = "0.72"
-Array: TypeAlias = NDArray[Any]
 
 
 def new_axes(width: float, height: float, **options: Any) -> Any:

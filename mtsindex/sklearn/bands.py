@@ -10,7 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
-from mtsindex.sklearn.inputs import Array, SeriesEstimator, seed_of
+from mtsindex.runtime.arrays import Array
+from mtsindex.sklearn.inputs import SeriesEstimator, seed_of
 
 
 class RKBandClassifier(ClassifierMixin, SeriesEstimator):

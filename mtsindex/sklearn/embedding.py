@@ -11,7 +11,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
-from mtsindex.sklearn.inputs import Array, SeriesEstimator, seed_of
+from mtsindex.runtime.arrays import Array
+from mtsindex.sklearn.inputs import SeriesEstimator, seed_of
 
 
 class EmbeddingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEstimator):

@@ -4,18 +4,16 @@
 
 import dataclasses
 from numbers import Integral
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 import mtsindex as mts
-
-Array: TypeAlias = NDArray[Any]
+from mtsindex.runtime.arrays import Array
 
 _NESTED = "measure__"
 

@@ -12,8 +12,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
+from mtsindex.runtime.arrays import Array
 from mtsindex.sklearn.embedding import EmbeddingTransformer
-from mtsindex.sklearn.inputs import Array, SeriesEstimator
+from mtsindex.sklearn.inputs import SeriesEstimator
 
 MeasureOption: TypeAlias = mts.Measure | EmbeddingTransformer | None
 

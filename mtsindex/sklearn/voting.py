@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
-from mtsindex.sklearn.inputs import Array
+from mtsindex.runtime.arrays import Array
 from mtsindex.sklearn.neighbors import MeasureOption, NeighborsBase
 
 _DISTANCES_AT_ONCE = 1 << 20

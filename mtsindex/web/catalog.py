@@ -11,7 +11,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.errors import UnknownIdError
-from mtsindex.plot.drawing import Array
+from mtsindex.runtime.arrays import Array
 from mtsindex.web.formats import THUMBNAIL_POINTS, named, trace
 from mtsindex.web.queries import channel_names
 

@@ -8,7 +8,8 @@ import numpy as np
 from flask import Response
 
 from mtsindex.io.spreadsheet import safe_cell
-from mtsindex.plot.drawing import Array, normalized, thinned
+from mtsindex.plot.drawing import normalized, thinned
+from mtsindex.runtime.arrays import Array
 from mtsindex.web.guards import key_of
 
 MOST_CHANNELS = 32  # that are drawn

@@ -7,7 +7,7 @@ import numpy as np
 import mtsindex as mts
 from mtsindex.errors import UnknownIdError
 from mtsindex.io.spreadsheet import header_with
-from mtsindex.plot.drawing import Array
+from mtsindex.runtime.arrays import Array
 from mtsindex.web.formats import MOST_CHANNELS, named, trace
 from mtsindex.web.rating.searches import Ratings, Search
 from mtsindex.web.rating.settings import choices

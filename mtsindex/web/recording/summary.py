@@ -6,7 +6,7 @@ import numpy as np
 from werkzeug.exceptions import Conflict
 
 import mtsindex as mts
-from mtsindex.plot.drawing import Array
+from mtsindex.runtime.arrays import Array
 
 # At ten million steps, a range then takes at most this many blocks, or about 150,000 steps.
 _MOST_BLOCKS = 2**16

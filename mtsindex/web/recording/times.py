@@ -6,7 +6,7 @@ import numpy as np
 
 import mtsindex as mts
 from mtsindex.errors import InputError
-from mtsindex.plot.drawing import Array
+from mtsindex.runtime.arrays import Array
 
 
 def time_kind(item: mts.Item) -> str:
