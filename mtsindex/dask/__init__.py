@@ -2,7 +2,7 @@
 
 jobs.py runs functions on the workers, for loading.py (`add`, `load`), searching.py
 (`search_many`, `find`) and mining.py (`motifs`, `discords`). assignment.py decides which worker
-searches which segment.
+searches which segment, and segments.py has what it runs there.
 """
 
 from mtsindex.dask.loading import add, load

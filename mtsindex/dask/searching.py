@@ -1,18 +1,19 @@
 """`search_many` and `find` on a cluster. The client plans in `_Search`, and merges the answers.
 
-Workers run the methods of `_WorkerSegments`.
+segments.py has what the workers run.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mtsindex.dask.assignment import Assignment, Share
 from mtsindex.dask.jobs import Jobs, shared_store
+from mtsindex.dask.segments import WorkerSegments, find_in, statistics_of, trimmed
 from mtsindex.database.columns import snapshot_layout
 from mtsindex.database.default_measure import resolved
 from mtsindex.database.handle import Database
@@ -30,9 +31,8 @@ from mtsindex.database.stretches import select
 from mtsindex.measures.base import BoundMeasure, Measure, SearchState, Summary, preparation_of
 from mtsindex.measures.registry import window_measure
 from mtsindex.measures.scaling import auto_divisors, moment_sums
-from mtsindex.measures.segment_data import Lengths, LiveRows, mean_length
+from mtsindex.measures.segment_data import LiveRows, mean_length
 from mtsindex.measures.topk import CANDIDATE, THRESHOLD
-from mtsindex.measures.windows import WindowFilter
 from mtsindex.runtime import parallel
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.files import FilePath
@@ -40,22 +40,21 @@ from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver
 from mtsindex.search.driver import Request
 from mtsindex.search.hits import Hits, hits_of
-from mtsindex.search.merge import Found, merged
+from mtsindex.search.merge import Found
 from mtsindex.search.plan import Plan
 from mtsindex.search.queries import as_queries, in_either_layout, nearest_request
-from mtsindex.search.subsequences.find import Places, TopMatches
+from mtsindex.search.subsequences.find import TopMatches
 from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack
-from mtsstore import Part, SegmentPool, SegmentRef, Snapshot, live_count, ref_of
+from mtsstore import Part, SegmentRef, Snapshot, live_count, ref_of
 
 _BATCH_QUERIES = 1024
 _BATCH_VALUES = 1 << 19  # keeps a task's message to a few megabytes
 
 # The database that each client searched last stays open, with its masks and weights.
 _LAST_STORE: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-_SEGMENT_POOL = SegmentPool()  # one for each worker, so that segments stay open between tasks
 
 
 def search_many(
@@ -144,7 +143,7 @@ def find(
         plan, packed = search.plan, pack([values], values.shape[1])
         window_filter = plan.bound_measure.window_filter(packed)
         started = search.start_find(packed, options)
-        found = [_find_in(search.local, window_filter, options, 1)]
+        found = [find_in(search.local, window_filter, options, 1)]
         found += jobs.collect([future for _, future in started])
         top = TopMatches(options.k, options.limit)
         owned = [
@@ -206,7 +205,7 @@ class _Search:
         return self.jobs.start(job, share.worker)
 
     def start_find(self, pattern: Packed, options: PatternSearch) -> list[tuple[list[int], Any]]:
-        """For each worker, its segments and the future of `_WorkerSegments.find`."""
+        """For each worker, its segments and the future of `WorkerSegments.find`."""
         workers, started = self.assignment.default_workers(), []
         for worker in set(workers[self.wanted].tolist()):
             own = [at for at in self.wanted if workers[at] == worker]
@@ -215,8 +214,8 @@ class _Search:
             started.append((own, self.jobs.start(job, worker)))
         return started
 
-    def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> "_WorkerSegments":
-        return _WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
+    def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> WorkerSegments:
+        return WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
 
     def _bind(
         self, measure: Measure, live: Sequence[Part], names: list[str], steps: int | None
@@ -241,7 +240,7 @@ class _Search:
         if automatic:
             divisors = auto_divisors(of_each_segment(moment_sums), self._layout.channels)
             measure = replace(measure, scale=divisors)
-        parts = of_each_segment(partial(_statistics_of, measure, self._layout))
+        parts = of_each_segment(partial(statistics_of, measure, self._layout))
         mean = steps or mean_length(lengths for lengths, _ in parts)
         return measure.bind(Summary(self._layout, 1, mean, [each for _, each in parts])), mean
 
@@ -272,7 +271,7 @@ class _QueryBatch:
         plan, request, count = self._search.plan, self._request, self._queries.items
         local = plan_parts(plan.bound_measure, self._search.local)
         if local.live_rows:
-            batches = driver.search(local, self._queries, request, _trimmed, self._limits)
+            batches = driver.search(local, self._queries, request, trimmed, self._limits)
             last = range(len(plan.segments))[-len(local.segments) :]
             self._merge(last, np.arange(count), batches)
         self._collect()
@@ -300,68 +299,3 @@ class _QueryBatch:
                 renumbered = np.array(found, CANDIDATE)
                 renumbered["query"] = rows[found["query"]]
                 self._candidates[at].append(renumbered)
-
-
-class _WorkerSegments(NamedTuple):
-    """Segments and a measure, as they travel to a worker."""
-
-    refs: Sequence[SegmentRef]
-    database_bytes: int
-    measure: Measure
-    layout: Layout
-    threads: int
-
-    def each(self, read: Callable[[LiveRows, int], Any]) -> list[Any]:
-        """`read(live rows, threads)` for each segment."""
-        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
-        return [read(live_rows_of(part), self.threads) for part in parts]
-
-    def search(
-        self, queries: Packed, limits: Array, request: Request, mean: int | None
-    ) -> list[Found]:
-        """Search these segments. The measure's weights and length must already be fixed."""
-        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
-
-        def make() -> Plan:
-            return plan_parts(self.measure.bind(Summary(self.layout, self.threads, mean)), parts)
-
-        key = tuple(self.refs), self.measure, self.layout, self.threads, mean
-        plan = memoize(_SEGMENT_POOL.memo, key, make)
-        return driver.search(plan, queries, request, _trimmed, limits)
-
-    def find(self, pattern: Packed, options: PatternSearch) -> "_PlacesFound":
-        parts = _SEGMENT_POOL.parts(self.refs, self.database_bytes)
-        summary = Summary(self.layout, self.threads, int(pattern.lengths()[0]))
-        window_filter = self.measure.bind(summary).window_filter(pattern)
-        return _find_in(parts, window_filter, options, self.threads)
-
-
-class _PlacesFound(NamedTuple):
-    places: Places  # its segments are positions among the parts that were searched
-    counts: Array
-    in_gaps: int
-
-
-def _find_in(
-    parts: Sequence[Part], pattern: WindowFilter, options: PatternSearch, threads: int
-) -> _PlacesFound:
-    planned, places, counts, in_gaps = options.run(tuple(parts), pattern, threads)
-    numbers = {id(part.segment): at for at, part in enumerate(parts)}
-    segments = np.array([numbers[id(each)] for each in planned.segments], np.int64)
-    return _PlacesFound(places._replace(segments=segments[places.segments]), counts, in_gaps)
-
-
-def _statistics_of(
-    measure: Measure, layout: Layout, rows: LiveRows, threads: int
-) -> tuple[Lengths, Any]:
-    """What the client needs of a segment to bind the measure."""
-    return rows.lengths(), measure.statistics(rows, layout, threads)
-
-
-def _trimmed(plan: Plan, found: Found) -> Found:
-    """Only what the client needs: the final thresholds, and each query's first k candidates."""
-    is_answer = np.zeros(sum(map(len, found.candidates)), bool)
-    is_answer[merged(plan, found).order] = True
-    flags = np.split(is_answer, np.cumsum([len(each) for each in found.candidates]))
-    kept = [each[flag] for each, flag in zip(found.candidates, flags, strict=False)]
-    return Found(kept, found.state._replace(topk=found.state.topk[:, : THRESHOLD + 1].copy()))
