@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import mtsindex as mts
 from mtsindex.errors import Error, InputError
 from mtsindex.extras import optional
 from mtsindex.io.reading import as_query, read_query
 from mtsindex.io.tables.columns import places
+from mtsindex.runtime.arrays import Array
 from mtsindex.web.guards import over_the_limit
 
 MAX_VALUES = 4_000_000
@@ -30,7 +30,7 @@ _OPTION = re.compile(r"""(\w+)\s*=\s*("[^"]*"|'[^']*'|\[[^]]*]|[^\s,]+|,)[\s,]*"
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    values: NDArray[Any]  # as wide as the database, with zeros in the channels that it lacks
+    values: Array  # as wide as the database, with zeros in the channels that it lacks
     channels: list[int]  # those that it has
     title: str
     note: str = ""
@@ -121,7 +121,7 @@ def _matched_columns(
     return {at: at for at in range(width)}
 
 
-def _widened(values: NDArray[Any], channels: list[int], width: int) -> NDArray[Any]:
+def _widened(values: Array, channels: list[int], width: int) -> Array:
     whole = np.zeros((len(values), width))
     whole[:, channels] = values
     return whole
