@@ -182,7 +182,7 @@ def find(
             waiting.add(found)
             latest_counts = np.add.reduce(passed)
             counts += latest_counts
-            few_pass = latest_counts[1] < _FEW_PASS * latest_counts[0]
+            few_pass = latest_counts.item(1) < _FEW_PASS * latest_counts.item(0)
             size = min(size * (4 if few_pass else 2), matching.excerpt_size(pattern, few_pass))
             done = spans[-1][1]
             if done == end or waiting.is_full():

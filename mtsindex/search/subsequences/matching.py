@@ -192,10 +192,10 @@ class WindowScan(NamedTuple):
         # A window of one step could seem to repeat the last of another series.
         repeats = mark_repeats(prepared, pattern.steps, kinds) if pattern.steps > 1 else 0
         starts, lows, promising, passed = pattern.bounds(prepared, kinds, limit, reach, self.runner)
-        if not len(starts):
+        if not len(promising):  # the closest window would be, if any were within the limit
             return NO_WINDOWS, passed
         windows = Windows(starts, lows, np.zeros(len(starts), np.bool_))
-        if measure and len(promising):
+        if measure:
             at = starts.searchsorted(promising)
             lows[at], windows.exact[at] = self.distances(excerpt.first + promising), True
         if reach == UNLIMITED_REACH:  # only the closest window is wanted, and no repeat is that

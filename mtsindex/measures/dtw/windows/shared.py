@@ -183,6 +183,8 @@ def _warp(groups: _Groups, size: int, query: Array, band: Any, limit: float, lan
         if step >= steps - 1:
             best = minimum(best, load(row, steps * WIDTH, WIDTH))
         elif step >= size - 1 and step % _CHECK_EVERY == 0:  # every path crosses this row
+            if lanes & bits(load(row, ((first + last) // 2 + 1) * WIDTH, WIDTH) <= limit):
+                continue
             for cell in range(first + 1, last + 1):
                 left = minimum(load(row, cell * WIDTH, WIDTH), left)
             if not lanes & bits(left <= limit):
