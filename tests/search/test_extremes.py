@@ -39,7 +39,9 @@ def test_wide_series_have_the_reference_axes(steps, channels):
 
 @pytest.mark.exactness
 @pytest.mark.parametrize("magnitude", [1e-150, 1e-161, 1e-170])
-@pytest.mark.parametrize("measure", [mts.DTW(), mts.Euclidean()], ids=repr)
+@pytest.mark.parametrize(  # with a scale, even a small segment is searched through the cache
+    "measure", [mts.DTW(), mts.Euclidean(), mts.Euclidean(scale=[1, 1, 1])], ids=repr
+)
 def test_search_equals_a_scan_where_squares_underflow(measure, magnitude):
     series = np.random.default_rng(0).standard_normal((200, 20, 3)) * magnitude
     db = mts.open(None)

@@ -10,7 +10,7 @@ from mtsindex.measures.dtw.recurrence import Lanes, new_lanes
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first
-from mtsindex.runtime.simd import WIDTH, load, multiply_add, total, zeros
+from mtsindex.runtime.simd import WIDTH, convert, load, multiply_add, total, zeros
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, Prepared, length_of, prepare_into, steps_of
 
@@ -76,15 +76,23 @@ def dtw_pairs(left: Prepared, i: Array, right: Prepared, j: Array, band: BandCel
 
 
 @inlined
+def squared_gap(left: Array, first: int, right: Array, start: int, size: int) -> float:
+    """Σ (leftᵢ − rightᵢ)² over two runs, in float64. `right` may be float32."""
+    rest, squares = size % WIDTH, zeros(left, WIDTH)
+    for at in range(0, size - rest, WIDTH):
+        gap = load(left, first + at, WIDTH) - convert(load(right, start + at, WIDTH), np.float64)
+        squares = multiply_add(gap, gap, squares)
+    if rest:
+        gap = load_first(left, first + size - rest, rest, WIDTH)
+        gap -= convert(load_first(right, start + size - rest, rest, WIDTH), np.float64)
+        squares = multiply_add(gap, gap, squares)
+    return total(squares)  # type: ignore[no-any-return]
+
+
+@inlined
 def _euclidean(left: Prepared, i: int, right: Array, start: int) -> float:
     first, size = left.offsets[i], left.offsets[i + 1] - left.offsets[i]
-    rest, squares = size % WIDTH, zeros(right, WIDTH)
-    for at in range(0, size - rest, WIDTH):
-        gap = load(left.values, first + at, WIDTH) - load(right, start + at, WIDTH)
-        squares = multiply_add(gap, gap, squares)
-    gap = load_first(left.values, first + size - rest, rest, WIDTH)
-    gap -= load_first(right, start + size - rest, rest, WIDTH)
-    return np.sqrt(total(multiply_add(gap, gap, squares)))  # type: ignore[no-any-return]
+    return np.sqrt(squared_gap(left.values, first, right, start, size))  # type: ignore[no-any-return]
 
 
 @kernel

@@ -19,6 +19,7 @@ from mtsindex.measures.base import (
     cache_key,
 )
 from mtsindex.measures.contributions import Contributions
+from mtsindex.measures.dtw import direct
 from mtsindex.measures.dtw.all_pairs import each_near_pair
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, checked_band
 from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
@@ -157,11 +158,13 @@ class BoundDTW(BoundMeasure[Prepared]):
     def cache_bytes(self, items: int) -> int:
         return items * self.length * self.channels * np.dtype(np.float32).itemsize
 
-    def scanner(self, rows: LiveRows) -> "DtwScanner":
+    def scanner(self, rows: LiveRows) -> Scanner[Prepared]:
         (data, live), preparation = rows, self.preparation
         stored = LiveRows(data).lengths()
         if stored.shortest == stored.longest == self.length:  # resampling would change nothing
             preparation = preparation._replace(length=0)
+        if self.lockstep and direct.suits(rows, preparation):
+            return direct.DirectScanner(data.series, rows.rows())
         key = cache_key(f"dtw{LAYOUT_VERSION}", preparation)
         if (
             preparation.length and self._is_mean_length
