@@ -87,10 +87,12 @@ def test_bounds_are_tight_on_noise():
 
 def test_the_bound_on_correlation_is_tight_on_a_smooth_series_at_any_scale():
     rng, measure = np.random.default_rng(0), mts.DTW(band=0, normalize=True)
-    query, item = (walk(rng, steps, 2).cumsum(axis=0) for steps in (256, 2000))
+    query, item = (walk(rng, steps, 2).cumsum(axis=0) for steps in (128, 9000))
     for scale in (1e-30, 1, 1e30):
         after = bounded_windows(query, item * scale, measure)
-        assert np.median(after["correlation"].lows / after["single"].highs) > 0.8
+        shares = after["correlation"].lows / after["single"].highs
+        assert np.median(shares) > 0.8
+        assert shares.max() <= 1
 
 
 def kept_by_shared_filter(queries, item, measure, limit):

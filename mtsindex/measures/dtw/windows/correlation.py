@@ -43,6 +43,7 @@ from mtsindex.runtime.simd import (
 FEWEST_STEPS = 32  # of a pattern; a shorter one would lose too much outside the pieces
 _MOST_PIECES = 64  # about, in a window
 _MOST_SPREAD = 0.25  # the share of the pattern's squares within pieces; tuned on walks and gaits
+_RUN = 32 * LANES  # pieces that are filled at a time, so that they stay in the cache
 _AHEAD = 1024  # values that are fetched early
 _SHIFTS = 4  # that share each load; w is a multiple of it
 _FIRST, _OFFSET, _SPREAD = range(3)  # a piece's first value, its mean less that, its own squares
@@ -88,15 +89,18 @@ def shifted_pieces(prepared: Array) -> ShiftedPieces:
 
 
 @helper
-def _fill_pieces(values: Array, size: int, last: int, work: Any, pieces: Array) -> None:
-    """Fill `pieces`, as (channel, _FIRST | _OFFSET | _SPREAD, piece). `last` is the last whole one.
+def _fill_pieces(values: Array, size: int, span: Any, work: Any, pieces: Array) -> None:
+    """Fill `pieces`, as (channel, _FIRST | _OFFSET | _SPREAD, piece), and each channel's `units`.
 
-    `peaks` gets the squares of how far each channel ranges.
+    `span` is the first piece, how many to fill, and the excerpt's last whole piece.
     """
-    (channels, _, count), (origins, moved, peaks) = pieces.shape, work
-    for piece in range(0, count, WIDTH):
+    (channels, _, count), (begin, filled, last) = pieces.shape, span
+    origins, moved, peaks, units = work
+    for channel in range(channels):
+        store(peaks, channel * WIDTH, zeros(peaks, WIDTH))
+    for piece in range(0, filled, WIDTH):
         for lane in range(WIDTH):
-            origins[lane] = min(piece + lane, last) * size * channels
+            origins[lane] = min(begin + piece + lane, last) * size * channels
         for at in range(0, size * channels, WIDTH):
             transpose(values, origins, 0, at, moved, at)
             for line in range(0, WIDTH * WIDTH, DOUBLES):
@@ -111,11 +115,13 @@ def _fill_pieces(values: Array, size: int, last: int, work: Any, pieces: Array) 
             store(pieces, at + _FIRST * count, first)
             store(pieces, at + _OFFSET * count, offset)
             store(pieces, at + _SPREAD * count, squares - whole * offset)
-            first -= peek(values, channel)
+            first -= peek(pieces, 3 * channel * count)
             squares = multiply_add(first, first, squares)
             store(peaks, channel * WIDTH, maximum(load(peaks, channel * WIDTH, WIDTH), squares))
     for channel in range(channels):
-        for piece in range(last + 1, count):
+        peak = largest(load(peaks, channel * WIDTH, WIDTH))
+        units[channel] = 1 / np.sqrt(peak) if 1e-240 < peak < 1e280 else np.nan
+        for piece in range(last + 1 - begin, filled):
             pieces[channel, _SPREAD, piece] = np.nan
 
 
@@ -181,13 +187,19 @@ def _add_channel(
 
 @helper
 def _bound(
-    pieces: Array, units: Array, kinds: Array, pattern: ShiftedPieces, limit: float, work: Any
+    values: Array, kinds: Array, pattern: ShiftedPieces, limit: float, pieces: Array, work: Any
 ) -> int:
-    size, (starts, lows, squares), kept = pattern.sums.shape[2], (work[3], work[4], work[2]), 0
-    for first in range(0, -(-len(kinds) // size), LANES):
+    last, filling, tile, (starts, lows) = work
+    size, units, squares, kept = pattern.sums.shape[2], filling[3], tile[2], 0
+    stop = -(-len(kinds) // size)
+    for first in range(0, stop, LANES):
+        if first % _RUN == 0:
+            filled = min(stop - 1 - first, _RUN - 1) // LANES * LANES + len(tile[0])
+            _fill_pieces(values, size, (first, filled, last), filling, pieces)
         alive = 0
         for channel in range(len(units)):
-            alive = _add_channel(pieces, first, units[channel], pattern, channel, work[:3], limit)
+            unit = units[channel]
+            alive = _add_channel(pieces, first % _RUN, unit, pattern, channel, tile, limit)
             if not alive:
                 break
         while alive:
@@ -211,20 +223,13 @@ def bound_correlations(
     target, pattern = ScaledPattern(*scaled), ShiftedPieces(*shifted)
     steps, (channels, _, size) = len(target.query), pattern.sums.shape
     held = (LANES + pattern.covering) // WIDTH * WIDTH + WIDTH
-    stride = len(kinds) // size // LANES * LANES + held
-    memory, starts, lows = new_results(len(kinds), channels * 3 * stride)
-    pieces = memory.reshape(channels, 3, stride)
-    moved, peaks = np.empty((size * channels + WIDTH) * WIDTH), np.zeros(channels * WIDTH)
-    last = (len(kinds) + steps - 1) // size - 1
-    _fill_pieces(values, size, last, (np.empty(WIDTH, np.int64), moved, peaks), pieces)
-    units = np.empty(channels)
-    for channel in range(channels):
-        peak = largest(load(peaks, channel * WIDTH, WIDTH))
-        units[channel] = 1 / np.sqrt(peak) if 1e-240 < peak < 1e280 else np.nan
+    pieces, origins = np.empty((channels, 3, _RUN + held)), np.empty(WIDTH, np.int64)
+    moved, peaks = np.empty((size * channels + WIDTH) * WIDTH), np.empty(channels * WIDTH)
     means, spreads = np.empty(held, np.float32), np.empty(held, np.float32)
-    work = means, spreads, np.empty(size * LANES, np.float32), starts, lows
+    tile, (starts, lows) = (means, spreads, np.empty(size * LANES, np.float32)), new_results(kinds)
+    last = (len(kinds) + steps - 1) // size - 1
+    work = last, (origins, moved, peaks, np.empty(channels)), tile, (starts, lows)
     energy = steps * target.unit * target.unit  # of one channel of a window, in the target's units
-    kept = _bound(
-        pieces, units, kinds, pattern, rolling.largest_square(target, limit) / energy, work
-    )
+    square = rolling.largest_square(target, limit) / energy
+    kept = _bound(values, kinds, pattern, square, pieces, work)
     return results(target, starts[:kept], lows, energy)

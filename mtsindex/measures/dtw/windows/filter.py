@@ -189,7 +189,8 @@ class DtwWindowFilter(WindowFilter):
         """If many windows are left. Where only the closest matters, a sample may rule them out."""
         steps = excerpt.offsets.item(-1) // excerpt.channels
         backoff, sampled = self._backoffs["samples"], 0
-        most = _FFT_VALUES * (steps + 1024) / (self.steps + 64)
+        # Interleaved channels take twice as long for each value to prepare window by window.
+        most = _FFT_VALUES * (steps + 1024) / (self.steps + 64) / min(excerpt.channels, 2)
         if len(candidates.starts) > most and reach >= steps and backoff.should_try(steps):
             sampled = self._bound_singly(excerpt, candidates, self._stride, runner)
             candidates = pruned(candidates)

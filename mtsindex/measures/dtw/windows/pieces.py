@@ -146,15 +146,14 @@ def _bound(
 
 
 @allocating
-def new_results(windows: int, scratch: int) -> tuple[Array, Array, Array]:
-    """`scratch` float64, and room for each window's start and square.
+def new_results(kinds: Array) -> tuple[Array, Array]:
+    """Room for each window's start and square.
 
     They are one allocation. If several large ones were freed together, the C library would give the
     memory back, and every excerpt would fault its pages in again.
     """
-    room = windows + WIDTH
-    memory = np.empty(scratch + 2 * room)
-    return memory[:scratch], memory[scratch:-room].view(np.int64), memory[-room:]
+    memory = np.empty((2, len(kinds) + WIDTH))
+    return memory[0].view(np.int64), memory[1]
 
 
 @allocating
@@ -173,7 +172,7 @@ def bound_pieces(
     """The windows that may be within `limit`, and a lower bound on the distance of each."""
     steps, channels = target.query.shape
     stats, ranges = rolling.new_stats(steps, channels), np.zeros((2, channels, 2 * steps + WIDTH))
-    _, starts, lows = new_results(len(kinds), 0)
+    starts, lows = new_results(kinds)
     square = rolling.largest_square(target, limit)
     kept = _bound(excerpt.values, kinds, target, reduced, square, (stats, ranges, starts, lows))
     return results(target, starts[:kept], lows, 1.0)
