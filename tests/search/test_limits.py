@@ -22,10 +22,10 @@ def search_with_many_caches(path):
     db.add(series)
     cache = db._store.snapshot().parts[0].segment.cache
     cache._limits = dataclasses.replace(cache._limits, large_cache_total=0, large_cache_ratio=3)
-    measures = [mts.DTW(scale=[1, 1, 1, 2 + at]) for at in range(16)]  # each cache takes 9 MB
+    measures = [mts.DTW(scale=[1, 1, 1, 2 + at]) for at in range(16)]  # each cache takes 5 MB
     db.search(series[0], measure=measures[0])
     db.info()  # compiles, which takes memory
-    with memory_cap(80):
+    with memory_cap(60):
         for measure in measures + measures[:2]:
             assert db.search(series[7], 1, measure=measure)[0][:2] == (7, 0)
             assert db.info().cache_bytes <= cache.limit()
@@ -66,7 +66,7 @@ def refuse_what_cannot_fit():
                     db.pairs(**options)
             assert len(db.pairs(within=0.0, k=10_000, where={"id": {"$lt": 3000}})) < 3000
             for measure in (mts.Euclidean(length=10**6), mts.DTW(band=1, length=10**6)):
-                with pytest.raises(mts.InputError, match=r"240\.0 GB.*length=8947 or less"):
+                with pytest.raises(mts.InputError, match=r"120\.0 GB.*length=17895 or less"):
                     db.search(series[0], measure=measure)
         assert db.info().cache_bytes == 0
 

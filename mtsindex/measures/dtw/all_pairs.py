@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mtsindex.measures.dtw import recurrence
-from mtsindex.measures.dtw.cache import float32_error
+from mtsindex.measures.dtw.bounds import float32_error
 from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, new_lanes
 from mtsindex.runtime import parallel

@@ -6,7 +6,8 @@ import numpy as np
 
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
-from mtsindex.runtime.simd import DOUBLES, load, minimum, peek, store
+from mtsindex.runtime.instructions import load_first, store_first
+from mtsindex.runtime.simd import WIDTH, load, minimum, splat, store, zeros
 
 
 class BandCells(NamedTuple):
@@ -60,12 +61,29 @@ def fill_intervals(
     return widest
 
 
-@inlined
-def _join_spans(spans: Array, one: int, other: int, at: int, channels: int) -> None:
-    """Join two rows of (lows, negated highs) into one."""
-    for channel in range(0, 2 * channels, DOUBLES):
-        left, right = load(spans, one + channel, DOUBLES), load(spans, other + channel, DOUBLES)
-        store(spans, at + channel, minimum(left, right))
+@helper
+def _fill_side(
+    series: Array, first: Array, last: Array, sign: float, suffixes: Array, out: Array
+) -> None:
+    """Write the minima of `sign · series`, times `sign`."""
+    channels = series.shape[1]
+    for channel in range(0, channels, WIDTH):
+        count, pivot, reached = channels - channel, 0, 0
+        prefix = infinity = splat(np.inf, zeros(out, WIDTH))
+        for row in range(len(first)):
+            if first[row] >= pivot:
+                step = pivot = reached = last[row] + 1
+                suffix = prefix = infinity
+                while step > first[row]:
+                    step -= 1
+                    value = load_first(series, step * channels + channel, count, WIDTH)
+                    suffix = minimum(value * sign, suffix)
+                    store(suffixes, (pivot - 1 - step) * WIDTH, suffix)
+            while reached <= last[row]:
+                value = load_first(series, reached * channels + channel, count, WIDTH)
+                prefix, reached = minimum(value * sign, prefix), reached + 1
+            least = minimum(load(suffixes, (pivot - 1 - first[row]) * WIDTH, WIDTH), prefix)
+            store_first(out, row * channels + channel, count, least * sign)
 
 
 @allocating
@@ -75,29 +93,9 @@ def fill_envelope(series: Array, first: Array, last: Array, lower: Array, upper:
     An interval is a suffix that ends before a pivot, plus a prefix that starts at it. The pivot
     moves only when the suffixes run out, so the work is linear for any band.
     """
-    steps, channels = series.shape
-    stride = -(-2 * channels // DOUBLES) * DOUBLES
-    spans = np.zeros((steps + 2) * stride, lower.dtype)
-    for step in range(steps):
-        lows, highs = spans[step * stride :], spans[step * stride + channels :]
-        for channel in range(channels):
-            lows[channel] = peek(series, step * channels + channel)
-            highs[channel] = -lows[channel]
-    prefix, joined, pivot, reached = steps * stride, (steps + 1) * stride, 0, 0
-    for row in range(len(first)):
-        if first[row] >= pivot:
-            pivot = reached = last[row] + 1
-            _join_spans(spans, last[row] * stride, last[row] * stride, prefix, channels)
-            for step in range(last[row] - 1, first[row] - 1, -1):
-                _join_spans(spans, step * stride, (step + 1) * stride, step * stride, channels)
-        while reached <= last[row]:
-            _join_spans(spans, reached * stride, prefix, prefix, channels)
-            reached += 1
-        _join_spans(spans, first[row] * stride, prefix, joined, channels)
-        lows, highs = lower[row * channels :], upper[row * channels :]
-        for channel in range(channels):
-            lows[channel] = peek(spans, joined + channel)
-            highs[channel] = -peek(spans, joined + channels + channel)
+    suffixes = np.empty(len(series) * WIDTH, lower.dtype)
+    _fill_side(series, first, last, 1.0, suffixes, lower)
+    _fill_side(series, first, last, -1.0, suffixes, upper)
 
 
 @kernel

@@ -22,12 +22,12 @@ from mtsindex.measures.contributions import Contributions
 from mtsindex.measures.dtw import direct
 from mtsindex.measures.dtw.all_pairs import each_near_pair
 from mtsindex.measures.dtw.band import Band, BandOption, cells_of, check_cells, checked_band
-from mtsindex.measures.dtw.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
 from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.distance import dtw_pairs, euclidean_pairs, refine_euclidean
 from mtsindex.measures.dtw.join.nearest import NearestJoin, overhead_seconds
 from mtsindex.measures.dtw.path import cheapest_path
-from mtsindex.measures.dtw.search import search_dtw
+from mtsindex.measures.dtw.search.cache import LAYOUT_VERSION, DtwCache, from_arrays, write_cache
+from mtsindex.measures.dtw.search.scan import search_dtw
 from mtsindex.measures.dtw.windows.diagonals import DiagonalJoin
 from mtsindex.measures.dtw.windows.filter import DtwWindowFilter
 from mtsindex.measures.dtw.windows.warped import WarpedJoin
@@ -156,7 +156,7 @@ class BoundDTW(BoundMeasure[Prepared]):
         return 2e-8 + 5e-11 * size * (self.channels + 2)
 
     def cache_bytes(self, items: int) -> int:
-        return items * self.length * self.channels * np.dtype(np.float32).itemsize
+        return items * self.length * self.channels * np.dtype(np.int16).itemsize
 
     def scanner(self, rows: LiveRows) -> Scanner[Prepared]:
         (data, live), preparation = rows, self.preparation
