@@ -7,6 +7,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -44,6 +45,7 @@ from mtsstore.segments.segment import Segment
 
 T = TypeVar("T")
 _LIMITS, _FILES = Limits(), Files()
+_HANDLES: "WeakValueDictionary[int, Store]" = WeakValueDictionary()  # all of this process
 
 
 class Store:
@@ -83,6 +85,7 @@ class Store:
         self._maintainer = Maintainer(self._builder, self._catalog, self._opener, self._cache)
         self._latest: Snapshot | None = None
         self._refreshing = ThreadLock()
+        _HANDLES[id(self)] = self
         if not readonly:
             self._maintainer.migrate()
 
@@ -229,7 +232,7 @@ class Store:
         """Merge into few segments, and erase every byte of the items deleted so far."""
         self.check_writable()
         self._latest = None
-        self._maintainer.compact(self._timeout)
+        self._maintainer.compact(self._timeout, self._refresh_handles)
 
     def verify(self, check: Callable[[Segment], Iterable[str]]) -> list[CorruptionError]:
         """Read everything and list the problems. `check` sees segments whose checksums hold."""
@@ -282,6 +285,13 @@ class Store:
             if not names <= self._catalog.read(trust_stamp=False).segments.keys():
                 self._forget()
                 self._maintainer.sweep()
+
+    def _refresh_handles(self) -> None:
+        """Have this process's handles on the folder unmap the files that were replaced."""
+        for reference in _HANDLES.valuerefs():
+            if (store := reference()) is not None and store.path == self.path:
+                with suppress(Error):  # it is closed
+                    store.snapshot()
 
     def _forget(self) -> None:
         self._opener.forget()

@@ -6,6 +6,7 @@ import random
 import numpy as np
 
 from tests.storage.public import series_of
+from tests.storage.support import compact_amid_readers
 
 
 class Twin:
@@ -68,7 +69,7 @@ def random_write(rng, twin, number):
     if kind == "update":
         label, metadata = rng.choice([None, number]), {rng.choice("ab"): rng.choice([None, number])}
         return lambda db: db.update(ids, label=label, metadata=metadata)
-    return (lambda db: db.delete(ids[:2])) if kind == "delete" else lambda db: db.compact()
+    return (lambda db: db.delete(ids[:2])) if kind == "delete" else compact_amid_readers
 
 
 def history(seed):

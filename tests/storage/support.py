@@ -1,12 +1,17 @@
 """A trivial indexer, and ways to write and read a store as plain Python values."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from mtsstore import Batch, Limits, Ragged, Store
+from mtsstore.errors import BusyError
 
 TINY = Limits(segment_rows=16, unsealed_rows=4, small_cache_bytes=256)
+ON_WINDOWS = sys.platform == "win32"
+removes_open_files = pytest.mark.skipif(ON_WINDOWS, reason="removes or truncates an open file")
 
 
 def index_lengths(columns, properties):
@@ -88,3 +93,12 @@ def leftovers(store):
     """Files in the segment folder that the store does not use."""
     used = store._catalog.read().segments
     return [path.name for path in store.path.glob("segments/*") if path.stem not in used]
+
+
+def compact_amid_readers(db):
+    """On Windows, it does its work and then raises if a reader still maps a replaced file."""
+    try:
+        db.compact()
+    except BusyError as error:
+        if not (ON_WINDOWS and "is compacted" in str(error)):
+            raise

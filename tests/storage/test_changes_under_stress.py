@@ -21,6 +21,7 @@ from tests.storage.public import (
     running,
 )
 from tests.storage.recordings import Twin, appending, history, random_write, state_of
+from tests.storage.support import ON_WINDOWS
 
 KILLS = int(os.environ.get("MTSINDEX_KILLS", "6"))
 
@@ -128,7 +129,8 @@ def sound_state(folder):
         db.verify()
         state = state_of(db)
         db.delete(-1)
-        assert [name for name in leftovers(db) if name != "merge.lock"] == []
+        if not ON_WINDOWS:  # where a file stays while any handle maps it
+            assert [name for name in leftovers(db) if name != "merge.lock"] == []
         return state
 
 

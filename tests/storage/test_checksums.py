@@ -16,6 +16,7 @@ from mtsstore.files.arrayfile import ArrayFile
 from mtsstore.files.checksums import BLOCK_BYTES, BlockHasher
 from tests.storage.faults import bytes_of, flip
 from tests.storage.public import Unsynced, forks, load_kernels, open_db, run_in_child
+from tests.storage.support import compact_amid_readers
 from tests.support.commands import run
 from tests.support.compare import answer
 
@@ -102,23 +103,24 @@ def places_to_damage(folder, rng):
     yield from ((catalog, int(place)) for place in [0, 70, *rng.choices(used, k=30)])
 
 
-def test_every_read_is_right_or_refused_after_any_damage(folder, segment):
-    def use():
-        rng, expected, refused = random.Random(0), read_all(folder), 0
-        for path, place in list(places_to_damage(folder, rng)):
-            flip(path, place, bit := rng.randrange(8))
-            with suppress(mts.CorruptionError), mts.open(folder, readonly=True) as db:
-                for read, right in zip(READS, expected, strict=True):
-                    try:
-                        assert read(db) == right, (path.name, place)
-                    except mts.CorruptionError:
-                        assert path.suffix != ".cache"
-                        refused += 1
-            flip(path, place, bit)
-        assert refused
+def read_after_each_damage(folder):
+    rng, expected, refused = random.Random(0), read_all(folder), 0
+    for path, place in list(places_to_damage(folder, rng)):
+        flip(path, place, bit := rng.randrange(8))
+        with suppress(mts.CorruptionError), mts.open(folder, readonly=True) as db:
+            for read, right in zip(READS, expected, strict=True):
+                try:
+                    assert read(db) == right, (path.name, place)
+                except mts.CorruptionError:
+                    assert path.suffix != ".cache"
+                    refused += 1
+        flip(path, place, bit)
+    assert refused
 
+
+def test_every_read_is_right_or_refused_after_any_damage(folder, segment):
     load_kernels()
-    run_in_child(use)
+    run_in_child(read_after_each_damage, folder)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +204,7 @@ def test_damaged_items_can_be_left_out_deleted_and_replaced(sound, folder, segme
         assert answer(db.search(QUERY, measure=measure)) == answer(
             twin.search(QUERY, measure=measure)
         )
-        db.compact()
+        compact_amid_readers(db)
     db.verify()
     with pytest.raises(mts.CorruptionError):  # its snapshot still has the damaged items
         next(before)

@@ -35,6 +35,7 @@ from tests.storage.public import (
     searched_ids,
     series_of,
 )
+from tests.storage.support import compact_amid_readers
 from tests.support.compare import answer
 
 KILLS = int(os.environ.get("MTSINDEX_KILLS", "6"))
@@ -92,7 +93,7 @@ def test_many_threads_on_one_handle(tiny_db):
             assert tiny_db.delete(ids[0]) == 1
             assert [id in tiny_db for id in ids] == [id != ids[0] for id in ids]
             kept.update(zip(ids[1:], map(np.ndarray.tolist, series[1:]), strict=True))
-        tiny_db.compact()
+        compact_amid_readers(tiny_db)
         return kept
 
     with ThreadPoolExecutor(4) as pool:
@@ -155,7 +156,7 @@ def test_nearest_keeps_its_snapshot_across_a_compaction(tiny_db, twins):
     first = next(hits)
     tiny_db.delete(range(0, 70, 2))
     add_numbered(tiny_db, range(70, 80))
-    tiny_db.compact()
+    compact_amid_readers(tiny_db)
     assert answer([first, *hits]) == expected
 
 

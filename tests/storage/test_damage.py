@@ -23,10 +23,10 @@ from tests.storage.public import (
     running,
     searched_ids,
 )
+from tests.storage.support import removes_open_files
 from tests.support.compare import answer
 
 pytestmark = forks
-posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="alters mapped files")
 CACHING = Limits(unsealed_rows=4, small_cache_bytes=0)
 
 
@@ -56,7 +56,7 @@ def test_a_missing_or_truncated_segment_is_named(folder, segment, keep):
     assert_every_call_names(mts.open(folder), segment)
 
 
-@posix
+@removes_open_files
 def test_a_segment_truncated_under_an_open_handle_is_named_until_it_is_restored(folder, segment):
     def use():
         db, data = mts.open(folder), segment.read_bytes()
@@ -111,7 +111,7 @@ def test_verify_finds_any_flipped_byte(folder, segment):
     db.verify()
 
 
-@posix
+@removes_open_files
 @pytest.mark.parametrize("harm", ["truncate", "overwrite"])
 def test_a_cache_damaged_under_an_open_handle_is_rebuilt(folder, harm):
     def use():

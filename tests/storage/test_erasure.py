@@ -10,7 +10,7 @@ import pytest
 import mtsindex as mts
 from mtsstore import Limits
 from tests.storage.public import DTW, EROS, QUERY, Unsynced, add_numbered, open_db, series_of
-from tests.storage.support import files_in
+from tests.storage.support import ON_WINDOWS, compact_amid_readers, files_in
 
 CACHING = Limits(segment_rows=1000, unsealed_rows=4, small_cache_bytes=0)
 MEASURES = mts.Eros(), mts.Eros(normalize=True), mts.DTW(), mts.Euclidean()
@@ -47,8 +47,10 @@ def test_compaction_erases_every_byte(tmp_path, folder, others, how, cache_dir):
 
     assert traces()
     db.delete("secret-id") if how == "delete" else db.upsert([series_of(99)], ids=["kept"])
-    db.compact()
+    compact_amid_readers(db)
     assert len(list(started)) == others + 1  # it builds its cache only now, from the old rows
+    if ON_WINDOWS:
+        db.compact()
     assert traces() == []
     assert list(tmp_path.rglob("*.cache")) == []  # they hold values in other forms
     assert len(db) == others + (how == "upsert")
@@ -135,16 +137,33 @@ class RemovingNoMappedFile(Unsynced):
         super().remove(path)
 
 
-def test_compaction_raises_while_another_handle_keeps_a_file_from_being_erased(folder):
-    files = RemovingNoMappedFile()
-    db, other = (open_db(folder, CACHING, files=files) for _ in range(2))
-    add_numbered(db, range(40))
-    for each in (db, other):
+@pytest.fixture
+def two_handles(folder):
+    """Both have mapped a segment and its cache."""
+    files = Unsynced() if ON_WINDOWS else RemovingNoMappedFile()
+    handles = [open_db(folder, CACHING, files=files, timeout=0.1) for _ in range(2)]
+    add_numbered(handles[0], range(40))
+    for each in handles:
         each.warm(DTW.measure)
-    old = {*folder.glob("segments/*"), *folder.glob("cache/*")}
+    return handles
+
+
+def test_compaction_raises_while_an_iterator_keeps_a_file_from_being_erased(folder, two_handles):
+    (db, other), old = two_handles, {*folder.glob("segments/*"), *folder.glob("cache/*")}
+    items = other.items()
     db.delete(0)
-    with pytest.raises(mts.BusyError, match=r"\.seg.*another handle"):
+    with pytest.raises(mts.BusyError, match=r"\.seg.*unfinished iterator"):
         db.compact()
-    other.close()
+    assert len(list(items)) == 40
+    db.compact()
+    assert not any(path.exists() for path in old)
+
+
+def test_results_and_idle_handles_keep_no_file_from_being_erased(folder, two_handles):
+    (db, other), old = two_handles, {*folder.glob("segments/*"), *folder.glob("cache/*")}
+    kept = [other.search(QUERY, measure=twins.measure) for twins in (EROS, DTW)]
+    kept += [db.search_many([QUERY]), db.get(0), list(db.items()), db.info(), db.pairs(k=1)]
+    kept += [db.find(QUERY[:4]), db.monitor(1), db.feedback(QUERY)]
+    db.delete(0)
     db.compact()
     assert not any(path.exists() for path in old)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, succeeds
 from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
+from tests.storage.support import ON_WINDOWS
 
 BEFORE = [*range(1, 9), 20, 21, 22]
 WRITES = {
@@ -40,7 +41,8 @@ def sound_ids(folder):
         db.verify()
         ids = numbered_ids(db)
         db.delete(-1)
-        assert [name for name in leftovers(db) if name != "merge.lock"] == []
+        if not ON_WINDOWS:  # where a file stays while any handle maps it
+            assert [name for name in leftovers(db) if name != "merge.lock"] == []
         return ids
 
 

@@ -26,6 +26,7 @@ from tests.storage.support import (
     items_of,
     numbered_ids,
     open_store,
+    removes_open_files,
 )
 
 
@@ -108,6 +109,7 @@ def test_read_only_use(folder, segment_file, options):
     assert files_in(folder) == before
 
 
+@removes_open_files
 def test_an_old_handle_cannot_harm_a_new_database_at_its_path(folder):
     old = open_store(folder)
     add_numbered(old, range(5))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import mtsindex as mts
 from tests.storage import naive
 from tests.storage.public import QUERY, Unsynced, assert_ranks, leftovers, open_db, series_of
+from tests.storage.support import ON_WINDOWS, compact_amid_readers
 from tests.support.compare import DEFAULT_TWINS, METHODS
 from tests.support.naive import eros_weights, spectrum
 
@@ -100,7 +101,7 @@ class Model:
         self.items = {id: item for id, item in self.items.items() if id not in doomed}
 
     def compact(self):
-        self.db.compact()
+        compact_amid_readers(self.db)
         for segment, live in self.db._store.snapshot().parts:
             assert live is None
             assert not segment.name.startswith("unsealed")
@@ -125,7 +126,7 @@ class Model:
             assert (id in db) == (id in self.items)
         if self.path:
             assert len(self.watcher) == len(self.items)
-            assert leftovers(db) == []
+            assert ON_WINDOWS or leftovers(db) == []  # there, the open iterators keep files
 
     def check_weights(self):
         spectra, weights = (

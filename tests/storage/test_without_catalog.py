@@ -6,7 +6,17 @@ import pytest
 
 from mtsstore import Limits, SegmentPool, draft_builder, group_drafts, join_drafts, ref_of
 from mtsstore.errors import CorruptionError, InputError, StorageError
-from tests.storage.support import add_numbered, batch, ids_in, leftovers, numbered, open_store
+from tests.storage.support import (
+    ON_WINDOWS,
+    add_numbered,
+    batch,
+    compact_amid_readers,
+    ids_in,
+    leftovers,
+    numbered,
+    open_store,
+    removes_open_files,
+)
 
 
 @pytest.fixture
@@ -25,13 +35,17 @@ def test_pinned_files_outlast_a_compaction_until_the_last_reader_ends(three):
     with other.pinned_snapshot() as (snapshot, names):
         with three.pinned_snapshot():
             three.delete(range(0, 48, 4))
-        three.compact()
+        compact_amid_readers(three)
         assert sorted(leftovers(three)) == sorted(f"{name}.seg" for name in names)
         refs = [ref_of(part) for part in snapshot.parts]
         assert ids_in(SegmentPool().parts(refs, 0)) == list(range(48))
+    if ON_WINDOWS:  # where the reader still mapped them when it swept
+        del snapshot
+        three.compact()
     assert leftovers(three) == []
 
 
+@removes_open_files
 def test_pinning_or_opening_a_lost_file_names_it(three):
     refs = refs_of(three)
     refs[0].path.unlink()
@@ -41,6 +55,7 @@ def test_pinning_or_opening_a_lost_file_names_it(three):
         SegmentPool().parts(refs, 0)
 
 
+@removes_open_files
 def test_a_pool_keeps_the_latest_segments_and_drops_removed_ones(three):
     three.delete([3])
     pool, (a, b, c) = SegmentPool(most_segments=2), refs_of(three)

@@ -4,6 +4,7 @@ import itertools
 import time
 
 from tests.storage.public import add_numbered, open_db, searched_ids
+from tests.storage.support import compact_amid_readers
 
 BLOCK = 100
 
@@ -17,7 +18,7 @@ def run_step(db, step):
     if step % 7 == 6:
         db.delete(where={"id": {"$lt": (step - 9) * BLOCK}})
     elif step % 11 == 10:
-        db.compact()
+        compact_amid_readers(db)
     else:
         add_numbered(db, block(step), replace=True)
 
@@ -41,7 +42,7 @@ def write_blocks(folder, writer, writers, steps):
         add_numbered(db, block(step))
         assert block(step)[-1] in db
         if step % 13 == 0:
-            db.compact()
+            compact_amid_readers(db)
 
 
 def read_blocks(folder, writers, steps):

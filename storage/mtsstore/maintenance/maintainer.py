@@ -28,7 +28,7 @@ from mtsstore.segments.segment import SegmentInfo, damaged_items
 
 _log = logging.getLogger("mtsindex")
 _BACKOFF = 20  # after a failure, wait this many times as long as the attempt took
-_READERS_SECONDS = 1.0  # how long `compact` waits for other handles to unmap replaced files
+_READERS_SECONDS = 1.0  # how long `compact` waits for other processes to unmap replaced files
 
 Planner = Callable[[OpenContents, Limits, bool], Merge | None]
 
@@ -85,7 +85,7 @@ class Maintainer:
             if self._catalog.read().segments.keys() != self._swept:
                 self.sweep()
 
-    def compact(self, timeout: float) -> None:
+    def compact(self, timeout: float, refresh_handles: Callable[[], None]) -> None:
         busy = BusyWait(self._folder.parent, timeout)
         while (unlock := self._lock_merging()) is None:
             busy.wait()
@@ -103,6 +103,7 @@ class Maintainer:
         self._catalog.vacuum()
         deadline = time.monotonic() + min(timeout, _READERS_SECONDS)
         if self.sweep():
+            refresh_handles()
             gc.collect()  # something that this process has dropped may still map a file
             while (held := self.sweep()) and time.monotonic() < deadline:
                 time.sleep(_READERS_SECONDS / 20)
@@ -110,7 +111,7 @@ class Maintainer:
                 raise BusyError(
                     "The database is compacted, but deleted items may remain in "
                     f"{', '.join(map(str, held))}, which cannot be removed. On Windows, another "
-                    "handle or an unfinished iterator has it mapped: close those and compact "
+                    "process or an unfinished iterator has it mapped: close those and compact "
                     "again. Elsewhere, check the folder's permissions."
                 )
 
