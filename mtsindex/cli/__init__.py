@@ -6,6 +6,7 @@ NumPy and Numba only once it runs.
 """
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -81,6 +82,10 @@ class _Commands(click.Group):
         except mts.Error as error:
             message = in_flags(error.message, self.commands[ctx.invoked_subcommand or ""])
         except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:
+                # Windows' error for a closed pipe. The flush at exit would meet it again.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(1)
             message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise click.ClickException(printable_lines(message))
 

@@ -7,6 +7,7 @@ takes whatever has come, so a slow stream is never kept waiting and a fast one g
 import codecs
 import io
 import re
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any, TypeAlias
@@ -65,7 +66,8 @@ class RowReader:
         where = name if isinstance(name, str) and name != "<stdin>" else "standard input"
         self._context = Context(where, Options.of(reading), {})
         if file.isatty():
-            remark("Reading rows from the keyboard. To read a stream, pipe it in; Ctrl-D ends.")
+            end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+            remark(f"Reading rows from the keyboard. To read a stream, pipe it in; {end} ends.")
 
     def __iter__(self) -> Iterator[Parsed]:
         reads, head = self._new_lines(), list[Line]()

@@ -219,8 +219,9 @@ def test_a_mistake_is_explained_and_changes_nothing(db, line, code, words):
 def test_only_keywords_become_flags():
     message = "a/window=3/b.csv: 'x step=2 y' is odd. Pass "
     message += option("header", False) + " or " + option("delimiter", ";") + "."
+    semicolon = '";"' if sys.platform == "win32" else "';'"
     assert in_flags(message, main.commands["load"]) == (
-        "a/window=3/b.csv: 'x step=2 y' is odd. Pass --no-header or --delimiter ';'."
+        f"a/window=3/b.csv: 'x step=2 y' is odd. Pass --no-header or --delimiter {semicolon}."
     )
 
 

@@ -23,13 +23,16 @@ WINE := env WINEPREFIX="$(WINDOWS)/wine" WINEDEBUG=-all \
 	WINEDLLOVERRIDES="mscoree=;mshtml=;winedbg.exe=;ucrtbase=n,b" \
 	WINEPATH="Z:$(WINDOWS)/python;Z:$(WINDOWS)/python/Library/bin"
 
+# kernel_tests.txt picks a comparison with brute force for each family of kernels.
+WINDOWS_TESTS := tests/platforms tests/storage tests/cli @tests/platforms/kernel_tests.txt
+
 # Python does not start under Wine if a standard stream is a file, so all three are pipes.
 test-windows: SHELL := bash
 test-windows: $(WINDOWS)/.installed
 	set -o pipefail; true | $(WINE) \
 		NUMBA_CACHE_DIR="Z:$(WINDOWS)/kernels" PYTHONPATH="Z:$(CURDIR);Z:$(CURDIR)/storage" \
 		wine "$(WINDOWS)/python/python.exe" -m pytest \
-		$(or $(ARGS),tests/platforms tests/storage tests/cli) 2>&1 | cat
+		$(or $(ARGS),$(WINDOWS_TESTS)) 2>&1 | cat
 
 $(WINDOWS)/.python:
 	$(call debian,wine wine64)

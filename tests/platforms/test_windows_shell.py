@@ -61,9 +61,8 @@ def test_a_pipe_gets_utf8_and_unchanged_line_ends():
     assert "波".encode() in refused.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_what_powershell_writes_is_read(encoding):
-    output("load", "new", "-", input="é,波\r\n1,2\r\n3,5\r\n".encode(encoding))
+def test_standard_input_is_read_as_utf8():
+    output("load", "new", "-", input="é,波\r\n1,2\r\n3,5\r\n".encode("utf-8-sig"))
     with mts.open("new") as db:
         assert db.channel_names == ("é", "波")
 

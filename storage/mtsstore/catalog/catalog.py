@@ -125,7 +125,9 @@ class Catalog:
         with storage_errors("read", self._folder):
             try:
                 names = set(self._files.listing(self._folder))
-            except NotADirectoryError:
+            except OSError as error:
+                if not (isinstance(error, NotADirectoryError) or self._folder.is_file()):
+                    raise
                 raise NotADatabaseError(
                     f"{self._folder} is a file, and a database is a folder. Check the path."
                 ) from None
