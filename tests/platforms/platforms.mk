@@ -17,6 +17,8 @@ foreign_wheels = $(PYTHON) -m pip install --quiet --upgrade --no-compile --only-
 .PHONY: test-windows test-arm
 
 test-windows test-arm: export OPENBLAS_NUM_THREADS := 1
+# Emulated, each new process would spend seconds on compiling Python's modules.
+test-windows test-arm: export PYTHONDONTWRITEBYTECODE :=
 
 # Wine's own C runtime lacks functions that NumPy calls, so Microsoft's is used, from conda-forge.
 WINE := env WINEPREFIX="$(WINDOWS)/wine" WINEDEBUG=-all \
@@ -31,7 +33,7 @@ test-windows: SHELL := bash
 test-windows: $(WINDOWS)/.installed
 	set -o pipefail; true | $(WINE) \
 		NUMBA_CACHE_DIR="Z:$(WINDOWS)/kernels" PYTHONPATH="Z:$(CURDIR);Z:$(CURDIR)/storage" \
-		wine "$(WINDOWS)/python/python.exe" -m pytest \
+		PYTHONPYCACHEPREFIX="Z:$(WINDOWS)/bytecode" wine "$(WINDOWS)/python/python.exe" -m pytest \
 		$(or $(ARGS),$(WINDOWS_TESTS)) 2>&1 | cat
 
 $(WINDOWS)/.python:
