@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -51,3 +52,9 @@ def test_an_edited_parquet_export_says_what_its_columns_say(tmp_path):
         found = mts.read(path)
         assert (found.channel_names, found.labels) == (tuple(names), ["up", "down"])
         np.testing.assert_array_equal(found.series[1][:, 0], AB[6:, 1])
+
+
+def test_a_polars_frames_times_are_stored_to_the_nanosecond(db):
+    stamps = pd.date_range("2020-01-01 00:00:00.000000001", periods=3, freq="s").to_numpy()
+    db.add([pl.DataFrame({"at": stamps, "a": [1.0, 2.0, 4.0]})])
+    np.testing.assert_array_equal(db.get(0).times, stamps, strict=True)

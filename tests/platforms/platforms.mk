@@ -45,7 +45,7 @@ $(WINDOWS)/.python:
 # pip reads requirements as for this system, so it would miss colorama and tzdata.
 $(WINDOWS)/.installed: pyproject.toml $(WINDOWS)/.python
 	$(foreign_wheels) --platform win_amd64 --target "$(WINDOWS)/python/Lib/site-packages" \
-		".[plot,segment,sklearn,web]" colorama polars pytest tzdata
+		".[plot,segment,sklearn,web]" colorama pytest tzdata
 	touch $@
 
 ARM_TESTS := tests/platforms/test_main_kernels.py \

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -83,10 +82,9 @@ def test_times_come_back_with_their_type(tiny_db):
     times = [stamps, stamps - stamps[0], counts, counts / 3, None]
     tiny_db.add([QUERY] * 5, times=times)
     tiny_db.add([pd.DataFrame(QUERY, index=stamps, columns=list("xyz"))])
-    tiny_db.add([pl.DataFrame({"at": stamps, **dict(zip("xyz", QUERY.T, strict=True))})])
     tiny_db.add([QUERY])
     for _ in ("as written", "merged"):
-        for item, expected in zip(tiny_db.items(), [*times, stamps, stamps, None], strict=True):
+        for item, expected in zip(tiny_db.items(), [*times, stamps, None], strict=True):
             assert_array_equal(item.values, QUERY)
             assert_array_equal(item.times, expected, strict=True)
         assert_array_equal(tiny_db.get(0, 1, 3).times, stamps[1:3], strict=True)
