@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.cells import BandCells, diagonals, fill_intervals
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, inlined
 from mtsindex.runtime.instructions import transpose
@@ -48,13 +49,6 @@ class Lanes(NamedTuple):
     row: Array  # the current row as (cell, lane), after one cell that stands for the border
     first: Array  # each row's first column in the band
     last: Array  # and its last
-
-
-@allocating
-def aligned(size: int, like: Array) -> Array:
-    """An empty array that starts on a 64-byte boundary."""
-    memory = np.empty(size + WIDTH, like.dtype)
-    return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :][:size]
 
 
 @allocating

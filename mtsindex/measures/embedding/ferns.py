@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.simd import (
@@ -78,9 +79,10 @@ class _Work(NamedTuple):
 
 @allocating
 def _new_vectors(count: int) -> Array:
-    """Flat room for vectors, none of which straddles two cache lines."""
-    memory = np.zeros((count + 1) * WIDTH, np.float32)
-    return memory[-np.int64(memory.ctypes.data) // 4 % WIDTH :]
+    """Flat zeros."""
+    vectors = aligned(count * WIDTH, np.empty(0, np.float32))
+    vectors.fill(0)
+    return vectors
 
 
 @allocating

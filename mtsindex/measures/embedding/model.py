@@ -17,6 +17,7 @@ from mtsindex.measures.base import FitOptions
 from mtsindex.measures.embedding import ferns
 from mtsindex.measures.embedding.ferns import Ferns
 from mtsindex.measures.embedding.projection import Projection
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.inputs.layout import MAX_CHANNELS, Layout, named_layout
@@ -26,7 +27,6 @@ MAGIC = b"mtsindex embedding "
 _VERSION = b"1"
 MOST_STEPS = 4096
 _DIGEST_BYTES = 16
-_CACHE_LINE = 64
 _LARGEST = 1e200  # of any number; learn_measure stays far below, and sums must stay finite
 
 
@@ -153,10 +153,10 @@ def _read_arrays(header: Header, payload: bytes) -> dict[str, Array]:
     sizes = [np.dtype(kind).itemsize * math.prod(shape) for kind, shape in shapes.values()]
     if sum(sizes) != len(payload):
         raise ValueError(f"its arrays take {len(payload):,} bytes, not {sum(sizes):,}")
-    memory = np.empty(len(payload) + _CACHE_LINE, np.uint8)
-    aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: len(payload)]
-    aligned[:] = np.frombuffer(payload, np.uint8)
-    pieces = zip(shapes.items(), np.split(frozen(aligned), np.cumsum(sizes[:-1])), strict=True)
+    given = np.frombuffer(payload, np.uint8)
+    memory = aligned.py_func(len(given), given)  # type: ignore[attr-defined]
+    memory[:] = given
+    pieces = zip(shapes.items(), np.split(frozen(memory), np.cumsum(sizes[:-1])), strict=True)
     arrays = {name: piece.view(kind).reshape(shape) for (name, (kind, shape)), piece in pieces}
     ranges = dict.fromkeys(arrays, (-_LARGEST, _LARGEST)) | {
         "inputs": (0, len(arrays["units"]) - 1),

@@ -9,8 +9,9 @@ import numpy as np
 
 from mtsindex.measures.dtw import recurrence
 from mtsindex.measures.dtw.cells import BandCells
-from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, aligned, new_lanes
+from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, new_lanes
 from mtsindex.measures.dtw.search.cache import DtwCache
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined
 from mtsindex.runtime.instructions import count_bits, prefetch, transpose

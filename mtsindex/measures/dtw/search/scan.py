@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.measures.dtw.cells import BandCells, fill_envelope, fill_intervals
-from mtsindex.measures.dtw.recurrence import LANES, aligned
+from mtsindex.measures.dtw.recurrence import LANES
 from mtsindex.measures.dtw.search import piecewise
 from mtsindex.measures.dtw.search.cache import DtwCache
 from mtsindex.measures.dtw.search.codes import (
@@ -43,6 +43,7 @@ from mtsindex.measures.topk import (
     set_candidate,
     with_room,
 )
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import float_bits

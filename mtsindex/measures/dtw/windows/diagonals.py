@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.recurrence import aligned
 from mtsindex.measures.dtw.windows.runs import DF, DG, FIRST, GAIN, OFFSET, TERMS, Runs, runs_of
 from mtsindex.measures.joins import Block, Join, Wanted
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import (

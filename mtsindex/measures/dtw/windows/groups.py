@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.recurrence import LANES, aligned, fill_row, least_cell
+from mtsindex.measures.dtw.recurrence import LANES, fill_row, least_cell
 from mtsindex.measures.dtw.windows import rolling
 from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern, write_window
 from mtsindex.measures.overlaps import Candidates
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import transpose

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.measures.dtw.recurrence import aligned
 from mtsindex.measures.dtw.windows import rolling
 from mtsindex.measures.dtw.windows.groups import GROUP_DIVISOR
 from mtsindex.measures.dtw.windows.pattern import Pattern, rounding_errors
 from mtsindex.measures.dtw.windows.rolling import Moments, ScaledPattern
 from mtsindex.measures.windows import SharedFilter
+from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.instructions import load_pair, lowest_bit, pair_products, transpose
