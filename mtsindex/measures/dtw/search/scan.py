@@ -50,6 +50,7 @@ from mtsindex.runtime.instructions import float_bits
 from mtsindex.runtime.simd import WIDTH, peek
 from mtsindex.series.prepare import Prepared
 
+_FIRST, _SECOND, _STREAK = range(3)
 _USELESS = 0.1  # an LB_Keogh under this share of the limit is useless
 _MOST_USELESS = 4 * LANES  # useless bounds in a row, after which only one in a batch is computed
 _AHEAD = 6  # entries between the one that is prefetched and the one that is read
@@ -73,7 +74,7 @@ class QueryState(NamedTuple):
 class Queues(NamedTuple):
     """The items that wait for each pass. The second's start at LANES."""
 
-    sizes: Array  # first pass | second pass | the items in a row whose LB_Keogh was useless
+    sizes: Array  # of the _FIRST and _SECOND queues, and of the _STREAK of useless LB_Keoghs
     progress: Array  # for `Todo.counts`
     places: Array
     bounds: Array  # each item's squared LB_Keogh
@@ -121,7 +122,7 @@ def _fill_queue(
     group, sizes = query.group, queues.sizes
     directions = len(query.middles) if lockstep else cache.transform.leading
     limit = _limit(state)
-    while todo.counts[TAKEN] < len(todo.entries) and sizes[0] < LANES:
+    while todo.counts[TAKEN] < len(todo.entries) and sizes[_FIRST] < LANES:
         while prefetch_next(cache, query, todo, _AHEAD):
             pass
         entry, ceiling = peek(todo.entries, todo.counts[TAKEN]), float_bits(limit)
@@ -132,10 +133,10 @@ def _fill_queue(
             continue
         place, bound = entry & PLACE, np.float32(0)
         extra = np.float32(0) if lockstep else peek(extras, place)
-        sizes[2] += 1
-        if lockstep or sizes[2] < _MOST_USELESS or sizes[2] % LANES == 0:
+        sizes[_STREAK] += 1
+        if lockstep or sizes[_STREAK] < _MOST_USELESS or sizes[_STREAK] % LANES == 0:
             bound = lb_keogh(cache, query, place, 0, directions, limit - extra)
-            sizes[2] *= bound < _USELESS * limit and limit < np.inf
+            sizes[_STREAK] *= bound < _USELESS * limit and limit < np.inf
         state.counts[0] += 1
         state.counts[1] += lockstep or bound + extra <= limit
         if bound + extra > limit:
@@ -144,7 +145,7 @@ def _fill_queue(
             _record(found, used, peek(cache.order, group.first_block * WIDTH + place), bound, state)
             used, limit = used + 1, _limit(state)
         else:
-            _enqueue(queues, 0, place, bound)
+            _enqueue(queues, _FIRST, place, bound)
     return used
 
 
@@ -178,19 +179,19 @@ def _run_batch(
         if group.shortest < group.longest:
             lanes.lengths[lane] = peek(cache.lengths, origin + batch.places[lane])
     if is_whole or limit < np.inf:
-        may_defer = is_whole and number == 0 and todo.counts[TAKEN] < len(todo.entries)
+        may_defer = is_whole and number == _FIRST and todo.counts[TAKEN] < len(todo.entries)
         deferred = warp_codes(cache, query, values, band, batch, count, limit, may_defer, todo)
     for lane in range(count):
         place, square = batch.places[lane], lanes.squares[lane]
         if deferred >> lane & 1:
-            _enqueue(queues, 1, place, lanes.bounds[lane])
+            _enqueue(queues, _SECOND, place, lanes.bounds[lane])
         elif square <= limit and is_whole:
             _record(found, used, peek(cache.order, origin + place), square, state)
             used += 1
         elif square <= limit:  # the other directions' LB_Keogh adds to it
             rest = lb_keogh(cache, query, place, directions, channels, limit - square)
             if square + rest <= limit:
-                _enqueue(queues, 1, place, lanes.bounds[lane] + rest)
+                _enqueue(queues, _SECOND, place, lanes.bounds[lane] + rest)
     return used
 
 
@@ -217,13 +218,13 @@ def _search_entries(
     todo = Todo(pieces.entries[:count], queues.progress, prefetched)
     for at in range(len(todo.counts)):
         todo.counts[at] = 0
-    while todo.counts[TAKEN] < count or sizes[0] or sizes[1]:
+    while todo.counts[TAKEN] < count or sizes[_FIRST] or sizes[_SECOND]:
         used = _fill_queue(
             cache, compared, pieces.squares, todo, lockstep, queues, state, found, used
         )
-        number = 1 if sizes[1] >= LANES or not sizes[0] else 0
+        number = _SECOND if sizes[_SECOND] >= LANES or not sizes[_FIRST] else _FIRST
         if sizes[number]:
-            values = query.values if number else query.leading
+            values = query.values if number == _SECOND else query.leading
             used = _run_batch(
                 cache, compared, values, band, batch, queues, number, todo, state, found, used
             )
@@ -271,7 +272,8 @@ def search_dtw(
     sizes, progress, slots = np.zeros(3, np.int64), np.zeros(3, np.int64), 3 * LANES
     queues = Queues(sizes, progress, np.empty(slots, np.int64), np.empty(slots, np.float32))
     for at in range(len(topk)):
-        query, first_found, sizes[2] = transform_query(queries, at, cache.transform), used, 0
+        query, first_found = transform_query(queries, at, cache.transform), used
+        sizes[_STREAK] = 0
         (steps, channels), values, middles = query.values.shape, query.values, query.middles
         for visit in range(len(cache.groups)):
             group = cache.groups[_nearest_first(cache.groups, steps, visit)]
@@ -284,10 +286,8 @@ def search_dtw(
             widest = fill_intervals(band, group.shortest, rows, steps, first, last)
             lower = upper = values
             if not lockstep:
-                lower, upper = (
-                    np.empty((rows, channels), np.float32),
-                    np.empty((rows, channels), np.float32),
-                )
+                lower = np.empty((rows, channels), np.float32)
+                upper = np.empty((rows, channels), np.float32)
                 fill_envelope(values, first, last, lower, upper)
             stride = -(-rows // WIDTH) * WIDTH
             lows, highs = aligned(channels * stride, middles), aligned(channels * stride, middles)
