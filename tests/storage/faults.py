@@ -1,6 +1,7 @@
 """Ways to damage a file, and a file layer that fails at a chosen step or shows a power cut."""
 
 import errno
+import gc
 import itertools
 import os
 import shutil
@@ -163,3 +164,11 @@ def succeeds(files, fault, action, *arguments):
     finally:
         files.before_step = lambda step: None
     return True
+
+
+def remove_after_fault(folder):
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:  # on Windows: the fault's traceback, now garbage, still maps a file
+        gc.collect()
+        shutil.rmtree(folder)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 import mtsindex as mts
-from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, succeeds
+from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, remove_after_fault, succeeds
 from tests.storage.public import (
     PROCESSES,
     Unsynced,
@@ -156,7 +156,7 @@ def test_a_failed_step_leaves_all_or_nothing(tmp_path, folder, name, kind):
             else:
                 assert state == before, f"the write happened, yet {fault.step} made it raise"
             assert state_of(reader) == sound_state(folder) == state
-        shutil.rmtree(folder)
+        remove_after_fault(folder)
 
 
 @pytest.mark.parametrize("name", WRITES)

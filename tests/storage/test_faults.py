@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, succeeds
+from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, remove_after_fault, succeeds
 from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
 from tests.storage.support import ON_WINDOWS
 
@@ -64,7 +64,7 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
                 assert ids == BEFORE, f"the write happened, yet {fault.step} made it raise"
             assert sound_ids(folder) == ids
             db.compact()  # no lock was left held
-        shutil.rmtree(folder)
+        remove_after_fault(folder)
 
 
 @pytest.mark.parametrize("name", WRITES)

@@ -13,7 +13,14 @@ from mtsstore import Files, Limits
 from mtsstore.files.arrayfile import ArrayFile
 from mtsstore.files.directory import CHECKSUMS, read_directory
 from tests.storage import fixture_contents as fixture
-from tests.storage.faults import FAULTS, FaultyFiles, bytes_of, fail_each_step, flip
+from tests.storage.faults import (
+    FAULTS,
+    FaultyFiles,
+    bytes_of,
+    fail_each_step,
+    flip,
+    remove_after_fault,
+)
 from tests.storage.public import forks, open_db, running
 from tests.storage.support import files_in
 
@@ -72,7 +79,7 @@ def test_a_failed_step_loses_nothing(folder, kind):
         with suppress(mts.StorageError, KeyboardInterrupt):
             open_db(folder, Limits(), files=files).close()
         assert_whole_and_then_migrated(folder)
-        shutil.rmtree(folder)
+        remove_after_fault(folder)
 
 
 def test_a_power_cut_at_any_step_loses_nothing(folder, segment):
