@@ -76,7 +76,7 @@ def test_equal_answers_compare_equal():
     ("measure", "method"), [(mts.Eros(), "auto"), (mts.Eros(), "scan"), (mts.DTW(), "auto")]
 )
 def test_batches_equal_a_scan_past_the_size_of_the_cache(measure, method, where):
-    """Eros sweeps such a batch in several parts, and DTW starts on the leading directions."""
+    """Eros scans such a batch in several parts, and DTW starts on the leading directions."""
     rng = np.random.default_rng(0)
     sizes = np.where(np.arange(22) < 6, 1, 0.05)
     series = rng.standard_normal((12_008, 24, 22), np.float32) * sizes

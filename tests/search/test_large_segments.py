@@ -1,6 +1,6 @@
 """The routes that only a segment of many thousands of items takes, against a scan of all of them.
 
-Trees there cut by sign, far queries share one scan, and DTW starts with a pilot.
+Trees there cut by sign, far queries share one scan, and DTW takes its least bounds first.
 """
 
 import numpy as np

@@ -26,7 +26,7 @@ from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import AS_GIVEN, Preparation, Prepared
 
 _MOST_BYTES = 2**20
-_ITEM_BYTES = 64  # that would take as long to read as an item takes to sum and test
+_ITEM_BYTES = 64  # an item's fixed cost, as the bytes that could be read in that time
 
 
 @helper
@@ -39,7 +39,8 @@ def _scan_rows(
             square = squared_gap(query, 0, items.values32, peek(items.offsets32, row), len(query))
         else:
             square = squared_gap(query, 0, items.values64, peek(items.offsets64, row), len(query))
-        if square <= threshold * threshold * (1 + 1e-12) + 1e-300:  # which spares most roots
+        # Saves most square roots. The slack covers the rounding and underflow of threshold².
+        if square <= threshold * threshold * (1 + 1e-12) + 1e-300:
             used = keep_if_within(found, used, topk, k, at, row, np.sqrt(square))
     return used
 

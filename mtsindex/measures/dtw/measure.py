@@ -166,9 +166,9 @@ class BoundDTW(BoundMeasure[Prepared]):
         if self.lockstep and direct.suits(rows, preparation):
             return direct.DirectScanner(data.series, rows.rows())
         key = cache_key(f"dtw{LAYOUT_VERSION}", preparation)
-        if (
-            preparation.length and self._is_mean_length
-        ):  # as a version, so that old means' caches go
+        if preparation.length and self._is_mean_length:
+            # The mean length moves as items are added. After "@" it is the cache's version, so the
+            # store removes the caches of old means.
             key = cache_key(f"dtw{LAYOUT_VERSION}", preparation._replace(length=0))
             key += f"-mean@{self.length}"
         build = partial(write_cache, data.series, preparation, self.threads)

@@ -32,7 +32,7 @@ PAIR_SIZE = 2 * WIDTH  # bytes that one pair of channels takes in a block
 _FINER = 128  # the query is rounded this many times more finely than the codes
 QUERY_UNIT = CODE_UNIT * _FINER
 _NEGLIGIBLE = 0.05  # of the limit: components that can add less would hardly prune more
-_MOST_LIMIT = 0.3  # a larger one counts as this: far items lie close together, as on noise
+_MOST_LIMIT = 0.3  # caps that limit: a far query's distances differ little, so small terms prune
 AHEAD = 16  # blocks between the one that is prefetched and the one that is read
 
 

@@ -107,7 +107,8 @@ def bound_candidates(
         leading += 1
     unread = 2 * peek(tail_weights, leading - 1)
     factor = 1 + (channels // WIDTH + _ADDITIONS) * _ROUNDING
-    # Most often all items have one rank, and then a row says where its vectors are.
+    # If all items have one rank, a row's vectors start at row · stride, and can be prefetched
+    # before its offset is read. A wrong guess at that costs only time.
     stride = len(vectors) // (len(offsets) - 1)
     stride *= stride * (len(offsets) - 1) == len(vectors) and not stride % channels
     for place in range(size // 2 - 1, -1, -1):

@@ -71,7 +71,8 @@ class _IndexSearch:
                 turn += 1
         if given_up and turn == len(turns):
             chosen = np.array(given_up)
-            # Its items are about to be counted again, so a top-k keeps only its threshold.
+            # The scan meets again the items that these queries have met. So that none counts twice
+            # among the k nearest, each top-k forgets its distances and keeps only its threshold.
             topk[chosen, THRESHOLD:] = topk[chosen, THRESHOLD, None]
             counts[chosen] += np.count_nonzero(np.unpackbits(self._alive.view(np.uint8)))
             parts.append(scan_densely(self._segment, work[0], batch, chosen))

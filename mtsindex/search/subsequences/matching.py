@@ -94,7 +94,11 @@ class Concatenation(NamedTuple):
         return Excerpt(first, prepare(series, rows, _selection(bound, series)))
 
     def _inside(self, bound: BoundMeasure[Any], at: int, first: int, stop: int) -> Prepared:
-        """Later steps stand in for the padding, so stored float64 values need not be copied."""
+        """Steps of one series that has at least WIDTH more after them.
+
+        Those stand in for the zeros that pad a `Prepared`, so stored float64 values are not copied.
+        The result may then be a read-only mapping, which no kernel may write to.
+        """
         span = np.array([first, stop + WIDTH]) + (self.firsts[at] - self.edges[at])
         series, rows = self.spans(self.rows[at : at + 1], span[:1], span[1:])
         values, selection = series.series(0).reshape(-1), _selection(bound, series)
@@ -192,7 +196,7 @@ class WindowScan(NamedTuple):
         # A window of one step could seem to repeat the last of another series.
         repeats = mark_repeats(prepared, pattern.steps, kinds) if pattern.steps > 1 else 0
         starts, lows, promising, passed = pattern.bounds(prepared, kinds, limit, reach, self.runner)
-        if not len(promising):  # the closest window would be, if any were within the limit
+        if not len(promising):  # if any window is within the limit, the closest one is promising
             return NO_WINDOWS, passed
         windows = Windows(starts, lows, np.zeros(len(starts), np.bool_))
         if measure:

@@ -2,7 +2,7 @@
 
 Patterns of one length can share the work on the stream, if their measure has a `SharedFilter`. That
 is quicker unless their own first bound rules out nearly everything. So now and then one of them is
-scanned on its own, to see how much it does. The choice changes the time, never the answer.
+scanned on its own, to see how much that rules out. The choice changes the time, never the answer.
 """
 
 from collections import defaultdict

@@ -123,7 +123,11 @@ def _lists(met: Array, item: int, partner: int) -> bool:
 
 @inlined
 def _fill_lanes(items: Items, own: int, others: Array, queue: _Queue, count: int) -> float:
-    """Return the largest limit. What a lane's own falls short of that is added to its bound."""
+    """Give the queued pairs their lanes, and return the largest of their limits.
+
+    `warp` takes one limit for all lanes. A pair with a lower limit has the difference added to its
+    bound instead, so it is abandoned just as early.
+    """
     lanes, least = queue.lanes, _limit_of(items, own)
     most = least
     for lane in range(count):
@@ -132,7 +136,7 @@ def _fill_lanes(items: Items, own: int, others: Array, queue: _Queue, count: int
         other = others[queue.places[lane]]
         lanes.starts[lane], lanes.lengths[lane] = other * items.values[0].size, items.lengths[other]
         spare = most - max(least, _limit_of(items, other))
-        lanes.bounds[lane] = queue.bounds[lane] + spare / items.factor**2  # less its rounding
+        lanes.bounds[lane] = queue.bounds[lane] + spare / items.factor**2  # errs on the low side
     return most  # type: ignore[no-any-return]
 
 

@@ -30,7 +30,7 @@ MEAN_UNITS = 256  # of an item's units in one unit of its piece means
 _LENGTH_SPREADS = 1.125, 1.4  # a group's longest item over its shortest: usually, and at most
 _FEW_ITEMS = 1024  # a smaller group takes in longer items, since each group leaves lanes empty
 _MOST_DIRECTIONS = 12  # that get piece summaries; more are tighter, and slower to read
-_LEAST_HALF_RANGE = 1e-15  # keeps units above 0; far under what `coding_error` allows for
+_LEAST_HALF_RANGE = 1e-15  # gives a flat item a unit above 0; `coding_error` adds 1e-12 for it
 _VALUES_A_TASK = 2**20
 _VALUES_AT_ONCE = 2**16  # in float64, so that they stay in the L2 cache
 

@@ -195,7 +195,9 @@ def warp_codes(
     lanes, group, (columns, directions) = batch.lanes, query.group, values.shape
     shortest, longest = recurrence.start_batch(lanes, count, band, columns)
     remaining, running = load(lanes.bounds, 0, LANES), (1 << count) - 1
-    has_terms = count_bits(bits(remaining > 0)) > 1  # else LB_Keogh is being skipped
+    # `remaining` is LB_Keogh less the terms of the rows done, so a bound on the later rows' cost.
+    # While scan.py skips LB_Keogh, at most one lane has one, and the terms are not computed.
+    has_terms = count_bits(bits(remaining > 0)) > 1
     for step in range(longest):
         row = step & (_STAGED - 1)
         for direction in range(0 if row else directions):

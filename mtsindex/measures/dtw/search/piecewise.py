@@ -160,6 +160,7 @@ def new_pieces(
     values: Array, first: Array, last: Array, lower: Array, upper: Array, group: Any, lockstep: bool
 ) -> Pieces:
     """From a query's (step, direction) values, its band's intervals, and its envelope."""
+    # A run ends where its first piece changes, where its last does, or at its greatest length.
     most_runs, size = 3 * group.pieces, group.blocks * WIDTH
     envelope = np.empty(2 * group.pieces * WIDTH, np.float32)
     runs, reach = (
@@ -195,6 +196,7 @@ def bound_forward(
                 code = convert(load(cache.means, start + piece * WIDTH, WIDTH), np.float32)
                 at = 2 * piece * WIDTH + direction
                 offset = absolute(multiply_add(code, unit, middle - peek(out.envelope, at)))
+                # Half a unit widens the envelope, for the rounding of the mean to 8 bits.
                 gap = maximum(offset - multiply_add(unit, 0.5, peek(out.envelope, at + WIDTH)), 0)
                 part = multiply_add(gap, gap, part)
             squares += part
@@ -278,7 +280,7 @@ def _tighten(
     group, lanes = query.group, batch.lanes
     directions = min(cache.block_scales.shape[1], cache.transform.leading)
     size, kept, last = 2 * directions * group.pieces, 0, total - 1
-    credit = _TRIAL * _PAYING
+    credit = _TRIAL * _PAYING  # rises by each item discarded, and falls by _PAYING for each batch
     for first in range(0, total, LANES):
         count, before = min(total - first, LANES), kept
         reverse = extra = zeros(lanes.bounds, LANES)

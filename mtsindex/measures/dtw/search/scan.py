@@ -127,6 +127,7 @@ def _fill_queue(
             pass
         entry, ceiling = peek(todo.entries, todo.counts[TAKEN]), float_bits(limit)
         todo.counts[TAKEN] += 1
+        # Entries are sorted only by bucket, so it takes a bucket past the limit to end them.
         if entry >> (32 + BUCKET_SHIFT) > ceiling >> BUCKET_SHIFT:
             todo.counts[TAKEN] = todo.counts[FETCHED] = len(todo.entries)
         if entry >> 32 > ceiling:

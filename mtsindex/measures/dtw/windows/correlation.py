@@ -47,7 +47,7 @@ _RUN = 32 * LANES  # pieces that are filled at a time, so that they stay in the 
 _AHEAD = 1024  # values that are fetched early
 _SHIFTS = 4  # that share each load; w is a multiple of it
 _FIRST, _OFFSET, _SPREAD = range(3)  # a piece's first value, its mean less that, its own squares
-_ROUNDING = 2.0**-20  # for each piece: 16 float32 roundings, where 4 · (P + 3) / P can occur
+_ROUNDING = 2.0**-20  # the margin for each piece: 16 float32 roundings; P pieces need 4 · (P + 3)
 
 
 class ShiftedPieces(NamedTuple):
@@ -122,7 +122,7 @@ def _fill_pieces(values: Array, size: int, span: Any, work: Any, pieces: Array) 
         peak = largest(load(peaks, channel * WIDTH, WIDTH))
         units[channel] = 1 / np.sqrt(peak) if 1e-240 < peak < 1e280 else np.nan
         for piece in range(last + 1 - begin, filled):
-            pieces[channel, _SPREAD, piece] = np.nan
+            pieces[channel, _SPREAD, piece] = np.nan  # past the excerpt: unknown, so f may be 0
 
 
 @inlined
@@ -153,7 +153,8 @@ def _add_channel(
     outer = multiply_add(outer, size, inner)
     norm = outer - whole * whole * (size / count)  # squared, of the part in V
     inverse, inner = select(norm < 1e-30, np.nan, 1 / norm), root(inner)
-    # Errors are relative to `outer`. With NaN, or if too much has cancelled, the channel adds 0.
+    # The channel adds ‖z‖² + ‖q‖² - 2⟨z, q⟩, and `most` is the first two less the margin. Rounding
+    # errors are relative to `outer`, so the margin grows as `norm` cancels. With NaN it adds 0.
     most = (1 - outer * inverse * (_ROUNDING * count)) * peek(pattern.wholes, channel)
     for end in range(covering - count):
         own = load(means, count + end if end else 0, LANES)

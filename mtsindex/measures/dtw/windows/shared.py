@@ -43,7 +43,9 @@ _COLUMNS = 4  # that share each load of a row's intervals
 _CHECK_EVERY = 8  # rows between two tests of the limit
 _SETUP_SECONDS, _VALUE_SECONDS = 1e-4, 7e-10  # for a call, and for each value of each window
 _TYPICAL_SHARE = 0.04  # of a whole distance, for a window and a pattern; measured on HAPT_long
-_HEADROOM = 0.25  # of the limit: values are clipped this far past the patterns', which adds no cost
+# Windows are clipped to the patterns' range plus this share of the limit, so that they fit int16.
+# Clipping only moves a value towards the patterns, so the bound stays a lower one.
+_HEADROOM = 0.25
 
 
 class _Groups(NamedTuple):
