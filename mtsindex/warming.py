@@ -5,12 +5,11 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from mtsindex.runtime import kernel_cache, signatures
+from mtsindex.runtime import kernel_cache, signatures, workers
 from mtsindex.runtime.codegen import running_level
 from mtsindex.runtime.dispatcher import guard_forks
 from mtsindex.runtime.levels import LEVELS
 from mtsindex.runtime.progress import Progress, reporting
-from mtsindex.runtime.workers import compile_lines
 from mtsindex.series.inputs.options import checked_folder, checked_threads, one_of
 
 
@@ -25,8 +24,8 @@ def warm(
 
     That takes about a minute on two cores, once in each environment. Afterwards it only loads the
     code. `levels` names other levels of processor to compile for as well, such as "x86-64-v3", or
-    is "all". `cache_dir` gets a copy, as in `open`. With `threads=1`, this processor's code is
-    compiled without starting a process.
+    is "all". `cache_dir` gets a copy, as in `open`. `threads` is the number of processes that
+    compile, by default one for each core.
 
     Returns the folder that has the code, or None if none could be written, in which case only
     this process is warm.
@@ -40,24 +39,17 @@ def warm(
     if folder := checked_folder("cache_dir", cache_dir):
         kernel_cache.also_cache_in(folder)
     guard_forks()
-    listed = {line: signatures.from_line(line) for line in signatures.listed()}
+    lines = signatures.listed()
     with reporting(progress, "kernels") as advance:
 
-        def keep(name: str, code: bytes) -> None:
+        def done() -> None:
             with lock:
-                kernel_cache.save(name, code)
                 advance(1)
 
         for level in dict.fromkeys([running_level(), *chosen]):
-            files = {line: each.file_name(types, level) for line, (each, types) in listed.items()}
-            missing = [line for line, name in files.items() if kernel_cache.read(name) is None]
-            advance(len(files) - len(missing))
-            if processes > 1 or level != running_level():
-                compile_lines(missing, level, processes, keep)
-            else:
-                for line in missing:
-                    kernel, types = listed[line]
-                    keep(files[line], kernel.machine_code(types, level))
-    for kernel, types in listed.values():
-        kernel.compile(types)
-    return kernel_cache.folder_with(list(files.values()))
+            wanted = workers.missing(lines, level)
+            advance(len(lines) - len(wanted))
+            workers.compile_lines(wanted, level, processes, done)
+    for kernel, signature in map(signatures.from_line, lines):
+        kernel.compile(signature)
+    return kernel_cache.folder_with([workers.file_name(line, level) for line in lines])

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import mtsindex as mts
@@ -8,6 +10,8 @@ pytest.register_assert_rewrite("tests.support.compare")
 
 def pytest_configure():
     data_folder()  # a wrong setting stops the run here
+    if os.environ.get("MTSINDEX_NO_COMPILE"):
+        mts.warm()  # before a test changes a constant, on which the name of a kernel's file depends
 
 
 @pytest.fixture

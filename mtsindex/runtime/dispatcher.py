@@ -19,9 +19,10 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from mtsindex.errors import Error
-from mtsindex.runtime import kernel_cache
+from mtsindex.runtime import kernel_cache, workers
 from mtsindex.runtime.codegen import generating_for, running_level
-from mtsindex.runtime.signatures import to_line, writable
+from mtsindex.runtime.parallel import available_cores
+from mtsindex.runtime.signatures import first_use, to_line, writable
 
 Signature = tuple[Any, ...]
 
@@ -76,8 +77,12 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         name = self.file_name(signature, running_level())
         if (code := kernel_cache.read(name)) is None:
             _before_compiling(to_line(self.py_func, signature))
-            code = self.machine_code(signature, running_level())
-            kernel_cache.save(name, code)
+            if available_cores() > 1:
+                lines = workers.missing(first_use(self.__name__), running_level())
+                workers.compile_lines(lines, running_level(), 2)
+            if (code := kernel_cache.read(name)) is None:
+                code = self.machine_code(signature, running_level())
+                kernel_cache.save(name, code)
         return code
 
     def _load(self, code: bytes) -> None:

@@ -2,11 +2,15 @@
 
 A line is the kernel's name and then its argument types, in JSON. "float32[2]" is a C-contiguous
 array of two dimensions, a list is a tuple, and {"module:Class": [...]} is a named tuple.
+A record is written as NumPy prints its dtype.
+
 `make signatures` writes the list from a run of the tests.
 """
 
+import ast
 import json
 import pkgutil
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +20,13 @@ import numpy as np
 from numba import types
 
 LIST = Path(__file__).with_name("signatures.jsonl")
+
+# A first add and a first DTW search start with these kernels, and then need the others too.
+# Each list starts with the slowest to compile.
+FIRST_USES = {
+    "_decompose": ("_decompose", "fill_points", "fill_codes", "fill_boxes", "_build"),
+    "fill_cache": ("search_dtw", "dtw_pairs", "fill_cache"),
+}
 
 
 def writable(kind: Any) -> Any:
@@ -36,8 +47,8 @@ def _written(kind: Any) -> Any:
         named = getattr(kind, "instance_class", None)
         return {_name(named): fields} if named else fields
     if isinstance(kind, types.Array):
-        return f"{kind.dtype}[{kind.ndim}]{kind.layout.strip('C')}"
-    return str(kind)
+        return f"{_written(kind.dtype)}[{kind.ndim}]{kind.layout.strip('C')}"
+    return str(kind.dtype if isinstance(kind, types.Record) else kind)
 
 
 def _parsed(text: Any) -> Any:
@@ -46,11 +57,11 @@ def _parsed(text: Any) -> Any:
         return types.BaseTuple.from_types(list(map(_parsed, fields)), pkgutil.resolve_name(name))
     if isinstance(text, list):
         return types.BaseTuple.from_types(list(map(_parsed, text)))
-    element, _, shape = text.partition("[")
-    if shape:
-        dimensions, _, layout = shape.partition("]")
-        return types.Array(_parsed(element), int(dimensions), layout or "C")
-    return types.none if text == "none" else numba.from_dtype(np.dtype(text))
+    if array := re.fullmatch(r"(.*)\[(\d)\]([AF]?)", text):
+        return types.Array(_parsed(array[1]), int(array[2]), array[3] or "C")
+    if text == "none":
+        return types.none
+    return numba.from_dtype(np.dtype(text if text.isidentifier() else ast.literal_eval(text)))
 
 
 def to_line(function: Callable[..., Any], signature: tuple[Any, ...]) -> str:
@@ -65,3 +76,8 @@ def from_line(line: str) -> tuple[Any, tuple[Any, ...]]:
 
 def listed() -> list[str]:
     return LIST.read_text(encoding="ascii").splitlines()
+
+
+def first_use(kernel: str) -> list[str]:
+    """The lines of FIRST_USES for the kernel of this name, if it is there."""
+    return [line for name in FIRST_USES.get(kernel, ()) for line in listed() if f':{name}"' in line]

@@ -94,7 +94,7 @@ def ask(root, *upgrade):
     done = subprocess.run(
         [sys.executable, "-B", "-c", ASK, *upgrade],
         cwd=root,
-        env=os.environ | {"NUMBA_CACHE_DIR": str(root / "cache")},
+        env=os.environ | {"NUMBA_CACHE_DIR": str(root / "cache"), "MTSINDEX_NO_COMPILE": ""},
         capture_output=True,
         text=True,
     )
