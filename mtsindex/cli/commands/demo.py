@@ -60,7 +60,6 @@ def _run(items: int) -> None:
     click.echo(f"Generating {items:,} hand gestures of 6 channels. They are not recordings.")
     series, labels = generate_gestures(items, seed=0)
     queries, query_labels = generate_gestures(_QUERIES, seed=1)
-    click.echo("The first run compiles the kernels, which takes a while. Later runs reuse them.")
     measures = {"Eros": mts.Eros(), "DTW": mts.DTW(length=64)}
 
     with TemporaryDirectory(prefix="mtsindex-demo-") as folder:
