@@ -1,7 +1,7 @@
 """How a kernel's LLVM code is optimised and turned into machine code. Uses Numba's private parts.
 
-Numba optimises every function, and makes machine code for it, before it links that function into
-its caller and does both again. Here only the finished kernel gets either, which halves the time.
+Numba optimises every function with all that it calls, and makes machine code for it, before it links
+that function into its caller and does both again. Here only the finished kernel gets either.
 """
 
 import functools
@@ -26,9 +26,6 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
     """The code of one function. Unless that is a kernel, it is only ever linked into others."""
 
     is_kernel = False
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         if self.is_kernel:
