@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mtsindex.measures.eros import index as eros_index
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import Packed
@@ -48,7 +48,7 @@ def columns_of(series: Packed, eigenpairs: Eigenpairs) -> dict[str, Ragged]:
 
 def empty_column(name: str, rows: int) -> Ragged:
     """A column that is empty in every row may be left out of a segment."""
-    return Ragged(frozen(np.empty(0, _TYPES[name])), frozen(np.zeros(rows + 1, np.int64)))
+    return Ragged(np.empty(0, _TYPES[name]), np.zeros(rows + 1, np.int64))
 
 
 def eigenpairs_in(values: Ragged, vectors: Ragged, channels: int) -> Eigenpairs:

@@ -12,7 +12,7 @@ import numpy as np
 from mtsindex.index.sketch_search import SketchIndex
 from mtsindex.index.vptree import Tree, blocks_for, build_tree
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import WIDTH, multiply_add, total, zeros
@@ -100,9 +100,9 @@ def write_index(
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> tuple[Basis, SketchIndex]:
-    tree = Tree(*(frozen(arrays[name]) for name in Tree._fields))
+    tree = Tree(*(arrays[name] for name in Tree._fields))
     basis = Basis(*(arrays[name] for name in Basis._fields))
-    return basis, SketchIndex(tree, frozen(arrays["boxes"]), frozen(arrays["lanes"]))
+    return basis, SketchIndex(tree, arrays["boxes"], arrays["lanes"])
 
 
 @inlined

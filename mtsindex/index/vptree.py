@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, in_place, inlined
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import WIDTH, absolute, load, multiply_add, peek, store, total, zeros
@@ -280,7 +280,7 @@ def build_tree(points: Array, folded: bool = False) -> Tree:
     scratch.pending[0] = 0, count, -1  # the root has no slot
     nodes = _build(points, folded, tree, scratch)
     used = *(each[:nodes] for each in tree[:3]), tree.leaves[: nodes + 2], tree.order
-    return Tree(*(frozen(array.copy()) for array in used))
+    return Tree(*(array.copy() for array in used))
 
 
 def block_masks(wanted: Array) -> Array:
@@ -288,7 +288,7 @@ def block_masks(wanted: Array) -> Array:
     masks = np.zeros(blocks_for(len(wanted)) + WIDTH, "<u2")
     packed = np.packbits(wanted, bitorder="little")
     masks.view(np.uint8)[: len(packed)] = packed
-    return frozen(masks)
+    return masks
 
 
 def live_masks(tree: Tree, live: Array | None) -> Array:

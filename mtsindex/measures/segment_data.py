@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import cached_property, memoize
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.packed import Packed
@@ -49,7 +49,7 @@ class SegmentData:
 def _collected(build: Callable[[Append], None]) -> dict[str, Array]:
     pieces: dict[str, list[Array]] = defaultdict(list)
     build(lambda name, piece: pieces[name].append(piece))
-    return {name: frozen(np.concatenate(each)) for name, each in pieces.items()}
+    return {name: np.concatenate(each) for name, each in pieces.items()}
 
 
 class Lengths(NamedTuple):

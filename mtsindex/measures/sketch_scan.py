@@ -11,7 +11,7 @@ from mtsindex.index.vptree import block_masks, live_masks
 from mtsindex.measures.base import Features, Scanner, SearchState
 from mtsindex.measures.eigen_base import BoundEigenMeasure
 from mtsindex.measures.segment_data import LiveRows
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
 
 STAGES = ("tree", "sketch")
@@ -55,7 +55,7 @@ class SketchScanner(Scanner[Features]):
 
     def scan(self, queries: Features, state: SearchState, share: tuple[int, int]) -> Array:
         topk, k, counts, method = state
-        alive = self._alive if share[1] == 1 else frozen(self._alive & self._masks(*share))
+        alive = self._alive if share[1] == 1 else self._alive & self._masks(*share)
         points = self._basis.sketches(self._vectors(queries))
         inputs = SketchSearch(self._index, alive, points, method != "scan")
         return self._search(inputs, queries, topk, k, counts)

@@ -18,7 +18,6 @@ from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
-from mtsindex.runtime.instructions import read_only
 from mtsindex.runtime.simd import peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
@@ -45,7 +44,7 @@ def _span_offsets(series: Packed, rows: Array, firsts: Array, stops: Array) -> t
             offsets, origin = offsets64, series.offsets64[row]
         offsets[2 * at] = origin + firsts[at] * series.channels
         offsets[2 * at + 1] = origin + stops[at] * series.channels
-    return read_only(offsets32), read_only(offsets64)
+    return offsets32, offsets64
 
 
 def spans(series: Packed, rows: Array, firsts: Array, stops: Array) -> tuple[Packed, Array]:

@@ -10,7 +10,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 def frozen(array: Array) -> Array:
-    """A read-only view, typed like a memory-mapped array, so one compiled kernel serves both."""
+    """A read-only view, for an array that is shared or handed to a user."""
     view = array.view()
     view.setflags(write=False)
     return view
@@ -20,4 +20,4 @@ def offsets_of(sizes: Array | Sequence[int]) -> Array:
     """Where consecutive runs of these sizes start, followed by where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.asarray(sizes).cumsum(dtype=np.int64, out=offsets[1:])
-    return frozen(offsets)
+    return offsets

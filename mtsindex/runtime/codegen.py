@@ -1,7 +1,7 @@
 """How a kernel's LLVM code is optimised and turned into machine code. Uses Numba's private parts.
 
-Numba optimises every function with all that it calls, and makes machine code for it, before it links
-that function into its caller and does both again. Here only the finished kernel gets either.
+Numba optimises every function with all that it calls, and makes machine code for it, before it
+links that function into its caller and does both again. Here only the finished kernel gets either.
 """
 
 import functools

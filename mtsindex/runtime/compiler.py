@@ -102,9 +102,6 @@ class Builder:
         address = self.llvm.gep(self.fields(array_type, array).data, [index])
         return address if pointee is None else self.llvm.bitcast(address, pointee.as_pointer())
 
-    def add_reference(self, array_type: Any, array: Any) -> None:
-        self._context.nrt.incref(self.llvm, array_type, array)
-
     def call(self, name: str, result: Any, *values: Any) -> Any:
         """Call one of LLVM's own functions."""
         signature = ir.FunctionType(result, [value.type for value in values])

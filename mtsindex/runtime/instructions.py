@@ -99,17 +99,6 @@ def transpose(source: Any, starts: Any, lane: Any, offset: Any, target: Any, at:
 
 
 @instruction
-def read_only(array: Any) -> Any:
-    """The same array with the type of a mapped one, so that one compiled kernel serves both."""
-
-    def emit(code: Builder, value: Any) -> Any:
-        code.add_reference(array, value)
-        return value
-
-    return array.copy(readonly=True), emit
-
-
-@instruction
 def float_bits(value: Any) -> Any:
     """A float's bit pattern. For floats that are not negative it rises with the value."""
     bits, wide = ir.IntType(value.bitwidth), ir.IntType(64)

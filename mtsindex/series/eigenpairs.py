@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mtsindex.runtime.arrays import Array, frozen, offsets_of
+from mtsindex.runtime.arrays import Array, offsets_of
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
 from mtsindex.runtime.instructions import load_first, store_first
 from mtsindex.runtime.simd import (
@@ -59,7 +59,7 @@ class Eigenpairs(NamedTuple):
         offsets = offsets_of(sizes)
         components = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], sizes)
         axes = self.vectors.reshape(-1, self.channels).take(components, axis=0)
-        values, vectors = frozen(self.values[components]), frozen(axes.ravel())
+        values, vectors = self.values[components], axes.ravel()
         return Eigenpairs(values, vectors, offsets, self.channels)
 
 
@@ -214,8 +214,8 @@ def decompose(
 
 def join(parts: Sequence[Eigenpairs]) -> Eigenpairs:
     return Eigenpairs(
-        frozen(np.concatenate([part.values for part in parts])),
-        frozen(np.concatenate([part.vectors for part in parts])),
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.vectors for part in parts]),
         offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         parts[0].channels,
     )

@@ -12,7 +12,7 @@ from mtsindex.runtime.arrays import Array, frozen, offsets_of
 class Packed(NamedTuple):
     """Series i is `values[offsets[i]:offsets[i + 1]]` as (time, channel), in float32 or float64.
 
-    Its range in the other type is empty. All arrays are contiguous and read-only.
+    Its range in the other type is empty. All arrays are contiguous.
     """
 
     values32: Array
@@ -63,6 +63,6 @@ def pack(series: Sequence[Array], channels: int) -> Packed:
     def of_type(dtype: type) -> tuple[Array, Array]:
         flat = [item.ravel() for item in series if item.dtype == dtype]
         values = np.concatenate(flat) if flat else np.empty(0, dtype)
-        return frozen(values), offsets_of([item.size * (item.dtype == dtype) for item in series])
+        return values, offsets_of([item.size * (item.dtype == dtype) for item in series])
 
     return Packed(*of_type(np.float32), *of_type(np.float64), channels)

@@ -7,7 +7,7 @@ import numpy as np
 from mtsindex.runtime import simd
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
-from mtsindex.runtime.instructions import load_first, read_only, store_first
+from mtsindex.runtime.instructions import load_first, store_first
 from mtsindex.runtime.simd import (
     DOUBLES,
     absolute,
@@ -183,7 +183,7 @@ def _prepare(packed: Any, rows: Array, options: Any) -> tuple[Array, Array, int]
     values = np.empty(last + (preparation.length or longest) * channels + simd.WIDTH)
     scratch = np.empty(longest * channels if preparation.length else 0)
     _prepare_all(series, rows, preparation, scratch, offsets, values)
-    return read_only(values), read_only(offsets), channels
+    return values, offsets, channels
 
 
 def prepare(series: Packed, rows: Array, preparation: Preparation) -> Prepared:

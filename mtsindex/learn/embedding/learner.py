@@ -21,7 +21,7 @@ from mtsindex.measures.embedding.ferns import FEATURES_A_BANK, TAPS, TESTS, feat
 from mtsindex.measures.embedding.measure import Embedding, items_a_task
 from mtsindex.measures.embedding.model import MOST_STEPS, saved_form
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs.options import true_or_false, whole_number
 
@@ -131,4 +131,4 @@ def _warped(values: Array, draws: Array) -> Array:
     places = np.clip(time + draws @ moves, 0, 1) * (steps - 1)
     before, item = np.minimum(places.astype(int), steps - 2), np.arange(len(values))[:, None]
     low, high = values[item, before], values[item, before + 1]
-    return frozen(low + (places - before)[:, :, None] * (high - low))
+    return np.asarray(low + (places - before)[:, :, None] * (high - low))

@@ -12,7 +12,7 @@ from mtsindex.measures.dtw.path import cheapest_path
 from mtsindex.measures.functions import distance_matrix
 from mtsindex.measures.segment_data import LiveRows, SegmentData
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.inputs import as_collection
 from mtsindex.series.inputs.options import checked_threads, finite_numbers
@@ -85,7 +85,7 @@ class _PreparedSlots:
         self._bound_measure, self._threads = bound_measure, threads
         values, offsets, channels = bound_measure.features(series, np.arange(series.items))
         self._values, self._offsets = values.copy(), offsets.repeat(2)[1:].copy()
-        self._prepared = Prepared(frozen(self._values), frozen(self._offsets), channels)
+        self._prepared = Prepared(self._values, self._offsets, channels)
         self._places, self._sizes = 2 * np.arange(series.items), np.diff(offsets)
 
     def _series(self, at: int) -> Array:

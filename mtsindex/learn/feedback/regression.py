@@ -18,7 +18,7 @@ from mtsindex.errors import InputError
 from mtsindex.learn.feedback.state import TOP_RATING, Id
 from mtsindex.measures.base import BoundMeasure, Measure
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, root, total, zeros
 from mtsindex.search.hits import Hits, Work, fields_at
@@ -84,7 +84,7 @@ def _examples(
         ids = _ids(plan, [each.rows() for each in plan.live_rows])
         vectors.append(np.concatenate(rated)[ids.argsort()])
         given += [ratings[each] for each in sorted(ids.tolist())]
-    return frozen(np.concatenate(vectors)), np.array(given) / TOP_RATING
+    return np.concatenate(vectors), np.array(given) / TOP_RATING
 
 
 def _fit(

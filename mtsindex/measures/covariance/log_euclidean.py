@@ -16,7 +16,7 @@ from mtsindex.measures.eigen_base import decomposition_tasks
 from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
 from mtsindex.measures.sketch_scan import BoundSketchMeasure, SketchScanner, sketch_kind
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.series.eigenpairs import Eigenpairs
 from mtsindex.series.inputs.options import true_or_false
 from mtsindex.series.packed import Packed
@@ -138,7 +138,7 @@ class BoundLogFlat(BoundLog[Flattened]):
 
 
 def _factored(eigenpairs: Eigenpairs, rows: Array) -> Factored:
-    return Factored(eigenpairs, frozen(rows), summarize(eigenpairs, rows))
+    return Factored(eigenpairs, rows, summarize(eigenpairs, rows))
 
 
 def _fit_directions(eigenpairs: Eigenpairs, items: int) -> Array:
@@ -180,7 +180,7 @@ class BoundLogFactored(BoundLog[Factored]):
     def scanner(self, live_rows: LiveRows) -> SketchScanner[Factored]:
         data, key = live_rows.data, self._key("log-corner")
         eigenpairs, count = self.eigenpairs(data), data.items
-        rows, longest = frozen(np.arange(count)), live_rows.lengths().longest
+        rows, longest = np.arange(count), live_rows.lengths().longest
 
         def build(append: Append) -> None:
             tasks = decomposition_tasks(data.series)
@@ -193,7 +193,7 @@ class BoundLogFactored(BoundLog[Factored]):
             write_index(project, count, self.threads, append)
 
         arrays = data.derived(key, build)
-        items = Factored(eigenpairs, rows, frozen(arrays["summaries"]))
+        items = Factored(eigenpairs, rows, arrays["summaries"])
         return SketchScanner(
             live_rows,
             key,

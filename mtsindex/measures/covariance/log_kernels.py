@@ -27,7 +27,7 @@ from mtsindex.measures.topk import (
 )
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import allocating, helper, inlined, kernel
-from mtsindex.runtime.instructions import prefetch, read_only
+from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import DOUBLES, WIDTH, load, multiply_add, peek, store, total, zeros
 from mtsindex.series.axes import compare_ranges, entries, rank_of, squared_cosines, trace_of
 from mtsindex.series.eigenpairs import Eigenpairs
@@ -187,7 +187,7 @@ def summarize(eigenpairs: Eigenpairs, rows: Array) -> Array:
         summaries[at, MEAN_GAIN] = trace / channels
         squared_norm = _inner_product(eigenpairs, row, gains, eigenpairs, row, gains, -np.inf)
         summaries[at, SQUARED_NORM] = squared_norm
-    return read_only(summaries)  # type: ignore[no-any-return]
+    return summaries
 
 
 @helper

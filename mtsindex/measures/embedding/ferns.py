@@ -232,7 +232,7 @@ def _fill(ferns: Ferns, work: _Work, answers: Array, shares: Array, features: Ar
 
 @kernel
 def features_of(values: Array, arrays: Any) -> Array:
-    """(item, feature) int16, from read-only float64 (item, step, channel) and `ferns[:]`."""
+    """(item, feature) int16, from float64 (item, step, channel) and `ferns[:]`."""
     ferns, work = Ferns(*arrays), _new_work(values)
     answers, shares = _new_vectors(TESTS * work.steps + _TILE), _new_vectors(_VECTORS_A_BANK)
     features = np.empty((len(values), len(ferns.dilations) // TESTS * FEATURES_A_BANK), np.int16)

@@ -18,7 +18,7 @@ from mtsindex.measures.embedding.projection import project
 from mtsindex.measures.segment_data import Append, LiveRows, SegmentData
 from mtsindex.measures.sketch_kernel import search_vectors
 from mtsindex.runtime import files, parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
 from mtsindex.runtime.instructions import load_first
 from mtsindex.runtime.simd import WIDTH, convert, multiply_add, total, zeros
@@ -138,7 +138,7 @@ def items_a_task(ferns: Ferns, steps: int) -> int:
 
 
 class BoundEmbedding(BoundMeasure[Array]):
-    """Its features are the embeddings, as read-only (item, dimension) float32."""
+    """Its features are the embeddings, as (item, dimension) float32."""
 
     stages = sketch_scan.STAGES
     has_tree = True
@@ -151,7 +151,7 @@ class BoundEmbedding(BoundMeasure[Array]):
     def features(self, series: Packed, rows: Array) -> Array:
         if len(rows) > self._task_size:
             batches = parallel.in_batches(rows, self._task_size)
-            return frozen(np.concatenate([self.features(series, each) for each in batches]))
+            return np.concatenate([self.features(series, each) for each in batches])
         values = resampled(series, rows, self.preparation_for(series))
         return project(features_of(values, self._model.ferns[:]), self._model.projection[:])
 
@@ -162,13 +162,13 @@ class BoundEmbedding(BoundMeasure[Array]):
 
     def _points(self, data: SegmentData) -> Array:
         arrays = data.derived(self._key, lambda append: self.embed_all(data.series, append))
-        return frozen(arrays["points"])
+        return arrays["points"]
 
     def stored_features(self, data: SegmentData, rows: Array) -> tuple[Array, Array]:
         return self._points(data), rows
 
     def stored_queries(self, data: SegmentData, rows: Array) -> Array:
-        return frozen(self._points(data)[rows])
+        return self._points(data)[rows]
 
     def distances(self, left: Array, i: Array, right: Array, j: Array) -> Array:
         return _pairs(left, i, right, j)

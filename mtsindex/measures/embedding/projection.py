@@ -10,7 +10,7 @@ import numpy as np
 
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
-from mtsindex.runtime.instructions import pair_products, read_only
+from mtsindex.runtime.instructions import pair_products
 from mtsindex.runtime.simd import convert, load, total, zeros
 
 MOST_WEIGHT = 127
@@ -72,7 +72,7 @@ def _add_products(weights: Array, features: Array, sums: Array) -> None:
 
 @kernel
 def project(features: Array, arrays: Any) -> Array:
-    """Read-only (item, coordinate) float32, from `features_of` and `projection[:]`."""
+    """(item, coordinate) float32, from `features_of` and `projection[:]`."""
     weights, offsets, gains, split = arrays
     sums = np.zeros((len(features), len(gains) + _ROWS))  # whole numbers
     points = np.empty((len(features), len(gains)), np.float32)
@@ -84,4 +84,4 @@ def project(features: Array, arrays: Any) -> Array:
             point[at] = gains[at] * (point[at] - offsets[at])
         _bound(point[:split], _CLASS_RADIUS, points[item, :split])
         _bound(point[split:], 1.0, points[item, split:])
-    return read_only(points)  # type: ignore[no-any-return]
+    return points

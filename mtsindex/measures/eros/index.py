@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtsindex.index.vptree import Tree, blocks_for, build_tree, is_walkable
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import in_place, inlined
 from mtsindex.runtime.instructions import prefetch
 from mtsindex.runtime.simd import WIDTH, peek
@@ -114,7 +114,7 @@ def _tree(eigenpairs: Eigenpairs, rows: Array, roots: Array) -> Tree:
     points = np.empty((len(rows), coordinates), np.float32)
     fill_points(eigenpairs, rows, roots, points)
     tree = build_tree(points, folded=True)
-    return tree._replace(order=frozen(rows[tree.order].astype(np.int32)))
+    return tree._replace(order=rows[tree.order].astype(np.int32))
 
 
 def _code_shape(channels: int, items: int, components: int) -> tuple[int, ...]:
@@ -128,7 +128,7 @@ def _codes(eigenpairs: Eigenpairs, order: Array, shape: tuple[int, ...]) -> Arra
     step = max(_CODE_BYTES_A_CALL // codes[:, 0].size, 1)
     for first in range(0, blocks, step):
         fill_codes(eigenpairs, order, first, min(first + step, blocks), codes)
-    return frozen(codes)
+    return codes
 
 
 def _box_shapes(codes: Array, leaves: Array, components: int) -> list[tuple[int, ...]]:
@@ -139,13 +139,13 @@ def _box_shapes(codes: Array, leaves: Array, components: int) -> list[tuple[int,
 def _boxes(codes: Array, leaves: Array, components: int) -> tuple[Array, Array]:
     boxes, leaf_boxes = (np.zeros(each, np.int8) for each in _box_shapes(codes, leaves, components))
     fill_boxes(codes, leaves, boxes, leaf_boxes)
-    return frozen(boxes), frozen(leaf_boxes)
+    return boxes, leaf_boxes
 
 
 def build_eros_index(eigenpairs: Eigenpairs, rows: Array) -> ErosIndex:
     """Index the items at `rows`, of which there is at least one."""
     weights = _leading_weights(eigenpairs, rows)
-    roots = frozen(np.sqrt(weights[: max(_MOST_COORDINATES // eigenpairs.channels, 1)]))
+    roots = np.sqrt(weights[: max(_MOST_COORDINATES // eigenpairs.channels, 1)])
     tree = _tree(eigenpairs, rows, roots)
     ranks = eigenpairs.offsets[rows + 1] - eigenpairs.offsets[rows]
     # Uncoded components only loosen a bound, so a few high ranks need not enlarge every block.

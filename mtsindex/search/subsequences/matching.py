@@ -16,7 +16,7 @@ from mtsindex.measures.windows import (
     window_kinds,
 )
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import AS_GIVEN, Preparation, Prepared, prepare
@@ -104,7 +104,7 @@ class Concatenation(NamedTuple):
         values, selection = series.series(0).reshape(-1), _selection(bound, series)
         if values.dtype != np.float64 or len(selection.channels) or len(selection.scale):
             values = prepare(series, rows, selection).values
-        offsets = frozen(np.array([0, (stop - first) * bound.channels]))
+        offsets = np.array([0, (stop - first) * bound.channels])
         return Prepared(values, offsets, bound.channels)
 
     def features(self, bound: BoundMeasure[Any], starts: Array, steps: int) -> Any:

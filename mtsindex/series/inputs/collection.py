@@ -175,10 +175,10 @@ def _pack_array(part: Array) -> Packed | None:
         if not (lengths.all() and is_clean(values)):
             return None
     pool = frozen(values.reshape(-1)), offsets_of(lengths * channels)
-    no_runs = frozen(np.zeros(items + 1, np.int64))
+    no_runs = np.zeros(items + 1, np.int64)
     if values.dtype == np.float32:
-        return Packed(*pool, frozen(np.empty(0, np.float64)), no_runs, channels)
-    return Packed(frozen(np.empty(0, np.float32)), no_runs, *pool, channels)
+        return Packed(*pool, np.empty(0, np.float64), no_runs, channels)
+    return Packed(np.empty(0, np.float32), no_runs, *pool, channels)
 
 
 def _chunk(series: Packed, layout: Layout, timelines: list[Timeline]) -> Chunk:
@@ -190,9 +190,9 @@ def _joined(parts: list[Packed]) -> Packed:
     if len(parts) == 1:
         return parts[0]
     return Packed(
-        frozen(np.concatenate([part.values32 for part in parts])),
+        np.concatenate([part.values32 for part in parts]),
         offsets_of(np.concatenate([np.diff(part.offsets32) for part in parts])),
-        frozen(np.concatenate([part.values64 for part in parts])),
+        np.concatenate([part.values64 for part in parts]),
         offsets_of(np.concatenate([np.diff(part.offsets64) for part in parts])),
         parts[0].channels,
     )

@@ -20,7 +20,7 @@ from mtsindex.measures.dtw.search.transform import (
     transform_steps,
 )
 from mtsindex.runtime import parallel
-from mtsindex.runtime.arrays import Array, frozen
+from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, prepare
@@ -173,7 +173,7 @@ def write_cache(
 
 
 def from_arrays(arrays: Mapping[str, Array]) -> DtwCache:
-    center, rotation = frozen(arrays["center"]), frozen(arrays["turn"])
+    center, rotation = arrays["center"], arrays["turn"]
     transform = Transform(center, rotation, arrays["scale"].item(), arrays["leading"].item())
-    others = (frozen(arrays[name]) for name in DtwCache._fields[2:])
-    return DtwCache(transform, frozen(arrays["groups"].view(GROUP)), *others)
+    others = (arrays[name] for name in DtwCache._fields[2:])
+    return DtwCache(transform, arrays["groups"].view(GROUP), *others)
