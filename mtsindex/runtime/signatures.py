@@ -25,7 +25,7 @@ LIST = Path(__file__).with_name("signatures.jsonl")
 # Each list starts with the slowest to compile.
 FIRST_USES = {
     "_decompose": ("_decompose", "fill_points", "fill_codes", "fill_boxes", "_build"),
-    "fill_cache": ("search_dtw", "dtw_pairs", "fill_cache"),
+    "search_dtw": ("search_dtw", "keep_within_thresholds", "dtw_pairs"),
 }
 
 

@@ -51,7 +51,6 @@ def _offsets_of_one(size: int) -> Array:
 def pack_one(series: Array) -> Packed:
     """Wrap one contiguous (time, channel) array without copying it."""
     values, offsets = series.ravel(), _offsets_of_one(series.size)
-    values.setflags(False)
     if values.itemsize == 4:
         return Packed(values, offsets, _NO_VALUES64, _NO_OFFSETS, series.shape[1])
     return Packed(_NO_VALUES32, _NO_OFFSETS, values, offsets, series.shape[1])

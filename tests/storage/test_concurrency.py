@@ -242,8 +242,7 @@ def test_ctrl_c_is_a_keyboard_interrupt_in_whichever_kernel_it_lands(call):
         db.add(series)
         work, argument = getattr(db, call), series if call == "search_many" else series[0, :20]
         work(argument)
-        # Python drops an exception in a finalizer or a collector's callback. This forked child
-        # has other tests' garbage, and Hypothesis's callback.
+        # Python drops an exception in a finalizer, and this forked child has other tests' garbage.
         gc.disable()
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         for delay in np.linspace(1e-3, 3e-3, 40):

@@ -122,8 +122,8 @@ def test_a_cache_damaged_under_an_open_handle_is_rebuilt(folder, harm):
         if harm == "truncate":
             os.truncate(cache, 0)
         else:
-            values = bytes_of(cache, "values")
-            overwrite(cache, values[0], b"\x44" * len(values))
+            codes = bytes_of(cache, "codes")
+            overwrite(cache, codes[0], b"\x44" * len(codes))
             with pytest.raises(mts.CorruptionError, match="only a cache: delete it"):
                 mts.open(folder, readonly=True).verify()
             db.verify()

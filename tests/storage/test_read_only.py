@@ -45,7 +45,7 @@ def can_mount():
 def test_after_warm_a_new_process_on_a_read_only_mount_builds_nothing(folder):
     caches, remote = folder.with_name("caches"), folder.with_name("elsewhere")
     with mts.open(folder) as db:
-        db.add(np.random.default_rng(0).normal(size=(3000, 128, 3)).astype(np.float32))
+        db.add(np.random.default_rng(0).normal(size=(6000, 128, 3)).astype(np.float32))
         db.add([db.get(0).values])
         db.delete(1)
 
