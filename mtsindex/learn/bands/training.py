@@ -54,7 +54,8 @@ class TrainingSet(NamedTuple):
 
     def widest(self, max_radius: Any) -> int:
         """`max_radius` in steps."""
-        if isinstance(checked_band(max_radius, "max_radius"), Band):
+        max_radius = checked_band(max_radius, "max_radius")
+        if isinstance(max_radius, Band):
             choices = 'a share such as "20%", a radius or None'
             raise InputTypeError(option("max_radius") + f" must be {choices}.")
         band_cells = cells_of(max_radius)

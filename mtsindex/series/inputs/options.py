@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
-from sys import float_info
 from typing import Any
 
 import numpy as np
@@ -74,4 +73,7 @@ def checked_distance(name: str, distance: Any) -> float:
         raise InputTypeError(must_be(name, "a number", distance))
     if distance < 0 or distance != distance:
         raise InputError(option(name) + f" must be 0 or more, not {distance}.")
-    return math.inf if not distance <= float_info.max else float(distance)
+    try:
+        return float(distance)
+    except OverflowError:
+        return math.inf
