@@ -1,5 +1,6 @@
 """`warm`, which compiles every kernel before any is needed."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterable
@@ -7,10 +8,11 @@ from pathlib import Path
 
 from mtsindex.runtime import kernel_cache, signatures, workers
 from mtsindex.runtime.codegen import running_level
-from mtsindex.runtime.dispatcher import guard_forks
 from mtsindex.runtime.levels import LEVELS
 from mtsindex.runtime.progress import Progress, reporting
 from mtsindex.series.inputs.options import checked_folder, checked_threads, one_of
+
+_log = logging.getLogger("mtsindex")
 
 
 def warm(
@@ -32,24 +34,35 @@ def warm(
 
     >>> folder = mts.warm()
     """
-    names = [levels] if isinstance(levels, str) or not isinstance(levels, Iterable) else [*levels]
-    names = [one_of("levels", name, [*LEVELS, "all"]) for name in names]
-    chosen = [*LEVELS] if "all" in names else names
+    chosen = _chosen(levels)
     processes, lock = checked_threads(threads), threading.Lock()
     if folder := checked_folder("cache_dir", cache_dir):
         kernel_cache.also_cache_in(folder)
-    guard_forks()
     lines = signatures.listed()
-    with reporting(progress, "kernels") as advance:
+    with reporting(progress, progress_unit(chosen)) as advance:
 
         def done() -> None:
             with lock:
                 advance(1)
 
-        for level in dict.fromkeys([running_level(), *chosen]):
-            wanted = workers.missing(lines, level)
+        for level in chosen:
+            if wanted := workers.missing(lines, level):
+                _log.info("Compiling %d kernels for the level %s", len(wanted), level)
             advance(len(lines) - len(wanted))
             workers.compile_lines(wanted, level, processes, done)
     for kernel, signature in map(signatures.from_line, lines):
         kernel.compile(signature)
-    return kernel_cache.folder_with([workers.file_name(line, level) for line in lines])
+    names = [workers.file_name(line, level) for level in chosen for line in lines]
+    return kernel_cache.folder_with(names)
+
+
+def progress_unit(levels: Iterable[str]) -> str:
+    """What follows the count in a progress bar."""
+    return f"of {len(_chosen(levels)) * len(signatures.listed())} kernels"
+
+
+def _chosen(levels: str | Iterable[str]) -> list[str]:
+    """This process's level, and then the others that are asked for."""
+    names = [levels] if isinstance(levels, str) or not isinstance(levels, Iterable) else [*levels]
+    names = [one_of("levels", name, [*LEVELS, "all"]) for name in names]
+    return [*dict.fromkeys([running_level(), *(LEVELS if "all" in names else names)])]

@@ -21,7 +21,6 @@ from mtsindex.errors import CorruptionError, InputError, InputTypeError, Unknown
 from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_or_default
 from mtsindex.runtime.arrays import Array
-from mtsindex.runtime.dispatcher import guard_forks
 from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.kernel_cache import also_cache_in
 from mtsindex.series.inputs import Layout
@@ -96,7 +95,6 @@ class Database(Writes, Searches):
     ) -> None:
         self._store, self._options = store, (threads, cache_dir)
         self._threads = checked_threads(threads)
-        guard_forks()
         if cache_dir is not None:
             also_cache_in(cache_dir)
 

@@ -17,6 +17,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from mtsindex.runtime import kernel_cache
+from mtsindex.runtime.interrupts import uninterrupted
 from mtsindex.runtime.levels import LEVELS, best_level
 
 kernel_cache.record_module(__name__)  # it shapes every kernel
@@ -36,7 +37,8 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
     def _finalize_final_module(self) -> None:
         if self.is_kernel:
-            super()._finalize_final_module()
+            with uninterrupted():  # LLVM hands over the code in a callback, which cannot raise
+                super()._finalize_final_module()
         self._finalized = True
 
 
@@ -86,7 +88,8 @@ def generating_for(level: str) -> Iterator[None]:
     """Have Numba compile for `level`. Helpers are compiled once, so a process keeps to one."""
     context = cpu_target.target_context
     with global_compiler_lock:
-        rtsys.initialize(context)
+        with uninterrupted():
+            rtsys.initialize(context)
         usual, collecting = context._internal_codegen, gc.isenabled()
         try:
             context._internal_codegen = _generator(level)

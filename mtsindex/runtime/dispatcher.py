@@ -9,6 +9,7 @@ import logging
 import os
 import pickle
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -21,7 +22,8 @@ from numba.core.serialize import dumps
 from mtsindex.errors import Error
 from mtsindex.runtime import kernel_cache, workers
 from mtsindex.runtime.codegen import generating_for, running_level
-from mtsindex.runtime.parallel import available_cores
+from mtsindex.runtime.interrupts import uninterrupted
+from mtsindex.runtime.parallel import Pool, available_cores
 from mtsindex.runtime.signatures import first_use, to_line, writable
 
 Signature = tuple[Any, ...]
@@ -85,6 +87,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
                 kernel_cache.save(name, code)
         return code
 
+    @uninterrupted()  # LLVM fetches the code in a callback, and would go on without it
     def _load(self, code: bytes) -> None:
         rtsys.initialize(self.targetctx)  # and not `refresh`, whose 0.25 s only compiling needs
         self.add_overload(CompileResult._rebuild(self.targetctx, *pickle.loads(code)))
@@ -102,18 +105,22 @@ def _before_compiling(line: str) -> None:
 
 @functools.cache
 def _give_notice() -> None:
-    if "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty()):
-        print(
-            "mtsindex is compiling code for this machine, which takes some seconds the first time "
-            "that a feature is used. `mtsindex warm` or `mts.warm()` does it all ahead.",
-            file=sys.stderr,
-            flush=True,
-        )
+    with suppress(AttributeError, OSError, ValueError):  # stderr may be None, a stand-in or closed
+        if "ipykernel" in sys.modules or sys.stderr.isatty():
+            print(
+                "mtsindex is compiling code for this machine, which takes some seconds the first "
+                "time that a feature is used. `mtsindex warm` or `mts.warm()` does it all ahead.",
+                file=sys.stderr,
+                flush=True,
+            )
 
 
-@functools.cache
-def guard_forks() -> None:
-    """From now on, a fork waits for any kernel that is being compiled or loaded."""
-    if sys.platform != "win32":
-        acquire, release = global_compiler_lock.acquire, global_compiler_lock.release
-        os.register_at_fork(before=acquire, after_in_parent=release, after_in_child=release)
+# A fork waits for any kernel that is being compiled or loaded. It must do so before it takes the
+# lock of Python's thread pools, which compiling needs, and the hook that is added last runs first.
+if sys.platform != "win32":
+    Pool(1, "unused")  # the first one adds that hook
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )

@@ -20,6 +20,7 @@ from mtsindex.runtime.parallel import Pool
 from mtsindex.runtime.signatures import from_line
 
 _MOST_PROCESSES = 8  # each takes a few hundred megabytes, and more gain little
+_ANSWER = b"mtsindex answers\n"  # a start-up script or a library may print too
 
 
 def file_name(line: str, level: str) -> str:
@@ -66,7 +67,8 @@ def compile_lines(
         failures = [error for job in jobs if (error := job.exception())]
     if left := missing(lines, level):
         if not own_level:
-            cause = failures[0] if failures else f"{sys.executable} is not this Python"
+            differs = "finds another version of mtsindex" if jobs else "is not this Python"
+            cause = failures[0] if failures else f"{sys.executable} {differs}"
             raise Error(f"Compiling for {level} takes another Python process, but {cause}.")
         waiting = deque(left)
         work(waiting.popleft, partial(_build, level))
@@ -83,9 +85,10 @@ def _runs_python() -> bool:
 
 
 def _start(level: str) -> "subprocess.Popen[bytes]":
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, level],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=os.environ | {"PYTHONPATH": path, "PYTHONOPTIMIZE": str(sys.flags.optimize)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -98,12 +101,15 @@ def _ask(worker: "subprocess.Popen[bytes]", line: str) -> tuple[str, bytes]:
     assert worker.stdout
     with suppress(OSError, EOFError, pickle.UnpicklingError):
         os.write(worker.stdin.fileno(), f"{line}\n".encode())
-        answer: tuple[str, bytes] = pickle.load(worker.stdout)
-        return answer
+        if any(printed.endswith(_ANSWER) for printed in worker.stdout):
+            answer: tuple[str, bytes] = pickle.load(worker.stdout)
+            return answer
     raise Error(f"it failed on {line}")
 
 
 if __name__ == "__main__":
     for request in sys.stdin:
-        pickle.dump(_build(sys.argv[1], request), sys.stdout.buffer)
+        built = pickle.dumps(_build(sys.argv[1], request))
+        sys.stdout.flush()
+        sys.stdout.buffer.write(_ANSWER + built)
         sys.stdout.flush()

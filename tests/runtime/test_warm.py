@@ -4,6 +4,7 @@
 """
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -163,3 +164,110 @@ def test_compiling_is_logged_and_a_person_is_told_once(cache, monkeypatch, capsy
         assert [first(mapped), first(mapped.copy()), first(np.ones(1))] == [7, 7, 1]
     assert len(caplog.records) == 2  # the read-only array needed no code of its own
     assert capsys.readouterr().err.count("mtsindex is compiling") == (place != "pipe")
+
+
+@pytest.mark.parametrize("kind", ["none", "closed", "without isatty"])
+def test_the_notice_needs_no_working_stderr(cache, monkeypatch, kind):
+    monkeypatch.delenv("MTSINDEX_NO_COMPILE", raising=False)
+    closed = io.StringIO()
+    closed.close()
+    monkeypatch.setattr(sys, "stderr", {"none": None, "closed": closed}.get(kind, object()))
+    dispatcher._give_notice.cache_clear()
+    assert kernel(lambda: 7)() == 7
+
+
+def test_warm_logs_what_it_compiles_and_shows_the_total(cache, capsys, caplog):
+    with caplog.at_level(logging.INFO, "mtsindex"):
+        mts.warm(threads=1, progress=True)
+        mts.warm()
+    assert caplog.messages == [f"Compiling 2 kernels for the level {running_level()}"]
+    assert "2 of 2 kernels" in capsys.readouterr().err
+
+
+WARM_GENERIC = """
+import sys, mtsindex as mts
+from mtsindex.runtime import signatures
+
+signatures.listed = lambda: sys.argv[1:]
+print(mts.warm(levels="generic"))
+"""
+
+
+@x86
+@pytest.mark.skipif(running_level() == "generic", reason="needs a level below this one")
+def test_a_worker_keeps_the_optimisation_level_and_may_print(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "print('Tracing is on', end='')"
+    )  # T starts a pickle
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    done = subprocess.run(
+        [sys.executable, "-B", "-OO", "-c", WARM_GENERIC, QUICK[0]],
+        env=os.environ | {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.stdout.strip().endswith(str(tmp_path / "mtsindex")), done.stderr
+
+
+def test_a_worker_with_another_version_is_named_as_the_cause(cache, monkeypatch):
+    monkeypatch.setattr(workers, "_ask", lambda *_: ("of-another-version.kernel", b""))
+    with pytest.raises(mts.Error, match="finds another version of mtsindex"):
+        workers.compile_lines(QUICK, "another", 1)
+
+
+CTRL_C = """
+import signal
+from llvmlite.binding import ExecutionEngine
+from mtsindex.runtime.compiler import kernel
+
+def find(*arguments, find=ExecutionEngine._find_module_ptr):  # LLVM's callbacks call it
+    signal.raise_signal(signal.SIGINT)
+    return find(*arguments)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+answer = kernel(lambda: 7)
+for stage in "Numba's set-up", "compiling", "loading":
+    usual, ExecutionEngine._find_module_ptr = ExecutionEngine._find_module_ptr, find
+    try:
+        answer()
+    except KeyboardInterrupt:
+        print(stage)
+    ExecutionEngine._find_module_ptr = usual
+    if stage == "compiling":
+        kernel(answer.py_func)()
+print(answer())
+"""
+
+
+def test_ctrl_c_inside_llvm_is_raised_and_does_no_harm(tmp_path):
+    done = python(CTRL_C, NUMBA_CACHE_DIR=str(tmp_path))
+    assert done.stdout.splitlines() == ["Numba's set-up", "compiling", "loading", "7"]
+    assert done.stderr == ""
+
+
+FORK = """
+import faulthandler, os, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from mtsindex.runtime import dispatcher, parallel
+
+def compile_with_a_worker():
+    with global_compiler_lock:
+        pool = parallel.Pool(1, "test")
+        holding.set()
+        time.sleep(0.2)
+        pool.submit(print, "compiled").result()
+
+faulthandler.dump_traceback_later(60, exit=True)
+holding = threading.Event()
+threading.Thread(target=compile_with_a_worker).start()
+holding.wait()
+if not os.fork():
+    os._exit(global_compiler_lock.acquire() or 0)
+print("forked", os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not fork")
+def test_a_fork_waits_for_a_first_use_that_starts_a_worker():
+    assert python(FORK).stdout.splitlines() == ["compiled", "forked 0"]

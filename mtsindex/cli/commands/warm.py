@@ -20,7 +20,9 @@ from mtsindex.cli.terminal import working
 @json_option
 def warm(levels: tuple[str, ...], as_json: bool) -> None:
     """Compile all the code now, so that no later call waits for it."""
-    with working("Compiling", "kernels") as show:
+    from mtsindex.warming import progress_unit  # it imports Numba, which --help must not
+
+    with working("Compiling", progress_unit(levels)) as show:
         folder = mts.warm(levels=levels, progress=show, **settings())
     if folder is None:
         raise click.ClickException(
