@@ -4,6 +4,7 @@
 
 The leaves are drawn here. Each picture's outline is traced and becomes a series: the distance from
 the centre at each step of a walk around the edge. A lobe is then a peak, wherever it has grown.
+It needs the `plot` extra.
 """
 
 import sys

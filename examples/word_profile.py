@@ -4,6 +4,7 @@
 
 The words are drawn here, letter by letter, with uneven sizes and gaps. Each picture becomes its
 projection profile: the amount of ink in each column, from left to right.
+It needs the `plot` extra.
 """
 
 import sys

@@ -52,7 +52,7 @@ def warm(
             workers.compile_lines(wanted, level, processes, done)
     for kernel, signature in map(signatures.from_line, lines):
         kernel.compile(signature)
-    names = [workers.file_name(line, level) for level in chosen for line in lines]
+    names = [workers.file_name(line, level) for level in chosen[::-1] for line in lines]
     return kernel_cache.folder_with(names)
 
 

@@ -108,6 +108,14 @@ def test_code_for_another_level_is_what_a_process_of_that_level_loads(cache):
     assert "Run `mtsindex warm` first" in python(LOAD, unlisted, **settings).stderr
 
 
+@x86
+@pytest.mark.skipif(running_level() == "generic", reason="needs a level below this one")
+def test_the_folder_is_that_of_the_level_asked_for(cache):
+    mts.warm(threads=1)
+    kernel_cache._DEFAULT_FOLDERS.insert(0, cache / "writable")
+    assert mts.warm(levels="generic") == cache / "writable"
+
+
 @pytest.mark.parametrize("executable", ["", "/opt/host/application", "/nowhere/python"])
 def test_with_no_other_python_this_process_compiles_its_own_level(cache, monkeypatch, executable):
     monkeypatch.setattr(sys, "executable", executable)
