@@ -136,6 +136,31 @@ def test_other_binary_files_are_named(data, message):
         mts.read(io.BytesIO(data))
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"data": []}', "needs one list of records"),
+        ('{"data": {}}', "needs one list of records"),
+        ('{"columns": ["a"], "index": [0], "data": [[1, 2]]}', "not a table"),
+        (f'[{{"x": {10**30}}}, {{"x": 2}}]', "not a table"),
+    ],
+)
+def test_json_that_holds_no_table_is_refused(text, message):
+    with pytest.raises(mts.InputError, match=message):
+        mts.read(io.StringIO(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@classLabel true caf\u00e9\n@data\n1,2:cafe\u0301\n",
+        "@attribute a real\n@attribute class {cafe\u0301}\n@data\n1,cafe\u0301\n",
+    ],
+)
+def test_a_label_has_its_accents_joined_as_in_a_table(text):
+    assert mts.read(io.StringIO(text)).labels == ["caf\u00e9"]
+
+
 def test_arff_comments_and_tabs():
     head = "@relation r\n@attribute a numeric% first\n@attribute b real % second\n"
     head += "@attribute class {x,'5%'}\n@data\n"

@@ -6,7 +6,7 @@ from typing import IO
 
 from mtsindex.io.formats.series_lines import Case, data_lines, parse, target
 from mtsindex.io.options import NO_COLUMN
-from mtsindex.io.records import Context, Record
+from mtsindex.io.records import Context, Record, composed
 from mtsindex.io.tables.columns import field_name, find_column
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*([^\s%]+)""", re.I)
@@ -92,7 +92,7 @@ def _label_attribute(names: list[str], kinds: list[str], context: Context) -> in
 
 
 def _text(field: str) -> str | None:
-    field = field.strip()
+    field = composed(field.strip())
     if field[:1] in ("'", '"'):
         return re.sub(r"\\(.)", r"\1", field[1:-1])
     return None if field == "?" else field

@@ -14,7 +14,7 @@ import numpy as np
 from mtsindex.errors import InputError
 from mtsindex.io.formats.exports import EXPORT_KEY, Group, Staged, names_of, restored, to_json
 from mtsindex.io.formats.series_lines import Case, Lines, data_lines, parse, target
-from mtsindex.io.records import Context, Record, spool
+from mtsindex.io.records import Context, Record, composed, spool
 from mtsindex.io.tables.cells import pa, pc, strings
 from mtsindex.io.tables.times import TimeParser
 from mtsindex.runtime.arrays import Array
@@ -50,7 +50,7 @@ class _Reader:
         on = {tag for tag, words in tags.items() if words and words[0].lower() == "true"}
         self._context, self._timed = context, "@timestamps" in on
         self._has_target, self._has_class = "@targetlabel" in on, "@classlabel" in on
-        self._classes = {word.lower() for word in tags.get("@classlabel", [])[1:]}
+        self._classes = {composed(word).lower() for word in tags.get("@classlabel", [])[1:]}
         self._time_parser = TimeParser(context)
         counts = {
             tag: int(words[0]) for tag, words in tags.items() if words and words[0].isdecimal()
@@ -127,7 +127,7 @@ class _Reader:
         channels = _BETWEEN_CHANNELS.split(line) if self._timed else line.split(":")
         if not (self._has_target or self._has_class):
             return Case(number, channels, None)
-        label = channels.pop().strip()
+        label = composed(channels.pop().strip())
         if self._has_target:
             return Case(number, channels, target(label, number, self._context))
         if not channels or ("," in label and label.lower() not in self._classes):

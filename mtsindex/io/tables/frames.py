@@ -19,7 +19,7 @@ def read(frame: Any, context: Context, *, named: bool = True) -> Iterator[Record
             table = pa.Table.from_pandas(frame.rename(columns=str), nthreads=1)
         else:
             table = pa.table(frame)
-    except (pa.ArrowException, ValueError, TypeError) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise context.error(
             f"it is not a table of plain columns ({error}). Give each column one type and its "
             "own name, and each step its own row."
