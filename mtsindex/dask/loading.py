@@ -16,7 +16,7 @@ from mtsindex.database.loading import Load, with_layout
 from mtsindex.errors import InputError, InputTypeError, option
 from mtsindex.extras import optional
 from mtsindex.io.options import Options
-from mtsindex.io.reading import Feed, Loaded, check_replaceable
+from mtsindex.io.reading import Feed, Loaded
 from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 from mtsindex.runtime.arrays import Array
@@ -208,17 +208,16 @@ class _Files:
         stream.channels, stream.names = load.layout[:2] if load.layout else (None, None)
         stream.every = agreed_every(load.layout, load.every)
         stream.id_type = load.id_type
-        stream, first = jobs.start(partial(_read_first_item, stream)).result()
-        if load.replace:
-            check_replaceable(first)
-        if first:
-            load.store.check_new_ids(
-                None if first.key is None else [first.key], replace=load.replace
-            )
-        runs = _split_files(stream.paths(), len(jobs.threads))
+        runs, parts = _split_files(stream.paths(), len(jobs.threads)), [stream]
+        if len(runs) > 1:  # all must take the channels and the kind of ids from the first item
+            stream, first = jobs.start(partial(_read_first_item, stream, load.replace)).result()
+            if first:
+                keys = None if first.key is None else [first.key]
+                load.store.check_new_ids(keys, replace=load.replace)
+            parts = [stream.part(run) for run in runs]
 
         def start(writer: _Writer) -> list[Any]:
-            return [jobs.start(partial(_write_files, writer, stream.part(run))) for run in runs]
+            return [jobs.start(partial(_write_files, writer, x, load.replace)) for x in parts]
 
         ids, remarks = load.run(start, small_parts=False)
         stream.take_in(remarks)
@@ -239,14 +238,14 @@ def _size(file: str) -> int:
         return 0
 
 
-def _read_first_item(stream: Stream) -> tuple[Stream, Record | None]:
+def _read_first_item(stream: Stream, replace: bool) -> tuple[Stream, Record | None]:
     """The stream after one item, and that item without its series."""
-    first = next(iter(stream), None)
+    first = Feed(stream, replace).first
     return stream, first and Record(np.empty(0), first.key)
 
 
-def _write_files(writer: _Writer, stream: Stream) -> _Written:
-    feed, written = Feed(stream), _Written([], None)
+def _write_files(writer: _Writer, stream: Stream, replace: bool) -> _Written:
+    feed, written = Feed(stream, replace), _Written([], None)
     if feed.first:
         layout = Layout(feed.first.values.shape[1], stream.names, stream.every)
         with feed.add_arguments() as (series, fields):

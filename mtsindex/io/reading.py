@@ -11,7 +11,6 @@ import mtsindex as mts
 from mtsindex.errors import InputError, option
 from mtsindex.io.collection import Collection
 from mtsindex.io.options import Options
-from mtsindex.io.records import Record
 from mtsindex.io.stream import Stream
 from mtsindex.runtime.arrays import Array
 from mtsindex.series.inputs.durations import checked_every
@@ -106,9 +105,7 @@ def load(
     [40, 41]
     """
     stream = stream_into(db, source, missing, every, options)
-    feed = Feed(stream)
-    if replace:
-        check_replaceable(feed.first)
+    feed = Feed(stream, replace)
     store = db.upsert if replace and feed.first else db.add
     with feed.add_arguments() as (series, keywords):
         keywords["channel_names"] = stream.names
@@ -140,21 +137,18 @@ def stream_into(
     return stream
 
 
-def check_replaceable(first: Record | None) -> None:
-    if first and first.key is None:
-        raise InputError(
-            option("replace")
-            + " needs ids, but these series would be numbered. Delete the old ones "
-            "by their source, or load them with " + option("ids", "names") + " from the start."
-        )
-
-
 class Feed:
     """Turns a stream into the arguments of `Database.add`. It reads the `first` record at once."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, replace: bool) -> None:
         self._stream, self._records = stream, iter(stream)
         self.first = next(self._records, None)
+        if replace and self.first and self.first.key is None:
+            raise InputError(
+                option("replace")
+                + " needs ids, but these series would be numbered. Delete the old ones "
+                "by their source, or load them with " + option("ids", "names") + " from the start."
+            )
 
     @contextmanager
     def add_arguments(self) -> Iterator[tuple[Iterator[Array], dict[str, Any]]]:

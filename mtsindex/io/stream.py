@@ -31,6 +31,7 @@ class Remarks(NamedTuple):
     """What reading some files adds to the account."""
 
     series: int
+    channels: int | None
     names: tuple[str, ...] | None
     path_labels: dict[str, None]
     lines: dict[str, None]
@@ -132,13 +133,13 @@ class Stream:
         return part
 
     def remarks(self) -> Remarks:
-        return Remarks(self._count, self.names, self._path_labels, self._remarks)
+        return Remarks(self._count, self.channels, self.names, self._path_labels, self._remarks)
 
     def take_in(self, parts: list[Remarks]) -> None:
         """Build the account from the remarks of parts that together cover all the files."""
         self._count = sum(part.series for part in parts)
         for part in parts:
-            self.names = self.names or part.names
+            self.channels, self.names = self.channels or part.channels, self.names or part.names
             self._path_labels |= part.path_labels
             self._remarks |= part.lines
         self._remarks = dict.fromkeys(list(self._remarks)[:MAX_REMARKS])

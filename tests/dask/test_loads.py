@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from unittest.mock import Mock
 
 import dask.array as da
 import numpy as np
@@ -137,6 +138,18 @@ def test_add_gives_files_fixed_metadata(client, path, recordings):
     add(client, path, recordings, metadata={"site": "north"})
     with mts.open(path, readonly=True) as db:
         assert {item.metadata["site"] for item in db.items()} == {"north"}
+
+
+def test_a_lone_file_is_read_by_one_job(client, path, db, tmp_path, monkeypatch):
+    np.save(file := tmp_path / "a.npy", np.random.default_rng(0).normal(size=(3, 9, 2)))
+    with pytest.raises(mts.InputError, match="would be numbered"):
+        load(client, path, file, replace=True)
+    with pytest.raises(mts.InputError, match="No series is as long"):
+        load(client, path, file, window=10)
+    monkeypatch.setattr(client, "submit", submit := Mock(wraps=client.submit))
+    assert load(client, path, file).account == mts.load(db, file).account
+    assert submit.call_count == 1
+    assert stored(path) == contents(db)
 
 
 def test_a_run_of_one_file_is_not_read_as_a_lone_file(client, path, db, tmp_path):
