@@ -3,6 +3,7 @@
 The million run also prints the two tables of docs/guide/scale.md.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -49,6 +50,8 @@ def cluster_of(workers: int) -> Iterator[Client]:
     """Processes of one thread each, with the kernels of a load and a search loaded."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
+        # Dask leaves this set here too, and it would halve the speed of processes started later.
+        os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         client.run(_warm)
         yield client
 
