@@ -220,7 +220,7 @@ class _Files:
             return [jobs.start(partial(_write_files, writer, x, load.replace)) for x in parts]
 
         ids, remarks = load.run(start, small_parts=False)
-        stream.take_in(remarks)
+        stream.merge_remarks(remarks)
         return Loaded(ids, stream.account())
 
 

@@ -37,11 +37,11 @@ def aligned(record: Record, signals: dict[str, tuple[Array, Array]], context: Co
             + option("channels=")
             + "."
         )
-    missing, parts = "error" if context.refuse_gaps else "interpolate", []
+    parts = []
     for name, (own, values) in signals.items():
         what = f"{context.file_name}, {listing([name])}"
         values, _, timeline = as_timed_series(
-            values, Timeline(own), None, what, missing, context.every
+            values, Timeline(own), None, what, context.missing, context.every
         )
         filled = np.zeros(values.shape, bool) if timeline.filled is None else timeline.filled
         parts.append((np.asarray(timeline.times), values, filled))

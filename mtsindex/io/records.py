@@ -42,6 +42,25 @@ class Record:
             return None
         return Timeline(self.times, self.zoned, self.filled)
 
+    def keep_channels(self, channels: list[int]) -> None:
+        self.values = self.values[:, channels]
+        self.filled = None if self.filled is None else self.filled[:, channels]
+
+
+@dataclass(slots=True)
+class Settled:
+    """What the earlier files of a load have decided, so that the later ones are read alike."""
+
+    # The text above the data with its `Dialect`, and the next files' rows as parsed with that.
+    dialect: tuple[str, Any] = "", None
+    parsed: tuple[Any, dict[str, Any]] = None, {}
+    decimals: dict[str, str] = field(default_factory=dict)  # the decimal mark, by delimiter
+    time_format: str | None = None
+    roles: dict[Any, Any] = field(default_factory=dict)  # `Roles`, by a table's columns
+    clocks: dict[str, str] = field(default_factory=dict)  # the first file where a column was one
+    too_short: bool = False  # no file so far had enough rows to show a clock
+    numeric: dict[str, bool] = field(default_factory=dict)  # whether a field holds numbers
+
 
 @dataclass(slots=True)
 class Context:
@@ -57,9 +76,14 @@ class Context:
     every: Duration | None = None  # what the series will be resampled to
     channels: int | None = None  # these two are those of the database, or of the first file
     channel_names: tuple[str, ...] | None = None
-    settled: dict[Any, Any] = field(default_factory=dict)  # what earlier files have decided
+    settled: Settled = field(default_factory=Settled)
     following: Sequence[str] = ()  # the paths of some next files, which may be parsed together
     previews: list[str] | None = None  # in a dry run, the first table's
+
+    @property
+    def missing(self) -> str:
+        """The option for a series that is resampled while it is read."""
+        return "error" if self.refuse_gaps else "interpolate"
 
     def remark(self, text: str, *, always: bool = False) -> None:
         if always or len(self.remarks) < MAX_REMARKS:

@@ -208,8 +208,8 @@ def _data_files(files: list[str], asked_suffix: str, skipped: list[str]) -> list
     plain = sum(count for suffix, count in counts.items() if suffix not in _GENERIC_SUFFIXES)
     best: dict[tuple[str, str], str] = {}
     for file, stem, suffix in sorted(candidates, key=lambda each: ranks[each[2]]):
-        rivals = plain if suffix else len(candidates) - counts[""]
-        if suffix not in _GENERIC_SUFFIXES or counts[suffix] > rivals:
+        better_named = plain if suffix else len(candidates) - counts[""]
+        if suffix not in _GENERIC_SUFFIXES or counts[suffix] > better_named:
             first = best.setdefault((os.path.dirname(file), stem), file)  # noqa: PTH120
             if first != file and parts[first][1] == suffix:  # a.csv and a.CSV are two files
                 best[file, ""] = file

@@ -14,7 +14,7 @@ from mtsindex.io.archives import Member
 from mtsindex.io.formats.detection import records_of
 from mtsindex.io.options import Options
 from mtsindex.io.path_fields import with_fields
-from mtsindex.io.records import MAX_REMARKS, Context, Record, listing
+from mtsindex.io.records import MAX_REMARKS, Context, Record, Settled, listing
 from mtsindex.io.sources import InputFile, find_files, split_pattern
 from mtsindex.io.tables.columns import field_name, given_names, picked, places
 from mtsindex.series.inputs.durations import Duration
@@ -50,7 +50,7 @@ class Stream:
         (source, pattern), note = split_pattern(source), self._remarks.setdefault
         options = replace(options, path_pattern=options.path_pattern or pattern)
         self._files = with_fields(find_files(source, note), options, note)
-        self._settled: dict[Any, Any] = {}
+        self._settled = Settled()
         self._alone = len(self._files) == 1  # a lone file is read differently
         self._count, self._path_labels = 0, dict[str, None]()
         self._is_part = False
@@ -129,13 +129,13 @@ class Stream:
         part = copy.copy(self)
         part._files, part._is_part = [self._files[at] for at in positions], True
         part._count, part._path_labels, part._remarks = 0, {}, {}
-        part._settled = dict(self._settled)
+        part._settled = copy.deepcopy(self._settled)
         return part
 
     def remarks(self) -> Remarks:
         return Remarks(self._count, self.channels, self.names, self._path_labels, self._remarks)
 
-    def take_in(self, parts: list[Remarks]) -> None:
+    def merge_remarks(self, parts: list[Remarks]) -> None:
         """Build the account from the remarks of parts that together cover all the files."""
         self._count = sum(part.series for part in parts)
         for part in parts:
@@ -163,8 +163,7 @@ class Stream:
         if names and self.names and names != self.names:
             order = list(places(self.names, names).values())
             if len(set(order)) == count == len(self.names):
-                record.values = record.values[:, order]
-                record.filled = None if record.filled is None else record.filled[:, order]
+                record.keep_channels(order)
                 names = self.names
         if count != self.channels or (names and self.names and names != self.names):
             raise context.error(
@@ -228,8 +227,7 @@ def _pick_channels(record: Record, context: Context) -> None:
         record.names = names
         return
     picks = picked(record.names, count, context)
-    record.values = record.values[:, picks]
-    record.filled = None if record.filled is None else record.filled[:, picks]
+    record.keep_channels(picks)
     record.names = record.names and tuple(record.names[at] for at in picks)
 
 
@@ -243,13 +241,13 @@ def _noting_uneven_times(records: Iterator[Record], context: Context) -> Iterato
 
 def _resampled(records: Iterator[Record], every: Duration, context: Context) -> Iterator[Record]:
     """Whole series, so that the windows cut from them all last equally long."""
-    missing, pieces = "error" if context.refuse_gaps else "interpolate", list[Record]()
+    pieces: list[Record] = []
     for record in chain(records, [None]):
         if pieces and not (record and record.continues):
             whole, pieces = _joined(pieces), []
             if whole.times is not None:
                 whole.values, _, timeline = as_timed_series(
-                    whole.values, whole.timeline, None, context.file_name, missing, every
+                    whole.values, whole.timeline, None, context.file_name, context.missing, every
                 )
                 whole.times, whole.zoned, whole.filled = timeline
             yield whole

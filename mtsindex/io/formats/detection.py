@@ -46,6 +46,7 @@ _SIGNATURE = re.compile(
     re.S,
 )
 _CONTROLS = re.compile(rb"[\0-\x08\x0e-\x19]")
+_TS_TAG = re.compile("@(problem|timestamps|missing|univ|dim|class|target|data|equal|series)")
 _JSON = re.compile(r'\[\s*([{[]|$)|\{\s*("|$)')
 
 
@@ -134,6 +135,4 @@ def _text_format(text: IO[str], context: Context) -> str:
         return "formats.json_records"
     if tag.startswith(("@relation", "@attribute")):
         return "formats.arff"
-    tags = ("@problem", "@timestamps", "@missing", "@univ", "@dim", "@class", "@target", "@data")
-    is_ts = tag.startswith((*tags, "@equal", "@series"))
-    return "formats.ts" if is_ts else "tables.delimited"
+    return "formats.ts" if _TS_TAG.match(tag) else "tables.delimited"

@@ -33,9 +33,10 @@ def read(file: IO[bytes], context: Context) -> Iterator[Record]:
         schema = parquet.schema_arrow
         batches = parquet.iter_batches(rows_per_chunk(len(schema)), use_threads=False)
         heading = (schema.metadata or {}).get(EXPORT_KEY.encode())
-        own = _own_columns(list(names_of(heading, context) or ())) if heading else []
+        names = names_of(heading, context) if heading else None
+        own = _own_columns(list(names or ()))
         if heading and own[-1] in schema.names:
-            yield from _exported(batches, schema, own, names_of(heading, context), context)
+            yield from _exported(batches, schema, own, names, context)
         else:
             yield from read_batches(batches, context)
     except pa.ArrowException as error:

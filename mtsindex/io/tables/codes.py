@@ -51,8 +51,7 @@ class Codes:
             filled = (each for each in values if each is not None)
             if not first.names or any(type(exact_number(each)) is not float for each in filled):
                 return values
-        key = "type", first.name(self._column)
-        return of_one_type(values, first.context.settled, key)
+        return of_one_type(values, first.context.settled.numeric, first.name(self._column))
 
 
 def _as_ids(values: list[Any], is_text: bool) -> list[Any]:

@@ -69,10 +69,10 @@ def exact_number(text: str) -> str | int | float:
     return text
 
 
-def of_one_type(texts: list[str | None], settled: dict[Any, Any], key: Any) -> list[Any]:
-    """A field's values as numbers if they all are, or else as text. Earlier files decide first."""
+def of_one_type(texts: list[str | None], numeric: dict[str, bool], name: str) -> list[Any]:
+    """A field's values as numbers if they all are, or else as text. `numeric` keeps the choice."""
     values = [text and exact_number(text) for text in texts]
-    if not any(texts) or not settled.setdefault(key, str not in map(type, values)):
+    if not any(texts) or not numeric.setdefault(name, str not in map(type, values)):
         return list(texts)
     padded = (type(each) is str and each.isdecimal() and len(each) < 19 for each in values)
     return [int(each) if pad else each for each, pad in zip(values, padded, strict=True)]  # type: ignore[arg-type]

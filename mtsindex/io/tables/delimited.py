@@ -43,14 +43,14 @@ def read(text: IO[str], context: Context) -> Iterator[Record]:
 def _chunks(text: IO[str], context: Context) -> Iterator[Chunk]:
     done = sum(1 for _ in islice(text, context.options.skip_lines))
     block = "".join(islice(text, HEAD_LINES)) + _block(text)
-    header, dialect = context.settled.get("dialect", ("", None))
+    header, dialect = context.settled.dialect
     is_like = dialect and block.startswith(header) and not rows_may_be_series(context)
     if not (is_like and _fits(block[len(header) :], dialect)):
         header, dialect = _header_and_dialect(block, done, context)
         if dialect.names or not (header or rows_may_be_series(context)):
-            context.settled["dialect"] = header, dialect  # the files of a folder mostly share these
+            context.settled.dialect = header, dialect  # the files of a folder mostly share these
     elif context.following and not context.options.skip_lines:
-        context.settled["parsed"] = dialect, _parsed_together(header, dialect, context)
+        context.settled.parsed = dialect, _parsed_together(header, dialect, context)
     block, line = block[len(header) :], done + header.count("\n") + 1
     for block, following in pairwise(chain([block], iter(lambda: _block(text), ""), [""])):  # noqa: B020
         if not following and dialect.names and context.options.layout != "rows":
@@ -169,7 +169,7 @@ class TextChunk(Chunk):
         is_plain, floats = _is_plain(dialect), dialect.floats
         is_plain &= '"' not in text or ' "' not in text  # Arrow skips no spaces before a quote
         is_plain &= "#" not in text or "\n#" not in f"\n{text}"
-        earlier, parsed = context.settled.get("parsed", (None, {}))
+        earlier, parsed = context.settled.parsed
         batch = parsed.get(text) if earlier is dialect and len(text) < _SMALL_FILE else None
         batch = (batch or _parsed(self._data, dialect, floats)) if is_plain and floats else None
         # A row is empty only if every column of numbers has a gap.

@@ -209,7 +209,7 @@ def _decimal(
     rows = chain(zip(numbers, lines, strict=False), (x for x in later if x[0] > numbers[-1]))
     mark = _decimal_of_rows(rows, delimiter, context)
     if mark:
-        context.settled.setdefault(("decimal", delimiter), mark)
+        context.settled.decimals.setdefault(delimiter, mark)
     return mark or "."
 
 
@@ -230,8 +230,8 @@ def _decimal_of_rows(
                 return "." if marks[-1] == "," else ","
             else:
                 return marks[-1]
-    if earlier := context.settled.get(("decimal", delimiter)):  # all files get one reading
-        return str(earlier)
+    if earlier := context.settled.decimals.get(delimiter):  # all files get one reading
+        return earlier
     marks = list({mark for mark, *_ in ambiguous})
     for mark, column, cell, number in ambiguous:
         # Semicolons are written where the comma is decimal; 987 beside 1.234 suggests thousands.

@@ -33,6 +33,11 @@ def clock_change(times: Array) -> str | None:
     return None
 
 
+def is_newest_first(times: Array) -> bool:
+    falls = times[-1] < times[0] and (times[1:] <= times[:-1]).all()
+    return bool(falls) and not clock_change(times)
+
+
 def second_start(steps: Steps) -> int | None:
     """The row at which the times show that another series begins."""
     if steps.times is None or steps.is_interleaved():

@@ -50,14 +50,14 @@ def find_roles(chunk: Chunk, by_rows: bool, roles: Roles) -> Roles:
 
     After an error, `roles` has those found so far. `by_rows`: each row is a series.
     """
-    settled, key = chunk.context.settled, ("roles", by_rows, chunk.width, *(chunk.names or ()))
-    if key in settled:
-        return settled[key]  # type: ignore[no-any-return]
+    settled, key = chunk.context.settled, (by_rows, chunk.width, *(chunk.names or ()))
+    if key in settled.roles:
+        return settled.roles[key]  # type: ignore[no-any-return]
     _Finder(chunk, by_rows, roles).find()
     is_plain = roles == Roles(time=roles.time, channels=roles.channels, names=roles.names)
     is_plain &= all(hint_of(chunk.name(at)) == "time" for at in roles.time)
-    if is_plain and not settled.get("too short"):
-        settled[key] = roles  # nothing in a later file with these columns could change them
+    if is_plain and not settled.too_short:
+        settled.roles[key] = roles  # nothing in a later file with these columns could change them
     return roles
 
 
@@ -259,14 +259,14 @@ class _Finder:
         is_one = is_clock(values, hint) or clocks.counts_in_any_order(values)
         if (hint == "letter" and has_time) or not (is_one or self._was_clock(at)):
             return None
-        self.context.settled.setdefault(("clock", self.chunk.name(at)), self.context.file_name)
+        self.context.settled.clocks.setdefault(self.chunk.name(at), self.context.file_name)
         steps = np.diff(values)
         wraps = (steps < 0).any() and (hint == "counter" or _wraps_in_bits(values))
         is_coarse = 2 * np.count_nonzero(steps) <= len(steps)
         return "counter" if wraps or is_coarse or np.isnan(values).any() else "time"
 
     def _was_clock(self, at: int) -> bool:
-        return ("clock", self.chunk.name(at)) in self.context.settled
+        return self.chunk.name(at) in self.context.settled.clocks
 
     def _find_tag(self) -> None:
         roles, values = self.roles, self._hinted("value")
@@ -296,8 +296,8 @@ class _Finder:
         if self.chosen:  # only the time is left to find
             columns = [at for at in columns if lacks_time and at == 0]
         # Files of a few rows cannot show a clock, so what they took for channels is still open.
-        is_open = context.channels is None or settled.get("too short")
-        settled["too short"] = is_open and chunk.rows < LEAST_ROWS
+        is_open = context.channels is None or settled.too_short
+        settled.too_short = is_open and chunk.rows < LEAST_ROWS
         is_fixed = not (is_open or self.chosen or chunk.names) and context.channels == len(columns)
         if self.options.time_column == NO_COLUMN or is_fixed or not columns:
             return
@@ -317,14 +317,14 @@ class _Finder:
         if not self.chosen and len(found + unsure) == len(columns):  # nothing else was measured
             return
         for at in found:
-            settled.setdefault(("clock", chunk.name(at)), context.file_name)
+            settled.clocks.setdefault(chunk.name(at), context.file_name)
             fix = "If it is a channel, list it in " + option("channels=") + "."
             context.remark(f"{listing([chunk.name(at)])} runs like a clock or a counter. " + fix)
         if lacks_time and columns[0] in found and (np.diff(values[:, 0]) >= 0).all():
             roles.time = self._use(columns[:1])
         roles.counters += self._use([at for at in found if at not in roles.time])
         if unsure and not self.chosen and context.channels != len(kept):
-            earlier = settled.get(("clock", chunk.name(unsure[0])))
+            earlier = settled.clocks.get(chunk.name(unsure[0]))
             problem = f"{listing(list(map(chunk.name, unsure)))} runs like a clock"
             problem += f" in {earlier}, but not here" if earlier else ", but may be a measurement"
             fix = option_list("channels", list(map(chunk.reference, kept))) + " to keep it, or "

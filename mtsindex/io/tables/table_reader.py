@@ -73,8 +73,7 @@ class _Table:
             return
         first = next(pieces)
         pieces, times = chain([first], pieces), first.times
-        is_reversed = times is not None and times[-1] < times[0] and (times[1:] <= times[:-1]).all()
-        if is_reversed := is_reversed and not order.clock_change(times):  # type: ignore[arg-type]
+        if is_reversed := times is not None and order.is_newest_first(times):
             self._context.remark("Rows that ran from newest to oldest were reversed.")
         elif times is None or not order.clock_change(times):
             order.refuse_joined_series(self._first, self.roles, times)

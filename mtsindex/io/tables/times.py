@@ -9,7 +9,7 @@ import numpy as np
 
 from mtsindex.errors import option
 from mtsindex.extras import optional
-from mtsindex.io.records import Context
+from mtsindex.io.records import Context, Settled
 from mtsindex.io.tables.cells import Refusal, kind_of, numbers, pa, pc
 from mtsindex.runtime.arrays import Array
 
@@ -97,7 +97,7 @@ def _fits(cell: str, time_format: str) -> bool:
     return not np.isnat(_datetimes([cell], time_format)[0])
 
 
-def _format_of(cells: list[str], refuse: Refusal, settled: dict[Any, Any]) -> str:
+def _format_of(cells: list[str], refuse: Refusal, settled: Settled) -> str:
     """The format that fits. Dotted dates are day first, and others as in an earlier file."""
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and not cells[0].upper().endswith(("M", "UTC")):
         return "ISO8601"
@@ -111,7 +111,7 @@ def _format_of(cells: list[str], refuse: Refusal, settled: dict[Any, Any]) -> st
         raise refuse(0, f"{cells[0]!r:.60} is not a time in a known format. " + _FIX)
     readings = {each: _datetimes(cells, each) for each in formats}
     best, *others = sorted(formats, key=lambda each: np.isnat(readings[each]).sum())
-    earlier = settled.get("time format")
+    earlier = settled.time_format
     if earlier in readings and not np.isnat(readings[earlier]).any():
         return str(earlier)
     if earlier == best.replace("%d", "\0").replace("%m", "%d").replace("\0", "%m"):
@@ -123,5 +123,5 @@ def _format_of(cells: list[str], refuse: Refusal, settled: dict[Any, Any]) -> st
             at = int(differs.argmax())
             fix = option("time_format", best) + " or " + option("time_format", other)
             raise refuse(at, f"{cells[at]!r} may have the day or the month first. Pass " + fix)
-    settled.setdefault("time format", best)
+    settled.time_format = earlier or best
     return str(best)
