@@ -52,12 +52,12 @@ def filter_of(db: "mts.Database", conditions: Sequence[str]) -> Filter | None:
     click.get_current_context().with_resource(quiet)  # the rest of the command would repeat them
     filters = [_json(text) if text.lstrip()[:1] == "{" else _typed(db, text) for text in conditions]
     where = filters[0] if len(filters) == 1 else {"$and": filters}
-    with warnings.catch_warnings(record=True, action="always", category=FilterWarning) as slips:
+    with warnings.catch_warnings(record=True, action="always", category=FilterWarning) as caught:
         db.listing(where)  # the library also checks its form, and how deep it is
-    for slip in slips:
-        if slip.category is UnknownFieldWarning:
-            raise _refusal(str(slip.message))
-        remark(f"Warning: {slip.message}")
+    for warning in caught:
+        if warning.category is UnknownFieldWarning:
+            raise _refusal(str(warning.message))
+        remark(f"Warning: {warning.message}")
     return where
 
 

@@ -43,7 +43,7 @@ def append(
         steps = _completed(values, timeline, agreed)
         if not len(steps[0]):  # a stream's first row is seldom at a multiple of `every`
             steps = _completed(values, timeline, agreed, extend_back=True)
-        return _anew(*steps)
+        return _replacement(*steps)
 
     store.extend(id, plan, lambda current: with_layout(current, layout))
 
@@ -68,7 +68,7 @@ def trim(store: Store, id: Any, until: Any) -> int:
         else:
             dropped = stored.steps_in(before)[1]
         if dropped == stored.count:
-            return Extension([], anew=True)
+            return Extension([], replaces=True)
         return Extension([{"trimmed": np.array([dropped], np.int64)}] if dropped else [])
 
     store.extend(id, plan)
@@ -119,7 +119,7 @@ def _continuation(
     ):
         # A column has one type, so the first rows that need more precision widen the whole item.
         values = np.concatenate([stored.values(), values])
-        return _anew(values, joined(stored.timeline(), timeline, len(values)))
+        return _replacement(values, joined(stored.timeline(), timeline, len(values)))
     filled = timeline.filled
     if filled is None and stored.has_filled:
         filled = np.zeros(values.shape, bool)
@@ -177,7 +177,7 @@ def _are_same(stored: Array, given: Array) -> bool:
     return bool(np.all((stored == given) | np.isnan(given)))
 
 
-def _anew(values: Array, timeline: Timeline) -> Extension:
+def _replacement(values: Array, timeline: Timeline) -> Extension:
     """The item's own row holds only the first step, for which there are no eigenpairs to store."""
     cells = timeline_cells(timeline._replace(filled=None))
     cells |= {_value_column(values): values[0], "times": cells["times"][:1]}

@@ -39,7 +39,7 @@ from mtsstore.maintenance.maintainer import Maintainer, RemoteMerging
 from mtsstore.maintenance.verification import find_problems
 from mtsstore.segments.build import SEGMENTS, Builder, BuiltSegment, Indexer, segment_path
 from mtsstore.segments.cache import CACHE, Cache
-from mtsstore.segments.copying import Rewriter, as_it_is
+from mtsstore.segments.copying import Rewriter, stored_columns
 from mtsstore.segments.rows import Batch, Rows, check_batches
 from mtsstore.segments.segment import Segment
 
@@ -59,7 +59,7 @@ class Store:
         self,
         path: str | PathLike[str] | None,
         indexer: Indexer,
-        rewriter: Rewriter = as_it_is,
+        rewriter: Rewriter = stored_columns,
         *,
         readonly: bool = False,
         cache_dir: str | PathLike[str] | None = None,
@@ -144,7 +144,7 @@ class Store:
         batches are read.
         """
         self.check_writable()
-        source = self._screened(check_batches(batches), replace)
+        source = self._checking_ids(check_batches(batches), replace)
         head: list[Rows] = []  # kept in memory until the write proves too large to stay unsealed
         count = nbytes = 0
         for rows in source:
@@ -318,7 +318,7 @@ class Store:
                 "Open it without that to change it."
             )
 
-    def _screened(self, source: Iterable[Rows], replace: bool) -> Iterator[Rows]:
+    def _checking_ids(self, source: Iterable[Rows], replace: bool) -> Iterator[Rows]:
         """Refuse a bad id at once, not after hours of loading. The commit checks again."""
         position = 0
         for rows in source:

@@ -103,7 +103,7 @@ def test_verify_finds_any_flipped_byte(folder, segment):
     db.delete(5)
     for place, byte in enumerate(segment.read_bytes()):
         overwrite(segment, place, bytes([byte ^ 1 << place % 8]))
-        assert arrayfile.ArrayFile(Files(), segment).flaw()
+        assert arrayfile.ArrayFile(Files(), segment).find_damage()
         if place % 50 == 0:
             with pytest.raises(mts.CorruptionError, match=segment.name):
                 db.verify()

@@ -33,12 +33,12 @@ from mtsstore.segments.unsealed import UnsealedRow
 class Extension(NamedTuple):
     """Tail rows for an item, as the cells of their columns.
 
-    With `anew`, the first is the item's own row instead, and only its label and metadata remain
+    With `replaces`, the first is the item's own row instead, and only its label and metadata remain
     of what it had. With no row at all, that deletes it.
     """
 
     rows: Sequence[Mapping[str, Array]]
-    anew: bool = False
+    replaces: bool = False
 
 
 def extended(
@@ -49,13 +49,13 @@ def extended(
     properties: UpdateProperties,
 ) -> Contents:
     """`ids` holds the item's id, and `found` says where the item is, if it exists."""
-    if not extension.rows and not extension.anew:
+    if not extension.rows and not extension.replaces:
         return opened.contents
     rows = [
         UnsealedRow(ids.item(), [], {name: x.tobytes() for name, x in cells.items()}, is_tail=True)
         for cells in extension.rows
     ]
-    if extension.anew:
+    if extension.replaces:
         contents, _ = prepare_add(opened, ids, 1, True, properties)
         entries = found[0].field_table.entries_of(found[1]) if found else []
         rows[:1] = [replace(row, entries=entries, is_tail=False) for row in rows[:1]]

@@ -40,6 +40,10 @@ class OpenContents(NamedTuple):
     parts: dict[str, Part]  # by segment name, oldest first
     tails: dict[str, Part]  # the tail segments, likewise
 
+    @property
+    def all_parts(self) -> dict[str, Part]:
+        return self.parts | self.tails
+
     def ids_are_text(self) -> bool | None:
         """None while the database is empty."""
         for part in self.parts.values():
@@ -84,7 +88,7 @@ class OpenContents(NamedTuple):
     def without_rows(self, dropped: RowSet) -> Contents:
         segments, unsealed = dict(self.contents.segments), dict(self.contents.unsealed)
         for name, rows in dropped.rows.items():
-            live = (self.parts.get(name) or self.tails[name]).live_mask().copy()
+            live = self.all_parts[name].live_mask().copy()
             live[rows] = False
             if live.any():
                 segments[name] = segments[name].with_live(live)
@@ -137,7 +141,7 @@ class Opener:
 
     def of(self, contents: Contents, keep_open: list[Segment] | None = None) -> OpenContents:
         with self._lock():
-            known = self._last.parts | self._last.tails
+            known = self._last.all_parts
             if any(part.segment.is_truncated() for part in known.values()):
                 self.forget()  # reopening reports a damaged segment, or rebuilds a cache
             last = self._last

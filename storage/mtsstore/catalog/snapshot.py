@@ -94,11 +94,11 @@ class Snapshot:
         try:
             key = pickle.dumps(where)
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError):
-            selected, slips = _filtered(parts, where)
+            selected, warnings = _filtered(parts, where)
         else:
-            selected, slips = self._selected(key)
-        for slip in slips:
-            warn_caller(slip)
+            selected, warnings = self._selected(key)
+        for warning in warnings:
+            warn_caller(warning)
         return selected
 
     def locate(self, id: object) -> tuple[Segment, int] | None:
@@ -174,14 +174,14 @@ class UnsealedSegment:
 def _filtered(parts: tuple[Part, ...], where: object) -> tuple[tuple[Part, ...], list[Warning]]:
     if isinstance(where, Mapping) and not where:
         return parts, []
-    slips: list[Warning] = []
-    matches = parse_filter(where, parts, slips.append)
+    warnings: list[Warning] = []
+    matches = parse_filter(where, parts, warnings.append)
     filtered = []
     for part in parts:
         mask = matches(part.segment) if part.live is None else matches(part.segment) & part.live
         unchanged = np.count_nonzero(mask) == live_count(part)
         filtered.append(part if unchanged else Part(part.segment, frozen_copy(mask)))
-    return tuple(filtered), slips
+    return tuple(filtered), warnings
 
 
 def _without(part: Part, ids: Array) -> Part:

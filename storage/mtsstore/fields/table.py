@@ -96,6 +96,13 @@ class FieldTable:
         # Indexing a memoryview gives Python integers, several times faster than NumPy does.
         self._codes, self._offsets = codes.data.data, codes.offsets.data
 
+    @classmethod
+    def of(cls, rows: CodedFields, damage: Callable[[str], Exception]) -> "FieldTable":
+        """A table in memory, from codes that are not in sorted order."""
+        builder = FieldTableBuilder()
+        builder.append(rows)
+        return cls(*builder.finish(), damage)
+
     def __len__(self) -> int:
         return self._count
 

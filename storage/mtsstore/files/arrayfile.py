@@ -89,7 +89,7 @@ class ArrayFile:
     def forget_checks(self) -> None:
         self._states = bytearray(len(self._states))
 
-    def flaw(self) -> str | None:
+    def find_damage(self) -> str | None:
         """Read every byte afresh, and describe the first damage, even if it harms nothing."""
         self.forget_checks()
         for name in self._blocks:
@@ -132,7 +132,7 @@ class ArrayFile:
         return self.buffer[start : start + len(expected)].tobytes() == expected
 
 
-class HeldArrays(ArrayFile):
+class MemoryArrays(ArrayFile):
     """Arrays in memory that stand in for a file and its writer, with no checksums to make or check.
 
     Each is written once.

@@ -9,7 +9,7 @@ from typing import IO
 from mtsstore.arrays import Array
 from mtsstore.errors import InputTypeError
 from mtsstore.files.checksums import BlockHasher, bytes_of
-from mtsstore.files.directory import DirectoryBuilder, Record, data_start
+from mtsstore.files.directory import ArrayRecord, DirectoryBuilder, data_start
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import CHUNK_BYTES
 
@@ -119,7 +119,7 @@ class ArrayWriter:
     def _end_arrays(self) -> None:
         with storage_errors("write", self._path):
             for name, array in self._arrays.items():
-                record = Record(array.dtype, array.shape, self._end)
+                record = ArrayRecord(array.dtype, array.shape, self._end)
                 self._file.seek(record.start)
                 self._files.write(self._file, record.header())
                 if array.sink is not self._file:

@@ -23,7 +23,7 @@ _POINTER = struct.Struct("<QQQ")  # to a directory: its start, length and CRC
 _HEADER_BYTES = 192  # at least; room for any shape, since that is not known until the end
 
 
-class Record(NamedTuple):
+class ArrayRecord(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     start: int  # of the header
@@ -51,7 +51,7 @@ def data_start(start: int) -> int:
 
 
 class Directory(NamedTuple):
-    records: dict[str, Record]
+    records: dict[str, ArrayRecord]
     repairable: list[str]  # the arrays that the parity block covers
     text: bytes
 
@@ -59,11 +59,13 @@ class Directory(NamedTuple):
         """The bytes that follow the last record."""
         start, parts, pointers = max(each.stop for each in self.records.values()), [], b""
         for _ in range(2 if CHECKSUMS in self.records else 1):
-            copy = Record("|u1", (len(self.text),), start)
+            copy = ArrayRecord("|u1", (len(self.text),), start)
             parts += [copy.header(), self.text]
             pointers += _POINTER.pack(start, len(self.text), zlib.crc32(self.text))
             start = copy.stop
-        return b"".join([*parts, Record("<u8", (len(pointers) // 8,), start).header(), pointers])
+        return b"".join(
+            [*parts, ArrayRecord("<u8", (len(pointers) // 8,), start).header(), pointers]
+        )
 
 
 def read_directory(buffer: Array) -> Directory | None:
@@ -76,7 +78,7 @@ def read_directory(buffer: Array) -> Directory | None:
                 found = json.loads(text)
                 listed, repairable = (found, []) if isinstance(found, dict) else found
                 records = {
-                    name: Record(dtype, tuple(shape), *rest)
+                    name: ArrayRecord(dtype, tuple(shape), *rest)
                     for name, (dtype, shape, *rest) in listed.items()
                 }
                 if all(_is_readable(record, start) for record in records.values()):
@@ -84,7 +86,7 @@ def read_directory(buffer: Array) -> Directory | None:
     return None
 
 
-def _is_readable(record: Record, end: int) -> bool:
+def _is_readable(record: ArrayRecord, end: int) -> bool:
     return 0 <= record.start <= record.stop <= end and not np.dtype(record.dtype).hasobject
 
 
@@ -92,12 +94,12 @@ class DirectoryBuilder:
     """Collects what is known of a file's arrays, and makes the bytes that end the file."""
 
     def __init__(self) -> None:
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, ArrayRecord] = {}
         self._checksums: list[int] = []
         self._repairable: list[str] = []
         self._parity = np.empty(0, np.uint8)
 
-    def add(self, name: str, record: Record, hasher: BlockHasher) -> None:
+    def add(self, name: str, record: ArrayRecord, hasher: BlockHasher) -> None:
         self.records[name] = record
         self._checksums += hasher.checksums()
 
@@ -106,10 +108,10 @@ class DirectoryBuilder:
         self._parity = parity_with(self._parity, array)
 
     def ending(self, start: int) -> bytes:
-        parity, hasher = Record("|u1", self._parity.shape, start), BlockHasher()
+        parity, hasher = ArrayRecord("|u1", self._parity.shape, start), BlockHasher()
         hasher.update(self._parity.data)
         self.add(PARITY, parity, hasher)
-        sums = self.records[CHECKSUMS] = Record("<u8", (len(self._checksums),), parity.stop)
+        sums = self.records[CHECKSUMS] = ArrayRecord("<u8", (len(self._checksums),), parity.stop)
         listed = {name: record[:3] for name, record in self.records.items()}
         text = json.dumps([listed, self._repairable]).encode()
         parts = parity.header(), self._parity.tobytes(), sums.header()

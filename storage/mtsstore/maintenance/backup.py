@@ -21,7 +21,7 @@ from mtsstore.files.leases import lease, lease_path
 from mtsstore.files.permissions import CATALOG
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.segments.build import SEGMENTS, Builder, no_index, segment_path
-from mtsstore.segments.copying import Rewriter, as_it_is, live_rows, lost_rows
+from mtsstore.segments.copying import Rewriter, live_rows, lost_rows, stored_columns
 from mtsstore.segments.segment import Part, SegmentInfo, damaged_items
 
 _UNFINISHED = re.compile(r"([0-9a-f]{16})\.mtsindex\.part")
@@ -41,7 +41,7 @@ class DatabaseCopy(NamedTuple):
 
     @classmethod
     def of(cls, opened: OpenContents) -> "DatabaseCopy":
-        parts = (opened.parts | opened.tails).items()
+        parts = opened.all_parts.items()
         return cls(opened.contents, {name: part.segment.file.buffer for name, part in parts})
 
     def restore(self, files: Files, catalog: Catalog) -> None:
@@ -72,8 +72,7 @@ def back_up(
         if target.exists() and (not target.is_dir() or files.listing(target)):
             raise InputError(f"{target} already exists. Back up to a new or empty folder.")
     opened, unreadable = _readable(catalog, opener) if salvage else (opener.current(), 0)
-    parts = (opened.parts | opened.tails).items()
-    flawed = {name for name, part in parts if part.segment.file.flaw()}
+    damaged = {name for name, part in opened.all_parts.items() if part.segment.file.find_damage()}
     lost = Lost(
         _lost_ids(opened, builder.rewriter), unreadable, not has_intact_attachment(opened.contents)
     )
@@ -95,7 +94,7 @@ def back_up(
                     files.create(unfinished / CATALOG, catalog.path.parent).close()
                 with closing(Catalog(files, unfinished, readonly=False, timeout=0)) as new_catalog:
                     builder = builder._replace(folder=unfinished / SEGMENTS, lease=name)
-                    _with_rewritten(opened, flawed, builder).restore(files, new_catalog)
+                    _with_rewritten(opened, damaged, builder).restore(files, new_catalog)
                 with suppress(FileNotFoundError):
                     target.rmdir()  # Windows cannot rename onto a folder, even an empty one
                 files.rename(unfinished, target)
@@ -134,8 +133,8 @@ def _lost_ids(opened: OpenContents, rewriter: Rewriter) -> list[Id]:
     contents = opened.contents
     lost = set(contents.damaged_ids())
     extended = {row.id for row in opened.unsealed(tails=True).values()}
-    for name, part in (opened.parts | opened.tails).items():
-        rows = lost_rows(part, as_it_is if name in opened.tails else rewriter)
+    for name, part in opened.all_parts.items():
+        rows = lost_rows(part, stored_columns if name in opened.tails else rewriter)
         lost.update(part.segment.ids_at(rows).tolist())
     for part in opened.tails.values():
         extended.update(part.live_ids().tolist())
@@ -146,7 +145,7 @@ def _lost_ids(opened: OpenContents, rewriter: Rewriter) -> list[Id]:
 
 
 def _without(opened: OpenContents, lost: Lost) -> OpenContents:
-    contents, parts = opened.contents, opened.parts | opened.tails
+    contents, parts = opened.contents, opened.all_parts
     if lost.ids:
         own, tails = opened.find(np.array(lost.ids))[0], opened.tail_rows(np.array(lost.ids))
         contents = opened.without_rows(own.joined(tails))
@@ -156,20 +155,19 @@ def _without(opened: OpenContents, lost: Lost) -> OpenContents:
     return open_contents(contents, kept)
 
 
-def _with_rewritten(opened: OpenContents, flawed: set[str], builder: Builder) -> DatabaseCopy:
-    """Write the live rows of the `flawed` segments anew. The others are still to be copied."""
+def _with_rewritten(opened: OpenContents, damaged: set[str], builder: Builder) -> DatabaseCopy:
+    """Write the live rows of the `damaged` segments anew. The others are still to be copied."""
     (contents, copied), segments = DatabaseCopy.of(opened), {}
     builder.files.make_folder(builder.folder, builder.folder.parent)
     for name, info in contents.segments.items():
-        if name not in flawed:
+        if name not in damaged:
             segments[name] = info
             continue
-        part = opened.parts.get(name) or opened.tails[name]
         writer = builder._replace(indexer=no_index) if info.is_tail else builder
-        rows = live_rows(part, builder.rewriter)
+        rows = live_rows(opened.all_parts[name], builder.rewriter)
         for built in writer.write(rows, contents.properties):
             segments[built.name] = SegmentInfo(built.rows, built.size, None, info.is_tail)
-    intact = {name: data for name, data in copied.items() if name not in flawed}
+    intact = {name: data for name, data in copied.items() if name not in damaged}
     return DatabaseCopy(contents._replace(segments=segments), intact)
 
 

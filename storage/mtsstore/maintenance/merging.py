@@ -19,7 +19,7 @@ from mtsstore.fields.ids import Id
 from mtsstore.fields.updates import FieldUpdate, Updates, pack_updates, set_entries, unpack_updates
 from mtsstore.limits import CHUNK_BYTES
 from mtsstore.segments.build import BuiltSegment
-from mtsstore.segments.copying import Rewriter, as_it_is, live_rows, rewritten
+from mtsstore.segments.copying import Rewriter, live_rows, rewritten, stored_columns
 from mtsstore.segments.extended import ExtendedItem
 from mtsstore.segments.rows import Rows
 from mtsstore.segments.segment import Part, SegmentInfo
@@ -39,7 +39,7 @@ class Merge(ABC):
     def apply(self, now: OpenContents, built: Sequence[BuiltSegment]) -> Contents: ...
 
     def _source_rows(self, rewriter: Rewriter) -> Iterator[Rows]:
-        contents, parts = self.opened.contents, self.opened.parts | self.opened.tails
+        contents, parts = self.opened.contents, self.opened.all_parts
         for name in self.source.rows:
             yield from live_rows(parts[name], rewriter)
         if self.source.serials:
@@ -47,7 +47,7 @@ class Merge(ABC):
 
     def _still_live(self, now: OpenContents) -> Array:
         """A flag for each row of the source."""
-        parts = now.parts | now.tails
+        parts = now.all_parts
         flags = [
             parts[name].live_mask()[rows] if name in parts else np.zeros(len(rows), bool)
             for name, rows in self.source.rows.items()
@@ -128,7 +128,7 @@ class TailMerge(Merge):
 
     def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
         pieces: dict[Id, dict[str, list[Any]]] = {id: defaultdict(list) for id in self._ids()}
-        for rows in self._source_rows(as_it_is):  # a tail row cannot be derived again
+        for rows in self._source_rows(stored_columns):  # a tail row cannot be derived again
             ids = cast(Array, rows.ids).tolist()
             for name, (data, offsets) in rows.columns.items():
                 for id, (start, stop) in zip(ids, pairwise(offsets.tolist()), strict=True):
@@ -162,7 +162,7 @@ class Fold(Merge):
 
     def rows(self, rewriter: Rewriter) -> Iterator[Rows]:
         contents, tails = self.opened.contents, self.opened.tails.values()
-        for part in (*self.opened.parts.values(), *tails):
+        for part in self.opened.all_parts.values():
             part.segment.file.forget_checks()
         for name, rows in self.source.rows.items():
             segment = self.opened.parts[name].segment

@@ -83,7 +83,7 @@ def plan_compaction(opened: OpenContents, limits: Limits) -> list[tuple[list[str
     plan = []
     for group in groups or [roomiest]:
         seal = group is roomiest and bool(opened.unsealed(tails=False))
-        if seal or len(group) > 1 or any(_is_untidy(opened.parts[name]) for name in group):
+        if seal or len(group) > 1 or any(_needs_rewriting(opened.parts[name]) for name in group):
             plan.append((group, seal))
     return plan
 
@@ -113,6 +113,6 @@ def _is_damaged(part: Part) -> bool:
     return part.segment.file.has_shown_damage()
 
 
-def _is_untidy(part: Part) -> bool:
+def _needs_rewriting(part: Part) -> bool:
     segment, live = part
-    return live is not None or segment.updates is not None or segment.file.flaw() is not None
+    return live is not None or segment.updates is not None or segment.file.find_damage() is not None

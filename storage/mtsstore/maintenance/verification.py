@@ -6,7 +6,7 @@ from mtsstore.catalog.catalog import Catalog
 from mtsstore.catalog.contents import has_intact_attachment
 from mtsstore.catalog.opened import Opener, open_contents
 from mtsstore.errors import CorruptionError, NotADatabaseError
-from mtsstore.segments.copying import Rewriter, as_it_is, lost_rows
+from mtsstore.segments.copying import Rewriter, lost_rows, stored_columns
 from mtsstore.segments.segment import Part, Segment, damaged_items
 
 
@@ -32,12 +32,14 @@ def find_problems(
             if name in catalog.read().segments:  # otherwise a merge has just replaced it
                 found.append(error)
             continue
-        path, flaw = segment.file.path, segment.file.flaw()
-        repair = as_it_is if info.is_tail else rewriter
+        path, damage = segment.file.path, segment.file.find_damage()
+        repair = stored_columns if info.is_tail else rewriter
         if len(lost := lost_rows(Part(segment, info.live()), repair)):
             found.append(segment.damage_to(lost))
-        elif flaw:
-            problems.append(f"{path} is damaged: {flaw}. No item is lost, and compact repairs it.")
+        elif damage:
+            problems.append(
+                f"{path} is damaged: {damage}. No item is lost, and compact repairs it."
+            )
         elif not info.is_tail:
             problems += [f"{path}: {problem}" for problem in check(segment)]
     return found + [CorruptionError(problem) for problem in problems]

@@ -11,12 +11,12 @@ import numpy as np
 from mtsstore.arrays import Array, Ragged
 from mtsstore.errors import StorageError
 from mtsstore.fields.table import FieldTableBuilder
-from mtsstore.files.arrayfile import HeldArrays
+from mtsstore.files.arrayfile import MemoryArrays
 from mtsstore.files.arraywriter import ArrayWriter
 from mtsstore.files.leases import lease_path
 from mtsstore.files.system import Files, storage_errors
 from mtsstore.limits import CHUNK_BYTES, Limits
-from mtsstore.segments.copying import Rewriter, as_it_is
+from mtsstore.segments.copying import Rewriter, stored_columns
 from mtsstore.segments.rows import Batch, Rows, check_batches
 from mtsstore.segments.segment import columns_in, is_structure
 
@@ -49,7 +49,7 @@ class Builder(NamedTuple):
     lease: str  # the name of the lease that protects the files; see files/leases.py
     indexer: Indexer
     limits: Limits
-    rewriter: Rewriter = as_it_is
+    rewriter: Rewriter = stored_columns
 
     def build(self, batches: Iterable[Batch], properties: Properties) -> list[BuiltSegment]:
         """Write segments for `Store.publish`. Running it again is harmless."""
@@ -91,9 +91,11 @@ class Builder(NamedTuple):
         return built
 
 
-def build_in_memory(name: str, rows: Rows, indexer: Indexer, properties: Properties) -> HeldArrays:
+def build_in_memory(
+    name: str, rows: Rows, indexer: Indexer, properties: Properties
+) -> MemoryArrays:
     """One segment's arrays. The first search after each small write waits for this."""
-    arrays = HeldArrays(Path(name))
+    arrays = MemoryArrays(Path(name))
     writer = _SegmentWriter(arrays)
     writer.append(rows)
     writer.finish(name, indexer, properties)
@@ -107,7 +109,7 @@ def segment_path(folder: Path, name: str) -> Path:
 class _SegmentWriter:
     """One segment while rows are still arriving."""
 
-    def __init__(self, file: ArrayWriter | HeldArrays) -> None:
+    def __init__(self, file: ArrayWriter | MemoryArrays) -> None:
         self.rows = 0
         self._file = file
         self._column_bytes = 0

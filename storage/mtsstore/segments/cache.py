@@ -200,7 +200,9 @@ class Cache:
         problems = []
         for path in self._listing(*self._folders):
             try:
-                is_damaged = path.suffix == ".cache" and bool(ArrayFile(self._files, path).flaw())
+                is_damaged = path.suffix == ".cache" and bool(
+                    ArrayFile(self._files, path).find_damage()
+                )
             except OSError:
                 is_damaged = True
             if is_damaged:

@@ -16,7 +16,7 @@ from mtsstore.segments.segment import Part, Segment
 Rewriter = Callable[[Segment, int], Mapping[str, Array]]
 
 
-def as_it_is(segment: Segment, row: int) -> dict[str, Array]:
+def stored_columns(segment: Segment, row: int) -> dict[str, Array]:
     names = segment.dtypes if isinstance(segment, ExtendedItem) else segment.unchecked
     return {name: segment.read(name, row) for name in names}
 

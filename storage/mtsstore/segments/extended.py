@@ -12,7 +12,7 @@ import numpy as np
 from mtsstore.arrays import Array, take_rows
 from mtsstore.errors import CorruptionError
 from mtsstore.fields.ids import Id, StoredIds
-from mtsstore.fields.table import FieldTable, FieldTableBuilder
+from mtsstore.fields.table import FieldTable
 from mtsstore.segments.segment import NOTHING, Segment, SegmentInfo, damaged_items
 from mtsstore.segments.unsealed import UnsealedRow, to_rows
 
@@ -101,10 +101,8 @@ class ExtendedGroup(Segment):
     @property
     def field_table(self) -> FieldTable:
         if self._fields is None:
-            builder = FieldTableBuilder()
             rows = [UnsealedRow(item.id, item.entries(), {}) for item in self._items]
-            builder.append(to_rows(rows, {}).fields)
-            self._fields = FieldTable(*builder.finish(), CorruptionError)
+            self._fields = FieldTable.of(to_rows(rows, {}).fields, CorruptionError)
         return self._fields
 
     def size(self, column: str, row: int) -> int:

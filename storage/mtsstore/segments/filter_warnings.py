@@ -1,4 +1,4 @@
-"""Finds the likely slips in a filter that filters.py has parsed, and warns the caller of them."""
+"""Finds the likely mistakes in a filter that filters.py has parsed, and warns the caller of them."""
 
 import inspect
 import warnings
@@ -19,7 +19,9 @@ KIND_NAMES = {
 }
 
 
-def slips(compared: Mapping[str, Set[Kind]], parts: Sequence[Part]) -> Iterator[FilterWarning]:
+def warnings_for(
+    compared: Mapping[str, Set[Kind]], parts: Sequence[Part]
+) -> Iterator[FilterWarning]:
     """`compared` has the kinds of value that the whole filter compares each field with."""
     for field, kinds in compared.items():
         if holds(parts, field, kinds) or not any(map(live_count, parts)):

@@ -2,7 +2,7 @@
 
 An item without a value in a field (absent, None or NaN) matches only `$ne` and `$nin`, as in
 MongoDB. But a field in which no live item has a value matches nothing at all, so a misspelt one
-cannot make `delete` take everything. filter_warnings.py tells the caller of such slips.
+cannot make `delete` take everything. filter_warnings.py tells the caller of such mistakes.
 """
 
 from bisect import bisect_left
@@ -18,7 +18,7 @@ from mtsstore.errors import InputError, InputTypeError
 from mtsstore.fields.ids import possible_ids
 from mtsstore.fields.values import Kind, Value, is_missing, keys_by_kind, places_of, plain
 from mtsstore.limits import MAX_FILTER_DEPTH
-from mtsstore.segments.filter_warnings import KIND_NAMES, holds, slips, warn_caller
+from mtsstore.segments.filter_warnings import KIND_NAMES, holds, warn_caller, warnings_for
 from mtsstore.segments.segment import Part, Segment
 
 Filter = Callable[[Segment], Array]
@@ -35,7 +35,7 @@ def parse_filter(
     """Check a filter, and return a function that marks the matching rows of any of `parts`."""
     compared: _Compared = defaultdict(set)
     matches = _filter(where, parts, compared, 1)
-    for warning in slips(compared, parts):
+    for warning in warnings_for(compared, parts):
         warn(warning)
     return matches
 
@@ -140,15 +140,11 @@ def _compare(field: str, operator: str, keys: dict[Kind, set[Any]], segment: Seg
             while stop < len(table) and table.sort_key(stop) == key:  # such as 1 and 1.0
                 stop += 1
             if operator in ("$gt", "$gte"):
-                start, stop = (
-                    stop if operator == "$gt" else start,
-                    places_of(table, field, kind).stop,
-                )
+                start = stop if operator == "$gt" else start
+                stop = places_of(table, field, kind).stop
             elif operator in ("$lt", "$lte"):
-                start, stop = (
-                    places_of(table, field, kind).start,
-                    start if operator == "$lt" else stop,
-                )
+                stop = start if operator == "$lt" else stop
+                start = places_of(table, field, kind).start
             chosen[start:stop] = True
     return table.rows_with(chosen)
 

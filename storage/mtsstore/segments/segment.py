@@ -10,7 +10,7 @@ import numpy as np
 from mtsstore.arrays import Array, Ragged, frozen_copy, is_well_formed
 from mtsstore.errors import CorruptionError
 from mtsstore.fields.ids import AutomaticIds, Id, StoredIds
-from mtsstore.fields.table import FieldTable, FieldTableBuilder
+from mtsstore.fields.table import FieldTable
 from mtsstore.fields.updates import unpack_updates, updated
 from mtsstore.files.arrayfile import SALVAGE, ArrayFile
 from mtsstore.files.system import is_truncated
@@ -92,9 +92,8 @@ class Segment:
     @property
     def field_table(self) -> FieldTable:
         if self._fields is None:
-            builder = FieldTableBuilder()
-            builder.append(updated(self.stored_fields, unpack_updates(self.updates)))
-            self._fields = FieldTable(*builder.finish(), self.file.damage)
+            rows = updated(self.stored_fields, unpack_updates(self.updates))
+            self._fields = FieldTable.of(rows, self.file.damage)
         return self._fields
 
     def size(self, column: str, row: int) -> int:
