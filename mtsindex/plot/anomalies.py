@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import PLAIN, expect, in_rows, new_axes, short_text, thinned
+from mtsindex.plot.drawing import expect, in_rows, label_rows, new_axes, thinned
 from mtsindex.plot.results import time_axis
 
 _MOST_CHANNELS, _MOST_POINTS = 24, 4000
@@ -44,8 +44,7 @@ def detection(result: mts.Detection, *, axes: Any = None) -> Any:
         shade(top, result.channels[channel], row - 0.5, 1, color="C3", alpha=0.3)
     steps, values = thinned(result.values[:, shown], _MOST_POINTS)
     top.plot(places[steps], in_rows(values, values), color="C0", linewidth=0.7)
-    top.set_yticks(rows, [short_text(result.channels[at], 24) for at in shown], **PLAIN)
-    top.set(ylim=(rows[-1] - 0.5, 0.5))
+    label_rows(top, [result.channels[at] for at in shown])
     top.set_title("Shaded: flagged. Red: the channels to blame.", loc="left", fontsize="medium")
     steps, scores = thinned(result.scores[:, None], _MOST_POINTS)
     bottom.plot(places[steps], scores, color="black", linewidth=0.9)

@@ -1,5 +1,6 @@
 """Helpers for all plots: axes, safe text, checks, and line thinning, which the page uses too."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,15 @@ def in_rows(values: Array, whole: Array) -> Array:
     scaled = (values - low - spread / 2) / np.where(spread > 0, spread, 1)
     heights: Array = 0.86 * scaled - np.arange(len(spread))
     return heights
+
+
+def label_rows(ax: Any, names: Sequence[object], *, striped: bool = False) -> None:
+    """Name the rows of `in_rows`, and fit the axis to them."""
+    rows = -np.arange(len(names))
+    for row in rows[::2] if striped else ():
+        ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
+    ax.set_yticks(rows, [short_text(name, 24) for name in names], **PLAIN)
+    ax.set_ylim(rows[-1] - 0.5, 0.5)
 
 
 def thinned(values: Array, points: int) -> tuple[Array, Array]:

@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import PLAIN, expect, in_rows, new_axes, normalized, short_text
-from mtsindex.plot.results import channel_names, check_count, matches
+from mtsindex.plot.drawing import (
+    expect,
+    in_rows,
+    label_rows,
+    new_axes,
+    normalized,
+    short_text,
+)
+from mtsindex.plot.results import compared_channels, matches
+from mtsindex.series.inputs.options import whole_number
 
 _MOST_SHAPES = 20  # occurrences that are drawn over each other
 
@@ -23,10 +31,9 @@ def motifs(db: mts.Database, found: Sequence[mts.Matches], count: int = 4) -> An
     if isinstance(found, Sequence) and not found:
         raise mts.InputError("There are no motifs to draw.")
     expect(found if isinstance(found, list | tuple) else [None], mts.Matches, "a list of motifs")
-    check_count(count, 1)
+    whole_number("count", count, 1)
     shown = found[:count]
-    channels = [int(each) for each in shown[0].measure.channels or range(db.channels or 1)]
-    names, rows = channel_names(db, channels), -np.arange(len(channels))
+    channels, names = compared_channels(db, shown[0].measure)
     height = len(shown) * (1.7 + 0.3 * len(channels))
     axes = new_axes(12, height, nrows=len(shown), ncols=2, squeeze=False, width_ratios=[1, 3.5])
     for number, ((left, right), motif) in enumerate(zip(axes, shown, strict=True), 1):
@@ -36,8 +43,8 @@ def motifs(db: mts.Database, found: Sequence[mts.Matches], count: int = 4) -> An
         left.plot(heights[:, 1:].reshape(len(shapes), -1), color="C1", alpha=0.6, linewidth=0.7)
         left.plot(heights[:, 0], color="black", linewidth=0.9)
         left.set_title(f"Motif {number}: {len(motif):,} occurrences", loc="left", pad=14)
-        left.set_yticks(rows, names, **PLAIN)
-        left.set(xlabel="Step", xlim=(0, len(shapes) - 1), ylim=(rows[-1] - 0.5, 0.5))
+        label_rows(left, names)
+        left.set(xlabel="Step", xlim=(0, len(shapes) - 1))
     return axes
 
 

@@ -1,6 +1,5 @@
 """`plot.hits` and `plot.matches`: the series that a search found."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,23 +9,30 @@ import numpy as np
 import mtsindex as mts
 from mtsindex.errors import option
 from mtsindex.extras import optional
-from mtsindex.plot.drawing import GREY, PLAIN, expect, in_rows, new_axes, short_text, thinned
+from mtsindex.plot.drawing import (
+    GREY,
+    PLAIN,
+    expect,
+    in_rows,
+    label_rows,
+    new_axes,
+    short_text,
+    thinned,
+)
 from mtsindex.search.queries import in_either_layout
 from mtsindex.series.inputs.layout import Layout
+from mtsindex.series.inputs.options import whole_number
 from mtsindex.series.inputs.series import as_series
 
 _MOST_CHANNELS = 128
 _MOST_POINTS, _MOST_RANKS = 4000, 20
 
 
-def _chosen_channels(query: Any, measure: mts.Measure, db: mts.Database) -> tuple[Any, list[int]]:
-    """The query as the database reads it, and the stored channels that the measure uses."""
-    chosen = [int(channel) for channel in measure.channels or ()]
-    everything = list(range(db.channels or 1))
-    layout = Layout(len(everything), db.channel_names, db.every)
+def _query_values(query: Any, measure: mts.Measure, db: mts.Database, channels: list[int]) -> Any:
+    """Those channels of the query, as the database reads it."""
+    layout = Layout(db.channels or 1, db.channel_names, db.every)
     values, _ = in_either_layout(partial(as_series, missing="interpolate"), query, layout, measure)
-    chosen = chosen or everything
-    return values[:, chosen] if values.shape[1] == len(everything) else values, chosen
+    return values[:, channels] if values.shape[1] == layout.channels else values
 
 
 def time_axis(ax: Any, item: mts.Item | mts.Detection) -> Any:
@@ -59,19 +65,16 @@ def _start_line(time: Any) -> str:
     return "" if time is None else f"{time!s:.19}{zone}\n"
 
 
-def check_count(count: Any, least: int) -> None:
-    if not isinstance(count, int | np.integer) or count < least:
-        raise mts.InputError(f"count must be a whole number, {least} or more, not {count!r}.")
-
-
-def channel_names(db: mts.Database, channels: Sequence[int]) -> list[str]:
+def compared_channels(db: mts.Database, measure: mts.Measure) -> tuple[list[int], list[str]]:
+    """Their positions and names."""
+    channels = [int(each) for each in measure.channels or range(db.channels or 1)]
     if len(channels) > _MOST_CHANNELS:
         raise mts.InputError(
             f"{len(channels)} channels would not be legible: the limit is {_MOST_CHANNELS}. "
             "Search with a measure that has " + option("channels=") + "."
         )
     names = db.channel_names
-    return [short_text(names[at] if names else at, 24) for at in channels]
+    return channels, [names[at] if names else str(at) for at in channels]
 
 
 def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: Any = None) -> Any:
@@ -82,14 +85,13 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     >>> ax = plot.hits(db, series[0], db.search(series[0]))
     """
     expect([found], mts.Hits, "the result of a search")
-    check_count(count, 0)
+    whole_number("count", count, 0)
     query = replace(query, times=None) if isinstance(query, mts.Item) else query  # as in a search
-    asked, channels = _chosen_channels(query, found.measure, db)
-    names = channel_names(db, channels)
-    shown = found[:count]
+    channels, names = compared_channels(db, found.measure)
+    asked, shown = _query_values(query, found.measure, db, channels), found[:count]
     columns = [asked, *(db.get(hit.id).values[:, channels] for hit in shown)]
     stacked = np.concatenate(columns, dtype=np.float64)
-    rows, longest = -np.arange(len(channels)), max(map(len, columns))
+    longest = max(map(len, columns))
     ax = ax or new_axes(1 + 1.8 * len(columns), max(1 + 0.32 * len(channels), 2.6))
 
     def draw(values: Any, column: int, color: str) -> None:
@@ -97,8 +99,7 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
         steps = column + 0.04 + 0.92 * np.arange(len(values)) / max(longest - 1, 1)
         ax.plot(steps, heights, color=color, linewidth=0.9, marker="." * (len(values) == 1))
 
-    for row in rows[::2]:
-        ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0)
+    label_rows(ax, names, striped=True)
     draw(asked, 0, "black")
     for column, values in enumerate(columns[1:], 1):
         ax.axvline(column, color="0.5", linewidth=0.6)
@@ -112,9 +113,8 @@ def hits(db: mts.Database, query: Any, found: mts.Hits, count: int = 4, *, ax: A
     ]
     ax.xaxis.tick_top()
     ax.set_xticks(np.arange(len(columns)) + 0.5, ["query", *titles], **PLAIN)
-    ax.set_yticks(rows, names, **PLAIN)
     ax.tick_params(length=0, labelsize="small")
-    ax.set(xlim=(0, len(columns)), ylim=(rows[-1] - 0.5, 0.5), ylabel="Channel")
+    ax.set(xlim=(0, len(columns)), ylabel="Channel")
     ax.set_xlabel(f"Time: each column spans {longest:,} steps")
     return ax
 
@@ -129,16 +129,14 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
     expect([found], mts.Matches, "the result of db.find")
     if not found:
         raise mts.InputError("There are no matches to draw.")
-    check_count(count, 1)
+    whole_number("count", count, 1)
     ids = list(dict.fromkeys(found.ids.tolist()))[:count]
-    channels = [int(each) for each in found.measure.channels or range(db.channels or 1)]
-    names = channel_names(db, channels)
+    channels, names = compared_channels(db, found.measure)
     if axes is None:
         height = len(ids) * (1.3 + 0.3 * len(channels))
         axes = new_axes(11, height, nrows=len(ids), squeeze=False)[:, 0]
     elif np.shape(axes) != (len(ids),):
         raise mts.InputError(f"axes must be a sequence of {len(ids)}, one for each recording.")
-    rows = -np.arange(len(channels))
     for ax, id in zip(axes, ids, strict=True):
         item = db.get(id)
         steps, values = thinned(item.values[:, channels].astype(np.float64), _MOST_POINTS)
@@ -151,10 +149,10 @@ def matches(db: mts.Database, found: mts.Matches, count: int = 4, *, axes: Any =
         starts, ends = places[found.starts[ranks]], places[found.stops[ranks] - 1]
         spans = np.column_stack([starts - half, ends - starts + 2 * half])
         # The edge keeps a match visible when it is narrower than a pixel.
-        ax.broken_barh(spans, (rows[-1] - 0.5, len(rows)), color="C1", alpha=0.3, linewidth=1)
+        ax.broken_barh(spans, (0.5 - len(names), len(names)), color="C1", alpha=0.3, linewidth=1)
         _write_ranks(ax, ranks[:_MOST_RANKS] + 1, (starts + ends) / 2, np.ptp(places))
         label = "" if item.label is None else f", {short_text(item.label)}"
         ax.set_title(f"id {short_text(id, 60)}{label}", loc="left", pad=14, **PLAIN)
-        ax.set_yticks(rows, names, **PLAIN)
-        ax.set(xlim=(places[0] - half, places[-1] + half), ylim=(rows[-1] - 0.5, 0.5))
+        label_rows(ax, names)
+        ax.set_xlim(places[0] - half, places[-1] + half)
     return axes

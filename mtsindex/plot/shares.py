@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import PLAIN, expect, in_rows, new_axes, normalized, short_text, thinned
+from mtsindex.plot.drawing import (
+    expect,
+    in_rows,
+    label_rows,
+    new_axes,
+    normalized,
+    thinned,
+)
 
 _MOST_CHANNELS = 12
 _MOST_POINTS = 2000  # of a line
@@ -41,10 +48,8 @@ def explanation(why: mts.Explanation, *, axes: Any = None) -> Any:
         levels = in_rows(points, both)
         style = {"color": color, "linewidth": 0.9, "marker": "." * (len(values) == 1)}
         lines.plot(steps * last / max(len(values) - 1, 1), levels, **style)[0].set_label(name)
-    for row in rows[::2]:
-        lines.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
-    lines.set_yticks(rows, [short_text(why.names[at], 24) for at in shown], **PLAIN)
-    lines.set(xlim=(-0.5, last + 0.5), ylim=(rows[-1] - 0.5, 0.5), ylabel="Channel")
+    label_rows(lines, [why.names[at] for at in shown], striped=True)
+    lines.set(xlim=(-0.5, last + 0.5), ylabel="Channel")
     lines.set_title(f"Distance {why.distance:.3g} under {type(why.measure).__name__}", loc="left")
     lines.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
 

@@ -2,7 +2,6 @@
 
 # mypy: allow-subclassing-any
 
-from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import mtsindex as mts
 from mtsindex.runtime.arrays import Array
+from mtsindex.series.inputs.options import whole_number
 from mtsindex.sklearn.embedding import EmbeddingTransformer
 from mtsindex.sklearn.inputs import SeriesEstimator
 
@@ -27,7 +27,7 @@ class NeighborsBase(SeriesEstimator):
     n_jobs: int | None
 
     def _store(self, series: Any, y: Any) -> Self:
-        _checked_count(self.n_neighbors)
+        whole_number("n_neighbors", self.n_neighbors, 1)
         database = mts.open(None, threads=effective_n_jobs(self.n_jobs))
         database.add(series)
         measure = self.measure
@@ -70,7 +70,8 @@ class NeighborsBase(SeriesEstimator):
 
     def _count(self, n_neighbors: int | None, X: Any) -> int:
         check_is_fitted(self)
-        count = _checked_count(self.n_neighbors if n_neighbors is None else n_neighbors)
+        asked = self.n_neighbors if n_neighbors is None else n_neighbors
+        count = whole_number("n_neighbors", asked, 1)
         if count > (most := self.n_samples_fit_ - (X is None)):
             raise mts.InputError(
                 f"{count} neighbours are needed, but with n_samples = {self.n_samples_fit_} in "
@@ -89,12 +90,6 @@ class NeighborsBase(SeriesEstimator):
         index = np.int32 if len(columns) < 2**31 else np.int64  # as scikit-learn's solvers need
         shape = len(positions), self.n_samples_fit_
         return csr_array((values, columns.astype(index), starts.astype(index)), shape=shape)
-
-
-def _checked_count(count: Any) -> int:
-    if not isinstance(count, Integral) or isinstance(count, bool) or count < 1:
-        raise mts.InputError(f"n_neighbors must be a whole number of at least 1, not {count!r}.")
-    return int(count)
 
 
 def _check_mode(mode: Any) -> None:
