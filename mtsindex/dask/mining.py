@@ -12,7 +12,7 @@ from mtsindex.dask.jobs import Jobs, shared_store
 from mtsindex.database.handle import Database
 from mtsindex.database.searching import Where
 from mtsindex.measures.base import Measure
-from mtsindex.mining.profile.functions import Request
+from mtsindex.mining.profile.functions import ProfileRequest
 from mtsindex.mining.profile.joining import Workers, on_threads
 from mtsindex.runtime.files import FilePath
 from mtsindex.runtime.progress import Progress
@@ -41,7 +41,7 @@ def motifs(
     >>> len(motifs(client, "recurring.mts", 12, k=1))
     1
     """
-    request = Request(length, k, measure, where, since, until, max_gap, progress)
+    request = ProfileRequest(length, k, measure, where, since, until, max_gap, progress)
     with Database(shared_store(path, readonly=True)) as db:
         return request.motifs(db, _workers(client))
 
@@ -66,7 +66,7 @@ def discords(
     >>> len(discords(client, "odd.mts", 12, k=1))
     1
     """
-    request = Request(length, k, measure, where, since, until, max_gap, progress)
+    request = ProfileRequest(length, k, measure, where, since, until, max_gap, progress)
     with Database(shared_store(path, readonly=True)) as db:
         return request.discords(db, _workers(client))
 

@@ -48,7 +48,7 @@ from mtsindex.search.subsequences.matches import Matches, stats_of
 from mtsindex.series.inputs import Layout
 from mtsindex.series.inputs.time_range import TimeRange, time_range
 from mtsindex.series.packed import Packed, pack
-from mtsstore import Part, SegmentRef, Snapshot, live_count, ref_of
+from mtsstore import Part, SegmentRef, Snapshot, Store, live_count, ref_of
 
 _BATCH_QUERIES = 1024
 _BATCH_VALUES = 1 << 19  # keeps a task's message to a few megabytes
@@ -81,7 +81,7 @@ def search_many(
     [1]
     """
     jobs = Jobs(client)
-    store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
+    store = _kept_open(client, path)
     request, during = nearest_request(k, max_distance, method), time_range(since, until)
     with jobs, store.pinned_snapshot() as (snapshot, names):
         layout = snapshot_layout(snapshot)
@@ -132,7 +132,7 @@ def find(
     (7, 5, 20)
     """
     jobs, measure = Jobs(client), window_measure(measure)
-    store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
+    store = _kept_open(client, path)
     options = pattern_search(k, max_distance, time_range(since, until), max_gap, exclude)
     with jobs, store.pinned_snapshot() as (snapshot, names):
         if snapshot_layout(snapshot) is None:  # nothing was ever added
@@ -155,6 +155,11 @@ def find(
         stats = stats_of(window_filter.stages, np.add.reduce([each.counts for each in found]))
         stats = replace(stats, in_gaps=sum(each.in_gaps for each in found))
         return matches_at(plan, top.best(), len(values), stats)
+
+
+def _kept_open(client: Any, path: FilePath) -> Store:
+    store = _LAST_STORE[client] = shared_store(path, readonly=True, last=_LAST_STORE.get(client))
+    return store
 
 
 def _subset(queries: Packed, rows: Array) -> Packed:
@@ -198,7 +203,7 @@ class _Search:
 
     def start(self, share: Share, queries: Packed, limits: Array, request: Request) -> Any:
         refs, rows = [self._refs[at] for at in share.segments], share.queries
-        segments = self._bundle(share.worker, refs, self.plan.bound_measure.measure)
+        segments = self._for_worker(share.worker, refs, self.plan.bound_measure.measure)
         job = partial(
             segments.search, _subset(queries, rows), limits[rows], request, self._mean_length
         )
@@ -210,11 +215,11 @@ class _Search:
         for worker in set(workers[self.wanted].tolist()):
             own = [at for at in self.wanted if workers[at] == worker]
             refs, measure = [self._refs[at] for at in own], self.plan.bound_measure.measure
-            job = partial(self._bundle(worker, refs, measure).find, pattern, options)
+            job = partial(self._for_worker(worker, refs, measure).find, pattern, options)
             started.append((own, self.jobs.start(job, worker)))
         return started
 
-    def _bundle(self, worker: int, refs: list[SegmentRef], measure: Measure) -> WorkerSegments:
+    def _for_worker(self, worker: int, refs: list[SegmentRef], measure: Measure) -> WorkerSegments:
         return WorkerSegments(refs, self._bytes, measure, self._layout, self.jobs.threads[worker])
 
     def _bind(
@@ -231,7 +236,7 @@ class _Search:
 
         def of_each_segment(read: Callable[[LiveRows, int], Any]) -> list[Any]:
             pending = [
-                self.jobs.start(partial(self._bundle(worker, refs, measure).each, read), worker)
+                self.jobs.start(partial(self._for_worker(worker, refs, measure).each, read), worker)
                 for worker, refs in by_worker.items()
             ]
             here = [read(live_rows_of(part), 1) for part in local]

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtsindex.database.planning import plan_parts
-from mtsindex.database.searching import (
-    PatternSearch,
-)
+from mtsindex.database.searching import PatternSearch
 from mtsindex.database.stored import live_rows_of
 from mtsindex.measures.base import Measure, Summary
 from mtsindex.measures.segment_data import Lengths, LiveRows

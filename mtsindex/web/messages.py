@@ -20,9 +20,7 @@ _CONTROLS = {
 def in_page_terms(error: Error) -> str:
     parts = error.message.parts
     if any(isinstance(each, Option) and each.name == "max_distance" for each in parts):
-        return (
-            f"{cause_of(error)} Choose a shorter stretch or range."  # the page has no such control
-        )
+        return f"{cause_of(error)} Choose a shorter stretch or range."  # it has no control here
     return "".join(_term(each) if isinstance(each, Option) else each for each in parts)
 
 

@@ -26,7 +26,7 @@ _TASK_FEATURES = 2**29  # that one task reads if nothing is pruned
 _MOST_QUERIES = 1024  # in one task
 
 
-class Data(NamedTuple):
+class SearchData(NamedTuple):
     values: Array  # those of a `Normal`
     length: int
     threads: int
@@ -61,7 +61,7 @@ def kept_starts(runs: Array, length: int, channels: int) -> Array:
 class ByFeatures:
     """The Euclidean distance between features, exact in float64. A sketch index only discards."""
 
-    def __init__(self, data: Data, scaling: Scaling, starts: Array, kept: Array) -> None:
+    def __init__(self, data: SearchData, scaling: Scaling, starts: Array, kept: Array) -> None:
         """`kept` has the features of the normal windows at `starts`."""
         self._data, self.length, self.scaling, self.starts = data, data.length, scaling, starts
         kept = kept.reshape(len(kept), -1)
@@ -83,7 +83,7 @@ class ByFeatures:
         self._alive = live_masks(self._index.tree, None)
 
     @classmethod
-    def fit(cls, data: Data, runs: Array, whole: Scaling | None = None) -> "ByFeatures":
+    def fit(cls, data: SearchData, runs: Array, whole: Scaling | None = None) -> "ByFeatures":
         starts = kept_starts(runs, data.length, data.values.shape[1])
         scaling, kept = fit_features(data.values, runs, starts, data.length, data.period, whole)
         return cls(data, scaling, starts, kept)
@@ -137,7 +137,7 @@ def _nearest_rows(search: SketchSearch, queries: Array, vectors: Array) -> tuple
 class ByMeasure:
     """One `find` for each window, in a database in memory whose ids are the runs' starts."""
 
-    def __init__(self, data: Data, runs: Array, measure: Measure) -> None:
+    def __init__(self, data: SearchData, runs: Array, measure: Measure) -> None:
         self._data, self.length, self.least_threshold = data, data.length, 0.0
         self._measure = replace(measure, channels=None)  # the data has only the chosen ones
         self._db = open_database(None, threads=data.threads)

@@ -15,7 +15,7 @@ from mtsindex.measures.base import Measure
 from mtsindex.measures.registry import measure_from_json, measure_to_json
 from mtsindex.mining.detector.features import FEATURES, Scaling
 from mtsindex.mining.detector.gaps import GapLimits
-from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Data, Nearest
+from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Nearest, SearchData
 from mtsindex.mining.detector.normal import Normal
 from mtsindex.mining.detector.scoring import Scorer
 from mtsindex.runtime.files import FilePath, read_bytes, write_bytes
@@ -63,7 +63,7 @@ def _rebuilt(arrays: dict[str, Any], threads: int) -> tuple[Scorer, Measure | No
         raise ValueError(f"its format is {header['format']!r}, and this version reads {_FORMAT!r}")
     normal, length = Normal._make([*map(arrays.get, _ARRAYS), *header["normal"]]), header["length"]
     measure = header["measure"] and measure_from_json(header["measure"])
-    data = Data(normal.values, length, threads)
+    data = SearchData(normal.values, length, threads)
     nearest: Nearest
     if measure:
         nearest = ByMeasure(data, normal.runs, measure)

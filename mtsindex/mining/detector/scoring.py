@@ -41,7 +41,7 @@ def step_scores(starts: Array, distances: Array, length: int, steps: Array) -> A
     return sums
 
 
-class Stream(NamedTuple):
+class StreamState(NamedTuple):
     """Never changed in place, so that a push which fails or is interrupted leaves no trace."""
 
     latest: Steps
@@ -65,12 +65,12 @@ class Scorer(NamedTuple):
     gap_limits: GapLimits
 
     def advance(
-        self, stream: Stream, steps: Steps, ending: bool
-    ) -> tuple[Stream, Array, list[Interval]]:
+        self, stream: StreamState, steps: Steps, ending: bool
+    ) -> tuple[StreamState, Array, list[Interval]]:
         """The stream after these steps, and the scores and intervals that are now final."""
         length, position = self.nearest.length, stream.position + len(steps.values)
         steps = stream.latest.followed_by(steps)
-        stream = Stream(steps, position, *stream[2:])
+        stream = StreamState(steps, position, *stream[2:])
         new = window_starts(stream.seen, position, length, ending)
         if not len(new) and not ending:
             return stream, _NO_SCORES, []
@@ -85,10 +85,10 @@ class Scorer(NamedTuple):
         ongoing = intervals.pop() if is_ongoing else None
         kept, needed = steps.last(2 * length), starts > done - length
         windows = starts[needed], distances[needed]
-        stream = Stream(kept, position, position, done, *windows, ongoing, stream.zoned)
+        stream = StreamState(kept, position, position, done, *windows, ongoing, stream.zoned)
         return stream, scores, intervals
 
-    def _intervals(self, stream: Stream, scores: Array) -> list[Interval]:
+    def _intervals(self, stream: StreamState, scores: Array) -> list[Interval]:
         """The ongoing interval and those of `scores`, which are from step `stream.done` on."""
         intervals = [stream.ongoing] if stream.ongoing else []
         flags = scores > self.threshold
@@ -109,7 +109,7 @@ class Scorer(NamedTuple):
             )
         return intervals
 
-    def _explained(self, stream: Stream, peak: int, score: float) -> Interval:
+    def _explained(self, stream: StreamState, peak: int, score: float) -> Interval:
         """The step `peak` as an interval, described by the oddest window that holds it."""
         length = self.nearest.length
         low, high = stream.starts.searchsorted([peak - length, peak], "right")

@@ -50,19 +50,19 @@ def _closest_pair(
     joiner: Joiner, joins: list[Join], free: Array, lows: Array
 ) -> tuple[float, int, int] | None:
     """The least (distance, first, second). Each of `joins` runs if exact searches are slow."""
-    best, doubtful, counts = (np.inf, -1, -1), np.flatnonzero(free), list[int]()
-    while len(doubtful := doubtful[_may_beat(lows[doubtful], doubtful, *best[:2])]):
-        counts.append(len(doubtful))
+    best, candidates, counts = (np.inf, -1, -1), np.flatnonzero(free), list[int]()
+    while len(candidates := candidates[_may_beat(lows[candidates], candidates, *best[:2])]):
+        counts.append(len(candidates))
         if joins and joiner.is_worth(joins[0], counts):
-            _raise_lows(joiner, joins[0], doubtful, free, lows, best[0])
+            _raise_lows(joiner, joins[0], candidates, free, lows, best[0])
             joins, counts = joins[1:], []
             continue
-        at = lows[doubtful].argmin()
-        first, later = int(doubtful[at]), free.copy()
+        at = lows[candidates].argmin()
+        first, later = int(candidates[at]), free.copy()
         later[:first] = False
         second, distance = joiner.neighbour(first, later, best[0], searches_left(counts))
         lows[first] = max(lows[first], min(distance, best[0]))
-        best, doubtful = min(best, (distance, first, second)), np.delete(doubtful, at)
+        best, candidates = min(best, (distance, first, second)), np.delete(candidates, at)
     return best if best[1] >= 0 else None
 
 

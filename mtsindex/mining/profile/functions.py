@@ -48,7 +48,7 @@ def motifs(
     >>> [len(motif) >= 2 for motif in mts.motifs(db, 12, k=2)]
     [True, True]
     """
-    return Request(length, k, measure, where, since, until, max_gap, progress).motifs(db)
+    return ProfileRequest(length, k, measure, where, since, until, max_gap, progress).motifs(db)
 
 
 def discords(
@@ -71,10 +71,10 @@ def discords(
     >>> len(mts.discords(db, 12, k=2))
     2
     """
-    return Request(length, k, measure, where, since, until, max_gap, progress).discords(db)
+    return ProfileRequest(length, k, measure, where, since, until, max_gap, progress).discords(db)
 
 
-class Request(NamedTuple):
+class ProfileRequest(NamedTuple):
     """The arguments, as they were given. By default, the work runs on the database's threads."""
 
     length: int

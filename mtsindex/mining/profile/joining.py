@@ -17,7 +17,7 @@ from mtsindex.search.hits import Stats
 
 _READ_VALUES = 2**20  # the most that a block spans, beyond one window
 _TASKS_A_THREAD = 4  # between two updates of the ceiling, the progress and the pace
-_FEW = 4  # windows in doubt that are not worth the first join
+_FEW = 4  # candidates that are not worth the first join
 _TRIES = 3  # exact searches before a join; the first is often enough
 _TIGHTER_COST = 256  # in exact searches, of preparing the columns for a tighter join
 
@@ -126,22 +126,22 @@ class Joiner:
         self._advance(self.windows.count)
         return (int(found[0]), float(distances[0])) if len(found) else (-1, np.inf)
 
-    def is_worth(self, join: Join, in_doubt: Sequence[int]) -> bool:
-        """Whether to run `join`, given how many windows were in doubt before each exact search."""
+    def is_worth(self, join: Join, remaining: Sequence[int]) -> bool:
+        """Whether to run `join`, given how many candidates remained before each exact search."""
         if join is self.joins[0]:
-            return len(in_doubt) > _TRIES and in_doubt[-1] > _FEW
-        return searches_left(in_doubt) > _TIGHTER_COST
+            return len(remaining) > _TRIES and remaining[-1] > _FEW
+        return searches_left(remaining) > _TIGHTER_COST
 
     def stats(self) -> Stats:
         count, measured = self.windows.count, len(self._measured)
         return Stats(count, count, measured, "scan", {"join": count - measured})
 
 
-def searches_left(in_doubt: Sequence[int]) -> float:
+def searches_left(remaining: Sequence[int]) -> float:
     """How many more exact searches would settle all, at the rate of the last few; at first, 0."""
-    if len(in_doubt) <= _TRIES:
+    if len(remaining) <= _TRIES:
         return 0
-    return in_doubt[-1] * (_TRIES - 1) / (in_doubt[-_TRIES] - in_doubt[-1])
+    return remaining[-1] * (_TRIES - 1) / (remaining[-_TRIES] - remaining[-1])
 
 
 def clear_overlaps(flags: Array, start: int, steps: int) -> None:

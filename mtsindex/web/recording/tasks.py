@@ -24,7 +24,7 @@ _FILL = "interpolate"
 _PUSHED_STEPS = 20_000  # between two reports of progress
 
 
-class Found(NamedTuple):
+class ResultRow(NamedTuple):
     """A row of the list. Motifs give all their occurrences the same rank."""
 
     rank: int
@@ -76,14 +76,14 @@ class _Task:
         self._has_range = any(each is not None for each in self._range.values())
         self._timed = kind != "step"
 
-    def find(self) -> list[Found]:
+    def find(self) -> list[ResultRow]:
         start, stop = stretch_in(self._body, self._steps)
         db, options, offset = self._scope(mts.DTW)
         own = (self._id, max(start - offset, 0), stop - offset) if stop > offset else None
         pattern = self._copy(start, stop).values
         return _ranked(db.find(pattern, exclude=own, **options), offset)
 
-    def motifs(self) -> list[Found]:
+    def motifs(self) -> list[ResultRow]:
         db, options, offset = self._scope(mts.Euclidean)
         motifs = mts.motifs(db, self._length(), progress=self._report, **options)
         shown = MOST_MATCHES // max(len(motifs), 1)
@@ -93,11 +93,11 @@ class _Task:
             for each in _ranked(motif[:shown], offset)
         ]
 
-    def discords(self) -> list[Found]:
+    def discords(self) -> list[ResultRow]:
         db, options, offset = self._scope(mts.Euclidean)
         return _ranked(mts.discords(db, self._length(), progress=self._report, **options), offset)
 
-    def flags(self) -> tuple[list[Found], int]:
+    def flags(self) -> tuple[list[ResultRow], int]:
         """The intervals that score highest, and how many there are in all."""
         normal = self._in_memory(*stretch_in(self._body, self._steps))
         try:
@@ -114,14 +114,14 @@ class _Task:
         names, found = channel_names(self._db), []
         for rank, each in enumerate(worst, 1):
             blamed = [names.index(x) if isinstance(x, str) else x for x in each.channels]
-            place, note = (
-                (first + each.start, first + each.stop),
-                ", ".join(names[x] for x in blamed),
+            place = first + each.start, first + each.stop
+            note = ", ".join(names[x] for x in blamed)
+            found.append(
+                ResultRow(rank, self._id, *place, each.score, note, next(iter(blamed), None))
             )
-            found.append(Found(rank, self._id, *place, each.score, note, next(iter(blamed), None)))
         return found, len(intervals)
 
-    def described(self, found: Found) -> dict[str, Any]:
+    def described(self, found: ResultRow) -> dict[str, Any]:
         item = self._db.get(found.id, found.start, found.stop)
         channel = self._channels[0] if found.channel is None else found.channel
         times = (None, None) if item.times is None else item.times[[0, -1]]
@@ -191,8 +191,8 @@ def _as_recorded(item: mts.Item) -> Any:
     return item.values if item.filled is None else np.where(item.filled, np.nan, item.values)
 
 
-def _ranked(matches: mts.Matches, offset: int) -> list[Found]:
+def _ranked(matches: mts.Matches, offset: int) -> list[ResultRow]:
     return [
-        Found(rank, each.id, offset + each.start, offset + each.stop, each.distance)
+        ResultRow(rank, each.id, offset + each.start, offset + each.stop, each.distance)
         for rank, each in enumerate(matches, 1)
     ]

@@ -1,4 +1,5 @@
 // The pad on which a query is drawn, for picker.js.
+import { clamped } from "../dom.js";
 import { SIDE } from "../plots.js";
 
 const COLUMNS = 200;
@@ -40,7 +41,7 @@ export class DrawingPad {
 
   #extend(event) {
     const box = this.#svg.getBoundingClientRect();
-    const share = (value) => Math.min(1, Math.max(0, value));
+    const share = (value) => clamped(value, 0, 1);
     const point = [
       Math.round(share((event.clientX - box.left) / box.width) * COLUMNS),
       share((box.bottom - event.clientY) / box.height),

@@ -1,5 +1,7 @@
 // Labels steps with their times, for viewer.js. Steps are evenly spaced, whatever their times.
 
+import { clamped } from "../dom.js";
+
 const TICK_PIXELS = 110;
 const [SECOND, MINUTE, HOUR, DAY] = [1e3, 6e4, 36e5, 864e5];
 const CLOCK_INTERVALS = [
@@ -19,12 +21,8 @@ export class TimeAxis {
   constructor(kind, data) {
     const inOrder = data?.times?.every((time, at, all) => !at || time >= all[at - 1]);
     this.#kind = inOrder ? kind : "step";
-    [this.#steps, this.#times] = inOrder
-      ? [data.steps, data.times]
-      : [
-          [0, 1],
-          [0, 1],
-        ];
+    this.#steps = inOrder ? data.steps : [0, 1];
+    this.#times = inOrder ? data.times : [0, 1];
   }
 
   get #isDate() {
@@ -117,12 +115,7 @@ function roundAbove(least) {
 /** Along the line through the points (xs, ys), which goes on past its ends. */
 function interpolated(x, xs, ys) {
   if (xs.length < 2) return ys[0];
-  const at = Math.min(
-    Math.max(
-      xs.findLastIndex((each) => each <= x),
-      0,
-    ),
-    xs.length - 2,
-  );
+  const before = xs.findLastIndex((each) => each <= x);
+  const at = clamped(before, 0, xs.length - 2);
   return ys[at] + ((ys[at + 1] - ys[at]) * (x - xs[at])) / (xs[at + 1] - xs[at] || 1);
 }

@@ -12,15 +12,9 @@ export function drawLanes(canvas, data, lanes, [start, stop], top) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.strokeStyle = getComputedStyle(canvas).color;
   pen.lineJoin = "bevel";
-  const first = Math.max(
-    data.steps.findLastIndex((step) => step <= start),
-    0,
-  );
-  const last =
-    Math.max(
-      data.steps.findLastIndex((step) => step < stop),
-      first,
-    ) + 1;
+  const lastWith = (test, least) => Math.max(data.steps.findLastIndex(test), least);
+  const first = lastWith((step) => step <= start, 0);
+  const last = lastWith((step) => step < stop, first) + 1;
   const xs = data.steps
     .slice(first, last)
     .map((step) => (width * (step + 0.5 - start)) / (stop - start));
