@@ -5,7 +5,7 @@ import pytest
 import mtsindex as mts
 from tests.support.datasets import data_folder
 
-pytest.register_assert_rewrite("tests.support.compare")
+pytest.register_assert_rewrite("tests.support.compare", "tests.storage.faults")
 
 
 def pytest_configure():

@@ -11,6 +11,8 @@ from pathlib import Path
 from mtsindex import StorageError
 from mtsstore import Files
 from mtsstore.files.arrayfile import ArrayFile
+from tests.storage.public import leftovers, open_db
+from tests.storage.support import ON_WINDOWS
 
 STEPS = (
     *("create", "spool", "write", "sync", "sync_folder", "overwrite", "map", "listing"),
@@ -172,3 +174,37 @@ def remove_after_fault(folder):
     except PermissionError:  # on Windows: the fault's traceback, now garbage, still maps a file
         gc.collect()
         shutil.rmtree(folder)
+
+
+def sound_state(folder, read):
+    """What a new process finds. Its first write must clear away whatever was left behind."""
+    with open_db(folder, files=FaultyFiles()) as db:
+        db.verify()
+        state = read(db)
+        db.delete(-1)
+        if not ON_WINDOWS:  # where a file stays while any handle maps it
+            assert [name for name in leftovers(db) if name != "merge.lock"] == []
+        return state
+
+
+def assert_all_or_nothing(fault, returned, state, before, after):
+    if returned:
+        assert state == after
+    elif fault.kind == "Ctrl-C" or fault.step == "committed":
+        assert state in (before, after)
+    else:
+        assert state == before, f"the write happened, yet {fault.step} made it raise"
+
+
+def states_after_power_cuts(files, folder, action, read):
+    """What a new process finds if the power is cut at each step of `action`, and after the last."""
+    cuts = []
+
+    def cut(step):
+        if folder.exists():
+            cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
+
+    files.before_step = cut
+    action()
+    cut("returned")
+    return [sound_state(path, read) for path in cuts]

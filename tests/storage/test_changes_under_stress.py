@@ -10,18 +10,18 @@ from contextlib import ExitStack
 import pytest
 
 import mtsindex as mts
-from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, remove_after_fault, succeeds
-from tests.storage.public import (
-    PROCESSES,
-    Unsynced,
-    forks,
-    leftovers,
-    load_kernels,
-    open_db,
-    running,
+from tests.storage.faults import (
+    FAULTS,
+    FaultyFiles,
+    assert_all_or_nothing,
+    fail_each_step,
+    remove_after_fault,
+    sound_state,
+    states_after_power_cuts,
+    succeeds,
 )
+from tests.storage.public import PROCESSES, Unsynced, forks, load_kernels, open_db, running
 from tests.storage.recordings import Twin, appending, history, random_write, state_of
-from tests.storage.support import ON_WINDOWS
 
 KILLS = int(os.environ.get("MTSINDEX_KILLS", "6"))
 
@@ -123,17 +123,6 @@ def before_and_after(write):
     return before, twin.items
 
 
-def sound_state(folder):
-    """What a new process finds. Its first write must clear away whatever was left behind."""
-    with open_db(folder, files=FaultyFiles()) as db:
-        db.verify()
-        state = state_of(db)
-        db.delete(-1)
-        if not ON_WINDOWS:  # where a file stays while any handle maps it
-            assert [name for name in leftovers(db) if name != "merge.lock"] == []
-        return state
-
-
 @pytest.mark.parametrize("kind", FAULTS)
 @pytest.mark.parametrize("name", WRITES)
 def test_a_failed_step_leaves_all_or_nothing(tmp_path, folder, name, kind):
@@ -149,30 +138,18 @@ def test_a_failed_step_leaves_all_or_nothing(tmp_path, folder, name, kind):
             assert state_of(reader) == before
             returned = succeeds(files, fault, WRITES[name], db)
             state = state_of(db)
-            if returned:
-                assert state == after
-            elif kind == "Ctrl-C" or fault.step == "committed":
-                assert state in (before, after)
-            else:
-                assert state == before, f"the write happened, yet {fault.step} made it raise"
-            assert state_of(reader) == sound_state(folder) == state
+            assert_all_or_nothing(fault, returned, state, before, after)
+            assert state_of(reader) == sound_state(folder, state_of) == state
         remove_after_fault(folder)
 
 
 @pytest.mark.parametrize("name", WRITES)
 def test_a_power_cut_at_any_step_leaves_all_or_nothing(folder, name):
-    files, cuts = FaultyFiles(), []
-    db, (before, after) = prepared(open_db(folder, files=files)), before_and_after(WRITES[name])
-
-    def cut(step):
-        cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
-
-    files.before_step = cut
-    WRITES[name](db)
-    cut("returned")
-    found = [sound_state(path) for path in cuts]
+    files, write = FaultyFiles(), WRITES[name]
+    db, (before, after) = prepared(open_db(folder, files=files)), before_and_after(write)
+    found = states_after_power_cuts(files, folder, lambda: write(db), state_of)
     commit = found.index(after)
-    assert found == [before] * commit + [after] * (len(cuts) - commit)
+    assert found == [before] * commit + [after] * (len(found) - commit)
 
 
 def write_until_killed(folder, first, begun):

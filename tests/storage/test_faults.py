@@ -4,9 +4,17 @@ import shutil
 
 import pytest
 
-from tests.storage.faults import FAULTS, FaultyFiles, fail_each_step, remove_after_fault, succeeds
-from tests.storage.public import add_numbered, leftovers, numbered_ids, open_db
-from tests.storage.support import ON_WINDOWS
+from tests.storage.faults import (
+    FAULTS,
+    FaultyFiles,
+    assert_all_or_nothing,
+    fail_each_step,
+    remove_after_fault,
+    sound_state,
+    states_after_power_cuts,
+    succeeds,
+)
+from tests.storage.public import add_numbered, numbered_ids, open_db
 
 BEFORE = [*range(1, 9), 20, 21, 22]
 WRITES = {
@@ -36,14 +44,7 @@ def template(tmp_path):
 
 
 def sound_ids(folder):
-    """What a new process finds. Its first write must clear away whatever was left behind."""
-    with open_db(folder, files=FaultyFiles()) as db:
-        db.verify()
-        ids = numbered_ids(db)
-        db.delete(-1)
-        if not ON_WINDOWS:  # where a file stays while any handle maps it
-            assert [name for name in leftovers(db) if name != "merge.lock"] == []
-        return ids
+    return sound_state(folder, numbered_ids)
 
 
 @pytest.mark.parametrize("kind", FAULTS)
@@ -56,12 +57,7 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
         with open_db(folder, files=files, timeout=0) as db:
             returned = succeeds(files, fault, write, db)
             ids = numbered_ids(db)
-            if returned:
-                assert ids == after
-            elif kind == "Ctrl-C" or fault.step == "committed":
-                assert ids in (BEFORE, after)
-            else:
-                assert ids == BEFORE, f"the write happened, yet {fault.step} made it raise"
+            assert_all_or_nothing(fault, returned, ids, BEFORE, after)
             assert sound_ids(folder) == ids
             db.compact()  # no lock was left held
         remove_after_fault(folder)
@@ -70,18 +66,10 @@ def test_a_failed_step_leaves_all_or_nothing(template, folder, name, kind):
 @pytest.mark.parametrize("name", WRITES)
 def test_a_power_cut_at_any_step_leaves_all_or_nothing(folder, name):
     write, after = WRITES[name]
-    files, cuts = FaultyFiles(), []
-    db = prepared(folder, files)
-
-    def cut(step):
-        cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
-
-    files.before_step = cut
-    write(db)
-    cut("returned")
-    found = [sound_ids(path) for path in cuts]
+    db = prepared(folder, files := FaultyFiles())
+    found = states_after_power_cuts(files, folder, lambda: write(db), numbered_ids)
     commit = found.index(after)
-    assert found == [BEFORE] * commit + [after] * (len(cuts) - commit)
+    assert found == [BEFORE] * commit + [after] * (len(found) - commit)
 
 
 @pytest.mark.parametrize("kind", FAULTS)
@@ -102,13 +90,9 @@ def test_a_backup_is_whole_or_absent(template, tmp_path, kind):
 
 
 def test_creation_can_be_interrupted_at_any_step(folder):
-    files, cuts = FaultyFiles(), []
-
-    def cut(step):
-        if folder.exists():
-            cuts.append(files.after_power_cut(folder, folder.with_name(f"cut{len(cuts)}")))
-
-    files.before_step = cut
-    open_db(folder, files=files).close()
-    assert len(cuts) > 5
-    assert [sound_ids(path) for path in cuts] == [[]] * len(cuts)
+    files = FaultyFiles()
+    found = states_after_power_cuts(
+        files, folder, lambda: open_db(folder, files=files).close(), numbered_ids
+    )
+    assert len(found) > 6
+    assert found == [[]] * len(found)
