@@ -16,28 +16,8 @@ from mtsindex.io.records import listing
 
 # Where a folder holds the same data in several formats, the earliest of these is read.
 SUFFIXES = (
-    "parquet",
-    "pq",
-    "ts",
-    "npz",
-    "npy",
-    "tsv",
-    "csv",
-    "tsd",
-    "arff",
-    "edf",
-    "bdf",
-    "xlsx",
-    "xls",
-    "mat",
-    "jsonl",
-    "ndjson",
-    "wav",
-    "json",
-    "zip",
-    "txt",
-    "dat",
-    "",
+    *("parquet", "pq", "ts", "npz", "npy", "tsv", "csv", "tsd", "arff", "edf", "bdf", "xlsx"),
+    *("xls", "mat", "jsonl", "ndjson", "wav", "json", "zip", "txt", "dat", ""),
 )
 _ENDINGS = "." + ", .".join(SUFFIXES[:-1])
 _GENERIC_SUFFIXES = ("txt", "dat", "")

@@ -6,14 +6,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import (
-    expect,
-    in_rows,
-    label_rows,
-    new_axes,
-    normalized,
-    short_text,
-)
+from mtsindex.plot.drawing import expect, in_rows, label_rows, new_axes, normalized, short_text
 from mtsindex.plot.results import compared_channels, matches
 from mtsindex.series.inputs.options import whole_number
 

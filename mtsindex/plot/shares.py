@@ -5,14 +5,7 @@ from typing import Any
 import numpy as np
 
 import mtsindex as mts
-from mtsindex.plot.drawing import (
-    expect,
-    in_rows,
-    label_rows,
-    new_axes,
-    normalized,
-    thinned,
-)
+from mtsindex.plot.drawing import expect, in_rows, label_rows, new_axes, normalized, thinned
 
 _MOST_CHANNELS = 12
 _MOST_POINTS = 2000  # of a line

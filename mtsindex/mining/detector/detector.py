@@ -18,10 +18,10 @@ from mtsindex.measures.registry import window_measure
 from mtsindex.mining.detector import saving
 from mtsindex.mining.detector.gaps import Steps, filled_in
 from mtsindex.mining.detector.length import default_length, period_of
-from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Data, Nearest
+from mtsindex.mining.detector.nearest import ByFeatures, ByMeasure, Nearest, SearchData
 from mtsindex.mining.detector.normal import Normal, read_normal
 from mtsindex.mining.detector.results import Detection, Interval
-from mtsindex.mining.detector.scoring import Scorer, Stream, hop_of
+from mtsindex.mining.detector.scoring import Scorer, StreamState, hop_of
 from mtsindex.mining.detector.threshold import (
     FEWEST_STEPS,
     FOLDS,
@@ -96,50 +96,49 @@ class Detector:
             raise InputError(must_be("false_alarm", "a share from 1e-9 to 0.5", false_alarm))
         check_missing_option(missing)
         length = None if length is None else whole_number("length", length, 2)
-        chooser = Euclidean() if measure is None else window_measure(measure)
-        chooser = chooser if channels is None else replace(chooser, channels=channels)
+        watched = Euclidean() if measure is None else window_measure(measure)
+        watched = watched if channels is None else replace(watched, channels=channels)
         snapshot, corpus = read_corpus(db)
         if corpus is None:
             raise too_little(0, FEWEST_STEPS)
         layout, parts, during = corpus.layout, snapshot.select(where), time_range(since, until)
-        chooser = chooser.by_position(layout)
-        if len(chooser.channels or ()) == layout.channels:  # its scales are in the stored order
-            chooser = replace(chooser, channels=None)
-        chosen = [int(each) for each in chooser.channels or range(layout.channels)]
+        watched = watched.by_position(layout)
+        if len(watched.channels or ()) == layout.channels:  # its scales are in the stored order
+            watched = replace(watched, channels=None)
+        chosen = [int(each) for each in watched.channels or range(layout.channels)]
 
         def read(steps: int, max_gap: Any = max_gap) -> Normal:
-            rule = gap_rule(steps, max_gap, chooser.channels)
+            rule = gap_rule(steps, max_gap, watched.channels)
             return read_normal(recordings(parts, during, rule), rule, chosen)
 
         length, normal = (length, read(length)) if length else default_length(read(1, None), read)
         if len(normal.values) < FOLDS * length:
             raise too_little(len(normal.values), FOLDS * length, length)
-        data, runs = Data(normal.values, length, corpus.threads, period_of(normal)), normal.runs
-        nearest: Nearest = ByMeasure(data, runs, chooser) if measure else ByFeatures.fit(data, runs)
+        runs = normal.runs
+        data = SearchData(normal.values, length, corpus.threads, period_of(normal))
+        nearest: Nearest = ByMeasure(data, runs, watched) if measure else ByFeatures.fit(data, runs)
         scores = held_out_scores(normal.values, runs, nearest, float(false_alarm))
         threshold = max(threshold_of(scores, length, float(false_alarm)), nearest.least_threshold)
         names = tuple(layout.names[at] if layout.names else at for at in chosen)
         limits = normal.gap_limits(gap_rule(length, max_gap, None))
         scorer = Scorer(normal, nearest, threshold, names, limits)
-        self._set_up(scorer, measure and chooser, layout[:3], chooser.channels, missing)
+        self._set_up(scorer, measure and watched, layout[:3], watched.channels, missing)
 
     def _set_up(
         self, scorer: Scorer, measure: Measure | None, layout: Any, chosen: Any, missing: str
     ) -> None:
         self._scorer, self._measure, self._missing = scorer, measure, missing
         self._layout = Layout(layout[0], layout[1] and tuple(layout[1]), layout[2])
-        self._chooser = Euclidean(channels=chosen)  # input is checked as a query under this is
+        self._watched = Euclidean(channels=chosen)  # input is checked as a query under this is
         self._none = Steps(np.empty((0, len(scorer.channels))))
-        self._stream, self._held = self._blank = (
-            Stream(self._none),
-            Held(self._none.values, None, 0),
-        )
+        self._blank = StreamState(self._none), Held(self._none.values, None, 0)
+        self._stream, self._held = self._blank
 
     @property
     def inputs(self) -> Inputs:
         """What new data must hold, and how it is read."""
         channels, names, every = self._layout[:3]
-        return Inputs(channels, names, every, self._chooser.channels, self._missing)
+        return Inputs(channels, names, every, self._watched.channels, self._missing)
 
     @property
     def length(self) -> int:
@@ -180,7 +179,7 @@ class Detector:
                 values = checked_values(values, layout, _RECORDING, self._missing)
             return (values, timeline), layout
 
-        (values, timeline), _ = in_either_layout(check, recording, self._layout, self._chooser)
+        (values, timeline), _ = in_either_layout(check, recording, self._layout, self._watched)
         stream, held = self._blank
         if timeline.filled is not None:  # or a filled gap could pass for a fault
             values = np.where(timeline.filled, np.nan, values)
@@ -215,7 +214,7 @@ class Detector:
         ([], 0)
         """
         times = [times] if np.isscalar(times) or isinstance(times, date) else times
-        values, timeline = checked_chunk(chunk, times, self._layout, self._chooser, self._missing)
+        values, timeline = checked_chunk(chunk, times, self._layout, self._watched, self._missing)
         times = timeline.times
         if not len(values):
             return []
@@ -254,7 +253,7 @@ class Detector:
 
         >>> mts.Detector(db).save("normal.npz")
         """
-        more = {"layout": self._layout[:3], "chosen": self._chooser.channels}
+        more = {"layout": self._layout[:3], "chosen": self._watched.channels}
         saving.save(path, self._scorer, self._measure, more | {"missing": self._missing})
 
     @classmethod
@@ -276,7 +275,7 @@ class Detector:
         return f"Detector({steps:,} normal steps, {settings})"
 
     def _chosen(self, values: Array) -> Array:
-        chosen: Any = self._chooser.channels
+        chosen: Any = self._watched.channels
         return values[:, chosen] if chosen and values.shape[1] == self._layout.channels else values
 
     def _filled_in(
@@ -288,7 +287,7 @@ class Detector:
             return filled_in(held, steps, scorer.channels, every, scorer.gap_limits, ending)
         return held, steps
 
-    def _take(self, stream: Stream, steps: Steps, ending: bool) -> list[Interval]:
+    def _take(self, stream: StreamState, steps: Steps, ending: bool) -> list[Interval]:
         held, steps = self._filled_in(self._held, steps, ending)
         stream, _, intervals = self._scorer.advance(stream, steps, ending)
         self._stream, self._held = self._blank if ending else (stream, held)

@@ -58,10 +58,8 @@ def _usual_run(normal: Normal) -> int:
 
 def _autocorrelation(normal: Normal, longest: int) -> Array:
     """At lags 0 to `longest`, as the mean over channels and runs."""
-    total, budget = (
-        np.zeros(longest + 1),
-        max(_SAMPLE_VALUES // normal.values.shape[1], 4 * longest),
-    )
+    total = np.zeros(longest + 1)
+    budget = max(_SAMPLE_VALUES // normal.values.shape[1], 4 * longest)
     for start, stop in normal.runs:
         run = normal.values[start:stop][:budget]
         if len(run) > longest:

@@ -58,10 +58,8 @@ class _Search:
 
         For the pace, each stands for `stride` windows.
         """
-        blocks, done = (
-            self._joiner.blocks(np.flatnonzero(self._all), join.columns),
-            self._blocks_done[join],
-        )
+        blocks = self._joiner.blocks(np.flatnonzero(self._all), join.columns)
+        done = self._blocks_done[join]
 
         def wanted(rows: Array) -> Wanted:
             return Wanted(self.highs[rows], floor)

@@ -1,4 +1,4 @@
-"""Finds the likely mistakes in a filter that filters.py has parsed, and warns the caller of them."""
+"""Finds likely mistakes in a filter that filters.py has parsed, and warns the caller of them."""
 
 import inspect
 import warnings
