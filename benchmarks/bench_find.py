@@ -50,10 +50,10 @@ def cut(recordings, count: int) -> list[np.ndarray]:
 def race(workspace, report, benchmark):
     """The peer searches the first `share` of the recordings, and its time is scaled to all.
 
-    The last patterns are the warm-up.
+    The last patterns are the warm-up. `other` is a peer with other answers, timed for the note.
     """
 
-    def run(workload, recordings, patterns, measure, peer, target, share=None):
+    def run(workload, recordings, patterns, measure, peer, target, share=None, other=None):
         patterns, warm_up = patterns[:-WARM_UP], patterns[-WARM_UP:]
 
         def work(db, pattern, where=None):
@@ -72,8 +72,12 @@ def race(workspace, report, benchmark):
             assert (match.id, match.start) == place[:2]
             assert match.distance == pytest.approx(place.distance, rel=1e-5)
         title = f"{type(measure).__name__} `find`, normalised, k = 1"
-        times = {"ours": ours.seconds, "theirs": theirs.seconds, "all_cores": all_cores.seconds}
-        report.speed(title, peer.name, workload, target, slowest=ours.slowest, **times)
+        seconds = {"ours": ours.seconds, "theirs": theirs.seconds, "all_cores": all_cores.seconds}
+        note = ""
+        if other:
+            ratio = timed_fastest([other], patterns)[1].seconds / ours.seconds
+            note = f"{times(ratio)} {other.name}, which averages the channels' distances"
+        report.speed(title, peer.name, workload, target, slowest=ours.slowest, note=note, **seconds)
 
     return run
 
@@ -110,7 +114,11 @@ def bench_find_dtw_on_phone_recordings(race, phone):
 def bench_find_euclidean_on_phone_recordings(race, phone):
     stored, held_out = phone
     peer = subsequences.stumpy_mass(stored, PHONE_PATTERN)
-    race("HAPT_long", stored, cut(held_out, 15 + WARM_UP), EUCLIDEAN, peer, Target(30, 100))
+    other, patterns = (
+        subsequences.stumpy_averaged(stored, PHONE_PATTERN),
+        cut(held_out, 15 + WARM_UP),
+    )
+    race("HAPT_long", stored, patterns, EUCLIDEAN, peer, Target(30, 100), other=other)
 
 
 def bench_find_dtw_with_a_longer_pattern(workspace, report, benchmark):

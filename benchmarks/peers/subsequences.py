@@ -79,6 +79,15 @@ def stumpy_mass(recordings: list[np.ndarray], steps: int) -> Peer:
     return Peer("stumpy.mass on each channel", best)
 
 
+def stumpy_averaged(recordings: list[np.ndarray], steps: int) -> Peer:
+    """`stumpy.match` on all the channels. It ranks by the mean of their distances, so its answers
+    are another measure's, and only its time is of use.
+    """
+    channels = np.ascontiguousarray(np.concatenate(recordings).T, np.float64)
+    options = {"max_distance": np.inf, "max_matches": 1, **_rolling_statistics(channels, steps)}
+    return Peer("stumpy.match", lambda x: stumpy.match(x.T.astype(np.float64), channels, **options))
+
+
 def _rolling_statistics(channel: np.ndarray, steps: int) -> dict[str, np.ndarray]:
     means, deviations = stumpy.core.compute_mean_std(channel, steps)
     flat = stumpy.core.rolling_isconstant(channel, steps)

@@ -25,6 +25,7 @@ from mtsindex.series.packed import ONLY_ROW, Packed, pack, pack_one
 from mtsstore import ExtendedGroup, Part, Ragged, Segment, Snapshot
 
 _LONG_STEPS = 2**14  # at this length, the calls for one item cost a few percent of searching it
+_LONGER_IF_MOST = 16  # times, if most of a segment is read anyway: neighbours then need no copy
 _NEAR_STEPS = 1024  # spans that are closer than this are read in one call
 
 
@@ -95,7 +96,9 @@ def _stretches(part: Part, during: TimeRange | None, count_only: bool) -> Iterat
     segment, live_rows = part.segment, live_rows_of(part)
     rows = live_rows.rows()
     lengths = live_rows.data.lengths()[rows]
-    is_long = (lengths >= _LONG_STEPS) | isinstance(segment, ExtendedGroup)
+    reads_most = during is None and 2 * lengths.sum() > live_rows.data.lengths().sum()
+    long_steps = _LONG_STEPS * (_LONGER_IF_MOST if reads_most else 1)
+    is_long = (lengths >= long_steps) | isinstance(segment, ExtendedGroup)
     for are_long in (True, False):
         chosen = is_long == are_long
         if not chosen.any():

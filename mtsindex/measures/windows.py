@@ -18,7 +18,8 @@ from mtsindex.measures.base import BoundMeasure
 from mtsindex.measures.overlaps import Candidates
 from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import inlined, kernel
-from mtsindex.runtime.simd import peek
+from mtsindex.runtime.memoize import cached_property
+from mtsindex.runtime.simd import WIDTH, peek
 from mtsindex.series.packed import ONLY_ROW, Packed
 from mtsindex.series.prepare import Prepared
 
@@ -138,6 +139,14 @@ class WindowFilter(ABC):
     def seconds(self) -> float:
         """A rough time for one window that no bound rules out."""
 
+    @cached_property
+    def batch(self) -> int:
+        """How many windows it bounds at once, however high the limit; 0 if it has no such bound.
+
+        A filter that has one is given long excerpts, as they are stored: see `as_prepared`.
+        """
+        return 0
+
     @abstractmethod
     def bounds(
         self, excerpt: Prepared, kinds: Array, limit: float, reach: int, runner: Runner
@@ -150,6 +159,19 @@ class WindowFilter(ABC):
     def shared(self, alike: Sequence[Self], limit: float) -> SharedFilter | None:
         """One filter for patterns of this one's length and measure, if that would be quicker."""
         return None
+
+
+def is_prepared(excerpt: Prepared) -> bool:
+    """Whether its values are float64, and WIDTH more follow for a kernel to read past its end."""
+    values, offsets, _ = excerpt
+    return values.dtype == np.float64 and len(values) >= offsets.item(-1) + WIDTH
+
+
+def as_prepared(excerpt: Prepared) -> Prepared:
+    """An excerpt that was read as it is stored, copied if need be."""
+    if is_prepared(excerpt):
+        return excerpt
+    return excerpt._replace(values=np.concatenate([excerpt.values, np.zeros(WIDTH)]))
 
 
 def candidates_at(starts: Array, lows: Array, limit: float) -> Candidates:

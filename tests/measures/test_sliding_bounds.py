@@ -7,6 +7,7 @@ import pytest
 
 import mtsindex as mts
 from mtsindex.measures.base import UNPREPARED, Summary
+from mtsindex.measures.dtw.windows.blocks import block_size, bound_blocks, spectra_of
 from mtsindex.measures.dtw.windows.correlation import bound_correlations, shifted_pieces
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import bound_groups
@@ -14,7 +15,7 @@ from mtsindex.measures.dtw.windows.pattern import pattern_of, shared_band
 from mtsindex.measures.dtw.windows.pieces import bound_pieces
 from mtsindex.measures.dtw.windows.single import bound_windows
 from mtsindex.measures.overlaps import Candidates, prune_candidates
-from mtsindex.measures.windows import all_candidates, candidates_at, window_kinds
+from mtsindex.measures.windows import DISTINCT, all_candidates, candidates_at, window_kinds
 from mtsindex.series.inputs import Layout
 from mtsindex.series.packed import pack_one
 from mtsindex.series.prepare import prepare
@@ -93,6 +94,71 @@ def test_the_bound_on_correlation_is_tight_on_a_smooth_series_at_any_scale():
         shares = after["correlation"].lows / after["single"].highs
         assert np.median(shares) > 0.8
         assert shares.max() <= 1
+
+
+def by_blocks(query, item, limit=np.inf, closest=False):
+    """The candidates, and every window's distance. NaN follows the item, so a stray read shows."""
+    measure, steps = mts.Euclidean(normalize=True), len(query)
+    bound_measure = measure.bind(Summary(Layout(item.shape[1], None), mean_length=steps))
+    prepared = bound_measure.features(pack_one(query), ONLY_ROW).series(0)
+    windows = [item[at : at + steps] for at in range(len(item) - steps + 1)]
+    values = np.append(item, np.full(64, np.nan, item.dtype))[: item.size]
+    kinds, spectra = (
+        np.full(len(windows), DISTINCT, np.uint8),
+        spectra_of(prepared, block_size(steps)),
+    )
+    found = bound_blocks(values, kinds, spectra, limit, closest)
+    return found, mts.pairwise([query], windows, measure=measure, threads=1)[0]
+
+
+BLOCK_CASES = [
+    (1, 2, 128),
+    (17, 32, 300),
+    (2, 48, 2800),
+    (3, 70, 700),
+    (6, 128, 900),
+    (1, 700, 2100),
+]
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_blocks_bound_every_distance(name):
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    for channels, steps, length in BLOCK_CASES:
+        item = RECORDINGS[name](rng, length, channels)
+        for query in (item[100:][:steps], RECORDINGS[name](rng, steps, channels)):
+            found, distances = by_blocks(query, item)
+            assert found.starts.tolist() == list(range(len(distances)))
+            assert (found.lows <= distances).all(), steps
+            assert (distances <= found.highs).all(), steps
+            limit = np.quantile(distances, 0.1, method="lower")
+            within = by_blocks(query, item, limit)[0].starts
+            assert set(np.flatnonzero(distances <= limit)) <= set(within), steps
+            assert distances.argmin() in by_blocks(query, item, closest=True)[0].starts, steps
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("steps", [40, 90, 128, 300, 768])
+def test_blocks_are_tight_on_noise_beside_a_flat_channel(steps, dtype):
+    rng = np.random.default_rng(steps)
+    query, item = rng.normal(size=(steps, 3)), (rng.normal(size=(3000, 3)) + 1000).astype(dtype)
+    item[:, 1] = 5
+    found, distances = by_blocks(query, item)
+    assert (found.lows <= distances).all()
+    assert (distances <= found.highs).all()
+    assert (found.lows > 0.995 * found.highs).all()
+    assert len(by_blocks(query, item, closest=True)[0].starts) < 40
+
+
+@pytest.mark.parametrize("quiet", [1e-2, 1e-4, 1e-6, 1e-8, 1e-19, 1e-22])
+def test_blocks_allow_for_the_rounding_of_loud_neighbours(quiet):
+    rng = np.random.default_rng(0)
+    loudness = np.repeat(rng.choice([quiet, 1], (30, 2)), 100, axis=0)
+    for scale in (1, quiet, 1e18):
+        item = (rng.normal(size=(3000, 2)) * loudness * scale).astype(np.float32)
+        found, distances = by_blocks(rng.normal(size=(64, 2)), item)
+        assert (found.lows <= distances).all()
+        assert (distances <= found.highs).all()
 
 
 def kept_by_shared_filter(queries, item, measure, limit):

@@ -89,6 +89,33 @@ def test_long_runs_of_windows_give_the_matches_of_brute_force(name, monkeypatch)
             assert triples(db.find(pattern, k, measure=measure)) == expected[:k], measure
 
 
+@pytest.mark.exactness
+@pytest.mark.parametrize("name", [*RECORDINGS, *CHAINS])
+def test_many_recordings_give_the_matches_of_brute_force(name, tmp_path):
+    """Long enough for blocks, in excerpts that span recordings of one type or of two."""
+    rng, measure = np.random.default_rng(zlib.crc32(name.encode())), mts.Euclidean(normalize=True)
+    items = [(RECORDINGS | CHAINS)[name](rng, steps, 2) for steps in rng.integers(900, 2500, 7)]
+    items[3:5] = [walk(rng, 3000, 2).astype(np.float32) for _ in range(2)]
+    with mts.open(tmp_path / "a.mts", threads=2) as db:
+        db.add(items)
+        db.compact()
+        for pattern in (items[6][-36:], rng.normal(size=(36, 2))):
+            profiles = [every_window(pattern, item, measure).tolist() for item in items]
+            for ids in (range(7), [0, 2, 3, 4, 6], [3, 4]):
+                expected = naive_windows.find({id: profiles[id] for id in ids}, 36)
+                for k in (1, 5, None):
+                    found = db.find(pattern, k, measure=measure, where={"id": {"$in": [*ids]}})
+                    assert triples(found) == expected[:k]
+
+
+def test_a_pattern_with_no_close_match_needs_few_distances(db):
+    rng = np.random.default_rng(0)
+    db.add(list(rng.standard_normal((5, 20_000, 4), np.float32)))
+    stats = db.find(rng.normal(size=(100, 4)), 1, measure=mts.Euclidean(normalize=True)).stats
+    assert stats.bounds["piecewise"] > 0.99 * stats.items
+    assert stats.refined < 50
+
+
 def test_a_very_long_pattern_needs_few_distances(db):
     rng = np.random.default_rng(4)
     item, pattern = walk(rng, 200_000, 1), walk(rng, 20_000, 1)

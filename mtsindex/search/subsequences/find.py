@@ -139,7 +139,7 @@ def find(
     """
     top, counts = TopMatches(k, limit), np.zeros(1 + len(pattern.stages), np.int64)
     largest, latest_counts = matching.excerpt_size(pattern), counts
-    smallest = max(_FIRST_WINDOWS, int(_FIRST_SECONDS / pattern.seconds))
+    smallest = max(_FIRST_WINDOWS, int(_FIRST_SECONDS / pattern.seconds), pattern.batch)
     size = largest if k is None else min(max(smallest, k * pattern.steps), largest)
     # Excerpts that are too slow for one kernel call go one by one, and the threads share each.
     threads_each = cores if largest * pattern.seconds > parallel.CALL_SECONDS else 1

@@ -12,6 +12,7 @@ from mtsindex.measures.windows import (
     REPEAT,
     Runner,
     WindowFilter,
+    is_prepared,
     mark_repeats,
     window_kinds,
 )
@@ -27,6 +28,7 @@ _WORTH_A_THREAD_SECONDS = 2e-4  # less work than this is not handed to another t
 _READ_SECONDS = 4e-9  # for one value
 _TYPICAL_SHARE = 0.25  # the share of a whole distance that a window costs once past the first bound
 _EXCERPT_STEPS, _EXCERPT_VALUES = 2**16, 2**18  # larger excerpts need fewer calls, but more memory
+_BATCHED_VALUES = 2**21  # for a filter with a `batch`, whose excerpts are seldom copied
 FEWEST_PATTERNS = 4  # an excerpt's least size in pattern lengths, since excerpts overlap by one
 _USUAL_PATTERNS = 16  # and its least if memory allows, so that a filter's batches are full
 _WELL_PRUNED_GROWTH = 4  # times as many steps; 8 and 16 were no quicker on a walk
@@ -82,35 +84,45 @@ class Concatenation(NamedTuple):
         barred: Array = self.barred.searchsorted(positions, "right") % 2 == 1
         return barred
 
-    def read(self, bound: BoundMeasure[Any], first: int, stop: int) -> Excerpt:
-        """Positions `first:stop`, with channels chosen and scaled. Patterns can share it."""
-        low, high = self.edges.searchsorted((first + 1, stop)).tolist()
-        if low == high and stop + WIDTH <= self.edges[high]:
-            return Excerpt(first, self._inside(bound, low - 1, first, stop))
-        begins, ends = self.edges[low - 1 : high], self.edges[low : high + 1]
-        shifts = self.firsts[low - 1 : high] - begins
-        firsts, stops = np.maximum(begins, first) + shifts, np.minimum(ends, stop) + shifts
-        series, rows = self.spans(self.rows[low - 1 : high], firsts, stops)
-        return Excerpt(first, prepare(series, rows, _selection(bound, series)))
+    def read(
+        self, bound: BoundMeasure[Any], first: int, stop: int, as_stored: bool = False
+    ) -> Excerpt:
+        """Positions `first:stop`, with channels chosen and scaled. Patterns can share it.
 
-    def _inside(self, bound: BoundMeasure[Any], at: int, first: int, stop: int) -> Prepared:
-        """Steps of one series that has at least WIDTH more after them.
-
-        Those stand in for the zeros that pad a `Prepared`, so stored float64 values are not copied.
-        The result may then be a read-only mapping, which no kernel may write to.
+        Values that need no change are not copied, and with `as_stored` they may stay float32 and
+        unpadded. They may be a read-only mapping, which no kernel may write to.
         """
-        span = np.array([first, stop + WIDTH]) + (self.firsts[at] - self.edges[at])
-        series, rows = self.spans(self.rows[at : at + 1], span[:1], span[1:])
-        values, selection = series.series(0).reshape(-1), _selection(bound, series)
-        if values.dtype != np.float64 or len(selection.channels) or len(selection.scale):
-            values = prepare(series, rows, selection).values
-        offsets = np.array([0, (stop - first) * bound.channels])
-        return Prepared(values, offsets, bound.channels)
+        low, high = self.edges.searchsorted((first + 1, stop)).tolist()
+        if low == high:  # the next steps, if there are any, stand in for the padding
+            span = np.array([first, min(stop + WIDTH, self.edges[high])])
+            span += self.firsts[low - 1] - self.edges[low - 1]
+            series, rows = self.spans(self.rows[low - 1 : low], span[:1], span[1:])
+            values, edges = series.series(0).reshape(-1), np.array([first, stop])
+        else:
+            shifts = self.firsts[low - 1 : high] - self.edges[low - 1 : high]
+            edges = np.concatenate([[first], self.edges[low:high], [stop]])
+            spanned = self.rows[low - 1 : high], edges[:-1] + shifts, edges[1:] + shifts
+            series, rows = self.spans(*spanned)
+            values = _end_to_end(series, rows)
+        excerpt = Prepared(values, (edges - first) * bound.channels, bound.channels)
+        selection = _selection(bound, series)
+        is_usable = len(values) if as_stored else is_prepared(excerpt)
+        if not is_usable or len(selection.channels) or len(selection.scale):
+            excerpt = Prepared(prepare(series, rows, selection).values, *excerpt[1:])
+        return Excerpt(first, excerpt)
 
     def features(self, bound: BoundMeasure[Any], starts: Array, steps: int) -> Any:
         """The measure's features of the windows at `starts`."""
         rows, firsts = self.locate(starts)
         return bound.features(*self.spans(rows, firsts, firsts + steps))
+
+
+def _end_to_end(series: Packed, rows: Array) -> Array:
+    """The rows' values and up to WIDTH more, if they lie so in one array. Otherwise it is empty."""
+    values, offsets = series[:2] if series.offsets32[rows[0] + 1] else series[2:4]
+    firsts, stops = offsets[rows], offsets[rows + 1]
+    are_adjacent = (firsts[1:] == stops[:-1]).all()
+    return values[firsts[0] : stops[-1] + WIDTH if are_adjacent else 0]
 
 
 def _selection(bound: BoundMeasure[Any], series: Packed) -> Preparation:
@@ -123,8 +135,11 @@ def excerpt_size(pattern: WindowFilter, few_pass: bool = False) -> int:
 
     If `few_pass` the first bound, the calls for an excerpt would cost more than its windows.
     """
-    steps = _EXCERPT_STEPS * (_WELL_PRUNED_GROWTH if few_pass else 1)
-    fitting = min(steps, _EXCERPT_VALUES // pattern.bound_measure.channels)
+    growth, channels = _WELL_PRUNED_GROWTH if few_pass else 1, pattern.bound_measure.channels
+    fitting = min(_EXCERPT_STEPS * growth, _EXCERPT_VALUES // channels)
+    if batch := pattern.batch:
+        batches = min(_EXCERPT_STEPS * growth, _BATCHED_VALUES // channels) // batch
+        fitting = batches * batch or fitting
     quick = max(int(parallel.CALL_SECONDS / pattern.seconds), _USUAL_PATTERNS * pattern.steps)
     return max(min(fitting, quick), FEWEST_PATTERNS * pattern.steps)
 
@@ -150,7 +165,8 @@ class WindowScan(NamedTuple):
 
     def read(self, first: int, stop: int) -> Excerpt:
         """The steps of the windows that start in `first:stop`."""
-        return self.joined.read(self.pattern.bound_measure, first, stop + self.pattern.steps - 1)
+        pattern, stop = self.pattern, stop + self.pattern.steps - 1
+        return self.joined.read(pattern.bound_measure, first, stop, pattern.batch > 0)
 
     def within(
         self, excerpt: Excerpt, first: int, limit: float, reach: int

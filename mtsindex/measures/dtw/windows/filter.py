@@ -1,7 +1,8 @@
 """The window filter of DTW and Euclidean distance, which search/subsequences/matching.py calls.
 
 Piece means come first and single windows last. Between them come the FFT if nothing warps, and
-otherwise ever smaller groups of windows. Which of these run changes the time, never the answer.
+otherwise ever smaller groups of windows. Under standardised Euclidean distance, blocks.py can take
+the place of them all. Which of these run changes the time, never the answer.
 """
 
 import math
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from mtsindex.measures.dtw.cells import count_cells
 from mtsindex.measures.dtw.recurrence import LANES
-from mtsindex.measures.dtw.windows import correlation
+from mtsindex.measures.dtw.windows import blocks, correlation
 from mtsindex.measures.dtw.windows.fft import Correlator
 from mtsindex.measures.dtw.windows.groups import GROUP_DIVISOR, SharedBand, bound_groups
 from mtsindex.measures.dtw.windows.pattern import Pattern, pattern_of, shared_band
@@ -28,7 +30,9 @@ from mtsindex.measures.windows import (
     SharedFilter,
     WindowFilter,
     all_candidates,
+    as_prepared,
     candidates_at,
+    is_prepared,
     unbounded,
 )
 from mtsindex.runtime.arrays import Array
@@ -48,6 +52,10 @@ _WORTH_TRYING = 0.8  # the most that a size may cost, as a share of the next bes
 _CALL_OVERHEAD_SECONDS = 2e-5  # less work than this is not worth grouping
 _PIECE_SECONDS = 7e-10  # for one window
 _FFT_VALUES = 150  # the FFT's cost for each step, in values compared directly
+_BLOCK_VALUES = 8  # and that of blocks.py
+_EXACT_VALUES = 8  # and that of an exact distance, for each value
+_LONG_PIECE = 16  # steps, from which correlation.py was quicker than blocks.py on walks
+_LEAST_BATCH = 1 / 3  # of its lanes that blocks.py must fill
 _MOST_SKIPS = 16  # excerpts for which a bound is skipped
 _EMPTY = all_candidates(np.empty(0, np.uint8), 0.0)
 
@@ -105,16 +113,30 @@ class DtwWindowFilter(WindowFilter):
 
     @cached_property
     def _warps(self) -> bool:
-        return self._pattern.envelope.widest > 1
+        return count_cells(self.bound_measure.band_cells, self.steps, self.steps) > self.steps
 
     @cached_property
     def _correlator(self) -> Correlator:
         return Correlator(self._pattern.values, self._pattern.target)
 
     @cached_property
+    def _correlates(self) -> bool:
+        """Whether this is standardised Euclidean distance."""
+        is_standardized = self.bound_measure.preparation.normalize == STANDARDIZED
+        return is_standardized and not self._resamples and not self._warps
+
+    @cached_property
+    def batch(self) -> int:
+        size = self._correlates and blocks.block_size(self.steps)
+        return size and blocks.batch_windows(self.steps, size)
+
+    @cached_property
+    def _spectra(self) -> blocks.Spectra:
+        return blocks.spectra_of(self.features.series(0), blocks.block_size(self.steps))
+
+    @cached_property
     def _shifted(self) -> correlation.ShiftedPieces | None:
-        is_standardized = self._pattern.target.normalize == STANDARDIZED
-        if self._warps or not is_standardized or self.steps < correlation.FEWEST_STEPS:
+        if not self._correlates or self.steps < correlation.FEWEST_STEPS:
             return None
         return correlation.shifted_pieces(self.features.series(0))
 
@@ -139,6 +161,10 @@ class DtwWindowFilter(WindowFilter):
     ) -> Bounds:
         if self._resamples:
             return unbounded(kinds == DISTINCT, len(self.stages))
+        by_blocks = self.batch and not self._prefers_pieces(excerpt, len(kinds), limit)
+        if by_blocks and (found := self._by_blocks(excerpt, kinds, limit, reach)):
+            return found
+        excerpt = as_prepared(excerpt)
         candidates = self._by_pieces(excerpt, kinds, limit)
         starts, past_pieces, past_keogh = candidates.starts.copy(), len(candidates.starts), 0
         if not past_pieces:
@@ -162,11 +188,35 @@ class DtwWindowFilter(WindowFilter):
         prepared = np.stack([each.features.series(0) for each in alike])
         return SharedDtwFilter(prepared, self._pattern, limit, self.seconds)
 
+    def _prefers_pieces(self, excerpt: Prepared, windows: int, limit: float) -> bool:
+        """Whether correlation.py is the quicker, as it is if a smooth pattern has close matches."""
+        shifted = limit < math.inf and is_prepared(excerpt) and self._shifted
+        is_smooth = bool(shifted and shifted.sums.shape[2] >= _LONG_PIECE)
+        return is_smooth and self._backoffs["pieces"].should_try(windows)
+
+    def _by_blocks(
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int
+    ) -> Bounds | None:
+        """None if too few windows are wanted, or if float32 leaves too many in doubt."""
+        backoff, windows = self._backoffs["blocks"], len(kinds)
+        if windows < _LEAST_BATCH * self.batch or not backoff.should_try(windows):
+            return None
+        if np.count_nonzero(kinds) * self.steps < _BLOCK_VALUES * windows:
+            return None
+        found = blocks.bound_blocks(excerpt.values, kinds, self._spectra, limit, reach >= windows)
+        starts, lows_by_start = found.starts.copy(), np.empty(windows)
+        promising = _pruned(reach, lows_by_start, found).starts
+        is_sharp = len(promising) * self.steps * _EXACT_VALUES < _FFT_VALUES * windows
+        backoff.record(is_sharp)
+        passed = [len(starts), len(promising)]
+        return Bounds(starts, lows_by_start[starts], promising, passed) if is_sharp else None
+
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs["pieces"]
         if self._shifted and len(kinds):
             scaled, shifted = pattern.target[:], self._shifted[:]
             found = correlation.bound_correlations(excerpt.values, kinds, scaled, shifted, limit)
+            backoff.record(len(found[0]) * self.steps < _BLOCK_VALUES * len(kinds))
             return candidates_at(*found, limit)
         if not backoff.should_try(len(kinds)):
             return all_candidates(kinds, limit)
