@@ -23,7 +23,7 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.memoize import memoize
 from mtsindex.search import driver, queries as checks
 from mtsindex.search.driver import Request
-from mtsindex.search.hits import Hit, Hits, Stats, hits_of
+from mtsindex.search.hits import Hit, Hits, Stats, hits_of, hits_of_one
 from mtsindex.search.merge import by_id
 from mtsindex.search.pairs import Pairs, no_pairs, self_join
 from mtsindex.search.plan import Plan
@@ -364,7 +364,7 @@ def _as_stretch(exclude: Any) -> tuple[Any, int, int] | None:
 
 def _answer_one(planned: Plan, query: Packed, request: Request, id: int | str | None) -> Hits:
     if id is None:
-        return hits_of(planned, driver.search_one(planned, query, request))[0]
+        return hits_of_one(planned, driver.search_one(planned, query, request))
     own = OwnIds({0: id})
     return own.left_out([_answer_one(planned, query, own.widened(request), None)], request.k)[0]
 

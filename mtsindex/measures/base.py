@@ -230,6 +230,7 @@ class Scanner(ABC, Generic[Features]):
     """Finds candidates among the live items of one segment."""
 
     divisible: ClassVar[bool] = True  # whether `scan` can take a share of the items
+    is_exact: ClassVar[bool] = False  # True if it gives distances where the measure gives bounds
 
     @abstractmethod
     def seconds(self, longest_query: int) -> float:

@@ -124,7 +124,7 @@ def search_features(
     if limits is not None:
         state.topk[:, THRESHOLD:] = limits[:, None]
     scanned = plan.without_copies(state.k) if plan.skips_copies and state.k else plan
-    for at, scanner in enumerate(scanned.scanners):
+    for at, scanner in enumerate(scanners := scanned.scanners):
         found = _scan(scanner, features, state, costs[at], threads)
         if len(found) > _FEW_TIES and state.k and len(found) > _FEW_TIES + 4 * state.k * count:
             plan.count_ties(len(found))
@@ -133,7 +133,9 @@ def search_features(
         candidates.append(found if wanted is None else found[wanted(at, found)])
     if not plan.bound_measure.scans_exactly:  # last, when the thresholds are at their tightest
         for at, found in enumerate(candidates):
-            candidates[at] = _refine(plan, at, features, found, state.topk, request.limit, threads)
+            if not scanners[at].is_exact:
+                found = _refine(plan, at, features, found, state.topk, request.limit, threads)
+                candidates[at] = found
     return Found(candidates, state)
 
 

@@ -11,7 +11,7 @@ from mtsindex.extras import optional
 from mtsindex.measures.base import Measure
 from mtsindex.runtime.arrays import Array
 from mtsindex.search.display import SHOWN, brief, html_table
-from mtsindex.search.merge import Found, merged
+from mtsindex.search.merge import Found, by_distance, merged
 from mtsindex.search.plan import Plan
 
 Fields: TypeAlias = list[tuple[Any, dict[str, Any]]]  # each item's label and metadata
@@ -185,16 +185,35 @@ def fields_at(plan: Plan, segments: Array, rows: Array) -> Fields:
     return fields
 
 
+def hits_of_one(plan: Plan, found: Found) -> Hits:
+    """`hits_of` for one query. On one segment it skips the merge, as a few microseconds count."""
+    candidates, (_, k, counts, method) = found
+    if len(candidates) != 1:
+        return hits_of(plan, found)[0]
+    rows, distances, segment = candidates[0]["row"], candidates[0]["distance"], plan.segments[0]
+    ids = segment.ids_at(rows)
+    order = by_distance(ids, distances)[: k or None]
+    fields = segment.field_table.uncopied_fields(rows[order]) if plan.has_fields else None
+    work = _work(plan, method, counts.tolist()[0])
+    return Hits(ids[order], distances[order], fields, plan.bound_measure.measure, work)
+
+
+def _work(plan: Plan, method: str, passed: list[int]) -> Work:
+    bound_measure = plan.bound_measure
+    return Work(
+        plan.items, method if bound_measure.has_tree else "scan", bound_measure.stages, passed
+    )
+
+
 def hits_of(plan: Plan, found: Found) -> list[Hits]:
     """Merge a batch's candidates into one `Hits` for each query."""
-    (offsets, ids, distances, order), bound_measure = merged(plan, found), plan.bound_measure
-    method, results = found.state.method if bound_measure.has_tree else "scan", []
+    (offsets, ids, distances, order), results = merged(plan, found), []
     if has_fields := found.candidates and plan.has_fields:
         sizes = [len(each) for each in found.candidates]
         segments, rows = np.arange(len(sizes)).repeat(sizes)[order], found.column("row")[order]
     for query, passed in enumerate(found.state.counts.tolist()):
         span = slice(offsets[query], offsets[query + 1])
         fields = fields_at(plan, segments[span], rows[span]) if has_fields else None
-        work = Work(plan.items, method, bound_measure.stages, passed)
-        results.append(Hits(ids[span], distances[span], fields, bound_measure.measure, work))
+        work = _work(plan, found.state.method, passed)
+        results.append(Hits(ids[span], distances[span], fields, plan.bound_measure.measure, work))
     return results

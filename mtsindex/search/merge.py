@@ -35,7 +35,7 @@ class Answers(NamedTuple):
     order: Array  # where each answer is among the candidates
 
 
-def _by_distance(ids: Array, distances: Array) -> Array:
+def by_distance(ids: Array, distances: Array) -> Array:
     if len(ids) > _FEW:  # one plain sort is several times faster, and right if nothing ties
         order = distances.argsort()
         if np.diff(distances[order]).all():
@@ -46,7 +46,7 @@ def _by_distance(ids: Array, distances: Array) -> Array:
 def nearest_first(found: Found, ids: Array, k: int) -> Answers:
     """The first k of each query's candidates, or all if k is 0. `ids` has one for each."""
     distances, count = found.column("distance"), len(found.state.counts)
-    order = _by_distance(ids, distances)
+    order = by_distance(ids, distances)
     if count == 1:
         order = order[: k or None]
         return Answers([0, len(order)], ids[order], distances[order], order)

@@ -77,7 +77,7 @@ class DirectScanner(Scanner[Prepared]):
     series: Packed
     rows: Array
 
-    divisible = False
+    divisible, is_exact = False, True
 
     def seconds(self, longest_query: int) -> float:
         return 2e-5
