@@ -116,6 +116,17 @@ def test_a_pattern_with_no_close_match_needs_few_distances(db):
     assert stats.refined < 50
 
 
+@pytest.mark.exactness
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_close_repeats_are_told_apart_with_few_distances(db, dtype):
+    item, measure = np.sin(np.arange(40_000) / 7.3).astype(dtype), mts.Euclidean(normalize=True)
+    db.add([item])
+    expected = naive_windows.find({0: every_window(item[:256], item, measure).tolist()}, 256)
+    found = db.find(item[:256], 10, measure=measure)
+    assert triples(found) == expected[:10]
+    assert found.stats.refined < 200
+
+
 def test_a_very_long_pattern_needs_few_distances(db):
     rng = np.random.default_rng(4)
     item, pattern = walk(rng, 200_000, 1), walk(rng, 20_000, 1)

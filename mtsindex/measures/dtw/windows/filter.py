@@ -53,7 +53,7 @@ _CALL_OVERHEAD_SECONDS = 2e-5  # less work than this is not worth grouping
 _PIECE_SECONDS = 7e-10  # for one window
 _FFT_VALUES = 150  # the FFT's cost for each step, in values compared directly
 _BLOCK_VALUES = 8  # and that of blocks.py
-_EXACT_VALUES = 8  # and that of an exact distance, for each value
+_MOST_IN_DOUBT = 4  # windows in each pattern length after blocks.py; up to 2 may be matches
 _LONG_PIECE = 16  # steps, from which correlation.py was quicker than blocks.py on walks
 _LEAST_BATCH = 1 / 3  # of its lanes that blocks.py must fill
 _MOST_SKIPS = 16  # excerpts for which a bound is skipped
@@ -162,7 +162,7 @@ class DtwWindowFilter(WindowFilter):
         if self._resamples:
             return unbounded(kinds == DISTINCT, len(self.stages))
         by_blocks = self.batch and not self._prefers_pieces(excerpt, len(kinds), limit)
-        if by_blocks and (found := self._by_blocks(excerpt, kinds, limit, reach)):
+        if by_blocks and (found := self._by_blocks(excerpt, kinds, limit, reach, runner)):
             return found
         excerpt = as_prepared(excerpt)
         candidates = self._by_pieces(excerpt, kinds, limit)
@@ -195,7 +195,7 @@ class DtwWindowFilter(WindowFilter):
         return is_smooth and self._backoffs["pieces"].should_try(windows)
 
     def _by_blocks(
-        self, excerpt: Prepared, kinds: Array, limit: float, reach: int
+        self, excerpt: Prepared, kinds: Array, limit: float, reach: int, runner: Runner
     ) -> Bounds | None:
         """None if too few windows are wanted, or if float32 leaves too many in doubt."""
         backoff, windows = self._backoffs["blocks"], len(kinds)
@@ -205,11 +205,16 @@ class DtwWindowFilter(WindowFilter):
             return None
         found = blocks.bound_blocks(excerpt.values, kinds, self._spectra, limit, reach >= windows)
         starts, lows_by_start = found.starts.copy(), np.empty(windows)
-        promising = _pruned(reach, lows_by_start, found).starts
-        is_sharp = len(promising) * self.steps * _EXACT_VALUES < _FFT_VALUES * windows
-        backoff.record(is_sharp)
-        passed = [len(starts), len(promising)]
-        return Bounds(starts, lows_by_start[starts], promising, passed) if is_sharp else None
+        found = _pruned(reach, lows_by_start, found)
+        backoff.record(is_tight := len(found.starts) * self.steps < _MOST_IN_DOUBT * windows)
+        if not is_tight:
+            return None
+        # Distances near 0 cancel in blocks.py, but not when a window is bounded on its own.
+        if len(found.starts) > LANES and (loose := found.highs > 2 * found.lows).sum() > LANES:
+            found.highs[loose] = np.inf
+            self._bound_singly(as_prepared(excerpt), found, 1, runner)
+            found = _pruned(reach, lows_by_start, found)
+        return Bounds(starts, lows_by_start[starts], found.starts, [len(starts), len(found.starts)])
 
     def _by_pieces(self, excerpt: Prepared, kinds: Array, limit: float) -> Candidates:
         pattern, backoff = self._pattern, self._backoffs["pieces"]
