@@ -15,8 +15,9 @@ import mtsindex as mts
 from mtsindex.dask import add, search_many, searching
 from mtsindex.dask.assignment import Assignment
 from mtsindex.dask.jobs import Jobs
-from mtsstore import Files
+from mtsstore import Files, Limits
 from tests.dask.support import ITEMS, bag_of, segment_files
+from tests.storage.public import Unsynced, open_db
 from tests.support import generators
 from tests.support.compare import DEFAULT_TWINS, assert_nearest
 from tests.support.measures import PeakScaled, one_sided
@@ -277,7 +278,7 @@ def test_a_measure_from_outside_travels_to_the_workers(client, filled, measure):
 
 @pytest.mark.parametrize("measure", [mts.Eros(), mts.DTW(length="mean")], ids=repr)
 def test_appended_trimmed_and_updated_items_are_searched(client, path, measure):
-    with mts.open(path) as db:
+    with open_db(path, Limits(), files=Unsynced()) as db:
         db.add(ITEMS[:300], labels=["old"] * 300)
         for id in (*range(3, 320), 5):  # several groups of extended items, and a tail segment
             db.append(id, ITEMS[id + 400][:6])

@@ -31,6 +31,7 @@ class Unsynced(Files):
 
     def connect(self, path, *, create):
         sqlite = super().connect(path, create=create)
+        sqlite.execute("PRAGMA synchronous = OFF")
         sqlite.set_authorizer(lambda action, name, *_: 2 if name == "synchronous" else 0)  # ignore
         return sqlite
 
