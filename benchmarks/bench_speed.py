@@ -59,8 +59,11 @@ def bench_eros_search_many(workspace, race, name, target):
 @rows(wander=(45, 100), phone=(30, 100), mocap=(80, 200), noise=(5, 10))
 def bench_dtw_search(workspace, race, name, target):
     size, label = (SIZES[name] // 2, "phone, half") if name == "phone" else (None, name)
-    queries = 50 if name == "wander" else DTW_QUERIES
-    race.dtw(workspace.workload(name, size).first(queries), target, label=label)
+    workload = workspace.workload(name, size).first(50 if name == "wander" else DTW_QUERIES)
+    libraries = (
+        Earlier(45, dtw_search.library_searches(workload.items)) if name == "wander" else None
+    )
+    race.dtw(workload, target, label=label, earlier=libraries)
 
 
 def bench_dtw_search_walks(workspace, race):

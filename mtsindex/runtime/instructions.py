@@ -1,5 +1,6 @@
 """Special-purpose instructions: integer dot products, transposition, bit tricks and locks."""
 
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -10,15 +11,47 @@ from mtsindex.runtime.simd import INT32, WIDTH, Vector, shuffle, spread
 
 
 @instruction
-def load_pair(array: Any, index: Any) -> Any:
-    """Two consecutive int16, repeated WIDTH times."""
+def load_pair(array: Any, index: Any, times: Any) -> Any:
+    """Two consecutive int16, repeated a constant number of `times`."""
+    vector = Vector(types.int16, 2 * times.literal_value)
 
-    def emit(code: Builder, data: Any, at: Any) -> Any:
+    def emit(code: Builder, data: Any, at: Any, _: Any) -> Any:
         pair = code.llvm.load(code.address(array, data, at, INT32), align=2)
-        repeated = spread(code, pair, types.int32, Vector(types.int32, WIDTH))
-        return code.llvm.bitcast(repeated, ir.VectorType(ir.IntType(16), 2 * WIDTH))
+        repeated = spread(code, pair, types.int32, Vector(types.int32, times.literal_value))
+        return code.llvm.bitcast(repeated, code.type_of(vector))
 
-    return Vector(types.int16, 2 * WIDTH), emit
+    return vector, emit
+
+
+@instruction
+def interleave(left: Any, right: Any) -> Any:
+    """The lanes of both in turn."""
+    lanes = [lane // 2 + lane % 2 * left.width for lane in range(2 * left.width)]
+    return Vector(left.element, len(lanes)), partial(shuffle, lanes=lanes)
+
+
+@instruction
+def high_product(left: Any, right: Any) -> Any:
+    """The upper 16 bits of the products of int16 lanes. On x86 this is one instruction."""
+
+    def emit(code: Builder, *values: Any) -> Any:
+        wide = ir.VectorType(INT32, left.width)
+        product = code.llvm.mul(*(code.llvm.sext(value, wide) for value in values))
+        return code.llvm.trunc(code.llvm.lshr(product, wide(16)), values[0].type)
+
+    return left, emit
+
+
+@instruction
+def low_halves(vector: Any) -> Any:
+    """The low 16 bits of each float32 lane's bit pattern."""
+    result = Vector(types.int16, vector.width)
+
+    def emit(code: Builder, value: Any) -> Any:
+        pattern = code.llvm.bitcast(value, ir.VectorType(INT32, vector.width))
+        return code.llvm.trunc(pattern, code.type_of(result))
+
+    return result, emit
 
 
 @instruction
@@ -69,6 +102,23 @@ def store_first(array: Any, index: Any, count: Any, vector: Any) -> Any:
     return types.void, emit
 
 
+def _transposed(code: Builder, rows: list[Any], bits: int) -> list[Any]:
+    """Shuffles are quickest within blocks of 128 bits, so whole blocks are moved only last."""
+    block, lanes = 128 // bits, range(WIDTH)
+    zips = [
+        [i - i % block + half + i % block // 2 + i % 2 * WIDTH for i in lanes]
+        for half in (0, block // 2)
+    ]
+    unzips = [[2 * i - i % block + odd for i in lanes] for odd in (0, block)]
+    for _ in range(block.bit_length() - 1):
+        pairs = [(rows[i], rows[i + block // 2]) for i in lanes if i % block < block // 2]
+        rows = [shuffle(code, *pair, mask) for pair in pairs for mask in zips]
+    for _ in range((WIDTH // block).bit_length() - 1):
+        pairs = [(rows[i], rows[i + block]) for i in lanes if i // block % 2 == 0]
+        rows = [shuffle(code, *pair, mask) for mask in unzips for pair in pairs]
+    return rows
+
+
 @instruction
 def transpose(source: Any, starts: Any, lane: Any, offset: Any, target: Any, at: Any) -> Any:
     """Move a square tile from rows into lanes, where `target` has len(starts) lanes.
@@ -87,11 +137,7 @@ def transpose(source: Any, starts: Any, lane: Any, offset: Any, target: Any, at:
             entry = code.address(starts, start_data, builder.add(first_lane, lanes.type(i)))
             index = builder.add(builder.load(entry), shift)
             rows.append(builder.load(code.address(source, source_data, index, row_type), align=1))
-        half = WIDTH // 2
-        zips = [[first + i // 2 + i % 2 * WIDTH for i in range(WIDTH)] for first in (0, half)]
-        for _ in range(WIDTH.bit_length() - 1):  # log2(WIDTH) perfect shuffles transpose
-            rows = [shuffle(code, rows[i], rows[i + half], z) for i in range(half) for z in zips]
-        for j, row in enumerate(rows):
+        for j, row in enumerate(_transposed(code, rows, source.dtype.bitwidth)):
             index = builder.add(builder.mul(builder.add(place, lanes.type(j)), lanes), first_lane)
             builder.store(row, code.address(target, target_data, index, row_type), align=1)
 

@@ -80,6 +80,25 @@ def test_no_piecewise_bound_passes_the_distance(band, channels):
             assert len(db.search_within(query, radius, measure=measure)) == rank
 
 
+@pytest.mark.exactness
+@pytest.mark.parametrize("channels", [2, 3, 8])
+@pytest.mark.parametrize("steps", [1, 5, 70])
+@pytest.mark.parametrize("spread", [1, 0.1, 0.01])
+def test_rounding_to_integers_loses_no_answer(channels, steps, spread):
+    """On a held level, the errors of all cells add up. Half the items are the others negated."""
+    rng = np.random.default_rng([channels, steps])
+    levels = rng.normal(size=(2, channels)) + spread * rng.normal(size=(80, 2, channels))
+    levels[1::2] *= -1
+    series = [np.repeat(each, steps + rng.integers(2, size=2), axis=0) for each in levels]
+    queries, items, measure = series[:4], series[4:], mts.DTW()
+    db = mts.open(None)
+    db.add(items)
+    for query, scan in zip(queries, mts.pairwise(queries, items, measure=measure), strict=True):
+        for rank, radius in enumerate(np.sort(scan), 1):
+            assert len(db.search_within(query, radius, measure=measure)) == rank
+            assert db.search(query, rank, measure=measure).distances[-1] == radius
+
+
 @pytest.mark.parametrize("shape", [(2000, 256, 1), (1000, 128, 6), (500, 57, 22)], ids=str)
 def test_the_cache_is_smaller_than_the_values(tmp_path, shape):
     items = np.random.default_rng(0).standard_normal(shape, np.float32)

@@ -89,7 +89,7 @@ def fill_tile(lanes: Lanes, values: Array, step: int, longest: int, channels: in
 
 
 @inlined
-def _cell(row: Array, read: int, write: int, cost: Any, diagonal: Any, left: Any) -> Any:
+def next_cell(row: Array, read: int, write: int, cost: Any, diagonal: Any, left: Any) -> Any:
     """Compute one cell. Returns the next cell's diagonal and left neighbours."""
     above = load(row, read, width_of(cost))
     value = cost + minimum(minimum(above, diagonal), left)
@@ -140,7 +140,7 @@ def fill_row(
         for j in range(column, last + 1):
             cost = _penalty(penalties, penalty, j - first, left)
             cost = _add_square(cost, low, top, peek(query, j), is_interval)
-            diagonal, left = _cell(row, write + ahead, write, cost, diagonal, left)
+            diagonal, left = next_cell(row, write + ahead, write, cost, diagonal, left)
             write += stride
         return
     # Columns share each load. With two, `c` and `d` go unused, and LLVM drops them.
@@ -158,7 +158,7 @@ def fill_row(
             c = _add_square(c, low, top, peek(query, place + 2 * channels), is_interval)
             d = _add_square(d, low, top, peek(query, place + 3 * channels), is_interval)
         for _ in range(together):
-            diagonal, left = _cell(row, write + ahead, write, a, diagonal, left)
+            diagonal, left = next_cell(row, write + ahead, write, a, diagonal, left)
             a, b, c, write, column = b, c, d, write + stride, column + 1
     for j in range(column, last + 1):
         cost = _penalty(penalties, penalty, j - first, left)
@@ -166,7 +166,7 @@ def fill_row(
             at = point + channel * (stride + high)
             low, top = load(tile, at, width), load(tile, at + high, width)
             cost = _add_square(cost, low, top, peek(query, j * channels + channel), is_interval)
-        diagonal, left = _cell(row, write + ahead, write, cost, diagonal, left)
+        diagonal, left = next_cell(row, write + ahead, write, cost, diagonal, left)
         write += stride
 
 
@@ -218,24 +218,39 @@ def _add_diagonals(lanes: Lanes, lowest: int, stop: int) -> int:
 
 
 @inlined
-def next_row(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[int, int]) -> None:
-    """Compute row `step`, and put in `squares` the result of each lane that ends there."""
-    (shortest, longest), row, width = lengths, lanes.row, paired_width(lanes.row)
+def start_row(lanes: Lanes, step: int, is_ragged: bool) -> tuple[int, int]:
+    """Returns the `read` and the `penalty` for `fill_row`."""
+    row, width = lanes.row, paired_width(lanes.row)
     start, end = (lanes.first[step - 1], lanes.last[step - 1]) if step else (0, -1)
-    infinity = splat(np.inf, zeros(row, width))
-    for cell in range(end - start + 2, lanes.last[step] - start + 2):
-        store(row, cell * width, infinity)
-    first, last = lanes.first[step], lanes.last[step]
-    read, penalty = (first - start + 1) * width, -1
-    if shortest < longest:
+    first, last, penalty = lanes.first[step], lanes.last[step], -1
+    for cell in range(end - start + 2, last - start + 2):
+        store(row, cell * width, splat(np.inf, zeros(row, width)))
+    if is_ragged:
         penalty = _add_diagonals(lanes, first - step, start - step + 1 if step else last + 1)
-    diagonal, tile, penalties = load(row, read - width, width), lanes.tile, lanes.penalties
-    fill_row(row, width, read, diagonal, tile, point, 0, query, first, last, penalties, penalty)
-    store(row, 0, infinity)
+    return (first - start + 1) * width, penalty
+
+
+@inlined
+def end_row(lanes: Lanes, step: int, shortest: int) -> None:
+    """Put in `squares` the result of each lane that ends at this row."""
+    row, width = lanes.row, paired_width(lanes.row)
+    store(row, 0, splat(np.inf, zeros(row, width)))
     if step + 1 >= shortest:
-        steps, cells = load(lanes.table, _STEPS * width, width), last - first + 1
+        steps = load(lanes.table, _STEPS * width, width)
+        cells = lanes.last[step] - lanes.first[step] + 1
         ending = select(steps > step + 1, np.inf, load(row, cells * width, width))
         store(lanes.squares, 0, select(steps > step, ending, load(lanes.squares, 0, width)))
+
+
+@inlined
+def next_row(lanes: Lanes, step: int, point: int, query: Array, lengths: tuple[int, int]) -> None:
+    """Compute row `step`, from the items' values at `tile[point]`."""
+    (shortest, longest), row, width = lengths, lanes.row, paired_width(lanes.row)
+    read, penalty = start_row(lanes, step, shortest < longest)
+    first, last = lanes.first[step], lanes.last[step]
+    diagonal, tile, penalties = load(row, read - width, width), lanes.tile, lanes.penalties
+    fill_row(row, width, read, diagonal, tile, point, 0, query, first, last, penalties, penalty)
+    end_row(lanes, step, shortest)
 
 
 @inlined

@@ -92,7 +92,7 @@ def box_bounds(boxes: Array, number: int, query: CodedQuery, limit: float) -> An
             break
         apart = opposed = convert(zeros(query.entries, WIDTH), np.int32)
         for at in range(component * pairs, (component + 1) * pairs):
-            entry = load_pair(query.entries, 2 * at)
+            entry = load_pair(query.entries, 2 * at, WIDTH)
             low = convert(load(boxes, start + 2 * at * PAIR_SIZE, PAIR_SIZE), np.int16) * _FINER
             high = (
                 convert(load(boxes, start + (2 * at + 1) * PAIR_SIZE, PAIR_SIZE), np.int16) * _FINER
@@ -121,7 +121,7 @@ def _component_gaps(
     products = norms = convert(zeros(query.entries, WIDTH), np.int32)
     for pair in range(pairs):
         prefetch(codes, later + pair * PAIR_SIZE + PAIR_SIZE - 1)
-        entry = load_pair(query.entries, 2 * (component * pairs + pair))
+        entry = load_pair(query.entries, 2 * (component * pairs + pair), WIDTH)
         code = convert(load(codes, start + pair * PAIR_SIZE, PAIR_SIZE), np.int16)
         if d_min:
             entry, code = absolute(entry), absolute(code)

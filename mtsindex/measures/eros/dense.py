@@ -85,10 +85,10 @@ def _bound_block(
             p = q = r = s = convert(zeros(entries, WIDTH), np.int32)
             for entry in range(2 * component * pairs, 2 * (component + 1) * pairs, 2):
                 code = convert(load(codes, at, PAIR_SIZE), np.int16)
-                p += pair_products(load_pair(entries, entry), code)
-                q += pair_products(load_pair(entries, entry + size), code)
-                r += pair_products(load_pair(entries, entry + 2 * size), code)
-                s += pair_products(load_pair(entries, entry + 3 * size), code)
+                p += pair_products(load_pair(entries, entry, WIDTH), code)
+                q += pair_products(load_pair(entries, entry + size, WIDTH), code)
+                r += pair_products(load_pair(entries, entry + 2 * size, WIDTH), code)
+                s += pair_products(load_pair(entries, entry + 3 * size, WIDTH), code)
                 at += PAIR_SIZE
             share = peek(weights, component) * np.float32(-2 / (CODE_UNIT * QUERY_UNIT))
             a = multiply_add(convert(absolute(p), np.float32), share, a)

@@ -1,4 +1,4 @@
-"""LB_Keogh and float32 DTW on the cache's 16-bit codes, for scan.py.
+"""LB_Keogh and approximate DTW on the cache's 16-bit codes, for scan.py.
 
 Items are named by their *place*: their position, less that of their group's first item.
 """
@@ -10,6 +10,7 @@ import numpy as np
 from mtsindex.measures.dtw import recurrence
 from mtsindex.measures.dtw.cells import BandCells
 from mtsindex.measures.dtw.recurrence import CHECK_EVERY, LANES, Lanes, new_lanes
+from mtsindex.measures.dtw.search import integers
 from mtsindex.measures.dtw.search.cache import DtwCache
 from mtsindex.runtime.alignment import aligned
 from mtsindex.runtime.arrays import Array
@@ -35,8 +36,9 @@ TAKEN, FETCHED, _PART = range(3)
 _STAGED = 32  # steps that are moved into lanes at a time: a cache line of each direction
 _PITCH = _STAGED + 1  # between directions there; a power of two would crowd the cache's sets
 _PREFETCH_RUN = 768  # codes at a time; more would stall the processor
-_KEOGH_RUN = 16  # vectors between two tests of the threshold
-_DEFER_UP_TO = LANES // 4  # lanes
+_KEOGH_RUN = 8  # vectors of LANES between two tests of the threshold
+_DEFER_UP_TO = LANES // 2  # lanes at the first row, falling to none at the last
+_MOST_ERROR = 0.01  # share of the threshold; past it, integers would leave too many candidates
 
 
 class Comparison(NamedTuple):
@@ -44,6 +46,7 @@ class Comparison(NamedTuple):
 
     group: Any  # a GROUP record
     middles: Array  # the query's
+    radius: float  # likewise
     lower: Array  # its envelope, as (direction, step); infinite from the shortest item's end on
     upper: Array
     stride: int  # between directions in those
@@ -56,6 +59,7 @@ class Batch(NamedTuple):
     places: Array
     codes: Array  # (code, lane)
     scales: Array  # (direction, middle | unit, lane), with the query's middles subtracted
+    grid: integers.Grid
 
 
 class Todo(NamedTuple):
@@ -78,12 +82,14 @@ def by_direction(side: Array, steps: int, padding: float, stride: int, out: Arra
 
 
 @allocating
-def new_batch(like: Array, like_codes: Array, rows: int, widest: int) -> Batch:
-    """`like` has a float32 for each direction. A direction's ranges take less room than _PITCH."""
-    lanes, directions = new_lanes(like, len(like), rows, widest), len(like)
+def new_batch(query: Comparison, like_codes: Array, columns: int, widest: int) -> Batch:
+    """A direction's ranges take less room than _PITCH."""
+    like, directions = query.middles, len(query.middles)
+    lanes = new_lanes(like, directions, query.group.longest, widest + integers.SPARE_COLUMNS)
     codes = aligned(directions * _PITCH * LANES, like_codes)
     scales = aligned((2 * directions + WIDTH) * LANES, like)
-    return Batch(lanes, np.empty(len(lanes.starts), np.int64), codes, scales)
+    grid = integers.new_grid(like_codes, columns, directions, query.stride)
+    return Batch(lanes, np.empty(len(lanes.starts), np.int64), codes, scales, grid)
 
 
 @inlined
@@ -132,20 +138,19 @@ def lb_keogh(
 ) -> Any:
     """Squared LB_Keogh on the directions `first:stop`, stopping once it is past `limit`."""
     scales, vectors = scales_at(query, place), 0
-    even = odd = zeros(query.lower, WIDTH)
+    squares = zeros(query.lower, LANES)
     for direction in range(first, stop):
         middle = peek(cache.scales, scales + 2 * direction) - peek(query.middles, direction)
         unit, row = peek(cache.scales, scales + 2 * direction + 1), direction * query.stride
         start, step = codes_at(query, place) + direction * query.group.longest, 0
         while step < query.group.shortest:
-            code = convert(load(cache.codes, start + step, WIDTH), np.float32)
-            low, high = load(query.lower, row + step, WIDTH), load(query.upper, row + step, WIDTH)
+            code = convert(load(cache.codes, start + step, LANES), np.float32)
+            low, high = load(query.lower, row + step, LANES), load(query.upper, row + step, LANES)
             gap = outside(multiply_add(code, unit, middle), low, high)
-            even, odd = odd, multiply_add(gap, gap, even)
-            step, vectors = step + WIDTH, vectors + 1
-            if vectors & (_KEOGH_RUN - 1) == 0 and total(even + odd) > limit:
-                return total(even + odd)
-    return total(even + odd)
+            squares, step, vectors = multiply_add(gap, gap, squares), step + LANES, vectors + 1
+            if vectors & (_KEOGH_RUN - 1) == 0 and total(squares) > limit:
+                return total(squares)
+    return total(squares)
 
 
 @helper
@@ -175,6 +180,22 @@ def decoded(batch: Batch, direction: int, codes: Any) -> Any:
     return multiply_add(convert(codes, np.float32), unit, middle)
 
 
+@inlined
+def _fill_tile(
+    query: Comparison, batch: Batch, row: int, step: int, directions: int, has_terms: bool
+) -> Any:
+    """Decode a staged `row`. Returns its terms of LB_Keogh, or else zeros."""
+    terms = zeros(batch.scales, LANES)
+    for direction in range(directions):
+        codes = load(batch.codes, (direction * _PITCH + row) * LANES, LANES)
+        value, at = decoded(batch, direction, codes), direction * query.stride + step
+        store(batch.lanes.tile, direction * LANES, value)
+        if has_terms:
+            gap = outside(value, peek(query.lower, at), peek(query.upper, at))
+            terms = multiply_add(gap, gap, terms)
+    return terms
+
+
 @helper
 def warp_codes(
     cache: DtwCache,
@@ -186,36 +207,49 @@ def warp_codes(
     limit: float,
     may_defer: bool,
     todo: Todo,
-) -> int:
+) -> tuple[int, float]:
     """DTW on the directions that the query's `values` have. See ../batch.py for the method.
 
-    If it `may_defer` and few lanes are left early on, it stops and returns their mask. Meanwhile
-    it prefetches for the next batch, so that reading and computing overlap.
+    It works in integers if they are precise enough, and otherwise in float32. If it `may_defer`, it
+    stops when few lanes are left. Returns the mask of those, and how far integers may have moved a
+    distance. Meanwhile it prefetches for the next batch, so that reading and computing overlap.
     """
-    lanes, group, (columns, directions) = batch.lanes, query.group, values.shape
+    lanes, grid, group, (columns, directions) = batch.lanes, batch.grid, query.group, values.shape
     shortest, longest = recurrence.start_batch(lanes, count, band, columns)
-    remaining, running = load(lanes.bounds, 0, LANES), (1 << count) - 1
+    unit = integers.choose_unit(grid, batch.scales, directions, query.radius)
+    error = integers.rounding_error(unit, longest + columns, directions)
+    in_integers = directions > 1 and error < _MOST_ERROR * np.sqrt(limit) < np.inf
+    if in_integers:
+        integers.fill_grid(grid, unit, values, query.lower, query.upper, query.stride, batch.scales)
+    else:
+        unit, error = 1.0, 0.0
+    # Both the path so far and the terms may err.
+    ceiling, running = np.float32(((np.sqrt(limit) + 2 * error) / unit) ** 2), (1 << count) - 1
     # `remaining` is LB_Keogh less the terms of the rows done, so a bound on the later rows' cost.
-    # While scan.py skips LB_Keogh, at most one lane has one, and the terms are not computed.
+    # While scan.py skips LB_Keogh, at most one lane has one, and it is left out.
+    remaining = load(lanes.bounds, 0, LANES)
     has_terms = count_bits(bits(remaining > 0)) > 1
+    remaining *= has_terms / unit**2
     for step in range(longest):
         row = step & (_STAGED - 1)
         for direction in range(0 if row else directions):
             offset, size = direction * group.longest + step, min(longest - step, _STAGED)
             to_lanes(cache.codes, lanes.starts, offset, size, batch.codes, direction * _PITCH)
         prefetch_next(cache, query, todo, 2 * LANES)
-        term = zeros(lanes.row, LANES)
-        for direction in range(directions):
-            codes = load(batch.codes, (direction * _PITCH + row) * LANES, LANES)
-            value, at = decoded(batch, direction, codes), direction * query.stride + step
-            store(lanes.tile, direction * LANES, value)
-            if has_terms:
-                gap = outside(value, peek(query.lower, at), peek(query.upper, at))
-                term = multiply_add(gap, gap, term)
-        remaining = maximum(remaining - term, 0) if has_terms else term
-        recurrence.next_row(lanes, step, 0, values, (shortest, longest))
+        if in_integers:
+            norms, terms = integers.fill_tile(
+                grid, batch.codes, row, _PITCH, step, query.stride, directions
+            )
+            integers.next_row(lanes, step, grid, norms, directions, (shortest, longest))
+        else:
+            terms = _fill_tile(query, batch, row, step, directions, has_terms)
+            recurrence.next_row(lanes, step, 0, values, (shortest, longest))
+        remaining = maximum(remaining - terms, 0)
         if step % CHECK_EVERY == 0:
-            running &= bits(recurrence.row_minimum(lanes, step) + remaining <= limit)
-            if count_bits(running) <= (_DEFER_UP_TO if may_defer and 2 * step < shortest else 0):
-                return int(running)
-    return 0
+            running &= bits(recurrence.row_minimum(lanes, step) + remaining <= ceiling)
+            if count_bits(running) * longest <= may_defer * _DEFER_UP_TO * (longest - step):
+                break
+    else:
+        running = 0
+    store(lanes.squares, 0, load(lanes.squares, 0, LANES) * unit**2)
+    return running, error

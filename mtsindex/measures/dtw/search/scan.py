@@ -1,12 +1,12 @@
 """Candidates for the nearest neighbours in one segment, for `DtwScanner` in ../measure.py.
 
-Every item gets the piecewise bounds. Then, in rising order of those, come LB_Keogh and float32 DTW
-on batches of lanes, abandoned early. DTW runs in two passes. The first reads only the leading
-directions, which can only shrink each cell's cost. If those are all the directions, it defers a
-batch's last few lanes. The second finishes whatever the first did not settle.
+Every item gets the piecewise bounds. Then, in rising order of those, come LB_Keogh and approximate
+DTW on batches of lanes, abandoned early. DTW runs in two passes. The first reads only the
+leading directions, which can only shrink each cell's cost. If those are all the directions, it
+defers a batch's last few lanes. The second finishes whatever the first did not settle.
 
-A float32 distance gives two bounds on the true one. The upper tightens the threshold, and items
-whose lower bound is within the threshold are returned, to be refined in float64.
+An approximate distance gives two bounds on the true one. The upper tightens the threshold, and
+items whose lower bound is within the threshold are returned, to be refined in float64.
 """
 
 from typing import Any, NamedTuple
@@ -88,12 +88,14 @@ def _limit(state: QueryState) -> Any:
 
 
 @helper
-def _record(found: Array, used: int, row: int, square: Any, state: QueryState) -> None:
-    distance = np.sqrt(np.float64(square))
-    low = max(distance - state.margin, 0.0) / state.factor / state.scale
+def _record(
+    found: Array, used: int, row: int, square: Any, error: float, state: QueryState
+) -> None:
+    distance, margin = np.sqrt(np.float64(square)), state.margin + error * state.factor
+    low = max(distance - margin, 0.0) / state.factor / state.scale
     set_candidate(found, used, state.query, row, low)
     if state.unclamped and distance < CLAMP / 10:
-        push_distance(state.topk, state.k, (distance + state.margin) * state.factor / state.scale)
+        push_distance(state.topk, state.k, (distance + margin) * state.factor / state.scale)
 
 
 @inlined
@@ -143,7 +145,8 @@ def _fill_queue(
         if bound + extra > limit:
             continue
         if lockstep:
-            _record(found, used, peek(cache.order, group.first_block * WIDTH + place), bound, state)
+            row = peek(cache.order, group.first_block * WIDTH + place)
+            _record(found, used, row, bound, 0.0, state)
             used, limit = used + 1, _limit(state)
         else:
             _enqueue(queues, _FIRST, place, bound)
@@ -169,7 +172,8 @@ def _run_batch(
     directions, channels, origin = values.shape[1], len(query.middles), group.first_block * WIDTH
     count = min(queues.sizes[number], LANES)
     queues.sizes[number] -= count
-    first, is_whole, deferred = number * LANES + queues.sizes[number], directions == channels, 0
+    first, is_whole = number * LANES + queues.sizes[number], directions == channels
+    deferred, error = 0, 0.0
     for lane in range(len(batch.places)):
         at = first + (lane if lane < count else 0)
         batch.places[lane], lanes.bounds[lane] = peek(queues.places, at), peek(queues.bounds, at)
@@ -181,13 +185,16 @@ def _run_batch(
             lanes.lengths[lane] = peek(cache.lengths, origin + batch.places[lane])
     if is_whole or limit < np.inf:
         may_defer = is_whole and number == _FIRST and todo.counts[TAKEN] < len(todo.entries)
-        deferred = warp_codes(cache, query, values, band, batch, count, limit, may_defer, todo)
+        deferred, error = warp_codes(
+            cache, query, values, band, batch, count, limit, may_defer, todo
+        )
+    limit = np.float32((np.sqrt(np.float64(limit)) + error) ** 2)
     for lane in range(count):
         place, square = batch.places[lane], lanes.squares[lane]
         if deferred >> lane & 1:
             _enqueue(queues, _SECOND, place, lanes.bounds[lane])
         elif square <= limit and is_whole:
-            _record(found, used, peek(cache.order, origin + place), square, state)
+            _record(found, used, peek(cache.order, origin + place), square, error, state)
             used += 1
         elif square <= limit:  # the other directions' LB_Keogh adds to it
             rest = lb_keogh(cache, query, place, directions, channels, limit - square)
@@ -290,13 +297,13 @@ def search_dtw(
                 lower = np.empty((rows, channels), np.float32)
                 upper = np.empty((rows, channels), np.float32)
                 fill_envelope(values, first, last, lower, upper)
-            stride = -(-rows // WIDTH) * WIDTH
+            stride = -(-rows // LANES) * LANES
             lows, highs = aligned(channels * stride, middles), aligned(channels * stride, middles)
             by_direction(lower, group.shortest, -np.inf, stride, lows)
             by_direction(upper, group.shortest, np.inf, stride, highs)
-            compared = Comparison(group, middles, lows, highs, stride)
+            compared = Comparison(group, middles, query.radius, lows, highs, stride)
             pieces = piecewise.new_pieces(values, first, last, lower, upper, group, lockstep)
-            batch = new_batch(middles, cache.codes, rows, widest)
+            batch = new_batch(compared, cache.codes, steps, widest)
             piecewise.bound_forward(cache, compared, alive, share, pieces)
             cut = piecewise.first_cutoff(pieces, k) if k and _limit(state) == np.inf else np.inf
             while True:

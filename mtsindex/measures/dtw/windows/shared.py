@@ -143,7 +143,7 @@ def _fill_ends(groups: _Groups, group: int, size: int, steps: int, channels: int
 
 @inlined
 def _cost(low: Any, high: Any, query: Array, at: int) -> Any:
-    value = load_pair(query, at)
+    value = load_pair(query, at, WIDTH)
     gap = minimum(high, maximum(low, value)) - value
     return pair_products(gap, gap)
 
