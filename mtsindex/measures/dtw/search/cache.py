@@ -25,7 +25,7 @@ from mtsindex.runtime.simd import WIDTH
 from mtsindex.series.packed import Packed
 from mtsindex.series.prepare import Preparation, prepare
 
-LAYOUT_VERSION = 4  # part of a cache's key
+LAYOUT_VERSION = 3  # part of a cache's key
 MEAN_UNITS = 256  # of an item's units in one unit of its piece means
 _LENGTH_SPREADS = 1.125, 1.4  # a group's longest item over its shortest: usually, and at most
 _FEW_ITEMS = 1024  # a smaller group takes in longer items, since each group leaves lanes empty
@@ -162,7 +162,7 @@ def write_cache(
         for name, array in arrays.items():
             append(name, array)
     for name, dtype in ("codes", np.int16), ("ranges", np.int16), ("scales", np.float32):
-        append(name, np.zeros(2 * WIDTH, dtype))  # kernels read whole vectors
+        append(name, np.zeros(WIDTH, dtype))  # kernels read whole vectors
     append("center", transform.center)
     append("turn", transform.rotation)
     append("scale", np.array([transform.scale]))

@@ -28,6 +28,7 @@ from mtsindex.runtime.simd import (
     peek,
     store,
     total,
+    width_of,
     zeros,
 )
 
@@ -36,7 +37,7 @@ TAKEN, FETCHED, _PART = range(3)
 _STAGED = 32  # steps that are moved into lanes at a time: a cache line of each direction
 _PITCH = _STAGED + 1  # between directions there; a power of two would crowd the cache's sets
 _PREFETCH_RUN = 768  # codes at a time; more would stall the processor
-_KEOGH_RUN = 8  # vectors of LANES between two tests of the threshold
+_KEOGH_RUN = 8  # vectors between two tests of the threshold
 _DEFER_UP_TO = LANES // 2  # lanes at the first row, falling to none at the last
 _MOST_ERROR = 0.01  # share of the threshold; past it, integers would leave too many candidates
 
@@ -132,25 +133,37 @@ def prefetch_next(cache: DtwCache, query: Comparison, todo: Todo, most: int) -> 
     return True
 
 
+@inlined
+def _add_gaps(
+    squares: Any, codes: Array, start: int, unit: Any, middle: Any, query: Comparison, at: int
+) -> Any:
+    """Add a vector of LB_Keogh's terms, from `codes[start]` and the envelope's place `at`."""
+    width = width_of(squares)
+    value = multiply_add(convert(load(codes, start, width), np.float32), unit, middle)
+    gap = outside(value, load(query.lower, at, width), load(query.upper, at, width))
+    return multiply_add(gap, gap, squares)
+
+
 @helper
 def lb_keogh(
     cache: DtwCache, query: Comparison, place: int, first: int, stop: int, limit: float
 ) -> Any:
     """Squared LB_Keogh on the directions `first:stop`, stopping once it is past `limit`."""
     scales, vectors = scales_at(query, place), 0
-    squares = zeros(query.lower, LANES)
+    wide, narrow = zeros(query.lower, LANES), zeros(query.lower, WIDTH)
     for direction in range(first, stop):
         middle = peek(cache.scales, scales + 2 * direction) - peek(query.middles, direction)
         unit, row = peek(cache.scales, scales + 2 * direction + 1), direction * query.stride
         start, step = codes_at(query, place) + direction * query.group.longest, 0
         while step < query.group.shortest:
-            code = convert(load(cache.codes, start + step, LANES), np.float32)
-            low, high = load(query.lower, row + step, LANES), load(query.upper, row + step, LANES)
-            gap = outside(multiply_add(code, unit, middle), low, high)
-            squares, step, vectors = multiply_add(gap, gap, squares), step + LANES, vectors + 1
-            if vectors & (_KEOGH_RUN - 1) == 0 and total(squares) > limit:
-                return total(squares)
-    return total(squares)
+            if step + WIDTH < query.group.shortest:
+                wide = _add_gaps(wide, cache.codes, start + step, unit, middle, query, row + step)
+            else:
+                narrow = _add_gaps(narrow, cache.codes, start + step, unit, middle, query, row + step)
+            step, vectors = step + LANES, vectors + 1
+            if vectors & (_KEOGH_RUN - 1) == 0 and total(wide) + total(narrow) > limit:
+                return total(wide) + total(narrow)
+    return total(wide) + total(narrow)
 
 
 @helper

@@ -297,7 +297,7 @@ def search_dtw(
                 lower = np.empty((rows, channels), np.float32)
                 upper = np.empty((rows, channels), np.float32)
                 fill_envelope(values, first, last, lower, upper)
-            stride = -(-rows // LANES) * LANES
+            stride = -(-rows // WIDTH) * WIDTH
             lows, highs = aligned(channels * stride, middles), aligned(channels * stride, middles)
             by_direction(lower, group.shortest, -np.inf, stride, lows)
             by_direction(upper, group.shortest, np.inf, stride, highs)
