@@ -24,7 +24,7 @@ from mtsindex.runtime import kernel_cache, workers
 from mtsindex.runtime.codegen import generating_for, running_level
 from mtsindex.runtime.interrupts import uninterrupted
 from mtsindex.runtime.parallel import Pool, available_cores
-from mtsindex.runtime.signatures import first_use, to_line, writable
+from mtsindex.runtime.signatures import needed_next, to_line, writable
 
 Signature = tuple[Any, ...]
 
@@ -78,10 +78,10 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     def _found_or_compiled(self, signature: Signature) -> bytes:
         name = self.file_name(signature, running_level())
         if (code := kernel_cache.read(name)) is None:
-            _before_compiling(to_line(self.py_func, signature))
-            if available_cores() > 1:
-                lines = workers.missing(first_use(self.__name__), running_level())
-                workers.compile_lines(lines, running_level(), 2)
+            _before_compiling(line := to_line(self.py_func, signature))
+            others = workers.missing(needed_next(self.__name__), running_level())
+            if others and available_cores() > 1:
+                workers.compile_lines([line, *others], running_level(), 2)
             if (code := kernel_cache.read(name)) is None:
                 code = self.machine_code(signature, running_level())
                 kernel_cache.save(name, code)

@@ -22,10 +22,9 @@ from numba import types
 LIST = Path(__file__).with_name("signatures.jsonl")
 
 # A first add and a first DTW search start with these kernels, and then need the others too.
-# Each list starts with the slowest to compile.
 FIRST_USES = {
-    "_decompose": ("_decompose", "fill_points", "fill_codes", "fill_boxes", "_build"),
-    "search_dtw": ("search_dtw", "keep_within_thresholds", "dtw_pairs"),
+    "_decompose": ("fill_points", "fill_codes", "fill_boxes", "_build"),
+    "search_dtw": ("keep_within_thresholds", "dtw_pairs"),
 }
 
 
@@ -78,6 +77,6 @@ def listed() -> list[str]:
     return LIST.read_text(encoding="ascii").splitlines()
 
 
-def first_use(kernel: str) -> list[str]:
-    """The lines of FIRST_USES for the kernel of this name, if it is there."""
+def needed_next(kernel: str) -> list[str]:
+    """The lines of the kernels that FIRST_USES lists for the one of this name."""
     return [line for name in FIRST_USES.get(kernel, ()) for line in listed() if f':{name}"' in line]

@@ -74,8 +74,8 @@ def test_a_first_use_needs_the_kernels_that_are_compiled_together_for_it(tmp_pat
     steps = python(FIRST_USE, tmp_path / "test.mts").stdout.splitlines()
     for step, (first, together) in zip(steps, signatures.FIRST_USES.items(), strict=True):
         needed = step.split()
-        assert set(needed[needed.index(first) :]) == set(together)
-        assert len(signatures.first_use(first)) >= len(together)
+        assert set(needed[needed.index(first) + 1 :]) == set(together)
+        assert len(signatures.needed_next(first)) == len(together)
 
 
 def test_warm_fills_the_cache_and_then_finds_nothing_to_do(cache, monkeypatch):

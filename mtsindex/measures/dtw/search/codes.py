@@ -159,7 +159,9 @@ def lb_keogh(
             if step + WIDTH < query.group.shortest:
                 wide = _add_gaps(wide, cache.codes, start + step, unit, middle, query, row + step)
             else:
-                narrow = _add_gaps(narrow, cache.codes, start + step, unit, middle, query, row + step)
+                narrow = _add_gaps(
+                    narrow, cache.codes, start + step, unit, middle, query, row + step
+                )
             step, vectors = step + LANES, vectors + 1
             if vectors & (_KEOGH_RUN - 1) == 0 and total(wide) + total(narrow) > limit:
                 return total(wide) + total(narrow)
