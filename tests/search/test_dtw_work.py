@@ -99,6 +99,24 @@ def test_rounding_to_integers_loses_no_answer(channels, steps, spread):
             assert db.search(query, rank, measure=measure).distances[-1] == radius
 
 
+@pytest.mark.parametrize("spike", [20, 25, 30])
+def test_crowded_distances_leave_few_items_to_refine(spike, monkeypatch):
+    """The shared spike makes the integers' grid coarse, and all distances are within a few %."""
+    items = np.random.default_rng(0).standard_normal((2001, 256, 16), np.float32)
+    items[:, 128] += spike
+    db, measure, refined, refine = mts.open(None, threads=1), mts.DTW(band=2), [], BoundDTW.refine
+    db.add(items[1:])
+
+    def counted(self, queries, data, found):
+        refined.append(len(found))
+        refine(self, queries, data, found)
+
+    monkeypatch.setattr(BoundDTW, "refine", counted)
+    scan = mts.pairwise(items[:1], items[1:], measure=measure)[0]
+    assert db.search(items[0], 10, measure=measure).distances.tolist() == sorted(scan)[:10]
+    assert 10 <= sum(refined) < 200
+
+
 @pytest.mark.parametrize("shape", [(2000, 256, 1), (1000, 128, 6), (500, 57, 22)], ids=str)
 def test_the_cache_is_smaller_than_the_values(tmp_path, shape):
     items = np.random.default_rng(0).standard_normal(shape, np.float32)

@@ -221,19 +221,21 @@ def warp_codes(
     count: int,
     limit: float,
     may_defer: bool,
+    may_round: bool,
     todo: Todo,
 ) -> tuple[int, float]:
     """DTW on the directions that the query's `values` have. See ../batch.py for the method.
 
-    It works in integers if they are precise enough, and otherwise in float32. If it `may_defer`, it
-    stops when few lanes are left. Returns the mask of those, and how far integers may have moved a
-    distance. Meanwhile it prefetches for the next batch, so that reading and computing overlap.
+    It works in integers if it `may_round` and they are precise enough, and otherwise in float32.
+    If it `may_defer`, it stops when few lanes are left. Returns the mask of those, and how far
+    integers may have moved a distance. Meanwhile it prefetches for the next batch, so that reading
+    and computing overlap.
     """
     lanes, grid, group, (columns, directions) = batch.lanes, batch.grid, query.group, values.shape
     shortest, longest = recurrence.start_batch(lanes, count, band, columns)
     unit = integers.choose_unit(grid, batch.scales, directions, query.radius)
     error = integers.rounding_error(unit, longest + columns, directions)
-    in_integers = directions > 1 and error < _MOST_ERROR * np.sqrt(limit) < np.inf
+    in_integers = may_round and directions > 1 and error < _MOST_ERROR * np.sqrt(limit) < np.inf
     if in_integers:
         integers.fill_grid(grid, unit, values, query.lower, query.upper, query.stride, batch.scales)
     else:

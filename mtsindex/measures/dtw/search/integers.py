@@ -39,7 +39,9 @@ from mtsindex.runtime.simd import (
 
 SPARE_COLUMNS = 3  # that `next_row` may compute past a row's last
 _LONGEST = 16_000  # grid units; twice that fits in 16 bits, and any cost in 31
-_ROUNDING = 1.8  # grid units by which a gap can err: 1.25 from the item and 0.5 from the query
+# Grid units by which a gap can err in one direction: 0.5 each from rounding the query, the item's
+# offset and its `high_product`, 0.25 from its factor, and the rest from float32.
+_ROUNDING = 1.8
 _PAIRS = 2 * LANES
 _UNIT, _DIRECTIONS = range(2)
 

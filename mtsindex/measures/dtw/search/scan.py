@@ -50,9 +50,10 @@ from mtsindex.runtime.instructions import float_bits
 from mtsindex.runtime.simd import WIDTH, peek
 from mtsindex.series.prepare import Prepared
 
-_FIRST, _SECOND, _STREAK = range(3)
+_FIRST, _SECOND, _STREAK, _IN_DOUBT = range(4)
 _USELESS = 0.1  # an LB_Keogh under this share of the limit is useless
 _MOST_USELESS = 4 * LANES  # useless bounds in a row, after which only one in a batch is computed
+_WARPS_A_DOUBT = 16  # integers must warp this many items to pay for refining one more
 _AHEAD = 6  # entries between the one that is prefetched and the one that is read
 _MOST_FETCHED = 1536  # codes of an item; the processor follows a longer run by itself
 _MOST_FETCHED_IN_LOCKSTEP = 256  # few items are read further
@@ -72,9 +73,13 @@ class QueryState(NamedTuple):
 
 
 class Queues(NamedTuple):
-    """The items that wait for each pass. The second's start at LANES."""
+    """The items that wait for each pass. The second's start at LANES.
 
-    sizes: Array  # of the _FIRST and _SECOND queues, and of the _STREAK of useless LB_Keoghs
+    Two more counts are kept for each query: its _STREAK of useless LB_Keoghs, and the items
+    _IN_DOUBT, which were too near the threshold for integers to tell on which side they lie.
+    """
+
+    sizes: Array  # of the _FIRST and _SECOND queues, and then those two counts
     progress: Array  # for `Todo.counts`
     places: Array
     bounds: Array  # each item's squared LB_Keogh
@@ -185,16 +190,19 @@ def _run_batch(
             lanes.lengths[lane] = peek(cache.lengths, origin + batch.places[lane])
     if is_whole or limit < np.inf:
         may_defer = is_whole and number == _FIRST and todo.counts[TAKEN] < len(todo.entries)
+        may_round = (queues.sizes[_IN_DOUBT] - LANES) * _WARPS_A_DOUBT < state.counts[1]
         deferred, error = warp_codes(
-            cache, query, values, band, batch, count, limit, may_defer, todo
+            cache, query, values, band, batch, count, limit, may_defer, may_round, todo
         )
-    limit = np.float32((np.sqrt(np.float64(limit)) + error) ** 2)
+    reach = np.sqrt(np.float64(limit))
+    surely_within, limit = np.float32((reach - error) ** 2), np.float32((reach + error) ** 2)
     for lane in range(count):
         place, square = batch.places[lane], lanes.squares[lane]
         if deferred >> lane & 1:
             _enqueue(queues, _SECOND, place, lanes.bounds[lane])
         elif square <= limit and is_whole:
             _record(found, used, peek(cache.order, origin + place), square, error, state)
+            queues.sizes[_IN_DOUBT] += square > surely_within
             used += 1
         elif square <= limit:  # the other directions' LB_Keogh adds to it
             rest = lb_keogh(cache, query, place, directions, channels, limit - square)
@@ -277,11 +285,11 @@ def search_dtw(
     Adds to each query's `counts` the items that pass the piecewise bounds, and then LB_Keogh.
     """
     found, used, scale = np.empty(8 * LANES, CANDIDATE), 0, cache.transform.scale
-    sizes, progress, slots = np.zeros(3, np.int64), np.zeros(3, np.int64), 3 * LANES
+    sizes, progress, slots = np.zeros(4, np.int64), np.zeros(3, np.int64), 3 * LANES
     queues = Queues(sizes, progress, np.empty(slots, np.int64), np.empty(slots, np.float32))
     for at in range(len(topk)):
         query, first_found = transform_query(queries, at, cache.transform), used
-        sizes[_STREAK] = 0
+        sizes[_STREAK] = sizes[_IN_DOUBT] = 0
         (steps, channels), values, middles = query.values.shape, query.values, query.middles
         for visit in range(len(cache.groups)):
             group = cache.groups[_nearest_first(cache.groups, steps, visit)]
