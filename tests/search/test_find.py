@@ -108,6 +108,19 @@ def test_many_recordings_give_the_matches_of_brute_force(name, tmp_path):
                     assert triples(found) == expected[:k]
 
 
+@pytest.mark.exactness
+@pytest.mark.parametrize("types", ["fdf", "dfd", "ffd", "dff"])
+def test_a_recording_between_two_of_another_type_is_read(db, types):
+    """Its neighbours' values are adjacent in their own array."""
+    rng, measure = np.random.default_rng(0), mts.Euclidean(normalize=True)
+    items = [walk(rng, 2000, 2).astype(each) for each in types]
+    db.add(items)
+    pattern = items[1][700:736]
+    profiles = [every_window(pattern, item, measure).tolist() for item in items]
+    expected = naive_windows.find(dict(enumerate(profiles)), 36)
+    assert triples(db.find(pattern, None, measure=measure)) == expected
+
+
 def test_a_pattern_with_no_close_match_needs_few_distances(db):
     rng = np.random.default_rng(0)
     db.add(list(rng.standard_normal((5, 20_000, 4), np.float32)))

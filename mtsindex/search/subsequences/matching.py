@@ -118,7 +118,11 @@ class Concatenation(NamedTuple):
 
 
 def _end_to_end(series: Packed, rows: Array) -> Array:
-    """The rows' values and up to WIDTH more, if they lie so in one array. Otherwise it is empty."""
+    """The rows' values and up to WIDTH more, if they lie so in one array. Otherwise it is empty.
+
+    `series` comes from `spans`, where a row's offsets in the other type are both 0. So a row of
+    another type than the first never seems to begin where its neighbour ends.
+    """
     values, offsets = series[:2] if series.offsets32[rows[0] + 1] else series[2:4]
     firsts, stops = offsets[rows], offsets[rows + 1]
     are_adjacent = (firsts[1:] == stops[:-1]).all()
