@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
@@ -108,9 +109,9 @@ class Builder:
         function = cgutils.get_or_insert_function(self.llvm.module, signature, name)
         return self.llvm.call(function, values)
 
-    def has_feature(self, name: str) -> bool:
-        """Whether the code is for a processor with this extension."""
-        return f"+{name}" in self._context.codegen().magic_tuple()[2].split(",")
+
+def compiling_for_avx512() -> bool:
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 def instruction(typer: Callable[..., Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from mtsindex.runtime.compiler import Builder, instruction
+from mtsindex.runtime.compiler import Builder, compiling_for_avx512, instruction
 from mtsindex.runtime.simd import INT32, WIDTH, Vector, shuffle, spread
 
 
@@ -104,16 +104,16 @@ def store_first(array: Any, index: Any, count: Any, vector: Any) -> Any:
 
 def _transposed(code: Builder, rows: list[Any], bits: int) -> list[Any]:
     """Shuffles are quickest within blocks of 128 bits, so whole blocks are moved only last."""
-    block, lanes = 128 // bits, range(WIDTH)
+    block, side, lanes = 128 // bits, len(rows), range(len(rows))
     zips = [
-        [i - i % block + half + i % block // 2 + i % 2 * WIDTH for i in lanes]
+        [i - i % block + half + i % block // 2 + i % 2 * side for i in lanes]
         for half in (0, block // 2)
     ]
     unzips = [[2 * i - i % block + odd for i in lanes] for odd in (0, block)]
     for _ in range(block.bit_length() - 1):
         pairs = [(rows[i], rows[i + block // 2]) for i in lanes if i % block < block // 2]
         rows = [shuffle(code, *pair, mask) for pair in pairs for mask in zips]
-    for _ in range((WIDTH // block).bit_length() - 1):
+    for _ in range((side // block).bit_length() - 1):
         pairs = [(rows[i], rows[i + block]) for i in lanes if i // block % 2 == 0]
         rows = [shuffle(code, *pair, mask) for mask in unzips for pair in pairs]
     return rows
@@ -126,20 +126,25 @@ def transpose(source: Any, starts: Any, lane: Any, offset: Any, target: Any, at:
     With i and j below WIDTH, `source[starts[lane + i] + offset + j]` goes to
     `target[(at + j) * len(starts) + lane + i]`.
     """
+    # AVX2's registers cannot hold the whole tile, so there it goes in smaller squares.
+    side = WIDTH if compiling_for_avx512() else min(256 // source.dtype.bitwidth, WIDTH)
 
     def emit(code: Builder, *values: Any) -> None:
-        builder = code.llvm
+        builder, row_type = code.llvm, code.type_of(Vector(source.dtype, side))
         source_data, start_data, first_lane, shift, target_data, place = values
-        row_type = code.type_of(Vector(source.dtype, WIDTH))
         lanes = code.fields(starts, start_data).nitems
-        rows = []
-        for i in range(WIDTH):
-            entry = code.address(starts, start_data, builder.add(first_lane, lanes.type(i)))
-            index = builder.add(builder.load(entry), shift)
-            rows.append(builder.load(code.address(source, source_data, index, row_type), align=1))
-        for j, row in enumerate(_transposed(code, rows, source.dtype.bitwidth)):
-            index = builder.add(builder.mul(builder.add(place, lanes.type(j)), lanes), first_lane)
-            builder.store(row, code.address(target, target_data, index, row_type), align=1)
+        for top in range(0, WIDTH, side):
+            own = [builder.add(first_lane, lanes.type(top + i)) for i in range(side)]
+            firsts = [builder.load(code.address(starts, start_data, each)) for each in own]
+            for left in range(0, WIDTH, side):
+                rows, moved = [], builder.add(shift, lanes.type(left))
+                for first in firsts:
+                    address = code.address(source, source_data, builder.add(first, moved), row_type)
+                    rows.append(builder.load(address, align=1))
+                for j, row in enumerate(_transposed(code, rows, source.dtype.bitwidth), left):
+                    index = builder.mul(builder.add(place, lanes.type(j)), lanes)
+                    index = builder.add(index, own[0])
+                    builder.store(row, code.address(target, target_data, index, row_type), align=1)
 
     return types.void, emit
 

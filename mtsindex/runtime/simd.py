@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from mtsindex.runtime.compiler import Builder, instruction, overload_operation
+from mtsindex.runtime.compiler import Builder, compiling_for_avx512, instruction, overload_operation
 
 WIDTH = 16  # lanes of one 512-bit register of float32
 DOUBLES = 8  # and of float64
@@ -117,7 +117,7 @@ _lanewise(multiply_add, partial(_math, "fmuladd"))
 
 
 def _constant(number: int) -> Any:
-    return types.literal(number), lambda code, _: code.type_of(types.intp)(number)
+    return types.literal(number), lambda code, *_: code.type_of(types.intp)(number)
 
 
 @instruction
@@ -135,7 +135,13 @@ def width_of(vector: Any) -> Any:
 @instruction
 def has_wide_registers() -> Any:
     """Whether there is AVX-512. Without it, a vector takes several registers."""
-    return types.boolean, lambda code: ir.IntType(1)(int(code.has_feature("avx512f")))
+    return types.boolean, lambda code: ir.IntType(1)(int(compiling_for_avx512()))
+
+
+@instruction
+def register_width() -> Any:
+    """The lanes of float32 in one register of AVX-512, or else of AVX2, as a constant."""
+    return _constant(WIDTH if compiling_for_avx512() else WIDTH // 2)
 
 
 @instruction

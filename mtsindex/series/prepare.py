@@ -34,7 +34,7 @@ class Preparation(NamedTuple):
 class Prepared(NamedTuple):
     """Series i is `values[offsets[i]:offsets[i + 1]]`, as float64 (time, channel).
 
-    Zeros follow the last series, so a kernel may read the longest one's size from any start.
+    Padding follows the last series, so a kernel may read the longest one's size from any start.
     """
 
     values: Array

@@ -13,7 +13,7 @@ import numpy as np
 from mtsindex.measures.dtw.recurrence import LANES
 from mtsindex.runtime.arrays import Array, frozen
 from mtsindex.runtime.compiler import helper, inlined
-from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, store
+from mtsindex.runtime.simd import WIDTH, load, multiply_add, peek, register_width, store
 
 SIZES = 128, 256, 512, 1024, 2048
 
@@ -34,14 +34,16 @@ def transformed(patterns: Array, size: int) -> tuple[Array, Array]:
 
 
 @inlined
-def _get(work: Array, step: int) -> Any:
-    return load(work, step * LANES, WIDTH), load(work, step * LANES + WIDTH, WIDTH)
+def _get(work: Array, step: int, lane: int) -> Any:
+    """One register of real parts and one of imaginary parts; a butterfly has no room for more."""
+    at, width = step * LANES + lane, register_width()
+    return load(work, at, width), load(work, at + WIDTH, width)
 
 
 @inlined
-def _put(work: Array, step: int, value: Any) -> None:
-    store(work, step * LANES, value[0])
-    store(work, step * LANES + WIDTH, value[1])
+def _put(work: Array, step: int, lane: int, value: Any) -> None:
+    store(work, step * LANES + lane, value[0])
+    store(work, step * LANES + lane + WIDTH, value[1])
 
 
 @inlined
@@ -71,36 +73,39 @@ def _pass(
     for group in range(first, stop, 4 * gap):
         for offset in range(gap):
             at, turn = group + offset, offset * stride
-            a, b = _get(source, at), _get(source, at + gap)
-            c, d = _get(source, at + 2 * gap), _get(source, at + 3 * gap)
-            if is_first:
-                a, c, b, d = _four_point(a, b, c, d)
-            b, c = _times(b, roots, 2 * turn), _times(c, roots, turn)
-            d = _times(d, roots, 3 * turn)
-            if not is_first:
-                a, b, c, d = _four_point(a, c, b, d)
-            _put(work, at, a)
-            _put(work, at + gap, b)
-            _put(work, at + 2 * gap, c)
-            _put(work, at + 3 * gap, d)
+            for lane in range(0, WIDTH, register_width()):
+                a, b = _get(source, at, lane), _get(source, at + gap, lane)
+                c, d = _get(source, at + 2 * gap, lane), _get(source, at + 3 * gap, lane)
+                if is_first:
+                    a, c, b, d = _four_point(a, b, c, d)
+                b, c = _times(b, roots, 2 * turn), _times(c, roots, turn)
+                d = _times(d, roots, 3 * turn)
+                if not is_first:
+                    a, b, c, d = _four_point(a, c, b, d)
+                _put(work, at, lane, a)
+                _put(work, at + gap, lane, b)
+                _put(work, at + 2 * gap, lane, c)
+                _put(work, at + 3 * gap, lane, d)
 
 
 @inlined
 def _multiply(work: Array, first: int, stop: int, radix: int, spectrum: Array) -> None:
     """The first transform's last pass, the product, and the second transform's first pass."""
     for at in range(first, stop, radix):
-        a, b = _get(work, at), _get(work, at + 1)
-        if radix == 2:
-            a, b = _two_point(a, b)
-            a, b = _two_point(_times(a, spectrum, at), _times(b, spectrum, at + 1))
-        else:
-            a, c, b, d = _four_point(a, b, _get(work, at + 2), _get(work, at + 3))
-            a, b = _times(a, spectrum, at), _times(b, spectrum, at + 1)
-            a, b, c, d = _four_point(a, _times(c, spectrum, at + 2), b, _times(d, spectrum, at + 3))
-            _put(work, at + 2, c)
-            _put(work, at + 3, d)
-        _put(work, at, a)
-        _put(work, at + 1, b)
+        for lane in range(0, WIDTH, register_width()):
+            a, b = _get(work, at, lane), _get(work, at + 1, lane)
+            if radix == 2:
+                a, b = _two_point(a, b)
+                a, b = _two_point(_times(a, spectrum, at), _times(b, spectrum, at + 1))
+            else:
+                a, c, b, d = _four_point(a, b, _get(work, at + 2, lane), _get(work, at + 3, lane))
+                a, b = _times(a, spectrum, at), _times(b, spectrum, at + 1)
+                c, d = _times(c, spectrum, at + 2), _times(d, spectrum, at + 3)
+                a, b, c, d = _four_point(a, c, b, d)
+                _put(work, at + 2, lane, c)
+                _put(work, at + 3, lane, d)
+            _put(work, at, lane, a)
+            _put(work, at + 1, lane, b)
 
 
 @helper
