@@ -139,9 +139,10 @@ def has_wide_registers() -> Any:
 
 
 @instruction
-def register_width() -> Any:
-    """The lanes of float32 in one register of AVX-512, or else of AVX2, as a constant."""
-    return _constant(WIDTH if compiling_for_avx512() else WIDTH // 2)
+def register_width(array: Any, count: Any) -> Any:
+    """The lanes of this array's type in `count` registers of AVX-512, or else of AVX2."""
+    size = 512 if compiling_for_avx512() else 256
+    return _constant(count.literal_value * size // array.dtype.bitwidth)
 
 
 @instruction

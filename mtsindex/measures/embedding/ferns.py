@@ -30,6 +30,7 @@ from mtsindex.runtime.simd import (
     minimum,
     multiply_add,
     peek,
+    register_width,
     root,
     splat,
     store,
@@ -199,21 +200,24 @@ def _answer(ferns: Ferns, test: int, responses: Array, first: int, steps: int) -
 @helper
 def _count_outcomes(answers: Array, tests: Any, steps: int, out: Array, at: int) -> None:
     """Write one fern's features from vector `at`. `answers` has the bank's tests in turn."""
-    a = b = c = d = e = f = g = h = zeros(answers, WIDTH)
-    for step in range(steps):
-        p = load(answers, (tests[0] * steps + step) * WIDTH, WIDTH)
-        q = load(answers, (tests[1] * steps + step) * WIDTH, WIDTH)
-        r = load(answers, (tests[2] * steps + step) * WIDTH, WIDTH)
-        both, not_r = p * q, 1 - r
-        only_p, only_q = p - both, q - both
-        neither = 1 - p - only_q
-        a, b = multiply_add(both, r, a), multiply_add(both, not_r, b)
-        c, d = multiply_add(only_p, r, c), multiply_add(only_p, not_r, d)
-        e, f = multiply_add(only_q, r, e), multiply_add(only_q, not_r, f)
-        g, h = multiply_add(neither, r, g), multiply_add(neither, not_r, h)
-    for count in (a, b, c, d, e, f, g, h):
-        store(out, at * WIDTH, root(maximum(count * (1 / steps), 0)))
-        at += 1
+    width = register_width(answers, 1)  # eight sums leave no room for more
+    for lane in range(0, WIDTH, width):
+        a = b = c = d = e = f = g = h = zeros(answers, width)
+        for step in range(steps):
+            p = load(answers, (tests[0] * steps + step) * WIDTH + lane, width)
+            q = load(answers, (tests[1] * steps + step) * WIDTH + lane, width)
+            r = load(answers, (tests[2] * steps + step) * WIDTH + lane, width)
+            both, not_r = p * q, 1 - r
+            only_p, only_q = p - both, q - both
+            neither = 1 - p - only_q
+            a, b = multiply_add(both, r, a), multiply_add(both, not_r, b)
+            c, d = multiply_add(only_p, r, c), multiply_add(only_p, not_r, d)
+            e, f = multiply_add(only_q, r, e), multiply_add(only_q, not_r, f)
+            g, h = multiply_add(neither, r, g), multiply_add(neither, not_r, h)
+        place = at * WIDTH + lane
+        for count in (a, b, c, d, e, f, g, h):
+            store(out, place, root(maximum(count * (1 / steps), 0)))
+            place += WIDTH
 
 
 @helper

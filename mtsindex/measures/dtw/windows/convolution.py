@@ -36,7 +36,7 @@ def transformed(patterns: Array, size: int) -> tuple[Array, Array]:
 @inlined
 def _get(work: Array, step: int, lane: int) -> Any:
     """One register of real parts and one of imaginary parts; a butterfly has no room for more."""
-    at, width = step * LANES + lane, register_width()
+    at, width = step * LANES + lane, register_width(work, 1)
     return load(work, at, width), load(work, at + WIDTH, width)
 
 
@@ -73,7 +73,7 @@ def _pass(
     for group in range(first, stop, 4 * gap):
         for offset in range(gap):
             at, turn = group + offset, offset * stride
-            for lane in range(0, WIDTH, register_width()):
+            for lane in range(0, WIDTH, register_width(work, 1)):
                 a, b = _get(source, at, lane), _get(source, at + gap, lane)
                 c, d = _get(source, at + 2 * gap, lane), _get(source, at + 3 * gap, lane)
                 if is_first:
@@ -92,7 +92,7 @@ def _pass(
 def _multiply(work: Array, first: int, stop: int, radix: int, spectrum: Array) -> None:
     """The first transform's last pass, the product, and the second transform's first pass."""
     for at in range(first, stop, radix):
-        for lane in range(0, WIDTH, register_width()):
+        for lane in range(0, WIDTH, register_width(work, 1)):
             a, b = _get(work, at, lane), _get(work, at + 1, lane)
             if radix == 2:
                 a, b = _two_point(a, b)

@@ -2,8 +2,8 @@
 
 The covariance of two windows follows from that of the two before them (Zimmerman et al., 2019):
 cov(i, j) = cov(i - 1, j - 1) + df(i) · dg(j) + dg(i) · df(j). A run of rows (see runs.py) meets
-eight runs of columns, one in each lane, and only the first row and column take whole products.
-A pair's *score* is (‖row‖² − d²) / 2, so the nearest column has the highest.
+a run of columns in each lane of one register, and only the first row and column take whole
+products. A pair's *score* is (‖row‖² − d²) / 2, so the nearest column has the highest.
 
 It works in float64: on a signal that repeats with little noise, float32 could not tell pairs apart.
 """
@@ -19,28 +19,29 @@ from mtsindex.runtime.arrays import Array
 from mtsindex.runtime.compiler import helper, inlined, kernel
 from mtsindex.runtime.simd import (
     DOUBLES,
-    WIDTH,
     largest,
     load,
     maximum,
     multiply_add,
     peek,
+    register_width,
     select,
     splat,
     store,
+    width_of,
     zeros,
 )
 from mtsindex.series.prepare import AS_GIVEN
 
 _ROWS = 4  # that share each load of a column; more would not fit the registers
 _SPARE = 8  # columns past the last that `_first_row` may read and write
-_COLUMN_RUN, _ROW_RUN = 512, 2048  # windows; eight runs of columns then fit the L2 cache
+_COLUMN_RUN, _ROW_RUN = 512, 2048  # windows; all lanes' runs of columns then fit the L2 cache
 _UNDERFLOW = 1e-280  # more than a sum of squares can lose to it
 _LOOSEST = 0.1  # a larger tolerance proves nothing
 
 
 class _Lanes(NamedTuple):
-    """Eight runs of columns. Each array's last axis is the lane."""
+    """A run of columns for each lane. Each array's last axis is the lane."""
 
     values: Array  # (channel, step), less the run's first value
     terms: Array  # (channel, term, column)
@@ -73,8 +74,10 @@ class DiagonalJoin(Join):
         longest = min(-(-len(columns.values) // DOUBLES), self._run)
         runs = runs_of(columns, self._steps, self._normalize, longest)
         extents = runs.extents[np.argsort(-runs.extents[:, 1], kind="stable")]
-        groups = (extents[at : at + DOUBLES] for at in range(0, len(extents), DOUBLES))
-        lanes = [_Lanes(*_gather(columns, runs, each, self._steps)) for each in groups]
+        lanes = []
+        while len(extents):
+            lanes.append(_Lanes(*_gather(columns, runs, extents, self._steps)))
+            extents = extents[len(lanes[-1].positions) :]
         return lanes, runs.tolerance
 
     def bounds(self, rows: Block, columns: Any, wanted: Wanted) -> tuple[Array, Array]:
@@ -96,44 +99,42 @@ class DiagonalJoin(Join):
 def _gather(
     block: Block, runs: Runs, extents: Array, steps: int
 ) -> tuple[Array, Array, Array, Array, int]:
-    """The fields of `_Lanes`, for up to eight runs, of which the first is the longest."""
+    """The fields of `_Lanes`, for as many runs as there are lanes. The first is the longest."""
     channels, count, source = block.values.shape[1], extents[0, 1], block.values
-    span, like = count + steps + _SPARE, runs.halves
-    values = aligned(channels * span * DOUBLES, like)
-    terms, halves = (
-        aligned(channels * TERMS * count * DOUBLES, like),
-        aligned(count * DOUBLES, like),
-    )
+    span, like, width = count + steps + _SPARE, runs.halves, register_width(source, 1)
+    values = aligned(channels * span * width, like)
+    terms, halves = aligned(channels * TERMS * count * width, like), aligned(count * width, like)
     values[:], terms[:], halves[:] = 0.0, 0.0, -np.inf
-    positions = np.full(DOUBLES, float(block.first))
-    for lane in range(len(extents)):
+    positions = np.full(width, float(block.first))
+    for lane in range(min(len(extents), width)):
         first, windows = extents[lane, 0], extents[lane, 1]
         positions[lane] += first
         for column in range(windows):
-            halves[column * DOUBLES + lane] = -runs.halves[first + column]
+            halves[column * width + lane] = -runs.halves[first + column]
         for channel in range(channels):
             for step in range(windows + steps - 1):
                 value = source[first + step, channel] - source[first, channel]
-                values[(channel * span + step) * DOUBLES + lane] = value
+                values[(channel * span + step) * width + lane] = value
             for term in range(TERMS):
-                at = (channel * TERMS + term) * count * DOUBLES + lane
+                at = (channel * TERMS + term) * count * width + lane
                 for column in range(windows):
-                    terms[at + column * DOUBLES] = runs.terms[channel, first + column, term]
+                    terms[at + column * width] = runs.terms[channel, first + column, term]
     return values.reshape(channels, -1), terms.reshape(channels, -1), halves, positions, count
 
 
 @inlined
 def _first_row(row: Array, mean: float, lanes: Array, count: int, steps: int, out: Array) -> None:
     """Write the row's covariance with each column but the first, one place early."""
-    for first in range(0, count * DOUBLES, 4 * WIDTH):  # two columns in a vector
-        a = b = c = d = zeros(out, WIDTH)
+    width, pair = register_width(out, 1), register_width(out, 2)
+    for first in range(0, count * width, 4 * pair):  # two columns in a vector
+        a = b = c = d = zeros(out, pair)
         for step in range(steps):
-            value, at = peek(row, step) - mean, first + (1 + step) * DOUBLES
-            a = multiply_add(load(lanes, at, WIDTH), value, a)
-            b = multiply_add(load(lanes, at + WIDTH, WIDTH), value, b)
-            c = multiply_add(load(lanes, at + 2 * WIDTH, WIDTH), value, c)
-            d = multiply_add(load(lanes, at + 3 * WIDTH, WIDTH), value, d)
-        for place in range(first, first + 4 * WIDTH, WIDTH):
+            value, at = peek(row, step) - mean, first + (1 + step) * width
+            a = multiply_add(load(lanes, at, pair), value, a)
+            b = multiply_add(load(lanes, at + pair, pair), value, b)
+            c = multiply_add(load(lanes, at + 2 * pair, pair), value, c)
+            d = multiply_add(load(lanes, at + 3 * pair, pair), value, d)
+        for place in range(first, first + 4 * pair, pair):
             store(out, place, a)
             a, b, c = b, c, d
 
@@ -141,9 +142,10 @@ def _first_row(row: Array, mean: float, lanes: Array, count: int, steps: int, ou
 @inlined
 def _first_column(rows: Array, row: int, lanes: Array, means: Any, steps: int) -> Any:
     """The covariances of four rows with each lane's first column."""
-    a = b = c = d = zeros(rows, DOUBLES)
+    width = register_width(rows, 1)
+    a = b = c = d = zeros(rows, width)
     for step in range(steps):
-        value, at = load(lanes, step * DOUBLES, DOUBLES) - means, row + step
+        value, at = load(lanes, step * width, width) - means, row + step
         a, b = multiply_add(value, peek(rows, at), a), multiply_add(value, peek(rows, at + 1), b)
         c = multiply_add(value, peek(rows, at + 2), c)
         d = multiply_add(value, peek(rows, at + 3), d)
@@ -190,13 +192,14 @@ def _sweep(
     `gap` is from the first row to each lane's first column. `single` promises one channel and no
     level, and only with `near` can a pair overlap. Both are constants, which shorten the loop.
     """
-    terms, stride = lanes.terms[channel], lanes.columns * DOUBLES
+    width = width_of(gap)
+    terms, stride = lanes.terms[channel], lanes.columns * width
     covariances, scores, own = work.covariances[channel], work.scores, runs.terms[channel]
     adds, ends = not single and channel > 0, single or channel == len(runs.terms) - 1
     weight = -work.steps / 2 if work.level and not single else 0.0
     rows, values = work.values[channel], lanes.values[channel]
     # A run's first window has an offset from its own first value, so that is its mean here.
-    means, start = load(terms, OFFSET * stride, DOUBLES), first + row
+    means, start = load(terms, OFFSET * stride, width), first + row
     if not row:
         mean = own[first, OFFSET]
         _first_row(rows, mean, values, lanes.columns, work.steps, covariances)
@@ -204,31 +207,31 @@ def _sweep(
     row_a, row_b = _terms(own, start), _terms(own, start + 1)
     row_c, row_d = _terms(own, start + 2), _terms(own, start + 3)
     best_a = best_b = best_c = best_d = splat(-np.inf, a)
-    for at in range(0, stride, DOUBLES):
+    for at in range(0, stride, width):
         column = (
-            load(terms, DF * stride + at, DOUBLES),
-            load(terms, DG * stride + at, DOUBLES),
-            load(terms, GAIN * stride + at, DOUBLES),
-            load(terms, FIRST * stride + at, DOUBLES),
-            load(terms, OFFSET * stride + at, DOUBLES),
+            load(terms, DF * stride + at, width),
+            load(terms, DG * stride + at, width),
+            load(terms, GAIN * stride + at, width),
+            load(terms, FIRST * stride + at, width),
+            load(terms, OFFSET * stride + at, width),
         )
-        p = q = r = s = load(lanes.halves, at, DOUBLES)
+        p = q = r = s = load(lanes.halves, at, width)
         place = _ROWS * at
         if adds:
-            p, q = load(scores, place, DOUBLES), load(scores, place + DOUBLES, DOUBLES)
-            r = load(scores, place + 2 * DOUBLES, DOUBLES)
-            s = load(scores, place + 3 * DOUBLES, DOUBLES)
+            p, q = load(scores, place, width), load(scores, place + width, width)
+            r = load(scores, place + 2 * width, width)
+            s = load(scores, place + 3 * width, width)
         last, s = _cell(d, row_d, column, s, weight)
         d, r = _cell(c, row_c, column, r, weight)
         c, q = _cell(b, row_b, column, q, weight)
         b, p = _cell(a, row_a, column, p, weight)
-        a = load(covariances, at, DOUBLES)
+        a = load(covariances, at, width)
         store(covariances, at, last)
         if not ends:
             store(scores, place, p)
-            store(scores, place + DOUBLES, q)
-            store(scores, place + 2 * DOUBLES, r)
-            store(scores, place + 3 * DOUBLES, s)
+            store(scores, place + width, q)
+            store(scores, place + 2 * width, r)
+            store(scores, place + 3 * width, s)
             continue
         if near:
             p, q = _unless_overlapping(p, gap, work), _unless_overlapping(q, gap - 1, work)
@@ -249,7 +252,7 @@ def _join_run(rows: Block, runs: Runs, run: int, lanes: _Lanes, work: _Work, bes
         for step in range(windows + work.steps - 1):
             work.values[channel, step] = rows.values[first + step, channel] - anchor
     for row in range(0, windows, _ROWS):
-        gap = load(lanes.positions, 0, DOUBLES) - (rows.first + first + row)
+        gap = load(lanes.positions, 0, register_width(best, 1)) - (rows.first + first + row)
         all_after = -largest(gap * -1) >= work.steps + _ROWS
         all_before = largest(gap) + lanes.columns <= -work.steps
         if work.sign > 0 and largest(gap) + lanes.columns <= work.steps:
@@ -270,7 +273,7 @@ def _join(
     rows: Block, runs: Runs, lanes: _Lanes, steps: int, level: bool, later: bool, best: Array
 ) -> None:
     """Raise each row's `best` score. With `later`, by the columns after it alone."""
-    channels, size = len(runs.terms), (lanes.columns + _SPARE) * DOUBLES
+    channels, size = len(runs.terms), (lanes.columns + _SPARE) * len(lanes.positions)
     work = _Work(
         np.zeros((channels, len(best) + steps + _ROWS)),
         aligned(channels * size, best).reshape(channels, size),
