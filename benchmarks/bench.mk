@@ -7,16 +7,10 @@
 PYTHON ?= python3
 BENCH_VENV := .venv-bench
 
-.PHONY: bench bench-avx2 bench-docs
+.PHONY: bench bench-docs
 
 bench: $(BENCH_VENV)/.installed .venv-wildboar/.installed
 	$(BENCH_VENV)/bin/pytest benchmarks $(ARGS)
-
-# The main rows, with our kernels held to AVX2. The peers may still use AVX-512.
-bench-avx2: export MTSINDEX_MAX_LEVEL := x86-64-v3
-bench-avx2: export PYTEST_ADDOPTS := --table avx2
-bench-avx2: ARGS := -k "bench_speed and not bench_add"
-bench-avx2: bench
 
 bench-docs: $(BENCH_VENV)/.installed
 	$(BENCH_VENV)/bin/python -m benchmarks.publish

@@ -1,7 +1,4 @@
-"""A local Dask cluster: two workers against one, and the costs of a million items.
-
-The million run also prints the two tables of docs/guide/scale.md.
-"""
+"""A local Dask cluster: two workers against one, and the costs of a million items."""
 
 import os
 import sys
@@ -117,7 +114,7 @@ def _report_ratio(report, work: str, one: float, two: float) -> None:
 @pytest.mark.million
 @pytest.mark.table("dask-million")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads RssAnon from /proc")
-def bench_a_million_on_two_workers(workspace, report, capsys):
+def bench_a_million_on_two_workers(workspace, report):
     workload, query_file = (
         workspace.workload("signs", MILLION),
         workspace.folder / "dask-queries.npy",
@@ -154,8 +151,7 @@ def bench_a_million_on_two_workers(workspace, report, capsys):
     cost("a lone Eros query", lone.seconds, duration)
     for name, seconds in batches.items():
         cost(f"{name} query in a batch of {BATCHES[name]}", seconds, duration)
-    with capsys.disabled():
-        print(_scale_tables(info, load, batches))
+    _report_estimates(report, info, load, batches)
 
 
 def _peaks(client: Client, work) -> dict[str, int]:
@@ -180,21 +176,14 @@ def _batch_seconds(client: Client, path, workload: workloads.Workload) -> dict[s
     return seconds
 
 
-def _scale_tables(info: mts.Info, load: float, batches: dict[str, float]) -> str:
-    """Costs an item on two workers, and those in proportion for more items and workers."""
+def _report_estimates(report, info: mts.Info, load: float, batches: dict[str, float]) -> None:
+    """The costs on two workers, scaled in proportion to more items and workers."""
     times_taken = {"Load": load} | {f"{name} query, in a batch": s for name, s in batches.items()}
     sizes = {"Disk": info.disk_bytes, "DTW cache": info.cache_bytes}
-    measured = [["Cost", f"Measured at {info.items:,} items, 2 workers", "An item"], ["---"] * 3]
-    columns = [f"Estimate: {items:,} items" for items in ESTIMATED_ITEMS]
-    estimated = [[f"Cost on {ESTIMATED_WORKERS} workers", *columns], ["---"] * 3]
-    growths = [items / info.items for items in ESTIMATED_ITEMS]
-    for name, seconds in times_taken.items():
-        each = 2e6 * seconds / info.items
-        each = f"{each:.3g} µs" if each >= 1 else f"{1e3 * each:.3g} ns"
-        measured.append([name, duration(seconds), f"{each} of one worker"])
-        estimated.append([name, *(duration(2 * seconds * g / ESTIMATED_WORKERS) for g in growths)])
-    for name, size in sizes.items():
-        measured.append([name, megabytes(size), f"{size / info.items:,.0f} bytes"])
-        estimated.append([name, *(f"{size * growth / 1e12:.2g} TB" for growth in growths)])
-    tables = ("".join(f"| {' | '.join(row)} |\n" for row in rows) for rows in (measured, estimated))
-    return "\n\n" + "\n".join(tables)
+    for items in ESTIMATED_ITEMS:
+        growth = items / info.items
+        costs = {n: duration(2 * s * growth / ESTIMATED_WORKERS) for n, s in times_taken.items()}
+        costs |= {name: f"{size * growth / 1e12:.2g} TB" for name, size in sizes.items()}
+        for name, cost in costs.items():
+            names = {f"Cost on {ESTIMATED_WORKERS} workers": name}
+            report.add("dask-estimates", names, {f"Estimate: {items:,} items": cost})

@@ -20,18 +20,14 @@ RUN = pytest.StashKey[results.Run]()
 SAVED = results.RESULTS / f"{datetime.now():%Y%m%d-%H%M%S}.json"
 
 
-def pytest_addoption(parser):
-    parser.addoption("--table", help="report to this table, and keep the usual one as it is")
-
-
 def pytest_configure(config):
     config.stash[RUN] = {"machine": [results.machine()]}
 
 
 @pytest.fixture
-def report(request, pytestconfig):
+def report(request):
     marker = request.node.get_closest_marker("table")
-    return Report(pytestconfig.getoption("table") or (marker and marker.args[0]))
+    return Report(marker and marker.args[0])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -39,9 +35,8 @@ def pytest_runtest_call(item):
     """Save after each benchmark whose checks pass, so that a run may be stopped at any time."""
     yield
     if (report := item.funcargs.get("report")) and report.rows:
-        run, variant = item.config.stash[RUN], item.config.getoption("table") or ""
-        run[f"{item.nodeid} {variant}".strip()] = report.rows
-        results.save(run, SAVED)
+        item.config.stash[RUN][item.nodeid] = report.rows
+        results.save(item.config.stash[RUN], SAVED)
 
 
 @pytest.fixture(scope="session")
