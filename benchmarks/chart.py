@@ -36,8 +36,8 @@ def draw(tables: dict[str, Table], path: Path) -> None:
 def _bars(axes, rows: Table) -> None:
     places, measured = range(len(rows)), [ratio(row["Ratio"]) for row in rows]
     colours = ["tab:orange" if "miss" in row["Ratio"] else "tab:blue" for row in rows]
-    bars = axes.barh(places, [each - 1 for each in measured], left=1, color=colours, log=True)
-    axes.bar_label(bars, [f"{each:g}×" for each in measured], padding=3, fontsize=8)
+    axes.barh(places, [each - 1 for each in measured], left=1, color=colours, log=True)
+    axes.secondary_yaxis("right").set_yticks(places, [f"{x:g}×" for x in measured], fontsize=8)
     axes.plot([ratio(row["Target"]) for row in rows], places, "k|", label="target")
     names = [f"{r['Work']}: {r['Workload']}, against {r['Peer'].split(',')[0]}" for r in rows]
     _name_rows(axes, names)
