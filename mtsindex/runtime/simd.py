@@ -134,7 +134,7 @@ def width_of(vector: Any) -> Any:
 
 @instruction
 def has_wide_registers() -> Any:
-    """Whether there is AVX-512. Without it, a vector takes several registers."""
+    """Whether there is AVX-512. Without it, WIDTH lanes take several registers."""
     return types.boolean, lambda code: ir.IntType(1)(int(compiling_for_avx512()))
 
 

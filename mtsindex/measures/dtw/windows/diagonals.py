@@ -2,7 +2,7 @@
 
 The covariance of two windows follows from that of the two before them (Zimmerman et al., 2019):
 cov(i, j) = cov(i - 1, j - 1) + df(i) · dg(j) + dg(i) · df(j). A run of rows (see runs.py) meets
-a run of columns in each lane of one register, and only the first row and column take whole
+a run of columns in each lane of a vector, and only the first row and column take whole
 products. A pair's *score* is (‖row‖² − d²) / 2, so the nearest column has the highest.
 
 It works in float64: on a signal that repeats with little noise, float32 could not tell pairs apart.
@@ -66,7 +66,7 @@ class DiagonalJoin(Join):
     def __init__(self, steps: int, channels: int, normalize: int) -> None:
         self._steps, self._normalize = steps, normalize
         self._run = max(_COLUMN_RUN, min(steps, 8 * _COLUMN_RUN))
-        self.columns = DOUBLES * self._run
+        self.columns = DOUBLES * self._run  # without AVX-512, they take two `_Lanes`
         # At worst each run is one window, and each pair a whole product.
         self.rows = max(min(2**21 // (steps * channels), 4 * _ROW_RUN), 64)
 
